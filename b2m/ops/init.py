@@ -1,0 +1,248 @@
+"""Start a project, in a new folder or among existing files."""
+
+import json
+import os
+import re
+import unicodedata
+from contextlib import suppress
+from importlib import resources
+from pathlib import Path
+from typing import NamedTuple
+
+from b2m.host import origin, toolchain
+from b2m.host.git import Repository
+from b2m.host.writes import write_all, write_lock
+from b2m.kernel import codec
+from b2m.kernel.errors import Refusal, command
+from b2m.kernel.names import LOG, SETTINGS, check_new_name, contract_path
+from b2m.kernel.records import Contract
+from b2m.kernel.reports import Initialised
+
+PLACEHOLDER = "TODO: say what must be true of the finished whole, as its users see it."
+UNION = f"{LOG} merge=union"
+
+
+class Starter(NamedTuple):
+    """A first gate, which fails until somebody writes it."""
+
+    template: str
+    path: str
+    command: str
+    env: str
+    keep_apart: str
+
+
+STARTERS: dict[toolchain.Language, Starter] = {
+    "python": Starter(
+        "gate.py.txt",
+        "acceptance/test_{module}.py",
+        'python -m pytest -q {path} --junitxml="$B2M_REPORT"',
+        "python",
+        'set testpaths = ["tests"] in pytest\'s settings, or pass --ignore=acceptance',
+    ),
+    "node": Starter(
+        "gate.mjs.txt",
+        "acceptance/{name}.test.mjs",
+        "node --test --test-reporter=spec --test-reporter-destination=stdout"
+        ' --test-reporter=junit --test-reporter-destination="$B2M_REPORT" {path}',
+        "node>=20.8",
+        "name your own tests in the test script, as in `node --test test/*.js` or `vitest --dir src`",
+    ),
+    "other": Starter(
+        "gate.sh.txt",
+        "acceptance/{name}.sh",
+        'sh {path} "$B2M_REPORT"',
+        "",
+        "keep gates in acceptance/, and leave that folder out of it",
+    ),
+}
+
+
+def init(
+    dir: Path | str | None = None,
+    *,
+    root: str | None = None,
+    title: str | None = None,
+    interface: str | None = None,
+    acceptance: str | None = None,
+) -> Initialised:
+    """Add what a project needs and `dir` lacks. Nothing is overwritten, so it is safe to repeat."""
+    folder = Path(dir or ".").resolve()
+    given = {"title": title, "interface": interface, "acceptance": acceptance}
+    stated = {field: text for field, text in given.items() if text is not None}
+    if not folder.is_dir():
+        _plan(folder, root, stated)  # A refusal must not leave an empty folder behind.
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Refusal(f"{folder} cannot be made: {error.strerror}.", "Choose another folder.") from error
+    with write_lock(folder):
+        plan = _plan(folder, root, stated)
+        write_all(folder, plan.created | plan.updated)
+    return Initialised(
+        dir=str(folder),
+        root=plan.root,
+        created=list(plan.created),
+        updated=list(plan.updated),
+        kept=plan.kept,
+        advice=plan.advice,
+    )
+
+
+class _Plan:
+    """The files to write, by their paths from `folder`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.repository = Repository.find(_nearest(folder))
+        self.top = self.repository.top if self.repository else folder
+        self.tools = toolchain.detect(folder)
+        self.root: str | None = None
+        self.created: dict[str, bytes] = {}
+        self.updated: dict[str, bytes] = {}
+        self.kept: list[str] = []
+        self.advice: list[str] = []
+
+    def create(self, path: str, content: bytes) -> bool:
+        if os.path.lexists(self.folder / path):
+            self.kept.append(path)
+            return False
+        _nearest((self.folder / path).parent)
+        self.created[path] = content
+        return True
+
+    def append(self, path: str, addition: bytes, unless: str) -> None:
+        # AGENTS.md is often a link to another tool's file, which may be shared with other repositories.
+        target = (self.folder / path).resolve()
+        if not target.is_file() or not target.is_relative_to(self.top):
+            if not self.create(path, addition):
+                self.advice.append(f"{path} is no file of this repository, so b2m added nothing to it.")
+        elif unless.encode() in (present := self.read(path)):
+            self.kept.append(path)
+        else:
+            newline = b"\r\n" if b"\r\n" in present else b"\n"
+            gap = newline * (1 if present.endswith(b"\n") else 2) if present else b""
+            self.updated[path] = present + gap + addition.replace(b"\n", newline)
+
+    def read(self, path: str) -> bytes:
+        try:
+            return (self.folder / path).read_bytes()
+        except FileNotFoundError:
+            return b""
+        except OSError as error:
+            raise Refusal(f"{path} cannot be read: {error.strerror}.", "Mend that, then run `b2m init`.") from error
+
+
+def _plan(folder: Path, root: str | None, stated: dict[str, str]) -> _Plan:
+    plan = _Plan(folder)
+    if not plan.repository:
+        plan.advice.append("This folder is outside git. Run `git init -b main` in it: b2m guards the map by history.")
+    _add_root(plan, root, stated)
+    plan.create(LOG, _template("deprecations.txt"))
+    plan.append(".gitattributes", f"{UNION}\n".encode(), unless=UNION)
+    _add_instructions(plan)
+    branch, by_default = _main_branch(plan)
+    _add_settings(plan, None if by_default else branch)
+    _add_workflow(plan, branch)
+    where = [] if folder == Path.cwd() else ["--dir", os.path.relpath(folder)]
+    plan.advice.append(f"Next, {command('frontier', *where)} lists what to work on.")
+    return plan
+
+
+def _add_root(plan: _Plan, name: str | None, stated: dict[str, str]) -> None:
+    existing = {path.stem for path in plan.folder.glob("contracts/*.json")}
+    if name in existing or (name is None and existing):
+        plan.root = name
+        plan.kept.append(contract_path(name) if name else "contracts/")
+        if stated:
+            plan.advice.append("No contract was changed. Edit one before it is merged, and use `b2m revise` after.")
+        return
+    plan.root = name = _slug(plan.folder.name) if name is None else name
+    check_new_name(name, existing)
+    record = contract_path(name)
+    fields = {"name": name, "title": name, "interface": PLACEHOLDER, "serves": None, "env": ""} | stated
+    fields["nl_description"] = "The root. Every other contract serves it."
+    starter = STARTERS[plan.tools.language]
+    if "interface" not in stated:
+        plan.advice.append(f"Say what must be true in the interface of {record}. It is not frozen while it says TODO.")
+    if "acceptance" not in stated:
+        gate = starter.path.format(name=name, module=re.sub(r"\W", "_", name))
+        fields |= {"acceptance": starter.command.format(path=gate), "env": starter.env}
+        if plan.create(gate, _template(starter.template, name=name)):
+            plan.advice.append(f"Write the root's gate in {gate} before you merge its interface: that freezes both.")
+    plan.create(record, codec.encode(codec.build(Contract, fields, record)))
+    plan.advice.append(f"Open contracts have red gates. To keep them out of your own test run, {starter.keep_apart}.")
+
+
+def _add_instructions(plan: _Plan) -> None:
+    present = plan.read("PROTOCOL.md")
+    about_something_else = (plan.folder / "PROTOCOL.md").exists() and b"b2m" not in present
+    protocol = "B2M-PROTOCOL.md" if about_something_else else "PROTOCOL.md"
+    plan.create(protocol, _template("PROTOCOL.md"))
+    plan.append("AGENTS.md", _template("agents.md", protocol=protocol), unless="<!-- b2m:begin -->")
+
+
+def _add_settings(plan: _Plan, branch: str | None) -> None:
+    main = f"main = {_quoted(branch)}" if branch else '# main = "main"'
+    setup = f"setup = {_quoted(plan.tools.setup)}" if plan.tools.setup else '# setup = "make install"'
+    created = plan.create(SETTINGS, _template("settings.toml.txt", main=main, setup=setup))
+    if created and not plan.tools.setup:
+        plan.advice.append("If gates need anything installed, such as their test runner, set `setup` in b2m.toml.")
+
+
+def _add_workflow(plan: _Plan, branch: str) -> None:
+    inside = plan.folder.relative_to(plan.top)
+    name = "-".join(["b2m", *(re.sub(r"[^\w.-]+", "_", part) for part in inside.parts)])
+    source = origin.installed_from()
+    workflow = _template(
+        "workflow.yml.txt",
+        name=name,
+        branch=_quoted(re.sub(r"[+!]", r"\\\g<0>", branch)),  # GitHub reads it as a pattern.
+        folder=_quoted(inside.as_posix().replace("${{", "${{ '${{' }}")),
+        source=f"vars.B2M_SOURCE || '{source}'" if source else "vars.B2M_SOURCE",
+        installers="".join(f"      - run: {command}\n" for command in plan.tools.installers),
+    )
+    path = os.path.relpath(plan.top / ".github" / "workflows" / f"{name}.yml", plan.folder)
+    if plan.create(path, workflow) and not source:
+        plan.advice.append(
+            f"{path} fails until it knows where to get b2m: `gh variable set B2M_SOURCE --body git+https://...`."
+        )
+
+
+def _main_branch(plan: _Plan) -> tuple[str, bool]:
+    """Its name, and whether b2m finds it without being told."""
+    with suppress(codec.Malformed):
+        if isinstance(name := codec.parse_toml(plan.read(SETTINGS)).get("main"), str):
+            return name, False
+    if not (repository := plan.repository):
+        return "main", True
+    if remote := repository.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"):
+        return remote.removeprefix("refs/remotes/origin/"), True
+    for name in ("main", "master"):
+        if any(repository.commit(f"refs/{at}/{name}") for at in ("heads", "remotes/origin")):
+            return name, True
+    current = repository.branch() or "main"
+    return current, current in ("main", "master")
+
+
+def _nearest(folder: Path) -> Path:
+    """The closest folder that exists, from this one upward."""
+    found = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not found.is_dir():
+        raise Refusal(f"{found} is not a folder.", "Move it away, or start the project elsewhere with `b2m init DIR`.")
+    return found
+
+
+def _slug(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^\w.-]+", "-", plain).strip("._-") or "root"
+
+
+def _quoted(text: str) -> str:
+    """A string as both TOML and YAML read it."""
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _template(file: str, /, **values: str) -> bytes:
+    text = (resources.files("b2m") / "templates" / file).read_text(encoding="utf-8")
+    return re.sub(r"@(\w+)@", lambda blank: values[blank[1]], text).encode(errors="surrogateescape")
