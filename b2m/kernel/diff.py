@@ -1,0 +1,57 @@
+"""A change to a project, as the guard sees it: the map at the base, the map now, and the files that differ."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from msgspec import Struct
+
+from b2m.kernel.link import link
+from b2m.kernel.names import contract_path, kind_at
+from b2m.kernel.shelf import Shelf
+
+
+class Change(Struct, frozen=True):
+    """`blob` names the file at the base, and is None if it had none. `exists` says whether there is one now."""
+
+    blob: str | None
+    exists: bool
+
+
+class Diff:
+    """`old` and `new` hold the bytes of the changed files that must be compared as data, or None for no file."""
+
+    def __init__(
+        self,
+        shelf: Shelf,
+        changes: Mapping[str, Change],
+        old: Mapping[str, bytes | None],
+        new: Mapping[str, bytes | None],
+    ) -> None:
+        self.changes, self.old, self.new = changes, old, new
+        # A record that has left git but not the disk is deleted all the same.
+        self.shelf = shelf.having({path: None for path, change in changes.items() if not change.exists})
+        self.base_shelf = shelf.having({path: data for path, data in old.items() if kind_at(path)})
+        self.after, self.before = link(self.shelf), link(self.base_shelf)
+
+    def changed(self, *kinds: str) -> Iterator[str]:
+        """The paths of the records of these kinds that were added, changed or deleted."""
+        return (path for path in self.changes if kind_at(path) in kinds)
+
+    @cached_property
+    def new_submissions(self) -> list[str]:
+        added = (path for path in self.changed("submission") if self.changes[path].blob is None)
+        return [path for path in added if path in self.shelf.submissions]
+
+    @cached_property
+    def submitted(self) -> set[str]:
+        """The contracts that the change adds a submission to."""
+        return {self.shelf.submissions[path].contract for path in self.new_submissions}
+
+    @cached_property
+    def published(self) -> list[str]:
+        new = self.after.contracts.keys() - self.before.contracts.keys()
+        return sorted(name for name in new if contract_path(name) not in self.base_shelf.faults)
+
+    @cached_property
+    def retired(self) -> list[str]:
+        return [name for name in self.after.deprecations if name not in self.before.deprecations]

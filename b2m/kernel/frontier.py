@@ -1,0 +1,159 @@
+"""What can be worked on now, and in which order."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct, field
+
+from b2m.kernel import graphs
+from b2m.kernel.map import Attempt, Map, imports_of
+from b2m.kernel.status import Standing
+
+Reason = Literal["unstarted", "gate-failed", "reopened", "child-blocked"]
+
+
+class Repair(Struct, frozen=True):
+    deprecated: str = field(name="import")
+    successor: str | None
+
+
+class Task(Struct, frozen=True, omit_defaults=True):
+    """An Open contract that can be worked on now."""
+
+    name: str
+    closability: int
+    title: str
+    reason: Reason
+    dead_ends: int
+    blocked: bool
+    repairs: tuple[Repair, ...] = ()
+
+
+class Waiting(Struct, frozen=True):
+    name: str
+    waits_for: list[str]
+
+
+def frontier(map_: Map, standing: Standing, agent: str | None = None) -> tuple[list[Task], list[Waiting]]:
+    playing = {name: map_.in_play.get(name, []) for name, status in standing.status.items() if status == "open"}
+    blocked = {name for name in playing if map_.says_blocked(name)}
+    reasons: dict[str, Reason] = {}
+    waiting = []
+    for name in playing:
+        if reason := _reason(map_, name, standing.failed, blocked):
+            if awaited := [other for other in _awaited(map_, name) if other in playing]:
+                waiting.append(Waiting(name, awaited))
+            else:
+                reasons[name] = reason
+
+    edges = {name: imports_of(attempts) for name, attempts in playing.items()}
+    order = graphs.top_down(edges)
+    if len(order) < len(edges):
+        # Submissions that import something deprecated may form a cycle; the viable ones cannot.
+        edges = {name: imports_of([a for a in attempts if map_.is_viable(a)]) for name, attempts in playing.items()}
+        order = graphs.top_down(edges)
+    closability = _closability(list(reasons), reversed(order), playing, standing)
+    depth = _depths(order, edges)
+
+    tasks = [
+        Task(
+            name=name,
+            closability=closability[name],
+            title=map_.contracts[name].title,
+            reason=reason,
+            dead_ends=sum(attempt.dead_end is not None for attempt in map_.attempts.get(name, ())),
+            blocked=name in blocked,
+            repairs=repairs(map_, name) if reason in ("reopened", "child-blocked") else (),
+        )
+        for name, reason in reasons.items()
+    ]
+    if agent is None:
+        tasks.sort(key=lambda task: (task.blocked, -task.closability, -depth[task.name], task.name))
+    else:
+        tasks.sort(key=lambda task: (task.blocked, -_affinity(agent, task), task.name))
+    return tasks, waiting
+
+
+def repairs(map_: Map, name: str) -> tuple[Repair, ...]:
+    return tuple(Repair(old, map_.heir(old)) for old in map_.imports.get(name, ()) if old in map_.deprecations)
+
+
+def _reason(map_: Map, name: str, failed: set[str], blocked: set[str]) -> Reason | None:
+    attempts = map_.in_play.get(name)
+    if not attempts:
+        return "unstarted"
+    if name in failed:
+        return "gate-failed"
+    reason: Reason = "reopened"
+    for attempt in attempts:
+        if map_.is_viable(attempt):
+            if blocked.isdisjoint(attempt.imports):
+                return None
+            reason = "child-blocked"
+    return reason
+
+
+def _awaited(map_: Map, name: str) -> list[str]:
+    heirs = (map_.heir(other) for other in map_.waits_for.get(name, ()))
+    return list(dict.fromkeys(heir for heir in heirs if heir and heir != name))
+
+
+def _depths(order: list[str], edges: graphs.Edges) -> dict[str, int]:
+    """The longest chain of Open dependents above each Open contract."""
+    depth = dict.fromkeys(edges, 0)
+    for name in order:
+        below = depth[name] + 1
+        for child in edges[name]:
+            if depth.get(child, below) < below:
+                depth[child] = below
+    return depth
+
+
+def _closability(
+    candidates: list[str], bottom_up: Iterable[str], playing: dict[str, list[Attempt]], standing: Standing
+) -> dict[str, int]:
+    """How many other contracts each candidate would close.
+
+    A cascade for each candidate would be quadratic. Instead one pass gives every Open contract the set of candidates
+    that would close it, as the bits of an integer: those that close all the missing imports of one of its submissions.
+    """
+    index = {name: position for position, name in enumerate(candidates)}
+    closers: dict[str, int] = {}
+    for name in bottom_up:
+        if name in standing.failed:
+            continue
+        for attempt in playing[name]:
+            common = -1
+            for child in attempt.imports:
+                if standing.status[child] != "done":
+                    common &= closers.get(child, 0) | (1 << index[child] if child in index else 0)
+                    if not common:
+                        break
+            if common > 0:
+                closers[name] = closers.get(name, 0) | common
+    counts = _bit_counts(closers.values())
+    return {name: counts[position] for name, position in index.items()}
+
+
+def _bit_counts(masks: Iterable[int]) -> Counter[int]:
+    """How many masks have each bit set. `digits[k]` holds binary digit k of all the counts, so all add up at once."""
+    digits = [0] * 32
+    for carry in masks:
+        place = 0
+        while carry:
+            digits[place], carry = digits[place] ^ carry, digits[place] & carry
+            place += 1
+    counts: Counter[int] = Counter()
+    for place, digit in enumerate(digits):
+        counts.update({position: 1 << place for position, bit in enumerate(f"{digit:b}"[::-1]) if bit == "1"})
+    return counts
+
+
+def _affinity(agent: str, task: Task) -> float:
+    """Weighted rendezvous hashing: an agent ranks a task first with a chance in proportion to its weight."""
+    from hashlib import blake2b
+
+    digest = blake2b(repr((agent, task.name)).encode(), digest_size=6).digest()
+    return (task.closability + 1) / -math.log((int.from_bytes(digest) + 0.5) / 2**48)

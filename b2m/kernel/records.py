@@ -1,0 +1,97 @@
+"""The records that a map is made of. The published JSON Schemas are generated from these types."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Text = Annotated[str, Meta(pattern=r"\S")]
+Seconds = Annotated[int, Meta(gt=0)] | Annotated[float, Meta(gt=0)]
+Count = Annotated[int, Meta(ge=1)]
+Texts = tuple[Text, ...]
+
+REPORT = "B2M_REPORT"
+
+
+class Record(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    pass
+
+
+class Contract(Record, frozen=True, kw_only=True):
+    """What must be true, and the command that decides whether it is."""
+
+    name: str
+    title: str = ""
+    interface: Text
+    acceptance: Text
+    nl_description: str = ""
+    serves: str | None = None
+    env: str = ""
+    gate: Texts | None = None
+    min_tests: Count | None = None
+    criteria: Texts = ()
+    workdir: Text | None = None
+    inputs: Texts | None = None
+    waits_for: tuple[str, ...] = ()
+    skills: Texts = ()
+    timeout: Seconds | None = None
+    exclusive: bool = False
+
+    @property
+    def is_root(self) -> bool:
+        return self.serves is None
+
+    @property
+    def is_placeholder(self) -> bool:
+        return self.interface.startswith("TODO")
+
+
+FROZEN_FIELDS = ("name", "interface", "acceptance", "env", "gate", "min_tests", "criteria", "workdir")
+
+Kind = Literal["implementation", "decomposition"]
+
+
+class Submission(Record, frozen=True):
+    """An attempt at a contract: the files that do the work, and the contracts that it builds on."""
+
+    contract: str
+    kind: Kind
+    imports: tuple[str, ...]
+    files: tuple[str, ...]
+    notes: str = ""
+    created: str | None = None
+
+
+class DeadEnd(Record, frozen=True):
+    """Why an attempt was given up."""
+
+    reason: Text
+    blocked: bool = False
+    output: str = ""
+    ref: str | None = None
+    created: str | None = None
+
+
+class Law(Record, frozen=True):
+    """A quality floor for the whole project."""
+
+    id: str
+    dimension: str
+    statement: str
+    check: Text
+    at_most: int | float | None = None
+    at_least: int | float | None = None
+    slack: Annotated[int, Meta(ge=0)] | Annotated[float, Meta(ge=0)] | None = None
+    timeout: Seconds | None = None
+    gate: Texts | None = None
+    inputs: Texts | None = None
+
+    @property
+    def is_measured(self) -> bool:
+        return self.at_most is not None or self.at_least is not None
+
+
+def moment(created: str | None) -> datetime:
+    """When a record was made. One that does not say is the earliest, and a time without a zone is UTC."""
+    time = datetime.min if created is None else datetime.fromisoformat(created)
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
