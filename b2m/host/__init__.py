@@ -1,0 +1,1 @@
+"""Effects: project files, processes and git."""

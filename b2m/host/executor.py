@@ -1,0 +1,80 @@
+"""How one check is run, and when it counts as passed."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from b2m.host import pins
+from b2m.host.processes import Command, Outcome, Pool
+from b2m.kernel.checks import Check, GateResult, measure
+from b2m.kernel.records import REPORT
+
+_SETUP_NOTE = "this ran in a fresh checkout. If it needs installed packages, set `setup` in b2m.toml."
+
+
+class LocalExecutor:
+    """Runs checks in one checkout on this machine. `fresh` says that it holds only what `setup` installed."""
+
+    def __init__(self, root: Path, env: Mapping[str, str], slots: int, fresh: bool) -> None:
+        self.slots = slots
+        self._root, self._env, self._fresh = root, env, fresh
+        self._started: dict[str, tuple[Check, Path | None]] = {}
+        self._unmet_pins: dict[str, list[str]] = {}
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._pool = Pool()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._cleanup:
+            self._pool.__exit__()
+
+    def start(self, key: str, check: Check) -> None:
+        report = self._reports / f"{os.urandom(8).hex()}.xml" if check.wants_report else None
+        self._started[key] = check, report
+        env = {**self._env, REPORT: str(report)} if report else self._env
+        folder = self._root / check.workdir if check.workdir else self._root
+        script = check.command
+        if check.workdir and not (folder.is_dir() and folder.resolve().is_relative_to(self._root)):
+            env, folder = {"WORKDIR": check.workdir}, self._root
+            script = 'echo "b2m: the workdir \\"$WORKDIR\\" is not a folder inside the project."; exit 1'
+        self._pool.start(key, Command(script, folder, env, check.timeout, split=check.measures))
+
+    def wait(self) -> dict[str, GateResult]:
+        return {key: self._result(*self._started.pop(key), outcome) for key, outcome in self._pool.wait().items()}
+
+    @cached_property
+    def _reports(self) -> Path:
+        return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="b2m-reports-")))
+
+    def _result(self, check: Check, report: Path | None, outcome: Outcome) -> GateResult:
+        value = measure(outcome.stdout) if check.measures else None
+        notes = list(_objections(check, report, outcome, value))
+        ok = outcome.ok and not notes
+        if not ok:
+            if check.env not in self._unmet_pins:
+                self._unmet_pins[check.env] = list(pins.unmet(check.env, self._root, self._env))
+            notes += self._unmet_pins[check.env] + [_SETUP_NOTE] * self._fresh
+        parts = (outcome.stdout, outcome.output, *(f"b2m: {note}\n" for note in notes))
+        output = "".join(part if part.endswith("\n") or not notes else f"{part}\n" for part in parts if part)
+        return GateResult(ok, False, outcome.timed_out, outcome.exit_code, outcome.seconds, output, value)
+
+
+def _objections(check: Check, report: Path | None, outcome: Outcome, value: float | None) -> Iterator[str]:
+    """What fails a run apart from its exit code."""
+    if outcome.timed_out:
+        yield f"timed out after {check.timeout:g} s. If it needs longer, raise its `timeout`."
+    if not outcome.ok:
+        return
+    if report:
+        from b2m.host.junit import shortfall
+
+        if why := shortfall(report, check.min_tests):
+            yield f"the command exited 0, but {why}."
+    if check.measures and value is None:
+        yield "the last line of its stdout must be a number, and is not."

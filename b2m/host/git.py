@@ -1,0 +1,99 @@
+"""Git for the hot paths: finding a repository, listing its files, and comparing them with a commit."""
+
+import os
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from b2m.kernel.errors import Refusal
+
+# What a hook exports to tell git where its repository is. Passed on, it aims every git command at that repository.
+LOCATING_VARIABLES = frozenset(
+    {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_COMMON_DIR",
+        "GIT_CONFIG",
+        "GIT_DIR",
+        "GIT_GRAFT_FILE",
+        "GIT_IMPLICIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_INTERNAL_SUPER_PREFIX",
+        "GIT_NAMESPACE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+        "GIT_QUARANTINE_PATH",
+        "GIT_REPLACE_REF_BASE",
+        "GIT_SHALLOW_FILE",
+        "GIT_WORK_TREE",
+    }
+)
+OWN_VARIABLES = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+
+
+class GitFailed(Refusal):
+    pass
+
+
+class Repository:
+    """One working tree. `prefix` leads from its `top` to the project: "" or "sub/folder/"."""
+
+    def __init__(self, top: Path, prefix: str, own_folder: Path, common_folder: Path) -> None:
+        self.top, self.prefix, self.own_folder, self.common_folder = top, prefix, own_folder, common_folder
+
+    @classmethod
+    def find(cls, folder: Path) -> Self | None:
+        try:
+            found = _git(folder, "rev-parse", "--show-toplevel", "--show-prefix", "--git-dir", "--git-common-dir")
+        except GitFailed:
+            return None
+        top, prefix, own, common = os.fsdecode(found).split("\n")[:4]
+        return cls(Path(top), prefix, (folder / own).resolve(), (folder / common).resolve())
+
+    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        return _git(self.top, *arguments, stdin=stdin)
+
+    def ask(self, *arguments: str) -> str | None:
+        """What git prints, or None if it fails."""
+        try:
+            return os.fsdecode(self.run(*arguments)).strip()
+        except GitFailed:
+            return None
+
+    def fields(self, *arguments: str) -> list[str]:
+        """The output of a command that ends each field with NUL."""
+        return os.fsdecode(self.run(*arguments)).split("\0")[:-1]
+
+    def commit(self, ref: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+    def branch(self) -> str | None:
+        """The branch that is checked out."""
+        return self.ask("branch", "--show-current") or None
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.ask("merge-base", "--is-ancestor", older, newer) is not None
+
+    def blobs(self, ids: Iterable[str]) -> list[bytes]:
+        ids = list(ids)
+        stream = self.run("cat-file", "--batch", stdin="".join(f"{id}\n" for id in ids).encode()) if ids else b""
+        blobs, start = [], 0
+        for id in ids:
+            body = stream.index(b"\n", start) + 1
+            size = stream[start:body].split()[-1]
+            if not size.isdigit():
+                raise GitFailed(f"The repository lacks the object {id}.", "Run `git fetch`, then try again.")
+            blobs.append(stream[body : body + int(size)])
+            start = body + int(size) + 1
+        return blobs
+
+
+def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    env = {name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES} | OWN_VARIABLES
+    try:
+        done = subprocess.run(["git", *arguments], cwd=folder, env=env, input=stdin, capture_output=True)
+    except OSError as error:
+        raise GitFailed(f"Could not run git: {error.strerror}.", "Install git, and put it on PATH.") from None
+    if done.returncode:
+        raise GitFailed(f"`git {' '.join(arguments)}` failed: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout

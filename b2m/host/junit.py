@@ -1,0 +1,47 @@
+"""Holding a gate to the JUnit report that it left at `$B2M_REPORT`."""
+
+from collections import Counter
+from pathlib import Path
+from xml.etree.ElementTree import ParseError, iterparse
+
+MAX_REPORT_BYTES = 100_000_000
+
+
+def shortfall(report: Path, min_tests: int | None) -> str | None:
+    """Why a report does not show a pass, or None if it does."""
+    if not report.is_file():
+        return "left no report at $B2M_REPORT, so its tests did not run to the end"
+    if report.stat().st_size > MAX_REPORT_BYTES:
+        return "left a report at $B2M_REPORT that is over 100 MB, the limit"
+    try:
+        tests = _count(report)
+    except (ParseError, ValueError, LookupError, OSError) as error:
+        return f"left a report at $B2M_REPORT that is not JUnit XML ({error})"
+    if tests["failed"]:
+        return "its report holds a failure or an error"
+    if tests["passed"] < (min_tests or 1):
+        return f"its report holds {tests['passed']} passed test(s), and the contract needs {min_tests or 1}"
+    if tests["skipped"] and min_tests is None:
+        return f"its report holds {tests['skipped']} skipped test(s), and a contract without min_tests allows none"
+    return None
+
+
+def _count(report: Path) -> Counter[str]:
+    tests: Counter[str] = Counter()
+    with report.open("rb") as file:
+        for _, element in iterparse(file):
+            tag = _local(element.tag)
+            if tag in ("failure", "error"):
+                tests["failed"] += 1
+            elif tag in ("testsuite", "testsuites"):
+                tests["failed"] += sum(int(element.get(kind) or 0) > 0 for kind in ("failures", "errors"))
+            elif tag == "testcase":
+                # GoogleTest and CTest mark a skip in an attribute.
+                not_run = element.get("status") in ("notrun", "disabled", "skipped")
+                tests["skipped" if not_run or any(_local(part.tag) == "skipped" for part in element) else "passed"] += 1
+                element.clear()
+    return tests
+
+
+def _local(tag: str) -> str:
+    return tag.rpartition("}")[2]
