@@ -1,0 +1,3 @@
+from b2m.cli.main import main
+
+main()

@@ -1,0 +1,156 @@
+"""The commands that write records."""
+
+import os
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from b2m.cli import options, output
+from b2m.views import changing as views
+
+
+@options.command("init --root shop")
+@click.argument("folder", required=False, type=click.Path(), metavar="[DIR]")
+@click.option("--root", metavar="NAME", help="The root contract's name. Default: the folder's.")
+@click.option("--title", help="The root's title.")
+@click.option("--interface", help="What must be true for the root to be Done. Default: a placeholder.")
+@click.option("--acceptance", metavar="CMD", help="The root's gate. Default: a red starter.")
+@click.option("--force", is_flag=True, expose_value=False, help="Accepted for build2me's sake. Nothing is overwritten.")
+def init(folder: str | None, dir: str | None, json: bool, **arguments: Any) -> None:
+    """Start a project, in a new folder or an existing repository.
+
+    Overwrites nothing, and is safe to repeat.
+    """
+    from b2m.ops.init import init
+
+    if folder and dir and os.path.realpath(folder) != os.path.realpath(dir):
+        raise click.UsageError("DIR and --dir name different folders.", click.get_current_context())
+    output.report(init(folder or dir, **arguments), views.initialised, json)
+
+
+@options.command(
+    "publish mul --serves calc --title Multiply --interface 'mul(a, b) returns a * b' \\\n"
+    """    --acceptance 'python -m pytest acceptance/test_mul.py --junitxml="$B2M_REPORT"'""",
+    "publish --file draft.json",
+)
+@click.argument("name", required=False)
+@click.option("--title", help="A few words for people.")
+@click.option("--interface", help="What must be true.")
+@click.option("--acceptance", metavar="CMD", help="The gate: a shell command that passes only when it is.")
+@click.option("--serves", metavar="NAME", help="The contract that this one exists for.")
+@click.option("--root", is_flag=True, help="It serves no other contract.")
+@click.option("--description", "nl_description", help="More for people, and for search.")
+@options.assignments
+@options.draft
+@click.option("--already-met", is_flag=True, help="Accept a gate that already passes.")
+def publish(
+    dir: str | None,
+    json: bool,
+    root: bool,
+    assignments: tuple[str, ...],
+    draft: IO[bytes] | None,
+    already_met: bool,
+    **flags: str | None,
+) -> None:
+    """Write a new contract, after showing that its gate is red."""
+    from b2m.ops.publish import publish
+
+    given = {name: value for name, value in flags.items() if value is not None} | ({"serves": None} if root else {})
+    fields = options.drafted_fields(draft, assignments) | given
+    needed = {"name": "NAME", "title": "--title", "interface": "--interface", "acceptance": "--acceptance"}
+    missing = [flag for name, flag in (needed | {"serves": "--serves NAME or --root"}).items() if name not in fields]
+    if root and flags["serves"] is not None:
+        raise click.UsageError("A root serves nothing: drop --root or --serves.", click.get_current_context())
+    if missing and not draft:
+        raise click.UsageError(f"Missing {', '.join(missing)}.", click.get_current_context())
+    with output.spinner():
+        result = publish(dir, contract=fields, already_met=already_met)
+    output.report(result, views.published, json)
+
+
+@options.command("submit mul --notes 'long multiplication'", "submit calc --import add --import mul")
+@click.argument("name")
+@click.option(
+    "--import", "imports", multiple=True, metavar="NAME", help="A contract to build on. Replaces the imports."
+)
+@click.option("--no-imports", is_flag=True, help="Build on nothing.")
+@click.option(
+    "--file", "files", multiple=True, type=click.Path(), help="A file or folder of the work. Replaces the files."
+)
+@click.option("--notes", default="", help="What the next reader should know.")
+@click.option("--kind", type=click.Choice(["implementation", "decomposition"]), help="Default: by whether it imports.")
+@click.option("--id", metavar="ID", help="The submission's id. Default: a new unique one.")
+def submit(
+    dir: str | None, json: bool, imports: tuple[str, ...], no_imports: bool, files: tuple[str, ...], **arguments: Any
+) -> None:
+    """Record a submission, unless its gate fails.
+
+    With no options it goes on from the contract's newest submission: it keeps the imports, each moved to its newest
+    successor, and the files, and adds the files changed since the base.
+    """
+    from b2m.host.project import Project
+    from b2m.ops.submit import submit
+
+    if imports and no_imports:
+        raise click.UsageError("Choose --import or --no-imports.", click.get_current_context())
+    project = Project.open(dir)
+    # In a subfolder the shell completes paths from there; anywhere else they start at the project's root.
+    inside = Path.cwd().is_relative_to(project.root)
+    paths = [os.path.abspath(path) if inside and os.path.exists(path) else path for path in files]
+    with output.spinner():
+        result = submit(project, imports=imports if imports or no_imports else None, files=paths or None, **arguments)
+    output.report(result, views.submitted, json)
+
+
+@options.command("abandon mul --reason 'repeated addition is too slow'")
+@click.argument("name")
+@options.reason
+@click.option("--id", metavar="ID", help="The submission to give up. Default: record a new, empty attempt.")
+@click.option("--blocked", is_flag=True, help="The contract cannot be met as written.")
+def abandon(json: bool, **arguments: Any) -> None:
+    """Record a dead end, so that nobody tries it again."""
+    from b2m.ops.abandon import abandon
+
+    output.report(abandon(**arguments), views.abandoned, json)
+
+
+@options.command("revise add --set 'interface=add(a, b) takes integers of any size' --reason 'sums overflow'")
+@click.argument("name")
+@options.reason
+@options.assignments
+@options.draft
+@click.option("--as", "successor", metavar="NEW", help="The successor's name. Default: NAME-v2, NAME-v3, ...")
+def revise(json: bool, assignments: tuple[str, ...], draft: IO[bytes] | None, **arguments: Any) -> None:
+    """Replace a contract with a successor.
+
+    Every field that is not set is kept. A gate file edited since the base counts as a change.
+    """
+    from b2m.ops.revise import revise
+
+    output.report(revise(changes=options.drafted_fields(draft, assignments), **arguments), views.retired, json)
+
+
+@options.command("deprecate mul --reason 'no longer needed'")
+@click.argument("name")
+@options.reason
+def deprecate(json: bool, **arguments: Any) -> None:
+    """Retire a contract with no successor."""
+    from b2m.ops.deprecate import deprecate
+
+    output.report(deprecate(**arguments), views.retired, json)
+
+
+@click.group(epilog="\b\nExample:\n  b2m law list")
+def law() -> None:
+    """Add, tighten and list quality floors."""
+
+
+@options.command("law list", parent=law, name="list")
+def list_laws(json: bool, dir: str | None) -> None:
+    """List the laws and their bounds."""
+    from b2m.ops.laws import list_laws
+    from b2m.views.reading import laws
+
+    result = list_laws(dir)
+    output.report(result, laws, json, not result.errors)

@@ -1,0 +1,64 @@
+"""The commands that check a map."""
+
+from typing import Any
+
+import click
+
+from b2m.cli import options, output
+from b2m.views import checking as views
+
+
+@options.command("verify", "verify parser --json")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option(
+    "-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Gates at once. Default: one for each core."
+)
+@options.structural
+@click.option("--no-cache", "cache", flag_value=False, default=True, help="Run every gate, even if nothing changed.")
+@click.option("--junit", metavar="FILE", help="Also write the result as JUnit XML.")
+def verify(json: bool, junit: str | None, **arguments: Any) -> None:
+    """Run the gates and laws, and derive every status.
+
+    Exits 1 on an error, a failed gate or a violated law. Open work alone is green. With names, covers only those
+    contracts and what they import, tries their gates even before a submission, and skips the laws.
+    """
+    from b2m.ops.verify import verify
+
+    with output.spinner():
+        result = verify(**arguments)
+    if junit:
+        from b2m.views.junit import junit as as_junit
+
+        options.save(junit, as_junit(result))
+    output.report(result, views.verification, json, result.ok)
+
+
+@options.command("frontier --limit 5", "frontier --agent alice --json")
+@options.structural
+@options.under
+@click.option("--agent", metavar="ID", help="Use this agent's own stable order, so that agents rarely collide.")
+@click.option("--limit", type=click.IntRange(min=0), metavar="N", help="List at most N contracts.")
+def frontier(json: bool, **arguments: Any) -> None:
+    """List the contracts that can be worked on now, best first.
+
+    The first are those that would close the most others, then those with the longest chain of Open work above them.
+    """
+    from b2m.ops.frontier import frontier
+
+    with output.spinner():
+        result = frontier(**arguments)
+    output.report(result, views.frontier, json, not result.errors)
+
+
+@options.command("check-immutability origin/main")
+@click.argument("ref", required=False)
+@click.option("--allow-amendments", is_flag=True, help="For people only: accept the amendments found.")
+def check_immutability(json: bool, **arguments: Any) -> None:
+    """Refuse edits to what is frozen.
+
+    Compares the working tree with the merge base of HEAD and REF (default: the main branch). Runs no gates.
+    """
+    from b2m.ops.check_immutability import check_immutability
+
+    result = check_immutability(**arguments)
+    output.report(result, views.findings, json, not result.errors)

@@ -1,0 +1,86 @@
+"""The entry point: it finds the command, and turns whatever goes wrong into a message and an exit code."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from b2m.cli import output
+from b2m.host import interrupts
+from b2m.kernel.errors import Refusal, suggestion
+from b2m.version import VERSION
+
+# Each heading of the help, the module that holds its commands, and their names.
+_SECTIONS = {
+    "Check the map": ("checking", ["verify", "frontier", "check-immutability"]),
+    "Change it": ("changing", ["init", "publish", "submit", "abandon", "revise", "deprecate", "law"]),
+    "Read it": ("reading", ["show", "search", "graph", "schema"]),
+}
+_MODULES = {name: module for module, names in _SECTIONS.values() for name in names}
+
+
+class _Commands(click.Group):
+    """Imports a command's module only when that command is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _MODULES:
+            found: click.Command = getattr(import_module(f"b2m.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_"))
+            return found
+        if not ctx.resilient_parsing:
+            ctx.fail(f'No such command "{cmd_name}".{suggestion(cmd_name, _MODULES)}')
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, (_, names) in _SECTIONS.items():
+            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+            with formatter.section(heading):
+                formatter.write_dl([(name, command.get_short_help_str(70)) for name, command in commands.items()])
+
+    def invoke(self, ctx: click.Context) -> object:
+        """click would answer Ctrl-C with a blank line, and exit 1."""
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise click.Abort from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(VERSION, prog_name="b2m", message="%(prog)s %(version)s")
+def b2m() -> None:
+    """Many coding agents, one codebase, and nobody's word taken for done.
+
+    Start with `b2m init`, and see what to work on with `b2m frontier`.
+    """
+
+
+def main() -> None:
+    # A large map is half a million objects with no cycles, which the collector would search again and again.
+    gc.set_threshold(200_000, 50, 100)
+    interrupts.listen()
+    as_json = "--json" in sys.argv[1:]
+    try:
+        code = b2m.main(prog_name="b2m", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        code = 2
+    except click.UsageError as error:
+        usage = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
+        code = output.fail([error.format_message() + usage], as_json, 2)
+    except (click.Abort, KeyboardInterrupt):
+        code = output.fail(["Interrupted."], as_json, 130)
+    except Refusal as refusal:
+        code = output.fail(refusal.errors, as_json)
+    except UnicodeEncodeError:
+        code = output.fail(["An argument or a file name is not UTF-8 text. Nothing was written."], as_json)
+    except OSError as error:
+        code = output.fail([f"{error.filename or 'The system refused'}: {error.strerror or error}."], as_json)
+    except Exception as error:
+        if os.environ.get("B2M_DEBUG"):
+            raise
+        code = output.fail([f"A fault in b2m itself: {error!r}. B2M_DEBUG=1 shows where."], as_json)
+    sys.exit(code)

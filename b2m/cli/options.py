@@ -1,0 +1,55 @@
+"""What the commands have in common."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from b2m.kernel import codec
+from b2m.kernel.errors import Refusal
+
+where = click.option("--dir", type=click.Path(), metavar="PATH", help="The project. Default: the nearest from here up.")
+structural = click.option("--structural", is_flag=True, help="Run nothing, and assume that gates pass.")
+under = click.option("--under", metavar="NAME", help="Keep to NAME and what it imports.")
+reason = click.option("--reason", required=True, help="Why, for whoever comes next.")
+assignments = click.option(
+    "--set", "assignments", multiple=True, metavar="FIELD=VALUE", help="A field: text for text fields, else JSON."
+)
+draft = click.option("--file", "draft", type=click.File("rb"), metavar="DRAFT", help="Fields as JSON; - is stdin.")
+
+
+def command(
+    *examples: str, parent: click.Group | None = None, name: str | None = None
+) -> Callable[[Callable[..., Any]], click.Command]:
+    """A command that reports: it takes --dir and --json, and its help ends with examples."""
+
+    def make(function: Callable[..., Any]) -> click.Command:
+        epilog = "\b\nExample:\n" + "\n".join(f"  b2m {example}" for example in examples)
+        made: click.Command = (parent or click).command(name, epilog=epilog)(function)
+        where(made)
+        click.option("--json", is_flag=True, help="Print one JSON object.")(made)
+        return made
+
+    return make
+
+
+def drafted_fields(draft: IO[bytes] | None, assignments: tuple[str, ...]) -> codec.Fields:
+    from b2m.kernel.revision import parse_assignments
+
+    try:
+        fields = codec.parse_json(draft.read(codec.MAX_BYTES + 1)) if draft else {}
+    except codec.Malformed as error:
+        raise codec.Malformed(*error.faults, source=draft.name if draft else "") from None
+    return fields | parse_assignments(assignments)
+
+
+def save(path: str, text: str) -> None:
+    """Write a file that the user asked for, whole or not at all."""
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        is_device = Path(path).exists() and not Path(path).is_file()
+        with click.open_file(path, "wb", atomic=not is_device) as file:
+            file.write(text.encode())
+    except OSError as error:
+        raise Refusal(f"Could not write {path}: {error.strerror}.", "Choose another path.") from None

@@ -1,0 +1,74 @@
+"""The commands that read a map."""
+
+from importlib import resources
+from typing import Any
+
+import click
+
+from b2m.cli import options, output
+from b2m.views import reading as views
+from b2m.views.blocks import Line, problems
+from b2m.views.json import as_json
+
+SCHEMAS = ("contract", "submission", "dead-end", "law", "settings")
+
+
+@options.command("show mul")
+@click.argument("name")
+@options.structural
+def show(json: bool, **arguments: Any) -> None:
+    """Show a contract: its statement, status and attempts."""
+    from b2m.ops.show import show
+
+    with output.spinner():
+        result = show(**arguments)
+    output.report(result, views.detail, json, not result.errors)
+
+
+@options.command("search integer overflow")
+@click.argument("text", nargs=-1, required=True)
+@click.option(
+    "--limit", type=click.IntRange(min=1), default=20, show_default=True, metavar="N", help="Most matches of each kind."
+)
+def search(json: bool, text: tuple[str, ...], **arguments: Any) -> None:
+    """Search contracts, notes, dead ends and deprecation reasons."""
+    from b2m.ops.search import search
+
+    output.report(search(text=" ".join(text), **arguments), views.matches, json)
+
+
+@options.command("graph --format dot --out map.dot")
+@click.option("--format", type=click.Choice(["mermaid", "dot", "json"]), help="Default: mermaid.")
+@options.structural
+@options.under
+@click.option("--out", metavar="FILE", help="Write to FILE instead of stdout.")
+def graph(json: bool, format: str | None, out: str | None, **arguments: Any) -> None:
+    """Draw the map. Edges run from parent to import, and sketches are dashed."""
+    from b2m.ops.graph import graph
+    from b2m.views import diagrams
+
+    with output.spinner():
+        result = graph(**arguments)
+    match format or ("json" if json else "mermaid"):
+        case "json":
+            text = as_json(result).decode() + "\n"
+        case "dot":
+            text = diagrams.dot(result)
+        case _:
+            text = diagrams.mermaid(result)
+    if out:
+        options.save(out, text)
+    if not json:
+        output.say([*problems(errors=result.errors), *[Line(f"Wrote {out}.")] * bool(out)], err=True)
+        click.echo(b"" if out else text.encode(), nl=False)
+    output.report(result, lambda _: (), json, not result.errors)
+
+
+@options.command("schema contract")
+@click.argument("kind", type=click.Choice(SCHEMAS), metavar="KIND")
+def schema(kind: str, **_: Any) -> None:
+    """Print the JSON Schema of a record.
+
+    KIND is contract, submission, dead-end, law or settings.
+    """
+    click.echo((resources.files("b2m") / "schemas" / f"{kind}.json").read_bytes(), nl=False)

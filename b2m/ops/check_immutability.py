@@ -1,0 +1,46 @@
+"""`b2m check-immutability`."""
+
+import os
+
+from b2m.host.base import diff_since, find_base, is_null, main_branch
+from b2m.host.environment import AGENT
+from b2m.host.project import Project, Where
+from b2m.kernel.amendments import amendments
+from b2m.kernel.diff import Diff
+from b2m.kernel.errors import Refusal
+from b2m.kernel.reports import Findings
+from b2m.kernel.violations import violations
+
+
+def check_immutability(dir: Where = None, *, ref: str | None = None, allow_amendments: bool = False) -> Findings:
+    """Compare the working tree with the merge base of HEAD and `ref` (by default the main branch). Runs no gates."""
+    if allow_amendments:
+        refuse_agents()
+    project = Project.open(dir)
+    if is_null(ref):
+        return Findings(None, [], [], [], [], [])
+    base = find_base(project.history(), ref, None if ref else _trusted_main(project))
+    return findings(project, diff_since(project, base), base, allow_amendments)
+
+
+def findings(project: Project, diff: Diff, base: str, allow_amendments: bool) -> Findings:
+    forbidden, amended = violations(diff, lambda path: (project.root / path).exists()), amendments(diff)
+    errors = [str(problem) for problem in (*forbidden, *(() if allow_amendments else amended))]
+    return Findings(base, forbidden, amended, diff.published, diff.retired, errors)
+
+
+def refuse_agents() -> None:
+    if AGENT in os.environ:
+        raise Refusal("An agent cannot allow amendments.", "Undo the change, or ask a person.")
+
+
+def _trusted_main(project: Project) -> str | None:
+    """A change could hide from the guard by naming its own branch as the main one."""
+    repository, configured = project.history(), project.shelf.settings.main
+    if configured and configured == repository.branch():
+        usual = main_branch(repository, None)
+        if any(
+            repository.ask("rev-parse", f"{ref}:{repository.prefix}contracts") for ref in (usual, f"origin/{usual}")
+        ):
+            return usual
+    return configured

@@ -1,0 +1,68 @@
+"""What the writing verbs share: checking a new contract, naming a new attempt, and what changed since the base."""
+
+import os
+from datetime import UTC, datetime
+
+from b2m.host.base import NoBase, changes_since, find_base
+from b2m.host.project import Project
+from b2m.kernel import codec
+from b2m.kernel.codec import Fields
+from b2m.kernel.diff import Change
+from b2m.kernel.errors import Refusal, listed
+from b2m.kernel.gate_files import gate_files
+from b2m.kernel.names import check_new_name, contract_path
+from b2m.kernel.records import REPORT, Contract, Law
+from b2m.kernel.revision import timestamp
+
+
+def contract_names(project: Project) -> list[str]:
+    """Every name that is taken, also by a file with an error."""
+    paths = (*project.shelf.contracts, *(path for path in project.shelf.faults if path.startswith("contracts/")))
+    return [path.removeprefix("contracts/").removesuffix(".json") for path in paths]
+
+
+def draft_contract(project: Project, fields: Fields) -> tuple[Contract, dict[str, bytes]]:
+    """A contract that may join the map, and its file."""
+    name = fields.get("name")
+    if not isinstance(name, str):
+        raise Refusal("The contract has no name.", 'Give one as an argument, or as "name" in the draft.')
+    check_new_name(name, contract_names(project))
+    contract = codec.build(Contract, fields, f'The contract "{name}"')
+    if contract.min_tests and REPORT not in contract.acceptance:
+        remedy = f'Have the command write one, as pytest does with --junitxml="${REPORT}".'
+        raise Refusal(f"min_tests counts the tests in a JUnit report, and the gate never mentions ${REPORT}.", remedy)
+    unknown = {key: value for key, value in fields.items() if key not in Contract.__struct_fields__}
+    return contract, {contract_path(name): codec.encode(codec.fields_of(contract) | unknown)}
+
+
+def existing_gate_files(project: Project, record: Contract | Law) -> list[str]:
+    """A new record's gate files. They are frozen with it, so they must be there first."""
+    wanted = gate_files(record)
+    if not wanted.globs:
+        return []
+    if missing := wanted.missing(project.files):
+        raise Refusal(f"Gate files are missing, or git ignores them: {listed(missing)}.", "Write the gate first.")
+    return [path for path in wanted.among(project.files) if "__pycache__/" not in path]
+
+
+def new_attempt(project: Project, name: str) -> tuple[str, str]:
+    """An id that no other branch will choose, and the time for `created`."""
+    now = datetime.now(UTC)
+    return f"{now:%Y%m%d-%H%M%S}-{os.urandom(4).hex()}", timestamp(project.map, name, now)
+
+
+def require_reason(reason: str) -> str:
+    if not reason.strip():
+        raise Refusal("The reason is blank.", "Say why, in --reason: the next reader has nothing else to go on.")
+    return reason
+
+
+def local_changes(project: Project) -> dict[str, Change] | None:
+    """What changed in the project since its base, or None if it has no base."""
+    if (repository := project.repository) is None:
+        return None
+    try:
+        base = find_base(repository, None, project.shelf.settings.main)
+    except NoBase:
+        return None if repository.commit("HEAD") else {path: Change(None, True) for path in project.files}
+    return {path: change for path, change in changes_since(repository, base).items() if not path.startswith("../")}

@@ -1,0 +1,34 @@
+"""`b2m frontier`."""
+
+from collections import Counter
+
+from b2m.host.project import Project, Where
+from b2m.kernel.frontier import frontier as rank
+from b2m.kernel.reports import Frontier
+from b2m.ops.standing import survey
+
+
+def frontier(
+    dir: Where = None,
+    *,
+    structural: bool = False,
+    under: str | None = None,
+    agent: str | None = None,
+    limit: int | None = None,
+) -> Frontier:
+    """The Open contracts that can be worked on now, most useful first.
+
+    `under` keeps to one contract and what it imports. `agent` gives each ID a stable order of its own.
+    """
+    project = Project.open(dir)
+    scope = project.map.contracts if under is None else project.map.under(under)
+    standing, _ = survey(project, structural)
+    tasks, waiting = rank(project.map, standing, agent)
+    totals = Counter(standing.status.values() if under is None else (standing.status[name] for name in scope))
+    return Frontier(
+        dir=str(project.root),
+        open=[task for task in tasks if task.name in scope][:limit],
+        waiting=[held for held in waiting if held.name in scope],
+        totals={"done": totals["done"], "open": totals["open"], "deprecated": totals["deprecated"]},
+        errors=project.errors(),
+    )

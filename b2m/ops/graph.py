@@ -1,0 +1,34 @@
+"""`b2m graph`."""
+
+from b2m.host.project import Project, Where
+from b2m.kernel import describe
+from b2m.kernel.names import law_path
+from b2m.kernel.reports import Edge, Graph, Node
+from b2m.ops.standing import survey
+
+
+def graph(dir: Where = None, *, structural: bool = False, under: str | None = None) -> Graph:
+    """The map as nodes in name order, and edges from each submission's contract to its imports."""
+    project = Project.open(dir)
+    map_ = project.map
+    standing, _ = survey(project, structural, None if under is None else map_.under(under))
+    nodes = [
+        Node(
+            name=name,
+            title=map_.contracts[name].title,
+            status=status,
+            serves=map_.contracts[name].serves,
+            attempts=describe.attempts(map_, standing, name),
+            successor=map_.successors.get(name),
+        )
+        for name, status in standing.status.items()
+    ]
+    edges = [
+        Edge(node.name, child, attempt.verdict, attempt.key)
+        for node in nodes
+        for attempt in node.attempts
+        for child in attempt.imports
+        if child in standing.status
+    ]
+    laws = [project.shelf.fields(law_path(id)) for id in map_.laws]
+    return Graph(str(project.root), nodes, edges, laws, project.errors())

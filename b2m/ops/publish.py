@@ -1,0 +1,58 @@
+"""`b2m publish`."""
+
+from collections.abc import Iterator
+
+from b2m.host.gates import Gates
+from b2m.host.project import Project, Where
+from b2m.kernel.checks import GateResult
+from b2m.kernel.codec import Fields
+from b2m.kernel.errors import Refusal, listed
+from b2m.kernel.gate_files import holders
+from b2m.kernel.likeness import similar
+from b2m.kernel.map import Map
+from b2m.kernel.names import contract_path
+from b2m.kernel.records import Contract
+from b2m.kernel.reports import Published
+from b2m.ops.drafting import draft_contract, existing_gate_files
+
+
+def publish(dir: Where = None, *, contract: Fields, already_met: bool = False) -> Published:
+    """Write a new contract, given by its fields, after showing that its gate is red."""
+    project = Project.open(dir)
+    record, files = draft_contract(project, contract)
+    if record.serves is not None:
+        project.map.live_contract(record.serves)
+    after = project.map_with(files)
+    pinned = existing_gate_files(project, record)
+    with Gates(project) as gates:
+        result = gates.attempt(record)[record.name]
+    if result.ok and not already_met:
+        remedy = "Make it test what is missing. If the work really exists already, pass --already-met."
+        raise Refusal(f'The gate of "{record.name}" already passes, so it would prove nothing.', remedy)
+
+    with project.locked() as current:
+        draft_contract(current, contract)
+        current.map_with(files)
+        current.write(files)
+    path = contract_path(record.name)
+    oddities = [str(warning) for warning in after.warnings if warning.path == path]
+    return Published(
+        name=record.name,
+        file=path,
+        serves=record.serves,
+        gate=result,
+        gate_files=pinned,
+        similar=similar(project.map, record),
+        warnings=[*oddities, *_warnings(project.map, record, pinned, result)],
+    )
+
+
+def _warnings(map_: Map, contract: Contract, pinned: list[str], result: GateResult) -> Iterator[str]:
+    if not pinned:
+        yield f"Nothing freezes its tests. List them as `gate` in {contract_path(contract.name)}."
+    if result.exit_code in (126, 127) or result.timed_out:
+        yield "The gate is red because it timed out or could not run. Check that it can pass at all."
+    live = (other for name, other in map_.contracts.items() if name not in map_.deprecations)
+    for path, others in holders(live, pinned).items():
+        names = listed(other.name for other in others if isinstance(other, Contract))
+        yield f"It shares the gate file {path} with {names}: changing that will take a revision of each."

@@ -1,0 +1,42 @@
+"""`b2m revise`."""
+
+from b2m.host.project import Project, Where
+from b2m.kernel import codec
+from b2m.kernel.codec import Fields
+from b2m.kernel.errors import Refusal
+from b2m.kernel.gate_files import gate_files
+from b2m.kernel.log import Deprecation
+from b2m.kernel.names import contract_path, next_version
+from b2m.kernel.records import Contract
+from b2m.kernel.reports import Retired
+from b2m.ops.deprecate import retire
+from b2m.ops.drafting import contract_names, draft_contract, local_changes
+
+
+def revise(
+    dir: Where = None, *, name: str, reason: str, changes: Fields | None = None, successor: str | None = None
+) -> Retired:
+    """Publish the successor of a contract, with `changes` made and every other field kept, and retire the old one."""
+    changes = dict(changes or {})
+    drafted = changes.pop("name", name)
+    if drafted != name and successor not in (None, drafted):
+        raise Refusal(f'The successor is named both "{successor}" and "{drafted}".', "Keep one of the two.")
+    with Project.open(dir).locked() as project:
+        old = project.map.live_contract(name)
+        kept = project.shelf.fields(contract_path(name))
+        if successor is None:
+            taken = {other.casefold() for other in contract_names(project)}
+            successor = next_version(name, taken) if drafted == name else drafted
+        new, files = draft_contract(project, kept | changes | {"name": successor})
+        if new.serves is not None and new.serves != old.serves:
+            project.map.live_contract(new.serves)
+        if codec.parse_json(files[contract_path(new.name)]) | {"name": name} == kept and not _gate_edited(project, old):
+            remedy = "Say what changes with --set FIELD=VALUE or --file DRAFT, or edit its gate files first."
+            raise Refusal(f'This revision of "{name}" changes nothing.', remedy)
+        return retire(project, Deprecation(name, new.name, reason), files)
+
+
+def _gate_edited(project: Project, contract: Contract) -> bool:
+    changes = local_changes(project) or {}
+    merged = (own := changes.get(contract_path(contract.name))) is None or own.blob is not None
+    return any(merged or changes[path].blob for path in gate_files(contract).among(list(changes)))

@@ -1,0 +1,69 @@
+"""`b2m search`."""
+
+import sqlite3
+from contextlib import closing
+
+from b2m.host.project import Project, Where
+from b2m.kernel.errors import Refusal
+from b2m.kernel.likeness import folded
+from b2m.kernel.map import Attempt, Map
+from b2m.kernel.reports import AttemptMatch, ContractMatch, Matches
+
+MAX_TERMS = 50
+_EXCERPT = 160
+
+Documents = dict[str, tuple[str, str]]
+
+
+def search(dir: Where = None, *, text: str, limit: int = 20) -> Matches:
+    """Contracts and attempts that hold any of the words, in any script: first those with most of them."""
+    terms = list(dict.fromkeys(folded(text.replace("\0", " ")).split()))
+    if not 0 < len(terms) <= MAX_TERMS:
+        raise Refusal(f"A search takes from 1 to {MAX_TERMS} words, and this one has {len(terms)}.")
+    map_ = Project.open(dir).map
+    contracts = {
+        name: (f"{name} {contract.title}", _statement(map_, name)) for name, contract in map_.contracts.items()
+    }
+    attempts = {attempt.key: attempt for group in map_.attempts.values() for attempt in group}
+    stories = {key: ("", story) for key, attempt in attempts.items() if (story := _story(attempt))}
+    return Matches(
+        contracts=[
+            ContractMatch(
+                name, map_.contracts[name].title, name in map_.deprecations, _excerpt(contracts[name][1], terms)
+            )
+            for name in _ranked(contracts, terms)[:limit]
+        ],
+        submissions=[
+            AttemptMatch(key, attempts[key].dead_end is not None, _excerpt(stories[key][1], terms))
+            for key in _ranked(stories, terms)[:limit]
+        ],
+    )
+
+
+def _statement(map_: Map, name: str) -> str:
+    contract, line = map_.contracts[name], map_.deprecations.get(name)
+    return " ".join([contract.interface, contract.nl_description, *contract.criteria, line.reason if line else ""])
+
+
+def _story(attempt: Attempt) -> str:
+    reason = attempt.dead_end.reason if attempt.dead_end else ""
+    return f"{reason} {attempt.submission.notes if attempt.submission else ''}".strip()
+
+
+def _ranked(documents: Documents, terms: list[str]) -> list[str]:
+    """Trigrams cannot find a word of two characters, as many Chinese ones are: so Python matches, and BM25 ranks."""
+    texts = {key: (folded(heading), folded(body)) for key, (heading, body) in documents.items()}
+    found = {key: n for key, (head, body) in texts.items() if (n := sum(t in head or t in body for t in terms))}
+    query = " OR ".join('"' + term.replace('"', '""') + '"' for term in terms)
+    with closing(sqlite3.connect(":memory:")) as index:
+        index.execute("CREATE VIRTUAL TABLE texts USING fts5(key UNINDEXED, heading, body, tokenize='trigram')")
+        index.executemany("INSERT INTO texts VALUES (?, ?, ?)", ((key, *texts[key]) for key in found))
+        cost = dict(index.execute("SELECT key, bm25(texts, 0, 5, 1) FROM texts WHERE texts MATCH ?", [query]))
+    return sorted(found, key=lambda key: (terms != [folded(key)], -found[key], cost.get(key, 0), key))
+
+
+def _excerpt(body: str, terms: list[str]) -> str:
+    body = " ".join(body.split())
+    first = min((place for term in terms if (place := folded(body).find(term)) >= 0), default=0)
+    start = max(0, min(first - _EXCERPT // 4, len(body) - _EXCERPT))
+    return "…" * bool(start) + body[start : start + _EXCERPT] + "…" * (start + _EXCERPT < len(body))

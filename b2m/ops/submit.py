@@ -1,0 +1,150 @@
+"""`b2m submit`."""
+
+import os
+import posixpath
+from collections.abc import Iterator, Sequence
+
+from b2m.host.gates import Gates
+from b2m.host.project import Project, Where
+from b2m.kernel import codec
+from b2m.kernel.checks import GateResult
+from b2m.kernel.errors import Refusal, command, listed
+from b2m.kernel.gate_files import holders
+from b2m.kernel.map import Attempt, Map
+from b2m.kernel.names import LAW_INDEX, SETTINGS, check_new_name, kind_at, submission_path
+from b2m.kernel.records import Kind, Submission
+from b2m.kernel.reports import Submitted
+from b2m.kernel.revision import starting_point
+from b2m.kernel.status import derive, structural
+from b2m.ops.drafting import local_changes, new_attempt
+
+_WRITTEN_BY_INIT = ("PROTOCOL.md", "AGENTS.md", ".gitattributes", ".github/workflows/b2m.yml")
+
+
+class GateFailed(Refusal):
+    def __init__(self, name: str, result: GateResult) -> None:
+        remedy = (
+            f"Mend the work and submit again, or record the dead end: {command('abandon', name, '--reason', 'WHY')}."
+        )
+        super().__init__(f'The gate of "{name}" failed, so nothing was recorded.', f"{remedy}\n{result.output}")
+
+
+def submit(
+    dir: Where = None,
+    *,
+    name: str,
+    imports: Sequence[str] | None = None,
+    files: Sequence[str] | None = None,
+    notes: str = "",
+    kind: Kind | None = None,
+    id: str | None = None,
+) -> Submitted:
+    """Record a submission, unless its own gate fails, and report what it closed.
+
+    What is left as None goes on from the newest submission: its imports, each moved to its newest successor, and its
+    files together with those changed since the base.
+    """
+    project = Project.open(dir)
+    before = project.map
+    before.live_contract(name)
+    previous = starting_point(before, name)
+    if imports is None:
+        imports = _carried_imports(before, name, previous)
+        kind = kind or (previous.submission.kind if previous and previous.submission else None)
+    files = _carried_files(project, previous) if files is None else [_existing(project, path) for path in files]
+    generated_id, created = new_attempt(project, name)
+    key = f"{name}/{generated_id if id is None else id}"
+    fields = {
+        "contract": name,
+        "kind": kind or ("decomposition" if imports else "implementation"),
+        "imports": list(dict.fromkeys(imports)),
+        "files": list(dict.fromkeys(files)),
+        "notes": notes,
+        "created": created,
+    }
+    submission = codec.build(Submission, fields, "The submission")
+    after, record = _admit(project, key, submission)
+
+    with Gates(project) as gates:
+        scope = after.below([name])
+        standing = gates.derive(after, scope)
+        if (verdict := standing.verdicts[key]) == "GATE_FAILED":
+            raise GateFailed(name, gates.results[name])
+        if verdict == "ACCEPTED":
+            scope = after.below(after.above([name]) & structural(after).done())
+            standing = gates.derive(after, scope)
+    was_done = derive(before, lambda other: gates.results[other].ok, scope).done()
+
+    with project.locked() as current:
+        _admit(current, key, submission)
+        current.write(record)
+    return Submitted(
+        key=key,
+        verdict=verdict,
+        closed=[other for other in gates.results if standing.status[other] == "done" and other not in was_done],
+        imports=list(submission.imports),
+        files=list(submission.files),
+        awaits=[other for other in submission.imports if standing.status[other] != "done"],
+        warnings=list(_warnings(after, submission, verdict == "SKETCH_ACCEPTED" and name in was_done, gates.results)),
+    )
+
+
+def _admit(project: Project, key: str, submission: Submission) -> tuple[Map, dict[str, bytes]]:
+    """The map with a submission that may join it, and its file."""
+    name, _, id = key.partition("/")
+    for other in (name, *submission.imports):
+        project.map.live_contract(other)
+    check_new_name(
+        id, (folder.name for folder in (project.root / "impl" / name).glob("*") if any(folder.glob("*"))), "submission"
+    )
+    record = {submission_path(key): codec.encode(submission)}
+    return project.map_with(record), record
+
+
+def _carried_imports(map_: Map, name: str, previous: Attempt | None) -> list[str]:
+    heirs = {old: map_.heir(old) for old in (previous.imports if previous else ())}
+    kept = [heir for heir in heirs.values() if heir and heir != name]
+    if lost := [old for old, heir in heirs.items() if heir is None]:
+        flags = [word for other in kept for word in ("--import", other)] or ["--no-imports"]
+        remedy = f"Say what it builds on now, such as with {command('submit', name, *flags)}."
+        raise Refusal(f'"{name}" imports {listed(lost)}, deprecated with no successor.', remedy)
+    return kept
+
+
+def _carried_files(project: Project, previous: Attempt | None) -> list[str]:
+    kept = [path for path in (previous.files if previous else ()) if (project.root / path).exists()]
+    changes = local_changes(project) or {}
+    scaffold = _WRITTEN_BY_INIT if SETTINGS in changes and changes[SETTINGS].blob is None else ()
+    changed = [
+        path
+        for path in changes
+        if not (kind_at(path) or path in (LAW_INDEX, *scaffold) or "__pycache__/" in path or path.startswith("races/"))
+        and (project.root / path).exists()
+    ]
+    gates = holders([*project.map.contracts.values(), *project.map.laws.values()], changed)
+    return kept + [path for path in changed if path not in gates]
+
+
+def _existing(project: Project, path: str) -> str:
+    relative = (
+        os.path.relpath(os.path.realpath(path), project.root) if os.path.isabs(path) else posixpath.normpath(path)
+    )
+    target = project.root / relative
+    if "\0" in path or codec.leaves_project(relative) or not target.resolve().is_relative_to(project.root):
+        raise Refusal(f'The path "{path}" leaves the project.', "List only the project's own files.")
+    if not path or not target.exists():
+        raise Refusal(f'The file "{path}" is missing.', "Write it first, or leave it out.")
+    return relative
+
+
+def _warnings(map_: Map, submission: Submission, needless: bool, results: dict[str, GateResult]) -> Iterator[str]:
+    name = submission.contract
+    if needless:
+        yield f'"{name}" is already Done, so this sketch closes nothing. To ask more: {command("revise", name)}.'
+    if not submission.files and not submission.imports:
+        yield "It lists no files, as none have changed since the base. Name them with --file."
+    if map_.contracts[name].is_placeholder:
+        yield f'"{name}" is still a placeholder: write its real interface and gate.'
+    for other, result in results.items():
+        if not result.ok:
+            yield f'The gate of "{other}" fails, which puts it on the frontier. {command("verify", other)} shows why.'

@@ -1,0 +1,67 @@
+"""`b2m verify`."""
+
+import os
+from collections.abc import Container, Iterator, Sequence
+
+from b2m.host.gates import Gates
+from b2m.host.project import Project, Where
+from b2m.kernel import status
+from b2m.kernel.checks import GateResult, LawResult, breach
+from b2m.kernel.errors import command, listed
+from b2m.kernel.names import submission_path
+from b2m.kernel.reports import Verification
+
+
+def verify(
+    dir: Where = None,
+    *,
+    names: Sequence[str] = (),
+    jobs: int | None = None,
+    structural: bool = False,
+    cache: bool = True,
+) -> Verification:
+    """Run the gates that are due and then the laws, and derive every status.
+
+    With `names`, cover only those contracts and what they import, try their gates even if they are not due, and skip
+    the laws. With `structural`, run nothing and assume that gates pass.
+    """
+    project = Project.open(dir)
+    map_ = project.map
+    named = [map_.live_contract(name) for name in dict.fromkeys(names)]
+    scope = map_.below(names) if names else None
+    results: dict[str, GateResult] = {}
+    measured: dict[str, GateResult] = {}
+    if structural:
+        standing = status.structural(map_, scope)
+    else:
+        with Gates(project, jobs) as gates:
+            standing, results = gates.derive(map_, scope), gates.results
+            gates.attempt(*named)
+            if not names:
+                measured = {id: gates.law(law) for id, law in map_.laws.items()}
+
+    breaches = {id: breach(map_.laws[id], result) for id, result in measured.items()}
+    errors = [*project.errors(), *filter(None, breaches.values())]
+    failed = sorted(name for name, result in results.items() if not result.ok)
+    return Verification(
+        dir=str(project.root),
+        ok=not errors and not failed,
+        structural=structural,
+        status=standing.status,
+        successors=map_.successors,
+        verdicts=standing.verdicts,
+        failed=failed,
+        errors=errors,
+        warnings=[*map(str, map_.warnings), *_gone_files(project, standing.status)],
+        gates={name: results[name] for name in standing.status if name in results},
+        laws={id: LawResult(breaches[id] is None, result.value) for id, result in measured.items()},
+    )
+
+
+def _gone_files(project: Project, scope: Container[str]) -> Iterator[str]:
+    root = str(project.root)
+    for name, attempts in project.map.in_play.items():
+        newest = attempts[-1]
+        if name in scope and (gone := [path for path in newest.files if not os.access(f"{root}/{path}", os.F_OK)]):
+            remedy = f"If the code has moved, {command('submit', name)} records where it is now."
+            yield f"{submission_path(newest.key)}: a listed file is gone: {listed(gone)}. {remedy}"

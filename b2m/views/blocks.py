@@ -1,0 +1,63 @@
+"""What a report for people is made of, and how users' text is kept from acting on a terminal."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+Tone = Literal["plain", "good", "bad", "warning", "hint", "heading"]
+
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+class Line(Struct, frozen=True):
+    """If the text has several lines, the rest are shown as a quotation under the first."""
+
+    text: str
+    tone: Tone = "plain"
+
+
+class Table(Struct, frozen=True):
+    header: tuple[str, ...]
+    rows: Sequence[tuple[str, ...]]
+
+
+Block: TypeAlias = Line | Table
+Blocks: TypeAlias = Iterator[Block]
+
+
+def printable(text: str) -> str:
+    """The text without colours, and with every other control code spelt out."""
+    text = _COLOUR_CODE.sub("", text).replace("\r\n", "\n")
+    return _CONTROL.sub(lambda code: code[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def split(line: Line) -> tuple[str, str]:
+    """The first line, and the quoted rest. The bar keeps a gate's output from posing as b2m's, or as a CI command."""
+    first, *rest = printable(line.text).rstrip().split("\n")
+    return first, "".join(f"\n  | {quoted}".rstrip() for quoted in rest)
+
+
+def aligned(table: Table) -> str:
+    rows = [table.header, *(tuple(map(one_line, row)) for row in table.rows)]
+    widths = [min(40, max(map(len, column))) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def plain(blocks: Iterable[Block]) -> str:
+    return "".join(f"{aligned(block) if isinstance(block, Table) else ''.join(split(block))}\n" for block in blocks)
+
+
+def problems(warnings: Iterable[str] = (), errors: Iterable[str] = ()) -> Blocks:
+    yield from (Line(f"warning: {warning}", "warning") for warning in warnings)
+    yield from (Line(f"error: {error}", "bad") for error in errors)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

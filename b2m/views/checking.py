@@ -1,0 +1,120 @@
+"""The reports of `verify`, `frontier` and `check-immutability`."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from b2m.kernel.checks import GateResult
+from b2m.kernel.errors import command, listed
+from b2m.kernel.frontier import Task
+from b2m.kernel.reports import Findings, Frontier, Verification
+from b2m.kernel.status import Status
+from b2m.views.blocks import Blocks, Line, Table, counted, problems
+
+_MOST_ROWS = 60
+_MOST_OUTPUTS = 10
+
+
+def verification(report: Verification) -> Blocks:
+    if len(report.status) <= _MOST_ROWS:
+        yield Table(("contract", "status", "gate"), [_row(report, name) for name in report.status])
+    if report.laws:
+        laws = [
+            (id, "holds" if law.ok else "VIOLATED", "" if law.value is None else str(law.value))
+            for id, law in report.laws.items()
+        ]
+        yield Table(("law", "status", "level"), laws)
+    for name in report.failed[:_MOST_OUTPUTS]:
+        yield Line(f'The gate of "{name}" {gate_summary(report.gates[name])}:\n{report.gates[name].output}', "bad")
+    if rest := report.failed[_MOST_OUTPUTS:]:
+        yield Line(f"Also failed: {listed(rest)}. {command('verify', rest[0])} shows the output of one.", "bad")
+    yield from problems(report.warnings, report.errors)
+
+    cached = sum(result.cached for result in report.gates.values())
+    ran = f"{counted(len(report.gates) - cached, 'gate')} run" + f", {cached:,} cached" * bool(cached)
+    how = "Nothing was run: gates are assumed to pass." if report.structural else f"{ran}."
+    totals = Counter(report.status.values())
+    yield Line(f"{'Green' if report.ok else 'Red'}: {_totals(totals)}. {how}", "good" if report.ok else "bad")
+    if report.failed:
+        yield Line(f"Next: mend the work, not the gate, then run {command('verify', report.failed[0])}.", "hint")
+    elif report.ok and totals["open"]:
+        unsubmitted = [name for name in report.gates if report.status[name] == "open" and report.gates[name].ok]
+        step = (
+            f"{command('submit', unsubmitted[0])} records the work"
+            if unsubmitted
+            else "`b2m frontier` says what to work on"
+        )
+        yield Line(f"Next: {step}.", "hint")
+
+
+def gate_summary(result: GateResult) -> str:
+    if result.ok:
+        return "passed (cached)" if result.cached else f"passed in {result.seconds:.2f} s"
+    if result.timed_out:
+        return "timed out"
+    return f"failed with exit code {result.exit_code}" if result.exit_code else "failed"
+
+
+def frontier(report: Frontier) -> Blocks:
+    if report.open:
+        rows = [(task.name, str(task.closability), _state(task), task.title) for task in report.open]
+        yield Table(("contract", "closes", "state", "title"), rows)
+    for task in report.open:
+        for repair in task.repairs:
+            fate = f'is now "{repair.successor}"' if repair.successor else "is deprecated with no successor"
+            yield Line(f'"{task.name}" imports "{repair.deprecated}", which {fate}.')
+    for held in report.waiting:
+        yield Line(f'"{held.name}" waits for {listed(held.waits_for)}.')
+    yield from problems(errors=report.errors)
+    yield Line(f"{_totals(report.totals)}.")
+    if report.open:
+        yield Line(f"Next: {_next_step(report.open[0])}.", "hint")
+    elif not report.totals["open"] and not report.errors:
+        yield Line("Nothing is Open. New work hangs from a new root: `b2m publish NAME --root ...`.", "good")
+
+
+def findings(report: Findings) -> Blocks:
+    refusing = set(report.errors)
+    for problem in report.violations:
+        yield Line(f"violation: {problem}", "bad")
+    for problem in report.amendments:
+        refused = str(problem) in refusing
+        yield Line(f"amendment{'' if refused else ' (allowed)'}: {problem}", "bad" if refused else "warning")
+    for label, names in (("New", report.new), ("Retired", report.retired)):
+        if names:
+            yield Line(f"{label} contracts, for a person to read: {listed(names, 100)}.")
+    if report.base is None:
+        yield Line("Green: a first push has no base to compare with.", "good")
+    else:
+        found = f"{counted(len(report.violations), 'violation')} and {counted(len(report.amendments), 'amendment')}"
+        yield Line(
+            f"{'Red' if refusing else 'Green'}: {found} since {report.base[:10]}.", "bad" if refusing else "good"
+        )
+
+
+def _row(report: Verification, name: str) -> tuple[str, ...]:
+    successor = f" -> {report.successors[name]}" if name in report.successors else ""
+    return name, report.status[name] + successor, gate_summary(report.gates[name]) if name in report.gates else ""
+
+
+def _totals(totals: Mapping[Status, int]) -> str:
+    retired = f", {totals['deprecated']:,} deprecated" if totals["deprecated"] else ""
+    return f"{totals['done']:,} done, {totals['open']:,} open{retired}"
+
+
+def _state(task: Task) -> str:
+    return ", ".join(
+        [task.reason, *["blocked"] * task.blocked, *[counted(task.dead_ends, "dead end")] * bool(task.dead_ends)]
+    )
+
+
+def _next_step(task: Task) -> str:
+    show, submit = command("show", task.name), command("submit", task.name)
+    if task.blocked:
+        return f"all that is left is blocked. {show} says why; a person can revise or deprecate it"
+    if task.reason == "gate-failed":
+        return f"{command('verify', task.name)} shows the failure"
+    if task.reason == "unstarted":
+        return f"read {show}, do the work, then {submit}"
+    if task.reason == "reopened" and all(repair.successor for repair in task.repairs):
+        return f"{submit} moves its imports to their successors"
+    return f"split it another way, then {command('submit', task.name, '--import', 'CHILD')}"

@@ -1,0 +1,66 @@
+"""The reports of `show`, `search` and `law list`."""
+
+import json
+
+from b2m.kernel.errors import command, listed
+from b2m.kernel.reports import AttemptDetail, Detail, Fields, Laws, Matches
+from b2m.views.blocks import Blocks, Line, Table, one_line, problems
+from b2m.views.checking import gate_summary
+
+
+def detail(report: Detail) -> Blocks:
+    fields = dict(report.contract)
+    yield Line(one_line(f"{fields.pop('name')}: {fields.pop('title')}"), "heading")
+    yield Line(f"status: {report.status}. {report.why}", "good" if report.status == "done" else "plain")
+    for name, value in fields.items():
+        if isinstance(value, list) and value:
+            yield Line("\n".join([f"{name}:", *map(str, value)]))
+        elif value not in ("", None):
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield Line(f"{name}:\n{text}" if "\n" in text else f"{name}: {text}")
+    if len(report.versions) > 1:
+        yield Line(f"versions: {' -> '.join(report.versions)}")
+    if report.dependents:
+        yield Line(f"dependents: {listed(report.dependents, 20)}")
+    for attempt in report.attempts:
+        yield Line("\n".join([f"{attempt.key}: {attempt.verdict}", *_attempt_lines(attempt)]))
+    if report.gate and not report.gate.ok:
+        yield Line(f"The gate {gate_summary(report.gate)}:\n{report.gate.output}", "bad")
+    yield from problems(errors=report.errors)
+    if report.repairs and all(repair.successor for repair in report.repairs):
+        yield Line(f"Next: {command('submit', report.name)} moves its imports to their successors.", "hint")
+
+
+def matches(report: Matches) -> Blocks:
+    for contract in report.contracts:
+        heading = one_line(f"{contract.name}{' (deprecated)' * contract.deprecated}: {contract.title}")
+        yield Line(f"{heading}\n{contract.excerpt}", "heading")
+    for attempt in report.submissions:
+        yield Line(f"{attempt.key}{' (dead end)' * attempt.dead_end}\n{attempt.excerpt}", "heading")
+    if not report.contracts and not report.submissions:
+        yield Line("Nothing matches. Try fewer or shorter words.")
+
+
+def laws(report: Laws) -> Blocks:
+    if report.laws:
+        rows = [(law["id"], law["dimension"], bound(law), law["statement"]) for law in report.laws]
+        yield Table(("law", "dimension", "bound", "statement"), rows)
+    else:
+        yield Line("There are no laws. `b2m law add` makes one.")
+    yield from problems(errors=report.errors)
+
+
+def bound(law: Fields) -> str:
+    return ", ".join(f"{side.replace('_', ' ')} {law[side]}" for side in ("at_least", "at_most") if side in law)
+
+
+def _attempt_lines(attempt: AttemptDetail) -> list[str]:
+    dead_end = attempt.dead_end or {}
+    parts = {
+        "imports": listed(attempt.imports, 20),
+        "files": listed(attempt.files, 20),
+        "notes": attempt.notes,
+        "blocked" if dead_end.get("blocked") else "dead end": dead_end.get("reason"),
+        "kept on": dead_end.get("ref"),
+    }
+    return [f"{label}: {text}" for label, text in parts.items() if text]
