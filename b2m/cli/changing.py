@@ -96,8 +96,8 @@ def submit(
         raise click.UsageError("Choose --import or --no-imports.", click.get_current_context())
     project = Project.open(dir)
     # In a subfolder the shell completes paths from there; anywhere else they start at the project's root.
-    inside = Path.cwd().is_relative_to(project.root)
-    paths = [os.path.abspath(path) if inside and os.path.exists(path) else path for path in files]
+    in_subfolder = project.root in Path.cwd().parents
+    paths = [os.path.abspath(path) if in_subfolder and os.path.exists(path) else path for path in files]
     with output.spinner():
         result = submit(project, imports=imports if imports or no_imports else None, files=paths or None, **arguments)
     output.report(result, views.submitted, json)

@@ -28,22 +28,22 @@ def main_branch(repository: Repository, configured: str | None) -> str:
         return configured
     if default := repository.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"):
         return default.removeprefix("refs/remotes/origin/")
-    return "master" if not _tips(repository, "main") and _tips(repository, "master") else "main"
+    return "master" if not tips(repository, "main") and tips(repository, "master") else "main"
 
 
 def find_base(repository: Repository, ref: str | None, configured_main: str | None) -> str:
     """The merge base of HEAD and `ref`, or of HEAD and the main branch, local or origin's, whichever is later."""
     if ref is None:
         ref = main_branch(repository, configured_main)
-        tips, remedy = _tips(repository, ref), 'Fetch it, or name the main branch in b2m.toml: main = "NAME".'
+        ends, remedy = tips(repository, ref), 'Fetch it, or name the main branch in b2m.toml: main = "NAME".'
     else:
-        tips, remedy = list(filter(None, [repository.commit(ref)])), "Fetch it, or name another ref."
-    bases = {base for tip in tips if (base := repository.ask("merge-base", "HEAD", tip))}
+        ends, remedy = list(filter(None, [repository.commit(ref)])), "Fetch it, or name another ref."
+    bases = {base for tip in ends if (base := repository.ask("merge-base", "HEAD", tip))}
     if len(bases) > 1:
         return repository.run("rev-list", "--date-order", "--max-count=1", *bases).decode().strip()
     if bases:
         return bases.pop()
-    cause = f'"{ref}" shares no history with HEAD' if tips else f'there is no ref "{ref}"'
+    cause = f'"{ref}" shares no history with HEAD' if ends else f'there is no ref "{ref}"'
     if repository.commit("HEAD") is None:
         cause, remedy = f'"{ref}" and HEAD have no commit yet', "Make the first commit."
     elif repository.ask("rev-parse", "--is-shallow-repository") == "true":
@@ -81,7 +81,8 @@ def _contents(project: Project, path: str) -> bytes:
         return b"\xff"
 
 
-def _tips(repository: Repository, branch: str) -> list[str]:
+def tips(repository: Repository, branch: str) -> list[str]:
+    """Where a branch is, here and on origin."""
     refs = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")
     return [tip for ref in refs if (tip := repository.commit(ref))]
 

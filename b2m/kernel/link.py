@@ -7,7 +7,7 @@ from b2m.kernel.errors import Problem, command, suggestion
 from b2m.kernel.log import Deprecation, parse_log
 from b2m.kernel.map import Attempt, Attempts, Map, imports_of
 from b2m.kernel.names import LOG, contract_path, dead_end_path, submission_path
-from b2m.kernel.records import REPORT, Submission
+from b2m.kernel.records import Submission
 from b2m.kernel.shelf import Shelf
 
 _MOST_SUGGESTIONS = 5
@@ -60,9 +60,6 @@ class _Linker:
             known = (self.shelf.get(path) or self.shelf.settings).__struct_fields__
             for key in fields:
                 yield Problem(path, f'unknown field "{key}" has no effect.{suggestion(key, known)}')
-        for name, contract in self.contracts.items():
-            if contract.min_tests and REPORT not in contract.acceptance:
-                yield Problem(contract_path(name), f"min_tests has no effect, as the gate writes no ${REPORT}.")
 
     def _deprecations(self) -> dict[str, Deprecation]:
         lines, markers = parse_log(self.shelf.log)

@@ -8,7 +8,7 @@ from b2m.kernel.log import Deprecation, appended
 from b2m.kernel.names import LOG
 from b2m.kernel.reports import Retired
 from b2m.kernel.revision import reopened
-from b2m.ops.drafting import require_reason
+from b2m.ops.drafting import draft_warnings, require_reason
 
 
 def deprecate(dir: Where = None, *, name: str, reason: str) -> Retired:
@@ -30,7 +30,7 @@ def retire(project: Project, line: Deprecation, successor_file: Mapping[str, byt
     files = {**successor_file, LOG: appended(log.read_bytes() if log.exists() else b"", line)}
     after = project.map_with(files)
     project.write(files)
-    warnings = [str(warning) for warning in after.warnings if warning.path in successor_file]
+    warnings = draft_warnings(after, line.successor) if line.successor else []
     if contract.is_root and not contract.is_placeholder:
         warnings.append(f'"{line.name}" is a root. Once it is merged, retiring it is a change that needs a person.')
     return Retired(line.name, line.successor, *reopened(project.map, after, line.name), warnings)

@@ -10,6 +10,7 @@ from b2m.kernel.codec import Fields
 from b2m.kernel.diff import Change
 from b2m.kernel.errors import Refusal, listed
 from b2m.kernel.gate_files import gate_files
+from b2m.kernel.map import Map
 from b2m.kernel.names import check_new_name, contract_path
 from b2m.kernel.records import REPORT, Contract, Law
 from b2m.kernel.revision import timestamp
@@ -28,11 +29,17 @@ def draft_contract(project: Project, fields: Fields) -> tuple[Contract, dict[str
         raise Refusal("The contract has no name.", 'Give one as an argument, or as "name" in the draft.')
     check_new_name(name, contract_names(project))
     contract = codec.build(Contract, fields, f'The contract "{name}"')
-    if contract.min_tests and REPORT not in contract.acceptance:
-        remedy = f'Have the command write one, as pytest does with --junitxml="${REPORT}".'
-        raise Refusal(f"min_tests counts the tests in a JUnit report, and the gate never mentions ${REPORT}.", remedy)
     unknown = {key: value for key, value in fields.items() if key not in Contract.__struct_fields__}
     return contract, {contract_path(name): codec.encode(codec.fields_of(contract) | unknown)}
+
+
+def draft_warnings(after: Map, name: str) -> list[str]:
+    """What a new contract says that has no effect."""
+    contract, path = after.contracts[name], contract_path(name)
+    warnings = [str(warning) for warning in after.warnings if warning.path == path]
+    if contract.min_tests and REPORT not in contract.acceptance:
+        warnings.append(f'{path}: min_tests has no effect until the gate writes a report: --junitxml="${REPORT}".')
+    return warnings
 
 
 def existing_gate_files(project: Project, record: Contract | Law) -> list[str]:

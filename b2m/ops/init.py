@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from b2m.host import origin, toolchain
+from b2m.host.base import main_branch, tips
 from b2m.host.git import Repository
 from b2m.host.writes import write_all, write_lock
 from b2m.kernel import codec
@@ -216,13 +217,9 @@ def _main_branch(plan: _Plan) -> tuple[str, bool]:
             return name, False
     if not (repository := plan.repository):
         return "main", True
-    if remote := repository.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"):
-        return remote.removeprefix("refs/remotes/origin/"), True
-    for name in ("main", "master"):
-        if any(repository.commit(f"refs/{at}/{name}") for at in ("heads", "remotes/origin")):
-            return name, True
-    current = repository.branch() or "main"
-    return current, current in ("main", "master")
+    usual = main_branch(repository, None)
+    name = usual if tips(repository, usual) else repository.branch() or usual
+    return name, name in (usual, "master")
 
 
 def _nearest(folder: Path) -> Path:

@@ -13,7 +13,7 @@ from b2m.kernel.map import Map
 from b2m.kernel.names import contract_path
 from b2m.kernel.records import Contract
 from b2m.kernel.reports import Published
-from b2m.ops.drafting import draft_contract, existing_gate_files
+from b2m.ops.drafting import draft_contract, draft_warnings, existing_gate_files
 
 
 def publish(dir: Where = None, *, contract: Fields, already_met: bool = False) -> Published:
@@ -34,16 +34,14 @@ def publish(dir: Where = None, *, contract: Fields, already_met: bool = False) -
         draft_contract(current, contract)
         current.map_with(files)
         current.write(files)
-    path = contract_path(record.name)
-    oddities = [str(warning) for warning in after.warnings if warning.path == path]
     return Published(
         name=record.name,
-        file=path,
+        file=contract_path(record.name),
         serves=record.serves,
         gate=result,
         gate_files=pinned,
         similar=similar(project.map, record),
-        warnings=[*oddities, *_warnings(project.map, record, pinned, result)],
+        warnings=[*draft_warnings(after, record.name), *_warnings(project.map, record, pinned, result)],
     )
 
 

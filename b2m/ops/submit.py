@@ -18,7 +18,7 @@ from b2m.kernel.revision import starting_point
 from b2m.kernel.status import derive, structural
 from b2m.ops.drafting import local_changes, new_attempt
 
-_WRITTEN_BY_INIT = ("PROTOCOL.md", "AGENTS.md", ".gitattributes", ".github/workflows/b2m.yml")
+_WRITTEN_BY_INIT = ("PROTOCOL.md", "B2M-PROTOCOL.md", "AGENTS.md", ".gitattributes", ".github/workflows/b2m.yml")
 
 
 class GateFailed(Refusal):
