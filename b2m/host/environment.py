@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,6 +40,19 @@ def refuse_reentry(project: Project) -> None:
         )
 
 
+def foreign_to(project: Project) -> Callable[[str], bool]:
+    """A test of whether a path lies in another worktree of the project's repository."""
+    repository = project.history()
+    others = repository.worktrees()
+
+    def is_foreign(entry: str) -> bool:
+        if not os.path.isabs(entry) or (path := Path(entry).resolve()).is_relative_to(repository.top):
+            return False
+        return any(path.is_relative_to(other) for other in others)
+
+    return is_foreign
+
+
 def _enclosing() -> list[str]:
     """The projects whose gates this process runs inside."""
     with suppress(ValueError, TypeError):
@@ -48,15 +62,7 @@ def _enclosing() -> list[str]:
 
 def _forget_other_worktrees(project: Project, env: dict[str, str]) -> None:
     """An editable install in another worktree's virtual environment would import that worktree's code."""
-    repository = project.history()
-    lines = repository.fields("worktree", "list", "--porcelain", "-z")
-    others = [Path(line.removeprefix("worktree ")).resolve() for line in lines if line.startswith("worktree ")]
-
-    def is_foreign(entry: str) -> bool:
-        if not os.path.isabs(entry) or (path := Path(entry).resolve()).is_relative_to(repository.top):
-            return False
-        return any(path.is_relative_to(other) for other in others)
-
+    is_foreign = foreign_to(project)
     env.pop("VIRTUAL_ENV", None)
     for name in ("PATH", "PYTHONPATH"):
         if kept := [entry for entry in env.pop(name, "").split(os.pathsep) if entry and not is_foreign(entry)]:

@@ -74,6 +74,18 @@ class Repository:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", older, newer) is not None
 
+    def worktrees(self) -> dict[Path, str | None]:
+        """Every worktree of the repository, with the branch that it has checked out."""
+        from b2m.host.writes import write_lock
+
+        # Listing fails while another process is halfway through adding one.
+        with write_lock(self.common_folder):
+            listing = os.fsdecode(self.run("worktree", "list", "--porcelain", "-z"))
+        entries = [
+            dict(line.partition(" ")[::2] for line in entry.split("\0")) for entry in listing.split("\0\0") if entry
+        ]
+        return {Path(entry["worktree"]).resolve(): entry.get("branch") for entry in entries}
+
     def blobs(self, ids: Iterable[str]) -> list[bytes]:
         ids = list(ids)
         stream = self.run("cat-file", "--batch", stdin="".join(f"{id}\n" for id in ids).encode()) if ids else b""
