@@ -139,18 +139,3 @@ def deprecate(json: bool, **arguments: Any) -> None:
     from b2m.ops.deprecate import deprecate
 
     output.report(deprecate(**arguments), views.retired, json)
-
-
-@click.group(epilog="\b\nExample:\n  b2m law list")
-def law() -> None:
-    """Add, tighten and list quality floors."""
-
-
-@options.command("law list", parent=law, name="list")
-def list_laws(json: bool, dir: str | None) -> None:
-    """List the laws and their bounds."""
-    from b2m.ops.laws import list_laws
-    from b2m.views.reading import laws
-
-    result = list_laws(dir)
-    output.report(result, laws, json, not result.errors)

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from b2m.cli import options, output
+from b2m.cli import actions, options, output
 from b2m.views import checking as views
 
 
@@ -12,6 +12,9 @@ from b2m.views import checking as views
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option(
     "-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Gates at once. Default: one for each core."
+)
+@click.option(
+    "--base", metavar="REF", help="Ask whether the change since REF may merge: blame it only for what it broke."
 )
 @options.structural
 @click.option("--no-cache", "cache", flag_value=False, default=True, help="Run every gate, even if nothing changed.")
@@ -30,7 +33,8 @@ def verify(json: bool, junit: str | None, **arguments: Any) -> None:
         from b2m.views.junit import junit as as_junit
 
         options.save(junit, as_junit(result))
-    output.report(result, views.verification, json, result.ok)
+    with actions.annotated(result, json):
+        output.report(result, views.verification, json, result.ok)
 
 
 @options.command("frontier --limit 5", "frontier --agent alice --json")
@@ -61,4 +65,23 @@ def check_immutability(json: bool, **arguments: Any) -> None:
     from b2m.ops.check_immutability import check_immutability
 
     result = check_immutability(**arguments)
-    output.report(result, views.findings, json, not result.errors)
+    with actions.annotated(result, json):
+        output.report(result, views.comparison, json, not result.errors)
+
+
+@options.command("audit --base origin/main", "audit parser --repeat 10")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--base", metavar="REF", help="Only what was added since REF.")
+@click.option(
+    "--repeat", type=click.IntRange(1, 1000), default=1, metavar="N", help="Run each gate N times, to find flaky ones."
+)
+def audit(json: bool, **arguments: Any) -> None:
+    """Find weak statements, such as gates that pass without the work.
+
+    Gates run in a scratch checkout, so the working tree is never touched. Exits 1 on a hollow or a flaky gate.
+    """
+    from b2m.ops.audit import audit
+
+    with output.spinner():
+        result = audit(**arguments)
+    output.report(result, views.audit, json, not result.errors)

@@ -12,13 +12,14 @@ from b2m.host import interrupts
 from b2m.kernel.errors import Refusal, suggestion
 from b2m.version import VERSION
 
-# Each heading of the help, the module that holds its commands, and their names.
+# Each heading of the help, with its commands and the module that holds each.
 _SECTIONS = {
-    "Check the map": ("checking", ["verify", "frontier", "check-immutability"]),
-    "Change it": ("changing", ["init", "publish", "submit", "abandon", "revise", "deprecate", "law"]),
-    "Read it": ("reading", ["show", "search", "graph", "schema"]),
+    "Check the map": dict.fromkeys(["verify", "frontier", "check-immutability", "audit"], "checking"),
+    "Change it": dict.fromkeys(["init", "publish", "submit", "abandon", "revise", "deprecate"], "changing")
+    | {"law": "laws"},
+    "Read it": dict.fromkeys(["show", "search", "graph", "schema"], "reading"),
 }
-_MODULES = {name: module for module, names in _SECTIONS.values() for name in names}
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
 
 class _Commands(click.Group):
@@ -36,7 +37,7 @@ class _Commands(click.Group):
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, (_, names) in _SECTIONS.items():
+        for heading, names in _SECTIONS.items():
             commands = {name: command for name in names if (command := self.get_command(ctx, name))}
             with formatter.section(heading):
                 formatter.write_dl([(name, command.get_short_help_str(70)) for name, command in commands.items()])

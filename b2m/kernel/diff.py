@@ -6,7 +6,8 @@ from functools import cached_property
 from msgspec import Struct
 
 from b2m.kernel.link import link
-from b2m.kernel.names import contract_path, kind_at
+from b2m.kernel.map import Attempt
+from b2m.kernel.names import contract_path, kind_at, submission_path
 from b2m.kernel.shelf import Shelf
 
 
@@ -46,6 +47,12 @@ class Diff:
     def submitted(self) -> set[str]:
         """The contracts that the change adds a submission to."""
         return {self.shelf.submissions[path].contract for path in self.new_submissions}
+
+    def new_attempts(self) -> list[Attempt]:
+        """The new submissions that are in play."""
+        new = set(self.new_submissions)
+        playing = (attempt for name in sorted(self.submitted) for attempt in self.after.in_play.get(name, ()))
+        return [attempt for attempt in playing if submission_path(attempt.key) in new]
 
     @cached_property
     def published(self) -> list[str]:

@@ -1,6 +1,6 @@
 """What the ops return. Each is also the object that its command prints for `--json`."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -37,14 +37,33 @@ class Frontier(Struct, frozen=True):
     errors: list[str]
 
 
-class Findings(Struct, frozen=True):
+class Comparison(Struct, frozen=True):
     """What a change does to the frozen parts of the map. `errors` repeats the findings that refuse it."""
 
+    dir: str
     base: str | None
     violations: list[Problem]
     amendments: list[Problem]
     new: list[str]
     retired: list[str]
+    errors: list[str]
+
+
+Weakness = Literal["hollow", "flaky", "name-only", "unpinned", "orphan", "inconclusive"]
+
+
+class Finding(Struct, frozen=True):
+    contract: str
+    kind: Weakness
+    severity: Literal["error", "warning"]
+    message: str
+
+
+class Audit(Struct, frozen=True):
+    """`errors` holds the map's own errors, then the findings of that severity."""
+
+    audited: int
+    findings: list[Finding]
     errors: list[str]
 
 
@@ -165,6 +184,20 @@ class Graph(Struct, frozen=True):
     edges: list[Edge]
     laws: list[Fields]
     errors: list[str]
+
+
+class LawChange(Struct, frozen=True):
+    """`value` is today's level."""
+
+    id: str
+    value: int | float | None
+    at_most: int | float | None
+    at_least: int | float | None
+    changed: bool
+
+
+class LawChanges(Struct, frozen=True):
+    laws: list[LawChange]
 
 
 class Laws(Struct, frozen=True):

@@ -8,25 +8,25 @@ from b2m.host.project import Project, Where
 from b2m.kernel.amendments import amendments
 from b2m.kernel.diff import Diff
 from b2m.kernel.errors import Refusal
-from b2m.kernel.reports import Findings
+from b2m.kernel.reports import Comparison
 from b2m.kernel.violations import violations
 
 
-def check_immutability(dir: Where = None, *, ref: str | None = None, allow_amendments: bool = False) -> Findings:
+def check_immutability(dir: Where = None, *, ref: str | None = None, allow_amendments: bool = False) -> Comparison:
     """Compare the working tree with the merge base of HEAD and `ref` (by default the main branch). Runs no gates."""
     if allow_amendments:
         refuse_agents()
     project = Project.open(dir)
     if is_null(ref):
-        return Findings(None, [], [], [], [], [])
+        return Comparison(str(project.root), None, [], [], [], [], [])
     base = find_base(project.history(), ref, None if ref else _trusted_main(project))
-    return findings(project, diff_since(project, base), base, allow_amendments)
+    return compare(project, diff_since(project, base), base, allow_amendments)
 
 
-def findings(project: Project, diff: Diff, base: str, allow_amendments: bool) -> Findings:
+def compare(project: Project, diff: Diff, base: str, allow_amendments: bool) -> Comparison:
     forbidden, amended = violations(diff, lambda path: (project.root / path).exists()), amendments(diff)
     errors = [str(problem) for problem in (*forbidden, *(() if allow_amendments else amended))]
-    return Findings(base, forbidden, amended, diff.published, diff.retired, errors)
+    return Comparison(str(project.root), base, forbidden, amended, diff.published, diff.retired, errors)
 
 
 def refuse_agents() -> None:

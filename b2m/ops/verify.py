@@ -3,12 +3,13 @@
 import os
 from collections.abc import Container, Iterator, Sequence
 
+from b2m.host.base import diff_since, find_base, is_null
 from b2m.host.gates import Gates
 from b2m.host.project import Project, Where
 from b2m.kernel import status
 from b2m.kernel.checks import GateResult, LawResult, breach
 from b2m.kernel.errors import command, listed
-from b2m.kernel.names import submission_path
+from b2m.kernel.names import contract_path, submission_path
 from b2m.kernel.reports import Verification
 
 
@@ -17,15 +18,18 @@ def verify(
     *,
     names: Sequence[str] = (),
     jobs: int | None = None,
+    base: str | None = None,
     structural: bool = False,
     cache: bool = True,
 ) -> Verification:
     """Run the gates that are due and then the laws, and derive every status.
 
     With `names`, cover only those contracts and what they import, try their gates even if they are not due, and skip
-    the laws. With `structural`, run nothing and assume that gates pass.
+    the laws. With `structural`, run nothing and assume that gates pass. With `base`, a failed gate that the change
+    since that ref is not to blame for is only a warning.
     """
     project = Project.open(dir)
+    commit = None if base is None or is_null(base) else find_base(project.history(), base, None)
     map_ = project.map
     named = [map_.live_contract(name) for name in dict.fromkeys(names)]
     scope = map_.below(names) if names else None
@@ -42,7 +46,15 @@ def verify(
 
     breaches = {id: breach(map_.laws[id], result) for id, result in measured.items()}
     errors = [*project.errors(), *filter(None, breaches.values())]
-    failed = sorted(name for name, result in results.items() if not result.ok)
+    warnings = [*map(str, map_.warnings), *_gone_files(project, standing.status)]
+    failed = {name for name, result in results.items() if not result.ok}
+    if commit and standing.failed:
+        from b2m.ops.blame import excused
+
+        cleared, notes = excused(project, standing, diff_since(project, commit), commit)
+        cleared.difference_update(names)
+        failed -= cleared
+        warnings += notes + [_excuse(name, results[name]) for name in sorted(cleared)]
     return Verification(
         dir=str(project.root),
         ok=not errors and not failed,
@@ -50,12 +62,17 @@ def verify(
         status=standing.status,
         successors=map_.successors,
         verdicts=standing.verdicts,
-        failed=failed,
+        failed=sorted(failed),
         errors=errors,
-        warnings=[*map(str, map_.warnings), *_gone_files(project, standing.status)],
+        warnings=warnings,
         gates={name: results[name] for name in standing.status if name in results},
         laws={id: LawResult(breaches[id] is None, result.value) for id, result in measured.items()},
     )
+
+
+def _excuse(name: str, result: GateResult) -> str:
+    cause = f'the gate of "{name}" fails, but this change did not break it. It is on the frontier.'
+    return f"{contract_path(name)}: {cause}\n{result.output}"
 
 
 def _gone_files(project: Project, scope: Container[str]) -> Iterator[str]:

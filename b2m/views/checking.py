@@ -1,14 +1,14 @@
-"""The reports of `verify`, `frontier` and `check-immutability`."""
+"""The reports of `verify`, `frontier`, `check-immutability` and `audit`."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from b2m.kernel.checks import GateResult
 from b2m.kernel.errors import command, listed
 from b2m.kernel.frontier import Task
-from b2m.kernel.reports import Findings, Frontier, Verification
+from b2m.kernel.reports import Audit, Comparison, Frontier, Verification
 from b2m.kernel.status import Status
-from b2m.views.blocks import Blocks, Line, Table, counted, problems
+from b2m.views.blocks import Blocks, Line, Table, Tone, counted, problems
 
 _MOST_ROWS = 60
 _MOST_OUTPUTS = 10
@@ -32,11 +32,12 @@ def verification(report: Verification) -> Blocks:
     cached = sum(result.cached for result in report.gates.values())
     ran = f"{counted(len(report.gates) - cached, 'gate')} run" + f", {cached:,} cached" * bool(cached)
     how = "Nothing was run: gates are assumed to pass." if report.structural else f"{ran}."
-    totals = Counter(report.status.values())
-    yield Line(f"{'Green' if report.ok else 'Red'}: {_totals(totals)}. {how}", "good" if report.ok else "bad")
+    yield Line(
+        f"{'Green' if report.ok else 'Red'}: {totals(report.status.values())}. {how}", "good" if report.ok else "bad"
+    )
     if report.failed:
         yield Line(f"Next: mend the work, not the gate, then run {command('verify', report.failed[0])}.", "hint")
-    elif report.ok and totals["open"]:
+    elif report.ok and "open" in report.status.values():
         unsubmitted = [name for name in report.gates if report.status[name] == "open" and report.gates[name].ok]
         step = (
             f"{command('submit', unsubmitted[0])} records the work"
@@ -65,14 +66,14 @@ def frontier(report: Frontier) -> Blocks:
     for held in report.waiting:
         yield Line(f'"{held.name}" waits for {listed(held.waits_for)}.')
     yield from problems(errors=report.errors)
-    yield Line(f"{_totals(report.totals)}.")
+    yield Line(f"{totals(report.totals)}.")
     if report.open:
         yield Line(f"Next: {_next_step(report.open[0])}.", "hint")
     elif not report.totals["open"] and not report.errors:
         yield Line("Nothing is Open. New work hangs from a new root: `b2m publish NAME --root ...`.", "good")
 
 
-def findings(report: Findings) -> Blocks:
+def comparison(report: Comparison) -> Blocks:
     refusing = set(report.errors)
     for problem in report.violations:
         yield Line(f"violation: {problem}", "bad")
@@ -91,14 +92,26 @@ def findings(report: Findings) -> Blocks:
         )
 
 
+def audit(report: Audit) -> Blocks:
+    for found in report.findings:
+        tone: Tone = "bad" if found.severity == "error" else "warning"
+        yield Line(f"{found.severity}: {found.contract} is {found.kind}. {found.message}", tone)
+    errors = sum(found.severity == "error" for found in report.findings)
+    yield from problems(errors=report.errors[: len(report.errors) - errors])
+    tally = f"{counted(errors, 'error')} and {counted(len(report.findings) - errors, 'warning')}"
+    verdict = f"{'Red' if report.errors else 'Green'}: {tally} in {counted(report.audited, 'contract')}."
+    yield Line(verdict, "bad" if report.errors else "good")
+
+
 def _row(report: Verification, name: str) -> tuple[str, ...]:
     successor = f" -> {report.successors[name]}" if name in report.successors else ""
     return name, report.status[name] + successor, gate_summary(report.gates[name]) if name in report.gates else ""
 
 
-def _totals(totals: Mapping[Status, int]) -> str:
-    retired = f", {totals['deprecated']:,} deprecated" if totals["deprecated"] else ""
-    return f"{totals['done']:,} done, {totals['open']:,} open{retired}"
+def totals(statuses: Iterable[Status] | Mapping[Status, int]) -> str:
+    count = Counter(statuses)
+    retired = f", {count['deprecated']:,} deprecated" if count["deprecated"] else ""
+    return f"{count['done']:,} done, {count['open']:,} open{retired}"
 
 
 def _state(task: Task) -> str:

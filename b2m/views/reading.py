@@ -1,10 +1,10 @@
-"""The reports of `show`, `search` and `law list`."""
+"""The reports of `show` and `search`."""
 
 import json
 
 from b2m.kernel.errors import command, listed
-from b2m.kernel.reports import AttemptDetail, Detail, Fields, Laws, Matches
-from b2m.views.blocks import Blocks, Line, Table, one_line, problems
+from b2m.kernel.reports import AttemptDetail, Detail, Matches
+from b2m.views.blocks import Blocks, Line, one_line, problems
 from b2m.views.checking import gate_summary
 
 
@@ -39,19 +39,6 @@ def matches(report: Matches) -> Blocks:
         yield Line(f"{attempt.key}{' (dead end)' * attempt.dead_end}\n{attempt.excerpt}", "heading")
     if not report.contracts and not report.submissions:
         yield Line("Nothing matches. Try fewer or shorter words.")
-
-
-def laws(report: Laws) -> Blocks:
-    if report.laws:
-        rows = [(law["id"], law["dimension"], bound(law), law["statement"]) for law in report.laws]
-        yield Table(("law", "dimension", "bound", "statement"), rows)
-    else:
-        yield Line("There are no laws. `b2m law add` makes one.")
-    yield from problems(errors=report.errors)
-
-
-def bound(law: Fields) -> str:
-    return ", ".join(f"{side.replace('_', ' ')} {law[side]}" for side in ("at_least", "at_most") if side in law)
 
 
 def _attempt_lines(attempt: AttemptDetail) -> list[str]:

@@ -1,0 +1,82 @@
+"""`b2m audit`."""
+
+from collections.abc import Iterator, Sequence
+
+from b2m.host.base import diff_since, find_base, is_null
+from b2m.host.environment import refuse_reentry
+from b2m.host.gates import Gates
+from b2m.host.project import Project, Where
+from b2m.host.scratch import scratch_checkout, set_up, tidy, without
+from b2m.kernel.checks import GateResult
+from b2m.kernel.errors import listed
+from b2m.kernel.gate_files import holders
+from b2m.kernel.map import Attempt
+from b2m.kernel.reports import Audit, Finding
+from b2m.kernel.status import structural
+from b2m.kernel.weakness import by_reading, finding, work_of
+
+
+def audit(dir: Where = None, *, names: Sequence[str] = (), base: str | None = None, repeat: int = 1) -> Audit:
+    """Find weak statements. Gates run in a scratch checkout, `repeat` times each, so the working tree is not touched.
+
+    `names` limits it to those contracts, and `base` to the contracts and submissions added since that ref.
+    """
+    project = Project.open(dir)
+    refuse_reentry(project)
+    map_ = project.map
+    chosen = [map_.live_contract(name).name for name in dict.fromkeys(names)]
+    chosen = chosen or [name for name in map_.contracts if name not in map_.deprecations]
+    attempts = [map_.in_play[name][-1] for name in chosen if name in map_.in_play]
+    if base is not None and not is_null(base):
+        diff = diff_since(project, find_base(project.history(), base, None))
+        added = diff.submitted.union(diff.published)
+        chosen = [name for name in chosen if name in added]
+        attempts = [attempt for attempt in diff.new_attempts() if attempt.contract in chosen]
+
+    findings = [found for name in chosen for found in by_reading(map_, name, project.files)]
+    if attempts:
+        with scratch_checkout(project) as scratch:
+            findings += by_running(set_up(scratch.as_origin()), attempts, repeat)
+    findings.sort(key=lambda found: (found.severity, found.contract, found.kind))
+    errors = [f"{found.contract}: {found.message}" for found in findings if found.severity == "error"]
+    return Audit(len(chosen), findings, [*project.errors(), *errors])
+
+
+def by_running(scratch: Project, attempts: Sequence[Attempt], repeat: int = 1) -> Iterator[Finding]:
+    """Run the gates of some submissions in a scratch checkout, first with their work and then without it."""
+    names = list(dict.fromkeys(attempt.contract for attempt in attempts))
+    with tidy(scratch):
+        rounds = [_run(scratch, *names) for _ in range(repeat)]
+    done = structural(scratch.map).done()
+    green = set()
+    for name in names:
+        passes = sum(results[name].ok for results in rounds)
+        if passes == repeat:
+            green.add(name)
+        elif passes:
+            yield finding(name, "flaky", f"Its gate passed {passes} of {repeat} runs. Make it deterministic.")
+        elif name in done:
+            yield finding(name, "inconclusive", f"Its gate is red in a scratch checkout.\n{rounds[0][name].output}")
+        else:
+            yield finding(name, "inconclusive", "Its gate is red while its imports are Open. Audit it once they close.")
+    yield from hollow(scratch, [attempt for attempt in attempts if attempt.contract in green])
+
+
+def hollow(scratch: Project, attempts: Sequence[Attempt]) -> Iterator[Finding]:
+    """For submissions whose gates pass in a scratch checkout: whether they still do without the work."""
+    for attempt in attempts:
+        work = work_of(scratch.map, attempt, scratch.files)
+        gates = holders(scratch.map.contracts.values(), work)
+        if not (work := [path for path in work if path not in gates]):
+            yield finding(attempt.contract, "inconclusive", f"{attempt.key} lists no file that could be removed.")
+            continue
+        with without(scratch, work), tidy(scratch):
+            passes = _run(scratch, attempt.contract)[attempt.contract].ok
+        if passes:
+            cause = f"Its gate still passes without the files of {attempt.key} ({listed(work)})."
+            yield finding(attempt.contract, "hollow", f"{cause} List the files that do the work, or revise the gate.")
+
+
+def _run(project: Project, *names: str) -> dict[str, GateResult]:
+    with Gates(project) as gates:
+        return gates.attempt(*(project.map.contracts[name] for name in names))

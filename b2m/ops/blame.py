@@ -1,0 +1,47 @@
+"""Which failed gates a change is not to blame for."""
+
+from collections.abc import Collection
+
+from b2m.host.gates import Gates
+from b2m.host.project import Project
+from b2m.kernel.diff import Diff
+from b2m.kernel.map import Map
+from b2m.kernel.status import Standing, structural
+
+
+def excused(project: Project, standing: Standing, diff: Diff, base: str) -> tuple[set[str], list[str]]:
+    """The contracts whose failure is not the change's doing, and why any others could not be cleared.
+
+    A parent's gate runs for the first time when its last child closes. If its glue is wrong, the child still merges.
+    """
+    suspects = standing.failed - diff.submitted - _failed_without_imports(project.map, standing)
+    maybe_done = suspects & structural(diff.before).done()
+    if not maybe_done:
+        return suspects, []
+    not_done, notes = _not_done_at(project, base, maybe_done)
+    return (suspects - maybe_done) | not_done, notes
+
+
+def _not_done_at(project: Project, base: str, names: Collection[str]) -> tuple[set[str], list[str]]:
+    from b2m.host.scratch import SetupFailed, scratch_checkout, set_up
+
+    with scratch_checkout(project) as scratch:
+        try:
+            old = set_up(scratch.at(base))
+        except SetupFailed as failure:
+            return set(), [f"The base could not be tried, so the failures stand. {failure}"]
+        with Gates(old) as gates:
+            standing = gates.derive(old.map, old.map.below(names))
+    # A failing leaf shows that the checkout itself is unfit, so it proves nothing of what is above.
+    unfit = sorted(_failed_without_imports(old.map, standing))
+    unproven = old.map.above(unfit)
+    notes = [
+        f'The gate of "{name}" fails in a scratch checkout of the base too, so the failures above it stand.\n'
+        + gates.results[name].output
+        for name in unfit
+    ]
+    return {name for name in names if standing.status.get(name) == "open" and name not in unproven}, notes
+
+
+def _failed_without_imports(map_: Map, standing: Standing) -> set[str]:
+    return {name for name in standing.failed if any(not attempt.imports for attempt in map_.in_play[name])}

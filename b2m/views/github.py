@@ -1,0 +1,74 @@
+"""Findings as GitHub Actions shows them: annotations on files, and a step summary."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+
+from b2m.kernel.errors import Problem
+from b2m.kernel.names import LOG, contract_path
+from b2m.kernel.ratchet import markdown_text
+from b2m.kernel.reports import Comparison, Verification
+from b2m.views.blocks import printable
+from b2m.views.checking import gate_summary, totals
+
+# GitHub drops a step summary over 1 MiB.
+_MOST_ROWS = 200
+_MOST_CHARACTERS = 1000
+
+Note = tuple[str, str, Problem]
+
+
+def of_comparison(report: Comparison) -> tuple[str, list[Note]]:
+    """A heading, and each note's level, title and problem."""
+    refusing = set(report.errors)
+    notes: list[Note] = [("error", "violation", problem) for problem in report.violations]
+    for problem in report.amendments:
+        notes.append(
+            ("error", "amendment", problem) if str(problem) in refusing else ("warning", "allowed amendment", problem)
+        )
+    notes += (
+        ("notice", "new contract", Problem(contract_path(name), f'Read "{name}" and its gate.')) for name in report.new
+    )
+    notes += (
+        ("notice", "retired contract", Problem(LOG, f'Read why "{name}" was retired.')) for name in report.retired
+    )
+    return f"b2m check-immutability: {'red' if refusing else 'green'}", notes
+
+
+def of_verification(report: Verification) -> tuple[str, list[Note]]:
+    notes: list[Note] = []
+    for name in report.failed:
+        message = f'The gate of "{name}" {gate_summary(report.gates[name])}.\n{report.gates[name].output[-800:]}'
+        notes.append(("error", "failed gate", Problem(contract_path(name), message)))
+    for level, texts in (("error", report.errors), ("warning", report.warnings)):
+        for text in texts:
+            path, _, message = text.partition(": ")
+            about_a_file = path.endswith((".json", ".log", ".toml")) and "\n" not in path
+            notes.append((level, level, Problem(path, message) if about_a_file else Problem("", text)))
+    return f"b2m verify: {'green' if report.ok else 'red'}, {totals(report.status.values())}", notes
+
+
+def annotations(notes: Iterable[Note], folder: str) -> Iterator[str]:
+    """Workflow commands. `folder` leads from the repository's top to the project."""
+    for level, title, problem in notes:
+        file = f",file={_property(posixpath.normpath(posixpath.join(folder, problem.path)))}" if problem.path else ""
+        yield f"::{level} title=b2m {title}{file}::{_data(problem.message)}"
+
+
+def summary(heading: str, notes: list[Note]) -> str:
+    lines = [f"### {heading}", ""]
+    if notes:
+        lines += ["| finding | file | detail |", "|---|---|---|"]
+    for _, title, problem in notes[:_MOST_ROWS]:
+        cells = (title, problem.path, problem.message[:_MOST_CHARACTERS])
+        lines.append("| " + " | ".join(markdown_text(printable(cell)) for cell in cells) + " |")
+    if len(notes) > _MOST_ROWS:
+        lines.append(f"\nThe log has {len(notes) - _MOST_ROWS:,} more.")
+    return "\n".join(lines) + "\n\n"
+
+
+def _data(text: str) -> str:
+    return printable(text).replace("%", "%25").replace("\n", "%0A")
+
+
+def _property(text: str) -> str:
+    return _data(text).replace(":", "%3A").replace(",", "%2C")
