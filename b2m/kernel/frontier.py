@@ -51,8 +51,11 @@ def frontier(map_: Map, standing: Standing, agent: str | None = None) -> tuple[l
     edges = {name: imports_of(attempts) for name, attempts in playing.items()}
     order = graphs.top_down(edges)
     if len(order) < len(edges):
-        # Submissions that import something deprecated may form a cycle; the viable ones cannot.
-        edges = {name: imports_of([a for a in attempts if map_.is_viable(a)]) for name, attempts in playing.items()}
+        # Submissions that import something deprecated may form a cycle. The viable ones cannot, so those stay.
+        for members, _ in list(graphs.knots(edges)):
+            for name in members:
+                viable = imports_of([attempt for attempt in playing[name] if map_.is_viable(attempt)])
+                edges[name] = (*viable, *(child for child in edges[name] if child not in members))
         order = graphs.top_down(edges)
     closability = _closability(list(reasons), reversed(order), playing, standing)
     depth = _depths(order, edges)
