@@ -12,14 +12,38 @@ from b2m.kernel.codec import leaves_project
 from b2m.kernel.globs import Globs, literal, select
 from b2m.kernel.records import Contract, Law
 
-_TOKEN = re.compile(r"""(?:[^\s;&|<>()`'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[<>]+&?|[;&|()`\n]""", re.DOTALL)
+_TOKEN = re.compile(r"""#[^\n]*|(?:[^\s;&|<>()`'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[<>]+&?|[;&|()`\n]""", re.DOTALL)
 _TEST_LIKE = re.compile(r"(^|/)(acceptance|tests?)(/|$)|(^|/)test_[^/]*$|(_test|\.test|\.spec)\.[^/]*$")
 _SURELY_A_PATH = re.compile(r"/|\.[a-z]{1,4}$")
+_MODULE = re.compile(r"((?:[\w./]*?[./])??test_\w+)(\.[A-Z][\w.]*)?")
+_NOT_THE_PROGRAM = re.compile(r"\w+=|(!|\{|if|then|else|do|while|exec|time)$")
+_SHELL_SCRIPT_NEXT = re.compile(r"(^|[ /])(ba|da|z)?sh( -\S+| pipefail)* -[a-z]*c$")
+# The word after one of these options is something that a run writes or leaves out.
+_NO_INPUT_NEXT = re.compile(r"-k|--(junit-?xml|ignore(-glob)?|deselect|exclude|basetemp|output(File)?|.*-destination)")
+# To these, `test` is a subcommand or a target, whether or not a folder has that name.
+_TASK_RUNNERS = frozenset(
+    {
+        "npm",
+        "pnpm",
+        "yarn",
+        "bun",
+        "deno",
+        "playwright",
+        "go",
+        "cargo",
+        "make",
+        "just",
+        "mix",
+        "mvn",
+        "gradle",
+        "dotnet",
+    }
+)
 _MOST_NESTING = 3
 
 
 class GateFiles(Struct, frozen=True):
-    """`expected` are the globs that must match something. The others may be plain words, as in `npm test`."""
+    """`expected` are the globs that must match something. The others may be plain words, as in `rake test`."""
 
     globs: Globs
     expected: Globs
@@ -61,37 +85,52 @@ def _named_tests(command: str, workdir: str) -> GateFiles:
         if _TEST_LIKE.search(path):
             found[_glob(path)] = bool(_SURELY_A_PATH.search(posixpath.relpath(f"/{path}", f"/{workdir}")))
         # `python -m unittest tests.test_add` names a file too.
-        module = path.replace(".", "/") + ".py"
-        if re.fullmatch(r"[\w/]+(\.\w+)*\.test_\w+", path) or re.fullmatch(r"([\w/]+/)?test_\w+", path):
-            found.setdefault(_glob(module), False)
+        if module := _MODULE.fullmatch(path):
+            found.setdefault(_glob(module[1].replace(".", "/") + ".py"), False)
     return GateFiles(tuple(found), tuple(glob for glob, sure in found.items() if sure))
 
 
 def _glob(path: str) -> str:
-    return "/" + path if "*" in path else literal(path)
+    return "/" + path if "*" in path or "?" in path else literal(path)
 
 
 def _paths(command: str, folder: str, nesting: int = 0) -> Iterator[str]:
     """Every word of a shell command that could be a path, relative to the project."""
-    program, previous = None, ""
-    for token in _TOKEN.findall(command):
+    words: list[str] = []
+    outer_folders, previous = [], ""
+    for token in _TOKEN.findall(command.replace("\\\n", "")):
         redirected, previous = previous.startswith(">"), token
+        if token == "(":
+            outer_folders.append(folder)
+        elif token == ")" and outer_folders:
+            folder = outer_folders.pop()
         if token in ";&|()`\n":
-            program = None
-        if token[0] in ";&|()`\n<>" or redirected:
+            words = []
+        if token[0] in ";&|()`\n<>#" or redirected:
             continue
         word = "".join(shlex.split(token)) if re.search(r"""['"\\]""", token) else token
-        if program is None and not re.match(r"\w+=|(!|\{|if|then|else|do|while|exec|time)$", word):
-            program = word
-            if "/" not in word:
-                continue
-        if program == "cd":
+        if words[:1] == ["cd"]:
             folder = posixpath.join(folder, word)
-        elif " " in word and program in ("sh", "bash") and not re.fullmatch(r"[^;&|]*/\S* [^/]*", word):
+        elif _SHELL_SCRIPT_NEXT.search(" ".join(words[-4:])):
             if nesting < _MOST_NESTING:
                 yield from _paths(word, folder, nesting + 1)
-        elif path := _path(word, folder):
-            yield path
+        elif _may_be_input(word, words):
+            yield from filter(None, (_path(choice, folder) for choice in _braces_expanded(word)))
+        if words or not _NOT_THE_PROGRAM.match(word):
+            words.append(word)
+
+
+def _may_be_input(word: str, before: list[str]) -> bool:
+    """`before` are the words of its simple command so far, from the program on."""
+    if not before:
+        return "/" in word or "=" in word
+    is_task = word in ("test", "tests", "acceptance") and not _TASK_RUNNERS.isdisjoint(before) and "--" not in before
+    return not is_task and not _NO_INPUT_NEXT.fullmatch(before[-1])
+
+
+def _braces_expanded(word: str) -> list[str]:
+    braces = re.fullmatch(r"([^{]*)\{([^{}]*,[^{}]*)\}(.*)", word)
+    return [braces[1] + choice + braces[3] for choice in braces[2].split(",")] if braces else [word]
 
 
 def _path(word: str, folder: str) -> str | None:
@@ -100,7 +139,7 @@ def _path(word: str, folder: str) -> str | None:
         # These name what a run writes or leaves out, not what it reads.
         word = "" if re.search(r"(?i)out|report|junit|ignore|deselect|cov|path", option) else value
     word = re.sub(r"^\$\{?PWD\}?/|::.*|/\.\.\.$", "", word)
-    if not word or word.startswith("-") or "$" in word or "\n" in word:
+    if not word or word.startswith("-") or re.search(r"[$\n]|://", word):
         return None
     path = posixpath.normpath(posixpath.join(folder, word))
     return None if leaves_project(path) else path
