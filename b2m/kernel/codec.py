@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeVar
 import msgspec
 
 from b2m.kernel.errors import Refusal, suggestion
+from b2m.kernel.globs import is_valid
 from b2m.kernel.records import Contract, DeadEnd, Law, Record, Submission, moment
 
 MAX_BYTES = 1_000_000
@@ -90,7 +91,7 @@ def schema(kind: type[Record]) -> Fields:
 def parse_json(data: bytes) -> Fields:
     _check_size(data)
     try:
-        value = json.loads(data, parse_constant=_refuse_constant)
+        value = json.loads(parse_text(data), parse_constant=_refuse_constant)
         _check_depth(value)
         json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
     except json.JSONDecodeError as error:
@@ -203,7 +204,11 @@ def _value_faults(record: Record) -> Iterator[str]:
         if "\0" in (record.acceptance if isinstance(record, Contract) else record.check):
             yield "its command holds a NUL character. Remove it."
         if record.gate or record.inputs:
-            paths = tuple(glob.lstrip("!/") or "." for glob in (*(record.gate or ()), *(record.inputs or ())))
+            globs = (*(record.gate or ()), *(record.inputs or ()))
+            yield from (
+                f'"{glob}" is not a valid glob. Write it as in .gitignore.' for glob in globs if not is_valid(glob)
+            )
+            paths = tuple(glob.lstrip("!/") or "." for glob in globs)
         if isinstance(record, Contract):
             paths += (*record.skills, record.workdir) if record.workdir else record.skills
     for path in paths:

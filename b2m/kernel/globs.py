@@ -15,6 +15,16 @@ def literal(path: str) -> str:
     return "*" if path == "." else "/" + re.sub(r"[\\*?\[\] ]", r"\\\g<0>", path)
 
 
+def is_valid(glob: str) -> bool:
+    """Only an escape, a class or a negation can be wrong, so most globs pass without being compiled."""
+    if re.search(r"[\\\[]|^!\s*$", glob):
+        try:
+            _matcher((glob,))
+        except Refusal:
+            return False
+    return True
+
+
 def matches(globs: Globs, path: str) -> bool:
     return _matcher(globs)(path)
 

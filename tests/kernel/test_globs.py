@@ -1,0 +1,72 @@
+from itertools import product
+
+import pytest
+
+from b2m.kernel import globs
+from b2m.kernel.errors import Refusal
+
+NAMES = ["a", "b", "ab", "a.py", "b.py"]
+PATHS = sorted("/".join(parts) for depth in (1, 2, 3) for parts in product(NAMES, repeat=depth))
+GLOBS = [
+    *["*", "**", "a", "a/", "/a", "./a", "a/b", "a/*", "a/**", "**/a", "a/**/b", "*/a", "a/*/", "/*"],
+    *["*.py", "/*.py", "a/*.py", "a/**/*.py", "a*", "?", "??", "a?", "[ab]", "[!a]", "[ab].py", "?.py", "*b"],
+]
+
+
+@pytest.mark.parametrize(
+    ("glob", "hit", "miss"),
+    [
+        ("*.py", "deep/in/a.py", "a.pyc"),
+        ("src/", "lib/src/a", "src"),
+        ("./src", "src/a", "lib/src/a"),
+        ("src/*.py", "src/a.py", "src/in/a.py"),
+        ("src/**/a", "src/a", "lib/src/a"),
+    ],
+)
+def test_globs_are_as_in_gitignore(glob, hit, miss):
+    assert globs.select((glob,), sorted([hit, miss])) == [hit]
+
+
+def test_select_agrees_with_trying_every_path():
+    for spec in [*((glob,) for glob in GLOBS), *((glob, "!b.py") for glob in GLOBS)]:
+        assert globs.select(spec, PATHS) == [path for path in PATHS if globs.matches(spec, path)], spec
+
+
+@pytest.mark.parametrize("path", ["a*", "[id]", "a?", "#a", "!a", "a b", "a ", "a\\b", "é"])
+def test_a_literal_matches_only_itself(path):
+    paths = sorted([path, f"{path}/in", f"out/{path}", "a", "ab", "i"])
+    assert globs.select((globs.literal(path),), paths) == [path, f"{path}/in"]
+
+
+def test_includes_never_calls_a_narrowing_safe():
+    matched = {glob: set(globs.select((glob,), PATHS)) for glob in GLOBS}
+    claims = [(wide, narrow) for wide, narrow in product(GLOBS, GLOBS) if globs.includes((wide,), (narrow,))]
+    assert [(wide, narrow) for wide, narrow in claims if not matched[wide] >= matched[narrow]] == []
+
+
+@pytest.mark.parametrize(
+    ("wider", "narrower", "sure"),
+    [
+        ("b a", "a", True),
+        ("src/", "src/a.py src/in/*.py", True),
+        ("*.py", "src/**/*.py", True),
+        ("**", "src/ *.py", True),
+        ("src/", "src/ !src/a", True),
+        ("src/ !src/a lib/", "src/ !src/a", True),
+        ("src/ !src/a", "src/", False),
+        ("src/*.py", "src/**/*.py", False),
+        ("", "a", False),
+    ],
+)
+def test_includes(wider, narrower, sure):
+    assert globs.includes(tuple(wider.split()), tuple(narrower.split())) == sure
+
+
+def test_within_takes_whole_names():
+    paths = ["a-b", "a.py", "a/b", "ab"]
+    assert [list(globs.within(paths, path)) for path in ("a", "a.py", "c", ".")] == [["a/b"], ["a.py"], [], paths]
+
+
+def test_a_bad_glob_is_refused():
+    with pytest.raises(Refusal, match="gitignore"):
+        globs.matches(("a\\",), "a")
