@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -17,7 +18,7 @@ _PROGRAMS = {"python": ("python", "python3"), "rust": ("rustc",), "nodejs": ("no
 @cache
 def pins(env: str) -> dict[str, str]:
     """Each tool with its version bounds, which may be empty. Parts that are prose are passed over."""
-    parts = re.split(r"\s*[,;](?!\s*[<>=!~])\s*|(?<=\d)\s+(?=[A-Za-z])", env.strip())
+    parts = re.split(r"\s*[,;](?!\s*[<>=!~])\s*|(?<=\d)\s+(?=[A-Za-z])", re.sub(r"\(.*?\)", "", env).strip())
     return {pin[1]: pin[2].strip() for part in parts if (pin := _PIN.fullmatch(part))}
 
 
@@ -35,11 +36,19 @@ def unmet(env: str, folder: Path, environment: Mapping[str, str]) -> Iterator[st
     for tool, bounds in pins(env).items():
         if not (program := locate(tool, environment["PATH"])):
             yield f"env asks for {tool}{bounds}, but {tool} is missing from PATH. Install it."
-        elif bounds and (found := re.search(r"\d+(\.\d+)+", version_text(program, folder, environment))):
-            from packaging.specifiers import InvalidSpecifier, SpecifierSet
+        elif bounds:
+            found = re.search(r"\d+(\.\d+)+", version_text(program, folder, environment))
+            if found and not _fits(found[0], bounds):
+                yield f"env asks for {tool}{bounds}, but {program} is version {found[0]}. Install one that fits."
 
-            try:
-                if not SpecifierSet(re.sub(r"==\s*([\d.]*\d)(?![\d.])", r"==\1.*", bounds)).contains(found[0]):
-                    yield f"env asks for {tool}{bounds}, but {program} is version {found[0]}. Install one that fits."
-            except InvalidSpecifier:
-                continue
+
+def _fits(version: str, bounds: str) -> bool:
+    """A bound counts as many digits as it gives, so 20.1 is `==20` and `<=20`. One that makes no sense is met."""
+    from packaging.specifiers import InvalidSpecifier, Specifier
+
+    for bound in re.findall(_BOUND, bounds):
+        digits = None if bound.startswith("~") else bound.count(".") + 1
+        with suppress(InvalidSpecifier):
+            if not Specifier(bound).contains(".".join(version.split(".")[:digits])):
+                return False
+    return True

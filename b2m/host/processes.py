@@ -16,6 +16,7 @@ from b2m.host import interrupts
 
 KEPT_BYTES = 16_000
 _GRACE_SECONDS = 2.0
+_LONGEST_SECONDS = 1e9  # JSON can hold an integer that no float can.
 _CHUNK = 65_536
 
 # Reads the list of live process groups, again and again. If b2m is killed outright, the pipe closes and they die.
@@ -79,7 +80,7 @@ class _Capture:
 class _Child:
     def __init__(self, command: Command) -> None:
         self.started = time.monotonic()
-        self.deadline = self.started + command.timeout
+        self.deadline = self.started + min(command.timeout, _LONGEST_SECONDS)
         self.signalled = False
         with ExitStack() as stack:
             self.process = subprocess.Popen(
