@@ -22,7 +22,7 @@ def show(dir: Where = None, *, name: str, structural: bool = False) -> Detail:
         contract=project.shelf.fields(contract_path(name)),
         gate=results.get(name),
         attempts=describe.attempts(map_, standing, name),
-        repairs=repairs(map_, name) if standing.status[name] == "open" else (),
+        repairs=() if any(map(map_.is_viable, map_.in_play.get(name, ()))) else repairs(map_, name),
         versions=map_.versions(name),
         dependents=list(map_.dependents.get(name, ())),
         errors=[str(error) for error in map_.errors if error.path.startswith(own)],

@@ -11,8 +11,8 @@ from b2m.kernel.checks import GateResult
 from b2m.kernel.errors import Refusal, command, listed
 from b2m.kernel.gate_files import holders
 from b2m.kernel.map import Attempt, Map
-from b2m.kernel.names import LAW_INDEX, SETTINGS, check_new_name, kind_at, submission_path
-from b2m.kernel.records import Kind, Submission
+from b2m.kernel.names import LAW_INDEX, SETTINGS, check_new_name, contract_path, kind_at, submission_path
+from b2m.kernel.records import Contract, Kind, Submission
 from b2m.kernel.reports import Submitted
 from b2m.kernel.revision import starting_point
 from b2m.kernel.status import derive, structural
@@ -22,10 +22,11 @@ _WRITTEN_BY_INIT = ("PROTOCOL.md", "B2M-PROTOCOL.md", "AGENTS.md", ".gitattribut
 
 
 class GateFailed(Refusal):
-    def __init__(self, name: str, result: GateResult) -> None:
-        remedy = (
-            f"Mend the work and submit again, or record the dead end: {command('abandon', name, '--reason', 'WHY')}."
-        )
+    def __init__(self, contract: Contract, result: GateResult) -> None:
+        name, abandon = contract.name, command("abandon", contract.name, "--reason", "WHY")
+        remedy = f"Mend the work and submit again, or record the dead end: {abandon}."
+        if contract.is_placeholder:
+            remedy = f"It is still a placeholder: write its interface in {contract_path(name)}, and its gate."
         super().__init__(f'The gate of "{name}" failed, so nothing was recorded.', f"{remedy}\n{result.output}")
 
 
@@ -69,7 +70,7 @@ def submit(
         scope = after.below([name])
         standing = gates.derive(after, scope)
         if (verdict := standing.verdicts[key]) == "GATE_FAILED":
-            raise GateFailed(name, gates.results[name])
+            raise GateFailed(after.contracts[name], gates.results[name])
         if verdict == "ACCEPTED":
             scope = after.below(after.above([name]) & structural(after).done())
             standing = gates.derive(after, scope)

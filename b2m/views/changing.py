@@ -1,5 +1,7 @@
 """What the writing verbs say: what happened, and what to do next."""
 
+import re
+
 from b2m.kernel.errors import command, listed
 from b2m.kernel.reports import Abandoned, Initialised, Published, Retired, Submitted
 from b2m.views.blocks import Blocks, Line, problems
@@ -15,7 +17,7 @@ def initialised(report: Initialised) -> Blocks:
 
 
 def published(report: Published) -> Blocks:
-    ending = "\n".join(report.gate.output.rstrip().split("\n")[-8:])
+    ending = _gist(report.gate.output)
     yield Line(f"The gate {gate_summary(report.gate)}{'.' if report.gate.ok else ', as a new gate should.'}\n{ending}")
     yield Line(f"Published {report.file}.", "good")
     if report.gate_files:
@@ -27,6 +29,14 @@ def published(report: Published) -> Blocks:
     if report.serves:
         sketch = command("submit", report.serves, "--import", report.name)
         yield Line(f'To build "{report.serves}" on it: {sketch}, with an --import for each of its parts.', "hint")
+
+
+def _gist(output: str, most: int = 8) -> str:
+    """The last lines, after the first error if they hold none: some runners end with nothing but counts."""
+    lines = output.rstrip().split("\n")
+    errors = [place for place, line in enumerate(lines) if re.search(r"(?i)error\b[^:]{0,40}: *\S", line)]
+    cause = [lines[errors[0]], "..."] if errors and errors[-1] < len(lines) - most else []
+    return "\n".join([*cause, *lines[-most:]])
 
 
 def submitted(report: Submitted) -> Blocks:

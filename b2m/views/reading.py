@@ -3,6 +3,7 @@
 import json
 
 from b2m.kernel.errors import command, listed
+from b2m.kernel.names import contract_path
 from b2m.kernel.reports import AttemptDetail, Detail, Matches
 from b2m.views.blocks import Blocks, Line, one_line, problems
 from b2m.views.checking import gate_summary
@@ -27,8 +28,22 @@ def detail(report: Detail) -> Blocks:
     if report.gate and not report.gate.ok:
         yield Line(f"The gate {gate_summary(report.gate)}:\n{report.gate.output}", "bad")
     yield from problems(errors=report.errors)
-    if report.repairs and all(repair.successor for repair in report.repairs):
-        yield Line(f"Next: {command('submit', report.name)} moves its imports to their successors.", "hint")
+    if report.status == "open" and (step := _next_step(report)):
+        yield Line(f"Next: {step}.", "hint")
+
+
+def _next_step(report: Detail) -> str | None:
+    submit = command("submit", report.name)
+    if report.contract["interface"].startswith("TODO"):
+        return f"it is a placeholder, so write its interface in {contract_path(report.name)}, and its gate"
+    if report.repairs:
+        movable = all(repair.successor for repair in report.repairs)
+        return (
+            f"{submit} moves its imports to their successors" if movable else f"{submit} with --import or --no-imports"
+        )
+    if all(attempt.dead_end for attempt in report.attempts):
+        return f"do the work, then {submit}. Or split it: {command('publish', 'PART', '--serves', report.name, '...')}"
+    return None
 
 
 def matches(report: Matches) -> Blocks:
