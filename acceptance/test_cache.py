@@ -338,13 +338,12 @@ def test_a_damaged_cache_is_a_miss_and_heals(job, damage):
     warm(job)
 
 
-def test_the_cache_is_pruned(job):
-    states = 40
-    for state in range(states):
-        job.put("src/code", f"{state}\n")
-        job.run("verify")
-    assert 0 < job.data("cache", "info")["passes"] < states
-    assert not ran(job)
+def test_old_passes_are_pruned(job):
+    job.put("../home/site/sitecustomize.py", "import time\ntime.time = lambda: 1e9\n")
+    job.run("verify", env={"PYTHONPATH": str(job.home / "site")})
+    job.put("src/code", "years later\n")
+    warm(job)
+    assert job.data("cache", "info")["passes"] == 1
 
 
 def test_info_and_clear(job):
