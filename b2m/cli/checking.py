@@ -18,6 +18,8 @@ from b2m.views import checking as views
 )
 @options.structural
 @click.option("--no-cache", "cache", flag_value=False, default=True, help="Run every gate, even if nothing changed.")
+@click.option("--explain", is_flag=True, help="Say why each gate ran.")
+@click.option("--cluster", metavar="ADDRESS", help="Send the gates to this Dask scheduler.")
 @click.option("--junit", metavar="FILE", help="Also write the result as JUnit XML.")
 def verify(json: bool, junit: str | None, **arguments: Any) -> None:
     """Run the gates and laws, and derive every status.

@@ -14,7 +14,8 @@ from b2m.version import VERSION
 
 # Each heading of the help, with its commands and the module that holds each.
 _SECTIONS = {
-    "Check the map": dict.fromkeys(["verify", "frontier", "check-immutability", "audit"], "checking"),
+    "Check the map": dict.fromkeys(["verify", "frontier", "check-immutability", "audit"], "checking")
+    | {"cache": "cache"},
     "Change it": dict.fromkeys(["init", "publish", "submit", "abandon", "revise", "deprecate"], "changing")
     | {"law": "laws"},
     "Read it": dict.fromkeys(["show", "search", "graph", "schema"], "reading"),

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -19,15 +19,16 @@ _SETUP_NOTE = "this ran in a fresh checkout. If it needs installed packages, set
 class LocalExecutor:
     """Runs checks in one checkout on this machine. `fresh` says that it holds only what `setup` installed."""
 
-    def __init__(self, root: Path, env: Mapping[str, str], slots: int, fresh: bool) -> None:
-        self.slots = slots
+    def __init__(
+        self, root: Path, env: Mapping[str, str], slots: int, fresh: bool, cancelled: Callable[[], bool] = bool
+    ) -> None:
+        self.slots, self._pool = slots, Pool(cancelled)
         self._root, self._env, self._fresh = root, env, fresh
         self._started: dict[str, tuple[Check, Path | None]] = {}
         self._unmet_pins: dict[str, list[str]] = {}
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
-        self._pool = Pool()
         return self
 
     def __exit__(self, *_: object) -> None:

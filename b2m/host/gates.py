@@ -1,90 +1,142 @@
-"""One pass over a project's gates: the cascade says which are due, and an executor runs them."""
+"""One pass over a project's gates: the cascade says which are due, the cache which must run, and an executor how."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Literal, Protocol, Self
+
+from msgspec import structs
 
 from b2m.host import progress
+from b2m.host.cache import Cache, name_of
 from b2m.host.environment import AGENT, gate_environment, refuse_reentry
 from b2m.host.project import Project
-from b2m.kernel.checks import GateResult, check_of
+from b2m.host.store import Store
+from b2m.kernel.checks import Check, GateResult, check_of
 from b2m.kernel.errors import Refusal
 from b2m.kernel.map import Map
 from b2m.kernel.records import Contract, Law
 from b2m.kernel.status import Cascade, Standing
 
-if TYPE_CHECKING:
-    from b2m.host.executor import LocalExecutor
-
 MAX_JOBS = 200
+
+# Use the cache; run everything and forget the passes of what fails; trust only other landings; or leave it alone.
+Caching = Literal["on", "off", "landing", "untouched"]
+
+
+class Executor(Protocol):
+    @property
+    def slots(self) -> int: ...
+
+    def start(self, key: str, check: Check) -> None: ...
+
+    def wait(self) -> dict[str, GateResult]:
+        """The results of the checks that have ended, as soon as there is one."""
 
 
 class Gates:
-    """Runs each gate at most once, however often it is asked for. `results` holds those that have run."""
+    """Runs each gate at most once, however often it is asked for. `results` holds those that have an outcome."""
 
-    def __init__(self, project: Project, jobs: int | None = None) -> None:
+    def __init__(
+        self, project: Project, jobs: int | None = None, caching: Caching = "untouched", cluster: str | None = None
+    ) -> None:
         refuse_reentry(project)
         if jobs is not None and not 1 <= jobs <= MAX_JOBS:
             raise Refusal(f"Cannot run {jobs} gates at once.", f"Choose from 1 to {MAX_JOBS}.")
         self.results: dict[str, GateResult] = {}
-        self._project, self._jobs = project, jobs
+        self.cache: Cache | None = None
+        self._project, self._jobs, self._caching, self._cluster = project, jobs, caching, cluster
+        self._failed: list[str] = []
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
+        self._remote: Executor | None = None
+        if self._cluster is not None:
+            from b2m.host.extras import require
+
+            require("distributed", "cluster")
+            from b2m.host.cluster import connect
+
+            self._remote = self._cleanup.enter_context(connect(self._cluster, self._project, self._jobs))
+        if self._caching in ("on", "landing") and self._project.repository:
+            self.cache = self._cleanup.enter_context(closing(Cache(self._project, self._caching == "landing")))
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._cleanup:
+            if self.cache and (kind is None or issubclass(kind, Refusal)):
+                self.cache.save()
+            elif self._caching == "off" and self._failed and (repository := self._project.repository):
+                with closing(Store(repository.common_folder)) as store:
+                    store.evict(self._failed)
 
     def derive(self, map_: Map, scope: Container[str] | None = None) -> Standing:
-        """Run every gate that becomes due."""
+        """Settle every gate that becomes due."""
         cascade = Cascade(map_, scope)
-        total = sum(scope is None or name in scope for name in map_.in_play)
-        for name in self._run(lambda: (map_.contracts[due] for due in cascade.due()), total):
-            cascade.settle(name, self.results[name].ok)
+        total = len(map_.in_play) if scope is None else sum(name in scope for name in map_.in_play)
+        for name, result in self._run(map_, lambda: map(map_.contracts.__getitem__, cascade.due()), total):
+            cascade.settle(name, result.ok)
         return cascade.standing()
 
     def attempt(self, *contracts: Contract) -> dict[str, GateResult]:
-        """Run some gates whether they are due or not. That makes nothing Done."""
-        pending = iter(contracts)
-        return {name: self.results[name] for name in self._run(lambda: pending, len(contracts))}
+        """Try some gates whether they are due or not. That makes nothing Done."""
+        # Work that is not submitted yet is in no list of files, so the whole tree counts.
+        pending = (structs.replace(contract, inputs=None) for contract in contracts)
+        return dict(self._run(self._project.map, lambda: pending, len(contracts)))
 
     def law(self, law: Law) -> GateResult:
+        map_ = self._project.map
+        check = check_of(law, map_.settings)
+        if self.cache and (result := self.cache.lookup(map_, law, check)):
+            return result
         progress.tell([f"law {law.id}"])
-        self._executor.start(law.id, check_of(law, self._project.shelf.settings))
-        return self._executor.wait()[law.id]
+        self._local.start(law.id, check)
+        result = self._local.wait()[law.id]
+        self._note(map_, law, check, result)
+        return result
 
-    def _run(self, due: Callable[[], Iterable[Contract]], total: int) -> Iterator[str]:
-        """Yield each name once its result is in. The caller may make more due each time."""
-        settings = self._project.shelf.settings
-        ordinary: deque[Contract] = deque()
-        exclusive: deque[Contract] = deque()
-        running: set[str] = set()
+    def _run(self, map_: Map, due: Callable[[], Iterable[Contract]], total: int) -> Iterator[tuple[str, GateResult]]:
+        """Yield each result as it comes in. The caller may make more gates due each time."""
+        ordinary: deque[tuple[Contract, Check]] = deque()
+        exclusive: deque[tuple[Contract, Check]] = deque()
+        running: dict[str, tuple[Contract, Check]] = {}
         while True:
             for contract in due():
-                if contract.name in self.results:
-                    yield contract.name
+                check = check_of(contract, map_.settings)
+                if result := self.results.get(contract.name) or (
+                    self.cache and self.cache.lookup(map_, contract, check)
+                ):
+                    self.results[contract.name] = result
+                    yield contract.name, result
                 else:
-                    (exclusive if contract.exclusive else ordinary).append(contract)
-            # An exclusive gate starts alone, and nothing can become due until it ends.
-            queue, slots = (ordinary, self._executor.slots) if ordinary else (exclusive, 1)
-            while queue and len(running) < slots:
-                contract = queue.popleft()
-                running.add(contract.name)
-                self._executor.start(contract.name, check_of(contract, settings))
-            if not running:
+                    (exclusive if contract.exclusive else ordinary).append((contract, check))
+            if not (ordinary or exclusive or running):
                 return
+            executor = self._remote or self._local
+            # An exclusive gate starts alone, and nothing can become due until it ends.
+            queue, slots = (ordinary, executor.slots) if ordinary else (exclusive, 1)
+            while queue and len(running) < slots:
+                contract, check = queue.popleft()
+                running[contract.name] = contract, check
+                executor.start(contract.name, check)
             progress.tell(running, len(self.results), total)
-            finished = self._executor.wait()
-            self.results |= finished
-            running -= finished.keys()
-            yield from finished
+            for name, result in executor.wait().items():
+                self.results[name] = result
+                contract, check = running.pop(name)
+                if not self._remote:
+                    self._note(map_, contract, check, result)
+                yield name, result
+
+    def _note(self, map_: Map, record: Contract | Law, check: Check, result: GateResult) -> None:
+        if not result.ok:
+            self._failed.append(name_of(record))
+        elif self.cache:
+            self.cache.offer(map_, record, check, result)
 
     @cached_property
-    def _executor(self) -> "LocalExecutor":
+    def _local(self) -> Executor:
         from b2m.host.executor import LocalExecutor
 
         project = self._project

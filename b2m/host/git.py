@@ -1,9 +1,9 @@
 """Git for the hot paths: finding a repository, listing its files, and comparing them with a commit."""
 
 import os
-import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from subprocess import PIPE, Popen
 from typing import Self
 
 from b2m.kernel.errors import Refusal
@@ -44,14 +44,25 @@ class Repository:
     @classmethod
     def find(cls, folder: Path) -> Self | None:
         try:
-            found = _git(folder, "rev-parse", "--show-toplevel", "--show-prefix", "--git-dir", "--git-common-dir")
+            found = Call(
+                folder, ["rev-parse", "--show-toplevel", "--show-prefix", "--git-dir", "--git-common-dir"]
+            ).output()
         except GitFailed:
             return None
         top, prefix, own, common = os.fsdecode(found).split("\n")[:4]
         return cls(Path(top), prefix, (folder / own).resolve(), (folder / common).resolve())
 
+    @property
+    def memos(self) -> Path:
+        """Where b2m keeps what it has read from this working tree."""
+        return self.own_folder / "b2m-memos"
+
+    def start(self, *arguments: str) -> "Call":
+        """Start a command, to collect its output later."""
+        return Call(self.top, arguments)
+
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        return _git(self.top, *arguments, stdin=stdin)
+        return self.start(*arguments).output(stdin)
 
     def ask(self, *arguments: str) -> str | None:
         """What git prints, or None if it fails."""
@@ -61,8 +72,7 @@ class Repository:
             return None
 
     def fields(self, *arguments: str) -> list[str]:
-        """The output of a command that ends each field with NUL."""
-        return os.fsdecode(self.run(*arguments)).split("\0")[:-1]
+        return self.start(*arguments).fields()
 
     def commit(self, ref: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
@@ -100,12 +110,27 @@ class Repository:
         return blobs
 
 
-def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    env = {name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES} | OWN_VARIABLES
-    try:
-        done = subprocess.run(["git", *arguments], cwd=folder, env=env, input=stdin, capture_output=True)
-    except OSError as error:
-        raise GitFailed(f"Could not run git: {error.strerror}.", "Install git, and put it on PATH.") from None
-    if done.returncode:
-        raise GitFailed(f"`git {' '.join(arguments)}` failed: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout
+class Call:
+    """A git command that is under way."""
+
+    def __init__(self, folder: Path, arguments: Sequence[str]) -> None:
+        env = {name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES} | OWN_VARIABLES
+        self._words = ["git", *arguments]
+        try:
+            self._process = Popen(self._words, cwd=folder, env=env, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+        except OSError as error:
+            raise GitFailed(f"Could not run git: {error.strerror}.", "Install git, and put it on PATH.") from None
+
+    def output(self, stdin: bytes = b"") -> bytes:
+        out, err = self._process.communicate(stdin)
+        if self._process.returncode:
+            raise GitFailed(f"`{' '.join(self._words)}` failed: {err.decode(errors='replace').strip()}")
+        return out
+
+    def fields(self) -> list[str]:
+        """The output of a command that ends each field with NUL."""
+        return os.fsdecode(self.output()).split("\0")[:-1]
+
+    def abandon(self) -> None:
+        with self._process:
+            self._process.kill()

@@ -1,9 +1,12 @@
-"""Reading a project's record files from the disk."""
+"""Reading a project's record files from the disk: all of them at first, and later only those that changed."""
 
 import errno
 import os
-from collections.abc import Iterator
+from pathlib import Path
 
+from msgspec import Struct
+
+from b2m.host import stamps
 from b2m.kernel.codec import MAX_BYTES
 from b2m.kernel.names import LOG, SETTINGS, kind_at
 from b2m.kernel.shelf import Shelf
@@ -13,22 +16,25 @@ MAX_LOG_BYTES = 50_000_000
 # A link would let a frozen record change with its target, and a FIFO would block.
 _FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _CHUNK = 65_536
+_TOPS = (SETTINGS, "contracts", "laws", "impl")
 
 
-def load(root: str) -> Shelf:
-    shelf = Shelf()
-    for path in _record_paths(root, shelf):
-        load_file(root, path, shelf)
-    return shelf
+class Index(Struct):
+    """A shelf, with the stamp of every file that it was read from and of every folder that was listed for it."""
+
+    shelf: Shelf
+    stamps: dict[str, int]
 
 
-def load_file(root: str, path: str, shelf: Shelf) -> None:
-    try:
-        shelf.put(path, read(f"{root}/{path}", MAX_LOG_BYTES if path == LOG else MAX_BYTES))
-    except FileNotFoundError:
-        pass
-    except OSError as error:
-        shelf.faults[path] = [_unreadable(error)]
+def load(root: str, memo: Path | None) -> Index:
+    index = (memo and stamps.recall(memo, Index)) or Index(Shelf(), dict.fromkeys(_TOPS, stamps.UNSETTLED))
+    now = stamps.take(root, index.stamps)
+    stale = [path for (path, then), stamp in zip(index.stamps.items(), now, strict=True) if stamp != then]
+    for path in stale:
+        stale += _refresh(root, path, index)
+    if memo and len(stale) > stamps.WORTH_SAVING:
+        stamps.remember(memo, index)
+    return index
 
 
 def read(file: str, limit: int = MAX_BYTES) -> bytes:
@@ -44,21 +50,29 @@ def read(file: str, limit: int = MAX_BYTES) -> bytes:
     return data
 
 
-def _record_paths(root: str, shelf: Shelf) -> Iterator[str]:
-    def inside(folder: str) -> list[str]:
-        try:
-            return [f"{folder}/{name}" for name in os.listdir(f"{root}/{folder}") if name[0] != "."]
-        except (FileNotFoundError, NotADirectoryError):
-            return []
-        except OSError as error:
-            shelf.faults[folder] = [_unreadable(error)]
-            return []
+def _refresh(root: str, path: str, index: Index) -> list[str]:
+    """Read a record or list a folder again. Returns the paths in the folder that the index has yet to see."""
+    file = f"{root}/{path}"
+    if path in index.stamps:
+        index.shelf.drop(path)
+    index.stamps[path] = stamps.before_reading(file)
+    try:
+        if not kind_at(path):
+            inside = (f"{path}/{name}" for name in os.listdir(file) if name[0] != ".")
+            return [child for child in inside if child not in index.stamps and _is_wanted(child)]
+        index.shelf.put(path, read(file, MAX_LOG_BYTES if path == LOG else MAX_BYTES))
+    except (FileNotFoundError, NotADirectoryError):
+        if path not in _TOPS and index.stamps[path] == stamps.MISSING:
+            del index.stamps[path]
+    except OSError as error:
+        index.shelf.faults[path] = [_unreadable(error)]
+        index.stamps[path] = stamps.UNSETTLED
+    return []
 
-    yield SETTINGS
-    yield from filter(kind_at, inside("contracts") + inside("laws"))
-    for contract in inside("impl"):
-        for attempt in inside(contract):
-            yield from filter(kind_at, inside(attempt))
+
+def _is_wanted(path: str) -> bool:
+    """A record, or one of the two levels of folders under `impl/`."""
+    return bool(kind_at(path)) or (path.startswith("impl/") and path.count("/") <= 2)
 
 
 def _unreadable(error: OSError) -> str:

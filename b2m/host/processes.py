@@ -5,7 +5,7 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Self
@@ -119,7 +119,9 @@ class _Child:
 class Pool:
     """Runs commands under keys of the caller's choice. One loop watches them all, so there are no threads."""
 
-    def __init__(self) -> None:
+    def __init__(self, cancelled: Callable[[], bool] = bool) -> None:
+        """While it waits, the pool asks `cancelled` whether to stop all that it runs."""
+        self._cancelled = cancelled
         self._children: dict[str, _Child] = {}
         self._finished: dict[str, Outcome] = {}
         self._selector = selectors.PollSelector()
@@ -172,7 +174,7 @@ class Pool:
                         self._selector.unregister(descriptor)
                 self._finished[key] = self._children.pop(key).finish()
                 self._tell_undertaker()
-            elif now >= child.deadline:
+            elif now >= child.deadline or (not child.signalled and self._cancelled()):
                 child.stop()
 
     def _tell_undertaker(self) -> None:
@@ -191,7 +193,7 @@ class Pool:
             self._undertaker.stdin.write(f"{groups}\n".encode())
 
 
-def run(command: Command) -> Outcome:
-    with Pool() as pool:
+def run(command: Command, cancelled: Callable[[], bool] = bool) -> Outcome:
+    with Pool(cancelled) as pool:
         pool.start("", command)
         return pool.wait()[""]

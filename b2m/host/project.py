@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
+from zlib import crc32
 
 from b2m.host import loading
 from b2m.host.git import Repository
+from b2m.host.tree import Listing
 from b2m.kernel.errors import Refusal
 from b2m.kernel.link import link
 from b2m.kernel.map import Map
@@ -22,6 +24,7 @@ class Project:
 
     def __init__(self, root: Path, isolated: bool = False) -> None:
         self.root, self.isolated = root, isolated
+        self.remembers = True
 
     @staticmethod
     def open(where: Where) -> "Project":
@@ -39,8 +42,13 @@ class Project:
         raise Refusal(f"There is no b2m project in or above {here}.", "Name one with --dir, or start one: `b2m init`.")
 
     @cached_property
+    def index(self) -> loading.Index:
+        memo = self.repository.memos / f"records-{crc32(os.fsencode(self.root)):x}" if self.repository else None
+        return loading.load(str(self.root), memo if self.remembers else None)
+
+    @property
     def shelf(self) -> Shelf:
-        return loading.load(str(self.root))
+        return self.index.shelf
 
     @cached_property
     def map(self) -> Map:
@@ -59,7 +67,11 @@ class Project:
     @cached_property
     def files(self) -> list[str]:
         """The project's files in order, without those that git ignores."""
-        return sorted(_files(self.root, self.repository))
+        if not (repository := self.repository):
+            return sorted(_walk(self.root))
+        prefix = repository.prefix
+        inside = {path.removeprefix(prefix) for path in Listing(repository).paths if path.startswith(prefix)}
+        return sorted(path for path in inside if os.path.isfile(f"{self.root}/{path}"))
 
     def errors(self) -> list[str]:
         return [str(error) for error in self.map.errors]
@@ -94,15 +106,7 @@ def _holds_contracts(folder: Path) -> bool:
         return False
 
 
-def _files(root: Path, repository: Repository | None) -> Iterator[str]:
-    if repository is None:
-        for folder, subfolders, names in os.walk(root):
-            subfolders[:] = [name for name in subfolders if name not in (".git", ".venv", "node_modules")]
-            yield from (os.path.relpath(os.path.join(folder, name), root) for name in names)
-        return
-    listed = repository.fields("-C", str(root), "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    for path in set(listed):
-        if os.path.isfile(f"{root}/{path}"):
-            yield path
-        elif os.path.lexists(root / path / ".git") and not (root / path).is_symlink():
-            yield from (f"{path.rstrip('/')}/{inner}" for inner in _files(root / path, Repository.find(root / path)))
+def _walk(root: Path) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = [name for name in subfolders if name not in (".git", ".venv", "node_modules")]
+        yield from (os.path.relpath(os.path.join(folder, name), root) for name in names)

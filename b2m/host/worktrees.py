@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,13 +10,10 @@ from pathlib import Path
 from b2m.host import interrupts
 from b2m.host.git import Repository
 from b2m.host.history import History
+from b2m.host.sweeper import Sweeper
 from b2m.host.writes import write_lock
 
 PREFIX = "b2m-scratch-"
-
-# Waits for its stdin to close, as it does even if b2m is killed outright, then deletes its arguments. It tries again
-# because a dying gate may still be writing, and some build tools leave folders read-only.
-_SWEEPER = 'read -r _; for try in 1 2 3; do rm -rf -- "$@" && break; chmod -R u+rwx "$@"; sleep 0.3; done'
 
 
 @contextmanager
@@ -29,7 +25,7 @@ def temporary_worktree(repository: Repository) -> Iterator[Path]:
         with write_lock(repository.common_folder), interrupts.held():
             _remove_orphans(registry)
             folder = Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
-            sweeper = _sweeper(folder, registry / folder.name)
+            sweeper = Sweeper(folder, registry / folder.name)
             stack.callback(_release, repository, sweeper, registry / folder.name)
             History(repository.top).worktree("add", "--detach", "--no-checkout", folder, "HEAD")
             claim = os.open(registry / folder.name, os.O_RDONLY)
@@ -58,21 +54,11 @@ def _check_out_submodules(folder: Path, source: Path) -> None:
         _check_out_submodules(folder / path, source / path)
 
 
-def _sweeper(*paths: Path) -> "subprocess.Popen[bytes]":
-    return subprocess.Popen(
-        ["/bin/sh", "-c", _SWEEPER, "sh", *paths],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-
-
-def _release(repository: Repository, sweeper: "subprocess.Popen[bytes]", entry: Path) -> None:
+def _release(repository: Repository, sweeper: Sweeper, entry: Path) -> None:
     with interrupts.held():
         with write_lock(repository.common_folder):
-            _sweeper(entry).communicate()
-        sweeper.communicate()
+            Sweeper(entry).sweep()
+        sweeper.sweep()
 
 
 def _remove_orphans(registry: Path) -> None:
@@ -83,4 +69,4 @@ def _remove_orphans(registry: Path) -> None:
             stack.callback(os.close, claim)
             fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
             folder = Path((entry / "gitdir").read_text().strip()).parent
-            _sweeper(entry, *([folder] if folder.name == entry.name else [])).communicate()
+            Sweeper(entry, *([folder] if folder.name == entry.name else [])).sweep()

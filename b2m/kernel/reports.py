@@ -27,6 +27,7 @@ class Verification(Struct, frozen=True):
     warnings: list[str]
     gates: dict[str, GateResult]
     laws: dict[str, LawResult]
+    why: dict[str, str]
 
 
 class Frontier(Struct, frozen=True):
@@ -65,6 +66,14 @@ class Audit(Struct, frozen=True):
     audited: int
     findings: list[Finding]
     errors: list[str]
+
+
+class CacheInfo(Struct, frozen=True):
+    """`path` is None outside git, where there is no cache."""
+
+    path: str | None
+    passes: int
+    bytes: int
 
 
 class Initialised(Struct, frozen=True):

@@ -21,8 +21,9 @@ def frontier(
     `under` keeps to one contract and what it imports. `agent` gives each ID a stable order of its own.
     """
     project = Project.open(dir)
-    scope = project.map.contracts if under is None else project.map.under(under)
+    wanted = None if under is None else project.map.under(under)
     standing, _ = survey(project, structural)
+    scope = standing.status if wanted is None else wanted
     tasks, waiting = rank(project.map, standing, agent)
     totals = Counter(standing.status.values() if under is None else (standing.status[name] for name in scope))
     return Frontier(

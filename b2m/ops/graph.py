@@ -10,8 +10,8 @@ from b2m.ops.standing import survey
 def graph(dir: Where = None, *, structural: bool = False, under: str | None = None) -> Graph:
     """The map as nodes in name order, and edges from each submission's contract to its imports."""
     project = Project.open(dir)
+    standing, _ = survey(project, structural, lambda map_: None if under is None else map_.under(under))
     map_ = project.map
-    standing, _ = survey(project, structural, None if under is None else map_.under(under))
     nodes = [
         Node(
             name=name,

@@ -13,7 +13,7 @@ def show(dir: Where = None, *, name: str, structural: bool = False) -> Detail:
     project = Project.open(dir)
     map_ = project.map
     map_.contract(name)
-    standing, results = survey(project, structural, map_.below([name]))
+    standing, results = survey(project, structural, lambda map_: map_.below([name]))
     own = (contract_path(name), f"impl/{name}/")
     return Detail(
         name=name,

@@ -66,7 +66,7 @@ def submit(
     submission = codec.build(Submission, fields, "The submission")
     after, record = _admit(project, key, submission)
 
-    with Gates(project) as gates:
+    with Gates(project, caching="on") as gates:
         scope = after.below([name])
         standing = gates.derive(after, scope)
         if (verdict := standing.verdicts[key]) == "GATE_FAILED":

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Container, Iterator, Sequence
+from contextlib import nullcontext
 
 from b2m.host.base import diff_since, find_base, is_null
 from b2m.host.gates import Gates
@@ -21,44 +22,58 @@ def verify(
     base: str | None = None,
     structural: bool = False,
     cache: bool = True,
+    explain: bool = False,
+    cluster: str | None = None,
 ) -> Verification:
     """Run the gates that are due and then the laws, and derive every status.
 
     With `names`, cover only those contracts and what they import, try their gates even if they are not due, and skip
     the laws. With `structural`, run nothing and assume that gates pass. With `base`, a failed gate that the change
-    since that ref is not to blame for is only a warning.
+    since that ref is not to blame for is only a warning. `explain` fills `why` with the reason that each gate ran.
+    `cluster` is the address of a Dask scheduler to send the gates to.
     """
     project = Project.open(dir)
+    project.remembers = cache
     commit = None if base is None or is_null(base) else find_base(project.history(), base, None)
-    map_ = project.map
-    named = [map_.live_contract(name) for name in dict.fromkeys(names)]
-    scope = map_.below(names) if names else None
-    results: dict[str, GateResult] = {}
+    gates = None if structural else Gates(project, jobs, "on" if cache else "off", cluster)
+    return verification(project, gates, names=names, base=commit, explain=explain)
+
+
+def verification(
+    project: Project, gates: Gates | None, *, names: Sequence[str] = (), base: str | None = None, explain: bool = False
+) -> Verification:
+    """One pass with the given runner, or a structural one without. `base` is a commit."""
+    results = gates.results if gates else {}
     measured: dict[str, GateResult] = {}
-    if structural:
-        standing = status.structural(map_, scope)
-    else:
-        with Gates(project, jobs) as gates:
-            standing, results = gates.derive(map_, scope), gates.results
+    why: dict[str, str] = {}
+    with gates or nullcontext():
+        map_ = project.map
+        named = [map_.live_contract(name) for name in dict.fromkeys(names)]
+        scope = map_.below(names) if names else None
+        standing = gates.derive(map_, scope) if gates else status.structural(map_, scope)
+        if gates:
             gates.attempt(*named)
-            if not names:
-                measured = {id: gates.law(law) for id, law in map_.laws.items()}
+            measured = {} if names else {id: gates.law(law) for id, law in map_.laws.items()}
+            why = _why(project, gates) if explain else {}
+    for name, touched in gates.cache.unstored.items() if gates and gates.cache else ():
+        if name in why:
+            why[name] += f"; this pass was not stored, as {listed(sorted(touched), 5)} changed during the run"
 
     breaches = {id: breach(map_.laws[id], result) for id, result in measured.items()}
     errors = [*project.errors(), *filter(None, breaches.values())]
     warnings = [*map(str, map_.warnings), *_gone_files(project, standing.status)]
     failed = {name for name, result in results.items() if not result.ok}
-    if commit and standing.failed:
+    if base and standing.failed:
         from b2m.ops.blame import excused
 
-        cleared, notes = excused(project, standing, diff_since(project, commit), commit)
+        cleared, notes = excused(project, standing, diff_since(project, base), base)
         cleared.difference_update(names)
         failed -= cleared
         warnings += notes + [_excuse(name, results[name]) for name in sorted(cleared)]
     return Verification(
         dir=str(project.root),
         ok=not errors and not failed,
-        structural=structural,
+        structural=gates is None,
         status=standing.status,
         successors=map_.successors,
         verdicts=standing.verdicts,
@@ -67,7 +82,18 @@ def verify(
         warnings=warnings,
         gates={name: results[name] for name in standing.status if name in results},
         laws={id: LawResult(breaches[id] is None, result.value) for id, result in measured.items()},
+        why=why,
     )
+
+
+def _why(project: Project, gates: Gates) -> dict[str, str]:
+    from b2m.host.explain import Explainer
+
+    ran = sorted(name for name, result in gates.results.items() if not result.cached)
+    if not gates.cache:
+        return dict.fromkeys(ran, "the cache is off" if project.repository else "there is no cache outside git")
+    explainer = Explainer(gates.cache, project.map)
+    return {name: explainer.why(project.map.contracts[name]) for name in ran}
 
 
 def _excuse(name: str, result: GateResult) -> str:

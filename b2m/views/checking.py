@@ -1,4 +1,4 @@
-"""The reports of `verify`, `frontier`, `check-immutability` and `audit`."""
+"""The reports of `verify`, `frontier`, `check-immutability`, `audit` and `cache`."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from b2m.kernel.checks import GateResult
 from b2m.kernel.errors import command, listed
 from b2m.kernel.frontier import Task
-from b2m.kernel.reports import Audit, Comparison, Frontier, Verification
+from b2m.kernel.reports import Audit, CacheInfo, Comparison, Frontier, Verification
 from b2m.kernel.status import Status
 from b2m.views.blocks import Blocks, Line, Table, Tone, counted, problems
 
@@ -23,6 +23,7 @@ def verification(report: Verification) -> Blocks:
             for id, law in report.laws.items()
         ]
         yield Table(("law", "status", "level"), laws)
+    yield from (Line(f'"{name}" ran: {why}.') for name, why in report.why.items())
     for name in report.failed[:_MOST_OUTPUTS]:
         yield Line(f'The gate of "{name}" {gate_summary(report.gates[name])}:\n{report.gates[name].output}', "bad")
     if rest := report.failed[_MOST_OUTPUTS:]:
@@ -103,6 +104,18 @@ def audit(report: Audit) -> Blocks:
     yield Line(verdict, "bad" if report.errors else "good")
 
 
+def cache_info(report: CacheInfo) -> Blocks:
+    yield Line(f"{report.path}: {_held(report)}." if report.path else "There is no cache outside git.")
+
+
+def cache_cleared(report: CacheInfo) -> Blocks:
+    yield Line(f"Cleared {_held(report)}." if report.path else "There is no cache outside git.")
+
+
+def _held(report: CacheInfo) -> str:
+    return f"{counted(report.passes, 'cached result')}, {report.bytes / 1e6:.1f} MB"
+
+
 def _row(report: Verification, name: str) -> tuple[str, ...]:
     successor = f" -> {report.successors[name]}" if name in report.successors else ""
     return name, report.status[name] + successor, gate_summary(report.gates[name]) if name in report.gates else ""
@@ -127,7 +140,7 @@ def _next_step(task: Task) -> str:
     if task.reason == "gate-failed":
         return f"{command('verify', task.name)} shows the failure"
     if task.reason == "unstarted":
-        return f"read {show}, do the work, then {submit}"
+        return f"read {show}, do what it says, then {submit}"
     if task.reason == "reopened" and all(repair.successor for repair in task.repairs):
         return f"{submit} moves its imports to their successors"
     return f"split it another way, then {command('submit', task.name, '--import', 'CHILD')}"

@@ -1,0 +1,116 @@
+"""The contents and modes of every file in a working tree that git tracks or does not ignore."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from hashlib import file_digest, sha256
+
+from msgspec import Struct
+
+from b2m.host import stamps
+from b2m.host.git import Repository
+from b2m.kernel.inputs import LINKED_FOLDER
+
+_SMALL_FILE = 10_000
+
+
+class Listing:
+    """The paths, submodules' too. Git walks the tree on another core until they are asked for."""
+
+    def __init__(self, repository: Repository) -> None:
+        self._top = repository.top
+        self._files = repository.start("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        self._modes = repository.start("ls-files", "-z", "--stage")
+
+    @cached_property
+    def paths(self) -> list[str]:
+        submodules = map(os.fsdecode, re.findall(rb"\x00160000 [^\t]*\t([^\x00]*)", b"\0" + self._modes.output()))
+        paths = self._files.fields()
+        # Git lists an untracked repository as its folder, with a slash.
+        for folder in sorted({*submodules, *(path[:-1] for path in paths if path[-1] == "/")}):
+            inner = Repository.find(self._top / folder)
+            if inner and inner.top == self._top / folder:
+                paths += [f"{folder}/{path}" for path in Listing(inner).paths]
+        return paths
+
+    def abandon(self) -> None:
+        self._files.abandon()
+        self._modes.abandon()
+
+
+class _Memo(Struct):
+    """Three columns, and the digest of them all."""
+
+    paths: list[str]
+    stamps: list[int]
+    digests: list[str]
+    digest: str
+
+
+class Tree:
+    """A snapshot. Paths are from the repository's top, and a path with no file there has an empty digest."""
+
+    def __init__(self, repository: Repository, paths: list[str], known: Mapping[str, int]) -> None:
+        """`known` holds stamps that were taken a moment ago, and need not be taken again."""
+        self._top, self._file = str(repository.top), repository.memos / "digests"
+        self._paths = paths
+        fresh = iter(
+            stamps.take(self._top, [path for path in paths if known.get(path, stamps.UNSETTLED) == stamps.UNSETTLED])
+        )
+        self._stamps = [
+            next(fresh) if (stamp := known.get(path, stamps.UNSETTLED)) == stamps.UNSETTLED else stamp for path in paths
+        ]
+        memo = stamps.recall(self._file, _Memo) or _Memo([], [], [], "")
+        self._memo = memo if (memo.paths, memo.stamps) == (paths, self._stamps) else self._updated(memo)
+        self.digest = self._memo.digest
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        return {path: digest for path, digest in zip(self._paths, self._memo.digests, strict=True) if digest}
+
+    def touched_since(self, earlier: "Tree") -> set[str]:
+        """The files that changed in between, even if they were changed back."""
+        return {path for path, *_ in set(self._states()) ^ set(earlier._states())}
+
+    def _states(self) -> Iterator[tuple[str, int, str]]:
+        return zip(self._paths, self._stamps, self._memo.digests, strict=True)
+
+    def _updated(self, old: _Memo) -> _Memo:
+        places = {path: place for place, path in enumerate(old.paths)}
+        new, effort = _Memo(self._paths, list(self._stamps), [], ""), 0
+        for position, (path, stamp) in enumerate(zip(self._paths, self._stamps, strict=True)):
+            if (place := places.get(path)) is not None and old.stamps[place] == stamp:
+                new.digests.append(old.digests[place])
+                continue
+            file = f"{self._top}/{path}"
+            new.stamps[position] = stamps.before_reading(file)
+            digest, size = _digest(file)
+            new.digests.append(digest)
+            effort += 1 + size // _SMALL_FILE
+        # Sorted, because git lists a file in another place once it is tracked.
+        rows = sorted(f"{path}\0{digest}" for path, digest in zip(new.paths, new.digests, strict=True) if digest)
+        new.digest = sha256(os.fsencode("\0".join(rows))).hexdigest()
+        if effort > stamps.WORTH_SAVING:
+            stamps.remember(self._file, new)
+        return new
+
+
+def _digest(file: str) -> tuple[str, int]:
+    """A file's mode and contents, and its size. A link counts with what it leads to, since a gate reads that."""
+    try:
+        target = os.readlink(file) if os.path.islink(file) else ""
+        status = os.stat(file) if not target or os.path.exists(file) else os.lstat(file)
+        if stat.S_ISDIR(status.st_mode):
+            return f"{LINKED_FOLDER}{target!r}" if target else "", 0
+        contents = ""
+        if stat.S_ISREG(status.st_mode):
+            with open(file, "rb", buffering=0) as opened:
+                small = status.st_size < _SMALL_FILE
+                contents = (sha256(opened.read()) if small else file_digest(opened, "sha256")).hexdigest()[:32]
+        return f"{status.st_mode:o} {contents}" + (f" {target!r}" if target else ""), status.st_size
+    except (FileNotFoundError, NotADirectoryError):
+        return "", 0
+    except OSError:
+        return f"unreadable {stamps.take('/', [file])}", 0

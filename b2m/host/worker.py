@@ -1,0 +1,109 @@
+"""Gates on a Dask cluster: the worker's side."""
+
+import io
+import tarfile
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from distributed import get_worker
+
+from b2m.host import processes
+from b2m.host.environment import gate_environment
+from b2m.host.executor import LocalExecutor
+from b2m.host.project import Project
+from b2m.host.scratch import SETUP_SECONDS
+from b2m.host.sweeper import Sweeper
+from b2m.kernel.checks import Check, GateResult
+
+# Gates may ask git for the project's files. History stays behind.
+_MAKE_REPOSITORY = (
+    "git init -q && git add -Af && git -c user.name=b2m -c user.email=b2m@localhost -c commit.gpgSign=false"
+    " -c core.hooksPath=/dev/null -c gc.auto=0 commit -qm 'Working tree'"
+)
+
+
+class Unfit(Exception):
+    """A worker cannot make a checkout."""
+
+
+@dataclass
+class Parcel:
+    """A working tree on its way. `token` names the pass that it is for."""
+
+    token: str
+    archive: bytes
+    prefix: str
+    in_git: bool
+
+
+class _Checkout:
+    """One pass's copy of the tree on this worker."""
+
+    def __init__(self) -> None:
+        self.top = Path(tempfile.mkdtemp(prefix="b2m-worker-")).resolve()
+        self.sweeper = Sweeper(self.top)
+        self.released = False
+        self._lock = threading.Lock()
+        self._ready: tuple[Path, dict[str, str]] | Unfit | None = None
+
+    def prepare(self, parcel: Parcel, cancelled: Callable[[], bool]) -> tuple[Path, dict[str, str]]:
+        """The project's root and its gates' environment. The first gate to arrive unpacks it and runs `setup`."""
+        with self._lock:
+            if self._ready is None:
+                try:
+                    self._ready = self._unpack(parcel, cancelled)
+                except Unfit as error:
+                    self._ready = error
+        if isinstance(self._ready, Unfit):
+            raise self._ready
+        return self._ready
+
+    def _unpack(self, parcel: Parcel, cancelled: Callable[[], bool]) -> tuple[Path, dict[str, str]]:
+        with tarfile.open(fileobj=io.BytesIO(parcel.archive)) as archive:
+            # Whoever can send this can run any command here, and a stricter filter would change modes and links.
+            archive.extraction_filter = lambda member, _: member
+            archive.extractall(self.top)
+        root = self.top / parcel.prefix
+        steps = ((_MAKE_REPOSITORY if parcel.in_git else None, self.top), (Project(root).shelf.settings.setup, root))
+        for script, folder in steps:
+            command = processes.Command(script or "", folder, gate_environment(Project(root)), SETUP_SECONDS)
+            if script and not (outcome := processes.run(command, cancelled)).ok:
+                raise Unfit(
+                    f"On the worker {get_worker().address}, the setup step `{script}` failed.\n{outcome.output}"
+                )
+        return root, gate_environment(Project(root))
+
+
+_checkouts: dict[str, _Checkout] = {}
+_lock = threading.RLock()
+
+
+def run(parcel: Parcel, check: Check) -> GateResult:
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    with _lock:
+        if (checkout := _checkouts.get(parcel.token)) is None:
+            checkout = _checkouts[parcel.token] = _Checkout()
+            # If the caller is killed it releases nothing, but Dask then drops the parcel.
+            weakref.finalize(parcel, release, parcel.token)
+
+    def cancelled() -> bool:
+        """Dask's own cancelling only marks a task, and lets it run on."""
+        return checkout.released or task.state in ("cancelled", "released", "forgotten")
+
+    root, env = checkout.prepare(parcel, cancelled)
+    with LocalExecutor(root, env, slots=1, fresh=False, cancelled=cancelled) as executor:
+        executor.start("", check)
+        return executor.wait()[""]
+
+
+def release(token: str) -> None:
+    with _lock:
+        checkout = _checkouts.pop(token, None)
+    if checkout:
+        checkout.released = True
+        checkout.sweeper.sweep()

@@ -1,0 +1,70 @@
+"""Which files a cached pass depends on. The same listing gives the cache key and the reason for a miss."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from hashlib import sha256
+
+from b2m.kernel import globs, graphs
+from b2m.kernel.gate_files import gate_files
+from b2m.kernel.map import Map
+from b2m.kernel.records import Contract, Law
+
+LINKED_FOLDER = "folder at "
+
+
+class Inputs:
+    """`files` gives a digest for each file by its path from the project. None always means the whole tree."""
+
+    def __init__(self, map_: Map, files: Mapping[str, str]) -> None:
+        self._map, self._files = map_, files
+
+    def digest(self, record: Contract | Law) -> str | None:
+        if isinstance(record, Law):
+            return self._combined(record, [])
+        return self._digests.get(record.name)
+
+    def own_files(self, record: Contract | Law) -> list[str] | None:
+        """What a record's `inputs` narrow it to, apart from what it imports."""
+        if record.inputs is None:
+            return None
+        found = {*globs.select(record.inputs, self._paths), *gate_files(record).among(self._paths)}
+        if isinstance(record, Contract):
+            newest = self._map.in_play.get(record.name, [None])[-1]
+            for attempt in self._map.attempts.get(record.name, ()):
+                listed = [globs.within(self._paths, posixpath.normpath(entry)) for entry in attempt.files]
+                if attempt is newest and not all(listed):
+                    return None
+                found.update(*listed)
+        return None if any(self._files[path].startswith(LINKED_FOLDER) for path in found) else sorted(found)
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return sorted(self._files)
+
+    @cached_property
+    def _digests(self) -> dict[str, str | None]:
+        """Each digest covers those of the imports, so one pass from the leaves up covers all that is below."""
+        digests: dict[str, str | None] = {}
+        edges = {name: self._map.imports.get(name, ()) for name in self._map.contracts}
+        for name in reversed(graphs.top_down(edges)):
+            digests[name] = self._combined(self._map.contracts[name], [digests.get(child) for child in edges[name]])
+        return digests
+
+    def _combined(self, record: Contract | Law, below: list[str | None]) -> str | None:
+        if None in below or (own := self.own_files(record)) is None:
+            return None
+        return sha256(repr((below, [(path, self._files[path]) for path in own])).encode()).hexdigest()
+
+
+def named_files(map_: Map) -> Iterator[str]:
+    """The paths that records spell out. They count even if git ignores them."""
+    for attempts in map_.in_play.values():
+        for attempt in attempts:
+            yield from attempt.files
+    records: list[Contract | Law] = [*map_.contracts.values(), *map_.laws.values()]
+    for record in records:
+        if record.inputs or record.gate:
+            named = (*(record.inputs or ()), *(record.gate or ()))
+            yield from (glob.lstrip("/") for glob in named if not re.search(r"[!*?\[\\]", glob))
