@@ -19,6 +19,8 @@ def shortfall(report: Path, min_tests: int | None) -> str | None:
         return f"left a report at $B2M_REPORT that is not JUnit XML ({error})"
     if tests["failed"]:
         return "its report holds a failure or an error"
+    if tests["unfinished"]:
+        return "its report holds a test with no name, so its tests did not run to the end"
     if tests["passed"] < (min_tests or 1):
         return f"its report holds {tests['passed']} passed test(s), and the contract needs {min_tests or 1}"
     if tests["skipped"] and min_tests is None:
@@ -35,6 +37,9 @@ def _count(report: Path) -> Counter[str]:
                 tests["failed"] += 1
             elif tag in ("testsuite", "testsuites"):
                 tests["failed"] += sum(int(element.get(kind) or 0) > 0 for kind in ("failures", "errors"))
+            elif tag == "testcase" and element.get("name") is None:
+                # This is all that pytest writes of a test that ends the session.
+                tests["unfinished"] += 1
             elif tag == "testcase":
                 # GoogleTest and CTest mark a skip in an attribute.
                 not_run = element.get("status") in ("notrun", "disabled", "skipped")
