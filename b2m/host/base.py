@@ -2,7 +2,10 @@
 
 import os
 import posixpath
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+
+from msgspec import structs
 
 from b2m.host import loading
 from b2m.host.git import GitFailed, Repository
@@ -67,10 +70,16 @@ def diff_since(project: Project, base: str) -> Diff:
         shelf = project.shelf
     changes = comparison.result()
     compared = [path for path in changes if kind_at(path) or path.endswith(".toml")]
-    blobs = {path: blob for path in compared if (blob := changes[path].blob)}
-    old = dict.fromkeys(compared) | dict(zip(blobs, repository.blobs(blobs.values()), strict=True))
+    old = dict.fromkeys(compared) | dict(_old_contents(repository, {path: changes[path] for path in compared}))
     new = {path: _contents(project, path) if changes[path].exists else None for path in compared}
     return Diff(shelf, changes, old, new)
+
+
+def _old_contents(repository: Repository, changes: dict[str, Change]) -> Iterator[tuple[str, bytes]]:
+    for submodule in {change.submodule for change in changes.values()}:
+        blobs = {path: change.blob for path, change in changes.items() if change.blob and change.submodule == submodule}
+        holder = Repository.find(repository.top / submodule) if submodule else None
+        yield from zip(blobs, (holder or repository).blobs(blobs.values()), strict=True)
 
 
 def _contents(project: Project, path: str) -> bytes:
@@ -110,6 +119,9 @@ def _changes(repository: Repository, base: str) -> dict[str, Change]:
             changes.pop(path, None)
             if old_blob != repository.ask("hash-object", "--", path):
                 changes[path] = Change(old_blob, True)
+        # A file that is gone under skip-worktree is only outside a sparse checkout.
+        elif tag == "h" and not os.path.lexists(repository.top / path):
+            changes[path] = Change(repository.ask("rev-parse", f"{base}:{path}"), False)
     return changes
 
 
@@ -119,7 +131,10 @@ def _submodule_changes(repository: Repository, path: str, commit: str | None) ->
     inner = Repository.find(folder) if commit and os.path.lexists(folder / ".git") else None
     try:
         if inner and commit:
-            return {f"{path}/{name}": change for name, change in _changes(inner, commit).items()}
+            return {
+                f"{path}/{name}": structs.replace(change, submodule=posixpath.join(path, change.submodule))
+                for name, change in _changes(inner, commit).items()
+            }
     except GitFailed:
         pass
-    return {path: Change(commit, folder.exists())}
+    return {path: Change(commit, folder.exists(), opaque=True)}

@@ -9,7 +9,7 @@ from msgspec import structs
 from b2m.kernel import codec, globs
 from b2m.kernel.diff import Diff
 from b2m.kernel.errors import Problem, command, listed
-from b2m.kernel.gate_files import holders
+from b2m.kernel.gate_files import gate_files, holders
 from b2m.kernel.names import LOG, SETTINGS, contract_path, kind_at
 from b2m.kernel.records import Contract, Law
 from b2m.kernel.status import derive, structural
@@ -53,15 +53,26 @@ def _gate_files(diff: Diff) -> Iterator[Problem]:
         for name, contract in before.contracts.items()
         if name in after.contracts and name not in after.deprecations and not contract.is_placeholder
     )
-    for path, records in holders(live, [path for path in diff.changes if not path.startswith("../")]).items():
+    held = holders(live, [path for path in diff.changes if not path.startswith("../")])
+    for path in (path for path, change in diff.changes.items() if change.opaque):
+        if records := [record for record in live if _reaches_into(record, path)]:
+            held[path] = records
+    for path, records in held.items():
         names = [record.name for record in records if isinstance(record, Contract)]
+        what = "submodule with gate files" if diff.changes[path].opaque else "gate file"
         if diff.changes[path].blob:
             owners = listed([*names, *(f"law {record.id}" for record in records if isinstance(record, Law))])
             how = "changed" if diff.changes[path].exists else "deleted"
             hint = f" A wrong gate takes a revision: {command('revise', names[0], '--reason', 'WHY')}." if names else ""
-            yield Problem(path, f"this gate file of {owners} was {how}.{hint}")
+            yield Problem(path, f"this {what} of {owners} was {how}.{hint}")
         elif own := [name for name in names if name in diff.submitted]:
-            yield Problem(path, f"this gate file of {listed(own)} was created by the change that submits to it.")
+            yield Problem(path, f"this {what} of {listed(own)} was created by the change that submits to it.")
+
+
+def _reaches_into(record: Contract | Law, folder: str) -> bool:
+    patterns = gate_files(record).globs
+    named = any(pattern.lstrip("./").startswith(f"{folder.lstrip('.')}/") for pattern in patterns)
+    return named or globs.matches(patterns, f"{folder}/")
 
 
 def _laws(diff: Diff) -> Iterator[Problem]:

@@ -12,10 +12,16 @@ from b2m.kernel.shelf import Shelf
 
 
 class Change(Struct, frozen=True):
-    """`blob` names the file at the base, and is None if it had none. `exists` says whether there is one now."""
+    """`blob` names the file at the base, and is None if it had none. `exists` says whether there is one now.
+
+    `submodule` is the one that holds the blob, from the repository's top. `opaque` marks a whole submodule whose files
+    could not be compared.
+    """
 
     blob: str | None
     exists: bool
+    submodule: str = ""
+    opaque: bool = False
 
 
 class Diff:

@@ -2,12 +2,15 @@
 
 import os
 
-from b2m.host.base import diff_since, find_base, is_null, main_branch
+from b2m.host.base import diff_since, find_base, is_null, main_branch, tips
 from b2m.host.environment import AGENT
+from b2m.host.git import GitFailed, Repository
 from b2m.host.project import Project, Where
+from b2m.kernel import codec
 from b2m.kernel.amendments import amendments
 from b2m.kernel.diff import Diff
 from b2m.kernel.errors import Refusal
+from b2m.kernel.names import SETTINGS
 from b2m.kernel.reports import Comparison
 from b2m.kernel.violations import violations
 
@@ -39,8 +42,17 @@ def _trusted_main(project: Project) -> str | None:
     repository, configured = project.history(), project.shelf.settings.main
     if configured and configured == repository.branch():
         usual = main_branch(repository, None)
-        if any(
-            repository.ask("rev-parse", f"{ref}:{repository.prefix}contracts") for ref in (usual, f"origin/{usual}")
-        ):
+        folders = (f"{tip}:{repository.prefix}" for tip in tips(repository, usual))
+        named = [
+            _main_in(repository, folder) for folder in folders if repository.ask("rev-parse", f"{folder}contracts")
+        ]
+        if named and configured not in named:
             return usual
     return configured
+
+
+def _main_in(repository: Repository, folder: str) -> object:
+    try:
+        return codec.parse_toml(repository.run("cat-file", "blob", folder + SETTINGS)).get("main")
+    except (GitFailed, codec.Malformed):
+        return None
