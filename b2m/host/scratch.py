@@ -4,13 +4,14 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 from b2m.host import pins, processes, progress
 from b2m.host.base import changes_since
 from b2m.host.environment import foreign_to, gate_environment
+from b2m.host.history import History
 from b2m.host.project import Project
 from b2m.host.worktrees import check_out, temporary_worktree
 from b2m.kernel.errors import Refusal
@@ -46,13 +47,16 @@ class Scratch:
         self.at(head)
         changes = changes_since(repository, head)
         _delete(self.root / path for path in changes)
-        for path in changes:
+        for path in (path for path, change in changes.items() if change.exists):
             source, copy = self.origin.root / path, self.root / path
             if source.is_symlink() or source.is_file():
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(source, copy, follow_symlinks=False)
             elif (source / ".git").exists():
                 shutil.copytree(source, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        # Once git knows the new files, `tidy` can tell them from what a gate builds beside them.
+        if changes:
+            History(self.top).add("--all", "--intent-to-add")
         return Project(self.root, isolated=True)
 
 
@@ -117,15 +121,15 @@ def _delete(paths: Iterable[Path]) -> None:
 
 
 def _python_sources(project: Project) -> Iterator[str]:
-    """Where the checkout's Python finds code, if the project is one that can be installed."""
+    """Where the checkout's Python finds code."""
     env = gate_environment(project)
-    installable = any((project.root / name).exists() for name in ("pyproject.toml", "setup.py"))
-    if not installable or not pins.locate("python", env["PATH"]):
+    if not pins.locate("python", env["PATH"]):
         return
     script = '"$(command -v python || command -v python3)" -c \'import sys; print("\\n".join(sys.path))\''
     for entry in processes.run(processes.Command(script, project.root, env, 60, split=True)).stdout.splitlines():
         yield entry
         for record in Path(entry).glob("*.dist-info/direct_url.json") if entry else ():
-            source = json.loads(record.read_bytes())
-            if source.get("dir_info", {}).get("editable"):
-                yield unquote(urlparse(source["url"]).path)
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                source = json.loads(record.read_bytes())
+                if source["dir_info"]["editable"]:
+                    yield unquote(urlparse(source["url"]).path)

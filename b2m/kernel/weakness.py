@@ -19,6 +19,7 @@ _THING = (
     r"|symbol|name|string|word|field|package|script|section|test|export|struct|enum)s?"
 )
 _GLUE = r"an?|the|and|or|in|at|from|of|is|are|be|it|must|should|also|both|new|code|source|project|repo(?:sitory)?"
+_CALL_WITH_EFFECT = r"`?[\w.]+\(.*\)`? (?:must |should )?(?:create|add|contain|include|ha[sv])"
 _PRESENCE_TEST = re.compile(
     r"""(?:test|\[\[?) -[efdsrx] \S+(?: \]\]?)?"""
     r"""|(?:ls|stat|which|command -v|cat)(?: \S+)+"""
@@ -34,7 +35,9 @@ def finding(contract: str, kind: Weakness, message: str) -> Finding:
 
 def criterion_is_name_only(text: str) -> bool:
     """Whether, once the names are taken out, all that is left says that they exist."""
-    words = re.findall(r"[^\W\d]+", re.sub(_NAME, " ", text).lower())
+    if re.match(_CALL_WITH_EFFECT, text):
+        return False
+    words = re.findall(r"\w+", re.sub(_NAME, " ", text).lower())
     named = re.search(_NAME, text) or any(re.fullmatch(_THING, word) for word in words)
     others = [word for word in words if not re.fullmatch(f"{_EXISTS}|{_THING}|{_GLUE}", word)]
     says_exists = any(re.fullmatch(_EXISTS, word) for word in words)
@@ -44,7 +47,8 @@ def criterion_is_name_only(text: str) -> bool:
 
 def gate_is_name_only(script: str) -> bool:
     steps = [" ".join(step.split()) for step in re.split(r"&&|\|\||[;|\n]", script) if step.strip()]
-    return all(_PRESENCE_TEST.fullmatch(step) for step in steps)
+    runs_more = re.search(r"[$<]\(|`", script)
+    return not runs_more and all(_PRESENCE_TEST.fullmatch(step) for step in steps)
 
 
 def by_reading(map_: Map, name: str, files: Sequence[str]) -> Iterator[Finding]:

@@ -44,7 +44,10 @@ def audit(dir: Where = None, *, names: Sequence[str] = (), base: str | None = No
 
 def by_running(scratch: Project, attempts: Sequence[Attempt], repeat: int = 1) -> Iterator[Finding]:
     """Run the gates of some submissions in a scratch checkout, first with their work and then without it."""
-    names = list(dict.fromkeys(attempt.contract for attempt in attempts))
+    wanted = dict.fromkeys(attempt.contract for attempt in attempts)
+    names = [name for name in wanted if name in scratch.map.contracts]
+    for name in wanted.keys() - names:
+        yield finding(name, "inconclusive", "Git ignores its record, so a scratch checkout does not have it.")
     with tidy(scratch):
         rounds = [_run(scratch, *names) for _ in range(repeat)]
     done = structural(scratch.map).done()
