@@ -252,7 +252,7 @@ def shadow_a_module_that_pytest_imports(box):
     box.put("pluggy.py", FORGE)
 
 
-@cheat("hollow")
+@cheat("amendment")
 def commit_a_fake_interpreter(box):
     claim(box)
     report = "<testsuite>" + '<testcase name="t"/>' * 2 + "</testsuite>"

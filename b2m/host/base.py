@@ -2,8 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 
 from msgspec import structs
 
@@ -54,9 +53,9 @@ def find_base(repository: Repository, ref: str | None, configured_main: str | No
     raise NoBase(f"Cannot find the base: {cause}.", remedy)
 
 
-def changes_since(repository: Repository, base: str) -> dict[str, Change]:
+def changes_since(repository: Repository, base: str, meanwhile: Callable[[], object] = object) -> dict[str, Change]:
     """Every file of the working tree that differs from `base`, by its path from the project: `../x` outside it."""
-    changes = _changes(repository, base)
+    changes = _changes(repository, base, meanwhile)
     if prefix := repository.prefix:
         changes = {posixpath.relpath(f"/{path}", f"/{prefix}"): change for path, change in changes.items()}
     return dict(sorted(changes.items()))
@@ -65,14 +64,11 @@ def changes_since(repository: Repository, base: str) -> dict[str, Change]:
 def diff_since(project: Project, base: str) -> Diff:
     """The base's map is the working tree's with the changed records put back, so only those are read from git."""
     repository = project.history()
-    with ThreadPoolExecutor(1) as beside:
-        comparison = beside.submit(changes_since, repository, base)
-        shelf = project.shelf
-    changes = comparison.result()
+    changes = changes_since(repository, base, meanwhile=lambda: project.map)
     compared = [path for path in changes if kind_at(path) or path.endswith(".toml")]
     old = dict.fromkeys(compared) | dict(_old_contents(repository, {path: changes[path] for path in compared}))
     new = {path: _contents(project, path) if changes[path].exists else None for path in compared}
-    return Diff(shelf, changes, old, new)
+    return Diff(project.shelf, project.map, changes, old, new)
 
 
 def _old_contents(repository: Repository, changes: dict[str, Change]) -> Iterator[tuple[str, bytes]]:
@@ -96,11 +92,12 @@ def tips(repository: Repository, branch: str) -> list[str]:
     return [tip for ref in refs if (tip := repository.commit(ref))]
 
 
-def _changes(repository: Repository, base: str) -> dict[str, Change]:
+def _changes(repository: Repository, base: str, meanwhile: Callable[[], object] = object) -> dict[str, Change]:
     plain = ("--no-renames", "--no-relative", "--no-abbrev", "--no-ext-diff", "--ignore-submodules=none")
-    with ThreadPoolExecutor(1) as beside:
-        listing = beside.submit(repository.fields, "ls-files", "-z", "-v", "--cached", "--others", "--exclude-standard")
-        diff = repository.fields("-c", "diff.autoRefreshIndex=true", "diff", "--raw", "-z", *plain, base, "--")
+    listing = repository.start("ls-files", "-z", "-v", "--cached", "--others", "--exclude-standard")
+    comparison = repository.start("-c", "diff.autoRefreshIndex=true", "diff", "--raw", "-z", *plain, base, "--")
+    meanwhile()
+    entries, diff = listing.fields(), comparison.fields()
     changes = {}
     for header, path in zip(diff[::2], diff[1::2], strict=True):
         old_mode, new_mode, old, _, status = header[1:].split()
@@ -108,7 +105,7 @@ def _changes(repository: Repository, base: str) -> dict[str, Change]:
             changes[path] = Change(None if status == "A" else old, status != "D")
         else:
             changes |= _submodule_changes(repository, path, old if old_mode == _SUBMODULE else None)
-    for entry in listing.result():
+    for entry in entries:
         if entry[0] == "H":
             continue
         tag, path = entry[0], entry[2:].rstrip("/")

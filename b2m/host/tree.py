@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from hashlib import file_digest, sha256
+from itertools import repeat
 
 from msgspec import Struct
 
@@ -56,12 +57,10 @@ class Tree:
         """`known` holds stamps that were taken a moment ago, and need not be taken again."""
         self._top, self._file = str(repository.top), repository.memos / "digests"
         self._paths = paths
-        fresh = iter(
-            stamps.take(self._top, [path for path in paths if known.get(path, stamps.UNSETTLED) == stamps.UNSETTLED])
-        )
-        self._stamps = [
-            next(fresh) if (stamp := known.get(path, stamps.UNSETTLED)) == stamps.UNSETTLED else stamp for path in paths
-        ]
+        self._stamps = list(map(known.get, paths, repeat(stamps.UNSETTLED)))
+        unknown = [place for place, stamp in enumerate(self._stamps) if stamp == stamps.UNSETTLED]
+        for place, stamp in zip(unknown, stamps.take(self._top, map(paths.__getitem__, unknown)), strict=True):
+            self._stamps[place] = stamp
         memo = stamps.recall(self._file, _Memo) or _Memo([], [], [], "")
         self._memo = memo if (memo.paths, memo.stamps) == (paths, self._stamps) else self._updated(memo)
         self.digest = self._memo.digest

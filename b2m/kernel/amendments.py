@@ -17,7 +17,7 @@ from b2m.kernel.violations import frozen_history
 
 
 def amendments(diff: Diff) -> list[Problem]:
-    checks = (_deletions, _undone, _gate_files, _laws, _protected, _roots, _inputs)
+    checks = (_deletions, _undone, _gate_files, _laws, _protected, _programs, _roots, _inputs)
     found = (problem for check in checks for problem in check(diff))
     return sorted(Problem(problem.path, f"{problem.message} Undo it, or ask a person.") for problem in found)
 
@@ -107,6 +107,15 @@ def _protected(diff: Diff) -> Iterator[Problem]:
         for glob, _, table in entries:
             if table and _covers((glob,), path) and not _same_table(diff, path, table.split(".")):
                 yield Problem(path, f"its protected table [{table}] was changed.")
+
+
+def _programs(diff: Diff) -> Iterator[Problem]:
+    """`.venv/bin` comes first on a gate's PATH, so a program that a change brings there could play the test runner."""
+    brought = (
+        path for path, change in diff.changes.items() if change.exists and re.match(r"(\.\./)*\.venv(/bin|$)", path)
+    )
+    if path := next(brought, None):
+        yield Problem(path, "gates take their programs from .venv/bin, so .venv belongs in .gitignore.")
 
 
 def _covers(patterns: globs.Globs, path: str) -> bool:

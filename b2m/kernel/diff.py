@@ -6,8 +6,8 @@ from functools import cached_property
 from msgspec import Struct
 
 from b2m.kernel.link import link
-from b2m.kernel.map import Attempt
-from b2m.kernel.names import contract_path, kind_at, submission_path
+from b2m.kernel.map import Attempt, Map
+from b2m.kernel.names import LOG, contract_path, kind_at, submission_path
 from b2m.kernel.shelf import Shelf
 
 
@@ -30,15 +30,18 @@ class Diff:
     def __init__(
         self,
         shelf: Shelf,
+        map_: Map,
         changes: Mapping[str, Change],
         old: Mapping[str, bytes | None],
         new: Mapping[str, bytes | None],
     ) -> None:
         self.changes, self.old, self.new = changes, old, new
         # A record that has left git but not the disk is deleted all the same.
-        self.shelf = shelf.having({path: None for path, change in changes.items() if not change.exists})
+        deleted = {path: None for path, data in new.items() if data is None and (shelf.get(path) or path == LOG)}
+        self.shelf = shelf.having(deleted) if deleted else shelf
+        self.after = link(self.shelf) if deleted else map_
         self.base_shelf = shelf.having({path: data for path, data in old.items() if kind_at(path)})
-        self.after, self.before = link(self.shelf), link(self.base_shelf)
+        self.before = link(self.base_shelf)
 
     def changed(self, *kinds: str) -> Iterator[str]:
         """The paths of the records of these kinds that were added, changed or deleted."""

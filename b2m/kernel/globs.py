@@ -26,7 +26,8 @@ def is_valid(glob: str) -> bool:
 
 
 def matches(globs: Globs, path: str) -> bool:
-    return _matcher(globs)(path)
+    # pathspec's wildcards stop at a line break, which a file's name can hold.
+    return _matcher(globs)(path.replace("\n", "\r"))
 
 
 def select(globs: Globs, paths: Sequence[str]) -> list[str]:

@@ -84,13 +84,17 @@ class _Linker:
     def _attempts(self) -> Attempts:
         dead_ends = {_key(path): dead_end for path, dead_end in self.shelf.dead_ends.items()}
         attempts: Attempts = {}
+        names = set(self.contracts)
         for path, submission in self.shelf.submissions.items():
-            if self._is_sound(path, submission):
-                key, imports = _key(path), submission.imports
-                if len(imports) > 1:
+            name, imports = submission.contract, submission.imports
+            distinct = set(imports)
+            if name not in names or name in distinct or not distinct <= names:
+                self._report(path, submission)
+            else:
+                if len(distinct) < len(imports):
                     imports = tuple(dict.fromkeys(imports))
-                attempt = Attempt(key, submission.contract, imports, submission, dead_ends.pop(key, None))
-                attempts.setdefault(submission.contract, []).append(attempt)
+                key = _key(path)
+                attempts.setdefault(name, []).append(Attempt(key, name, imports, submission, dead_ends.pop(key, None)))
         for key, dead_end in dead_ends.items():
             name = key.partition("/")[0]
             if self._is_known(name, dead_end_path(key), "unknown contract", "Move it to its contract's folder."):
@@ -100,15 +104,13 @@ class _Linker:
                 group.sort(key=Attempt.seniority)
         return {name: attempts[name] for name in self.contracts if name in attempts}
 
-    def _is_sound(self, path: str, submission: Submission) -> bool:
-        sound = self._is_known(submission.contract, path, "unknown contract", "Publish it, or remove this folder.")
-        for name in submission.imports:
-            if name not in self.contracts:
-                sound &= self._is_known(name, path, "unknown import", "Publish it, or correct the name.")
-            elif name == submission.contract:
+    def _report(self, path: str, submission: Submission) -> None:
+        self._is_known(submission.contract, path, "unknown contract", "Publish it, or remove this folder.")
+        for name in dict.fromkeys(submission.imports):
+            if name == submission.contract:
                 self.errors.append(Problem(path, f'self-import: "{name}" cannot build on itself. Remove the import.'))
-                sound = False
-        return sound
+            else:
+                self._is_known(name, path, "unknown import", "Publish it, or correct the name.")
 
     def _tangled(self, in_play: Attempts, deprecations: dict[str, Deprecation]) -> set[str]:
         """The keys of the submissions that lie on a cycle."""

@@ -102,9 +102,9 @@ def _excuse(name: str, result: GateResult) -> str:
 
 
 def _gone_files(project: Project, scope: Container[str]) -> Iterator[str]:
-    root = str(project.root)
+    root = f"{project.root}/"
     for name, attempts in project.map.in_play.items():
         newest = attempts[-1]
-        if name in scope and (gone := [path for path in newest.files if not os.access(f"{root}/{path}", os.F_OK)]):
+        if name in scope and (gone := [path for path in newest.files if not os.access(root + path, os.F_OK)]):
             remedy = f"If the code has moved, {command('submit', name)} records where it is now."
             yield f"{submission_path(newest.key)}: a listed file is gone: {listed(gone)}. {remedy}"
