@@ -1,0 +1,199 @@
+"""What is measured, and the bars that it is held to."""
+
+import shlex
+import sys
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks import commands
+from benchmarks.graphs import FERMAT, reached_from
+from benchmarks.projects import Project, Shape
+from benchmarks.report import Row
+from benchmarks.timing import Command, execute, in_turns, locate, settle
+
+_SMALLEST = 8
+_BUSY_GATE = shlex.join([sys.executable, "-ISc", "while __import__('time').process_time() < 0.2: sum(range(9999))"])
+
+
+@dataclass(frozen=True)
+class Bench:
+    store: Path
+    rounds: int
+    scale: float
+
+    def project(self, shape: Shape) -> Project:
+        return Project(self.store, replace(shape, size=max(_SMALLEST, round(shape.size * self.scale))))
+
+    def compare(
+        self, work: str, ours: Command, beside: str, theirs: Command, bar: float, aim: float | None = None
+    ) -> Row:
+        our_seconds, their_seconds = in_turns(self.rounds, ours, theirs)
+        return Row(work, our_seconds, beside, their_seconds, bar, aim)
+
+
+Measure = Callable[[Bench], Iterator[Row]]
+
+
+class Case(NamedTuple):
+    measure: Measure
+    needs: tuple[str, ...]
+
+
+CASES: dict[str, Case] = {}
+
+
+def case(*needs: str) -> Callable[[Measure], Measure]:
+    """Offer a function as a case, under its own name. `needs` are the other tools that it runs."""
+
+    def register(measure: Measure) -> Measure:
+        CASES[measure.__name__.replace("_", "-")] = Case(measure, needs)
+        return measure
+
+    return register
+
+
+@case()
+def startup(bench: Bench) -> Iterator[Row]:
+    """The frontier of a small map."""
+    project = bench.project(Shape(30, half_open=True))
+    work = f"`frontier`, {project.shape.size} contracts"
+    yield bench.compare(work, commands.frontier_noop(project), "`python -c pass`", commands.bare_python(project), 9, 5)
+
+
+@case("ninja")
+def busy_gates(bench: Bench) -> Iterator[Row]:
+    """A few gates that keep both cores busy."""
+    project = bench.project(Shape(40, _BUSY_GATE))
+    work = f"`verify --no-cache`, {project.shape.size} gates of 0.2 s of CPU"
+    ours, theirs = commands.verify_cold(project), commands.ninja_cold(project)
+    yield bench.compare(work, ours, "`ninja -j2`, cold", theirs, 1.15, 1.05)
+
+
+@case("ninja")
+def trivial_gates(bench: Bench) -> Iterator[Row]:
+    """Many gates that do nothing."""
+    project = bench.project(Shape(3000))
+    work = f"`verify --no-cache`, {project.shape.size:,} trivial gates"
+    ours, theirs = commands.verify_cold(project), commands.ninja_cold(project)
+    yield bench.compare(work, ours, "`ninja -j2`, cold", theirs, 1.5, 1.15)
+
+
+@case("doit")
+def noop(bench: Bench) -> Iterator[Row]:
+    """A verify with nothing changed."""
+    project = bench.project(Shape(3000))
+    work = f"`verify`, {project.shape.size:,}, nothing changed"
+    yield bench.compare(work, commands.verify_noop(project), "doit, no-op", commands.doit_noop(project), 0.6, 0.3)
+
+
+@case("ninja")
+def huge_noop(bench: Bench) -> Iterator[Row]:
+    """The same on the largest map."""
+    project = bench.project(Shape(FERMAT))
+    work = f"`verify`, {project.shape.size:,}, nothing changed"
+    yield bench.compare(work, commands.verify_noop(project), "ninja, no-op", commands.ninja_noop(project), 4, 2)
+
+
+@case("ninja")
+def huge_frontier(bench: Bench) -> Iterator[Row]:
+    """The frontier of the largest map."""
+    project = bench.project(Shape(FERMAT, half_open=True))
+    work = f"`frontier`, {project.shape.size:,}, half the leaves Open"
+    yield bench.compare(work, commands.frontier_noop(project), "ninja, no-op", commands.ninja_noop(project), 4, 2)
+
+
+@case()
+def memory(bench: Bench) -> Iterator[Row]:
+    """Peak memory on the largest map."""
+    project, half_open = bench.project(Shape(FERMAT)), bench.project(Shape(FERMAT, half_open=True))
+    settle()
+    execute([locate("b2m"), "cache", "clear"], project.root)
+    for work, command in {
+        "`verify`, empty cache": commands.verify(project, runs=project.done),
+        "`verify`, nothing changed": commands.verify(project, runs=set()),
+        "`frontier`": commands.frontier_noop(half_open),
+    }.items():
+        yield Row(f"Peak memory at {project.shape.size:,}: {work}", command.megabytes(), bar=300, unit="MB")
+
+
+@case()
+def growth(bench: Bench) -> Iterator[Row]:
+    """Whether time grows faster than the map."""
+    small, large = bench.project(Shape(3000)), bench.project(Shape(FERMAT))
+    work, beside = f"`verify`, {large.shape.size:,}, nothing changed", f"the same at {small.shape.size:,}"
+    bar = large.shape.size / small.shape.size
+    yield bench.compare(work, commands.verify_noop(large), beside, commands.verify_noop(small), bar)
+
+
+@case()
+def inputs(bench: Bench) -> Iterator[Row]:
+    """The gates that run again after one edit."""
+    project = bench.project(Shape(3000, inputs=True))
+    edited = list(project.graph)[project.shape.size // 4]
+    reachable = reached_from(project.graph, {edited})
+    rerun: set[str] = set()
+
+    def is_right(report: Any) -> bool:
+        rerun.update(ran := commands.gates_run(report))
+        return commands.having(report, "done") == project.done and reachable <= ran
+
+    def edit() -> None:
+        project.put(project.source(edited), uuid.uuid4().hex)
+
+    commands.verify(project).seconds()
+    with project.changing():
+        [seconds] = in_turns(bench.rounds, replace(commands.b2m(project, "verify", is_right=is_right), prepare=edit))
+    work = f"`verify`, {project.shape.size:,} with `inputs`, one file edited"
+    yield Row(f"{work}: gates run", len(rerun), "those it can reach", len(reachable), bar=1, unit="gates")
+    yield Row(f"{work}: time", seconds)
+
+
+@case()
+def immutability(bench: Bench) -> Iterator[Row]:
+    """Checking a small change to the largest map."""
+    project = bench.project(Shape(FERMAT))
+    root, edited, *_ = project.graph
+    new = {f"added-{number}" for number in range(3)}
+    ours = commands.b2m(project, "check-immutability", is_right=lambda report: set(report["new"]) == new)
+    done = project.done | new
+    theirs = commands.b2m(
+        project, "verify", "--structural", is_right=lambda report: commands.having(report, "done") == done
+    )
+    with project.changing():
+        project.put(project.source(edited), "edited\n")
+        for name in new:
+            project.publish(name, root)
+            project.submit(name, [])
+        work = f"`check-immutability`, {project.shape.size:,}, ten files changed"
+        yield bench.compare(work, ours, "`verify --structural`", theirs, 2)
+
+
+@case()
+def cluster(bench: Bench) -> Iterator[Row]:
+    """What two Dask workers on this machine add to a pass."""
+    from distributed import LocalCluster
+
+    small = bench.project(Shape(_SMALLEST))
+    large = bench.project(Shape(max(1000, round(2 * _SMALLEST / bench.scale))))
+    # Other settings listen on, or probe, addresses beyond this machine.
+    with LocalCluster(
+        n_workers=int(commands.JOBS),
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        protocol="tcp://",
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    ) as workers:
+        overheads = []
+        for project in (small, large):
+            remote = commands.verify(project, "--no-cache", "--cluster", workers.scheduler_address, runs=project.done)
+            there, here = in_turns(bench.rounds, remote, commands.verify_cold(project))
+            overheads.append(there - here)
+            yield Row(f"`verify --cluster`, {project.shape.size:,} trivial gates", there, "a local pass", here)
+    further = large.shape.size - small.shape.size
+    yield Row("The cluster's overhead for each further gate", (overheads[1] - overheads[0]) / further)
