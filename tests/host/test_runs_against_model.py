@@ -1,0 +1,64 @@
+"""On random maps, a pass from the cache and a pass on a cluster must agree with the model."""
+
+import json
+import random
+
+import msgspec
+import pytest
+from distributed import LocalCluster
+
+import b2m
+
+import model
+
+
+def check(report, want):
+    assert (report["status"], report["verdicts"]) == (want["status"], want["verdicts"])
+    assert (set(report["gates"]), set(report["failed"])) == (want["gates"], want["failed"])
+    assert len(report["errors"]) == len(want["cycles"]) + len(want["wait_cycles"])
+
+
+@pytest.fixture(scope="module")
+def address():
+    """Other settings listen on, or probe, addresses beyond this machine."""
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=2,
+        processes=True,
+        host="127.0.0.1",
+        protocol="tcp://",
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_with_the_cache(box, seed):
+    """Gates turn red and green, one at a time. On odd seeds the contracts have `inputs`."""
+    world, journal, dice = model.random_world(seed, size=12), box.home / "journal", random.Random(seed)
+    if seed % 2:
+        for name, contract in world["contracts"].items():
+            contract["inputs"] = [f"/pass/{name}"]
+    for _ in range(4):
+        model.write(world, box.root, journal)
+        want = model.expected(world)
+        for _ in range(2):
+            journal.write_text("")
+            check(json.loads(msgspec.json.encode(b2m.verify(box.root))), want)
+        assert sorted(journal.read_text().split()) == sorted(want["failed"])
+        name = dice.choice(sorted(want["gates"] or world["contracts"]))
+        world["passing"] ^= {name}
+        (box.root / "pass" / name).unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_on_a_cluster(address, box, seed):
+    world, journal = model.random_world(seed, size=20), box.home / "journal"
+    want = model.expected(world)
+    model.write(world, box.root, journal)
+    journal.write_text("")
+    red = want["failed"] or want["cycles"] or want["wait_cycles"]
+    check(box.data("verify", "--cluster", address, exits=int(bool(red))), want)
+    assert sorted(journal.read_text().split()) == sorted(want["gates"])
