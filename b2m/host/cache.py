@@ -126,10 +126,14 @@ class Cache:
         return not names or self._repository.prefix + contract_path(next(iter(names))) in self._listing.paths
 
     def _inputs_key(self, map_: Map, record: Contract | Law) -> str | None:
-        if not self.sees_project or (isinstance(record, Law) and record.inputs is None):
-            return None
-        narrowed = None if record.inputs is None else self.view(map_).narrowed(record)
-        return self._surroundings_key + (narrowed or self._tree.digest)
+        if record.inputs is None:
+            return self._whole_tree_key if isinstance(record, Contract) else None
+        narrowed = self.view(map_).narrowed(record) if self.sees_project else None
+        return self._surroundings_key + narrowed if narrowed else self._whole_tree_key
+
+    @cached_property
+    def _whole_tree_key(self) -> str | None:
+        return self._surroundings_key + self._tree.digest if self.sees_project else None
 
     @cached_property
     def _env(self) -> dict[str, str]:
@@ -146,8 +150,10 @@ class Cache:
 
     def _snapshot(self, listed: list[str], known: Mapping[str, int]) -> tree.Tree:
         prefix = self._repository.prefix
-        unlisted = {prefix + path for path in named_files(self.project.map)}.difference(listed)
-        ignored = {posixpath.normpath(path) for path in unlisted}.difference(listed if unlisted else ())
+        unlisted = {prefix + path for path in named_files(self.project.map)}
+        unlisted.difference_update(listed)
+        ignored = set(map(posixpath.normpath, unlisted))
+        ignored.difference_update(listed if ignored else ())
         return tree.Tree(self._repository, listed + sorted(ignored), known)
 
 

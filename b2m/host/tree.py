@@ -4,10 +4,12 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from hashlib import file_digest, sha256
 from itertools import repeat
 
+import msgspec
 from msgspec import Struct
 
 from b2m.host import stamps
@@ -41,13 +43,18 @@ class Listing:
         self._modes.abandon()
 
 
-class _Memo(Struct):
-    """Three columns, and the digest of them all."""
-
+class _Columns(Struct):
     paths: list[str]
     stamps: list[int]
     digests: list[str]
+
+
+class _Memo(Struct):
+    """`seal` covers the paths and stamps of `columns`, which are decoded only if it does not match."""
+
+    seal: bytes
     digest: str
+    columns: msgspec.Raw
 
 
 class Tree:
@@ -61,24 +68,30 @@ class Tree:
         unknown = [place for place, stamp in enumerate(self._stamps) if stamp == stamps.UNSETTLED]
         for place, stamp in zip(unknown, stamps.take(self._top, map(paths.__getitem__, unknown)), strict=True):
             self._stamps[place] = stamp
-        memo = stamps.recall(self._file, _Memo) or _Memo([], [], [], "")
-        self._memo = memo if (memo.paths, memo.stamps) == (paths, self._stamps) else self._updated(memo)
-        self.digest = self._memo.digest
+        self._memo = stamps.recall(self._file, _Memo)
+        if self._memo and self._memo.seal == _seal(paths, self._stamps):
+            self.digest = self._memo.digest
+        else:
+            self._columns, self.digest = self._updated(self._columns)
 
     @cached_property
     def files(self) -> dict[str, str]:
-        return {path: digest for path, digest in zip(self._paths, self._memo.digests, strict=True) if digest}
+        return {path: digest for path, digest in zip(self._paths, self._columns.digests, strict=True) if digest}
 
     def touched_since(self, earlier: "Tree") -> set[str]:
         """The files that changed in between, even if they were changed back."""
         return {path for path, *_ in set(self._states()) ^ set(earlier._states())}
 
     def _states(self) -> Iterator[tuple[str, int, str]]:
-        return zip(self._paths, self._stamps, self._memo.digests, strict=True)
+        return zip(self._paths, self._stamps, self._columns.digests, strict=True)
 
-    def _updated(self, old: _Memo) -> _Memo:
+    @cached_property
+    def _columns(self) -> _Columns:
+        return msgspec.msgpack.decode(self._memo.columns, type=_Columns) if self._memo else _Columns([], [], [])
+
+    def _updated(self, old: _Columns) -> tuple[_Columns, str]:
         places = {path: place for place, path in enumerate(old.paths)}
-        new, effort = _Memo(self._paths, list(self._stamps), [], ""), 0
+        new, effort = _Columns(self._paths, list(self._stamps), []), 0
         for position, (path, stamp) in enumerate(zip(self._paths, self._stamps, strict=True)):
             if (place := places.get(path)) is not None and old.stamps[place] == stamp:
                 new.digests.append(old.digests[place])
@@ -90,10 +103,16 @@ class Tree:
             effort += 1 + size // _SMALL_FILE
         # Sorted, because git lists a file in another place once it is tracked.
         rows = sorted(f"{path}\0{digest}" for path, digest in zip(new.paths, new.digests, strict=True) if digest)
-        new.digest = sha256(os.fsencode("\0".join(rows))).hexdigest()
+        whole = sha256(os.fsencode("\0".join(rows))).hexdigest()[:32]
         if effort > stamps.WORTH_SAVING:
-            stamps.remember(self._file, new)
-        return new
+            with suppress(UnicodeEncodeError):
+                columns = msgspec.Raw(msgspec.msgpack.encode(new))
+                stamps.remember(self._file, _Memo(_seal(new.paths, new.stamps), whole, columns))
+        return new, whole
+
+
+def _seal(paths: list[str], stamps: list[int]) -> bytes:
+    return sha256(os.fsencode("\0".join(paths)) + msgspec.msgpack.encode(stamps)).digest()
 
 
 def _digest(file: str) -> tuple[str, int]:

@@ -94,11 +94,13 @@ class _Linker:
                 if len(distinct) < len(imports):
                     imports = tuple(dict.fromkeys(imports))
                 key = _key(path)
-                attempts.setdefault(name, []).append(Attempt(key, name, imports, submission, dead_ends.pop(key, None)))
+                attempts.setdefault(name, []).append(
+                    Attempt(key, name, imports, submission.files, submission, dead_ends.pop(key, None))
+                )
         for key, dead_end in dead_ends.items():
             name = key.partition("/")[0]
             if self._is_known(name, dead_end_path(key), "unknown contract", "Move it to its contract's folder."):
-                attempts.setdefault(name, []).append(Attempt(key, name, (), None, dead_end))
+                attempts.setdefault(name, []).append(Attempt(key, name, (), (), None, dead_end))
         for group in attempts.values():
             if len(group) > 1:
                 group.sort(key=Attempt.seniority)

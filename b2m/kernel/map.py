@@ -22,16 +22,13 @@ class Attempt(Struct, frozen=True, gc=False):
     key: str
     contract: str
     imports: tuple[str, ...]
+    files: tuple[str, ...]
     submission: Submission | None
     dead_end: DeadEnd | None
 
     @property
     def id(self) -> str:
         return self.key.rpartition("/")[2]
-
-    @property
-    def files(self) -> tuple[str, ...]:
-        return self.submission.files if self.submission else ()
 
     def seniority(self) -> tuple[datetime, str]:
         record = self.submission or self.dead_end

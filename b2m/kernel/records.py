@@ -13,7 +13,7 @@ Texts = tuple[Text, ...]
 REPORT = "B2M_REPORT"
 
 
-class Record(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+class Record(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     pass
 
 
