@@ -18,6 +18,7 @@ _SECTIONS = {
     | {"cache": "cache"},
     "Change it": dict.fromkeys(["init", "publish", "submit", "abandon", "revise", "deprecate"], "changing")
     | {"law": "laws"},
+    "Put agents to work": dict.fromkeys(["frame", "land", "run"], "agents") | {"mcp": "mcp"},
     "Read it": dict.fromkeys(["show", "search", "graph", "schema"], "reading"),
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}

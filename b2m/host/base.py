@@ -13,6 +13,9 @@ from b2m.kernel.diff import Change, Diff
 from b2m.kernel.errors import Refusal
 from b2m.kernel.names import kind_at
 
+# `b2m run` tells an agent's commands where its work began, which with --onto is not on the main branch.
+BASE = "B2M_BASE"
+
 _SUBMODULE = "160000"
 
 
@@ -35,6 +38,8 @@ def main_branch(repository: Repository, configured: str | None) -> str:
 
 def find_base(repository: Repository, ref: str | None, configured_main: str | None) -> str:
     """The merge base of HEAD and `ref`, or of HEAD and the main branch, local or origin's, whichever is later."""
+    if ref is None and (given := os.environ.get(BASE)) and repository.commit(given):
+        ref = given
     if ref is None:
         ref = main_branch(repository, configured_main)
         ends, remedy = tips(repository, ref), 'Fetch it, or name the main branch in b2m.toml: main = "NAME".'
@@ -61,10 +66,17 @@ def changes_since(repository: Repository, base: str, meanwhile: Callable[[], obj
     return dict(sorted(changes.items()))
 
 
-def diff_since(project: Project, base: str) -> Diff:
-    """The base's map is the working tree's with the changed records put back, so only those are read from git."""
+def diff_since(project: Project, base: str, within: str | None = None) -> Diff:
+    """The base's map is the working tree's with the changed records put back, so only those are read from git.
+
+    `within` is a commit of the working tree. Changes that it leaves out do not count.
+    """
     repository = project.history()
     changes = changes_since(repository, base, meanwhile=lambda: project.map)
+    if within:
+        committed = repository.fields("diff", "-z", "--name-only", "--no-renames", "--no-relative", base, within)
+        names = {posixpath.relpath(f"/{path}", f"/{repository.prefix}") for path in committed}
+        changes = {path: change for path, change in changes.items() if path in names or change.submodule}
     compared = [path for path in changes if kind_at(path) or path.endswith(".toml")]
     old = dict.fromkeys(compared) | dict(_old_contents(repository, {path: changes[path] for path in compared}))
     new = {path: _contents(project, path) if changes[path].exists else None for path in compared}

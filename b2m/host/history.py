@@ -31,7 +31,9 @@ class History(Git):
         # GitPython can add to the environment but not take from it.
         unset = [word for name in sorted(LOCATING_VARIABLES) for word in ("-u", name)]
         try:
-            return super().execute(["env", *unset, *command], **options)
+            # In a session of its own, git finishes even if b2m's is killed. Only the network may need the terminal.
+            apart = "fetch" not in command and "push" not in command
+            return super().execute(["env", *unset, *command], start_new_session=apart, **options)
         except GitCommandError as error:
             said = f"{error.stderr}{error.stdout}".strip().removeprefix("stderr: '").removesuffix("'")
             raise GitFailed(f"git failed in {self.working_dir}: {said}") from None

@@ -73,6 +73,14 @@ class Project:
         inside = {path.removeprefix(prefix) for path in Listing(repository).paths if path.startswith(prefix)}
         return sorted(path for path in inside if os.path.isfile(f"{self.root}/{path}"))
 
+    def text(self, path: str, most: int) -> str | None:
+        """One of the project's files, or None. Of a long one, just enough to show that it is longer than `most`."""
+        file = (self.root / path).resolve()
+        if not file.is_relative_to(self.root) or not file.is_file():
+            return None
+        with file.open(encoding="utf-8-sig", errors="replace") as opened:
+            return opened.read(most + 1)
+
     def errors(self) -> list[str]:
         return [str(error) for error in self.map.errors]
 

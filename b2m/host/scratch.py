@@ -61,11 +61,12 @@ class Scratch:
 
 
 @contextmanager
-def scratch_checkout(origin: Project) -> Iterator[Scratch]:
+def scratch_checkout(origin: Project, salvage: str = ":") -> Iterator[Scratch]:
+    """`salvage` is a script to run in it before it is deleted, should b2m be killed outright."""
     repository = origin.history()
     if repository.commit("HEAD") is None:
         raise Refusal("A scratch checkout needs a commit to start from.", "Make the first commit.")
-    with temporary_worktree(repository) as top:
+    with temporary_worktree(repository, salvage) as top:
         yield Scratch(origin, top)
 
 
@@ -89,8 +90,10 @@ def set_up(project: Project) -> Project:
 def tidy(project: Project) -> Iterator[None]:
     """Afterwards, delete what the block has built, so that no later gate can pass on it."""
     before = _untracked(project)
-    yield
-    _delete(project.history().top / path for path in _untracked(project) - before)
+    try:
+        yield
+    finally:
+        _delete(project.history().top / path for path in _untracked(project) - before)
 
 
 @contextmanager

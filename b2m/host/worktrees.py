@@ -17,7 +17,7 @@ PREFIX = "b2m-scratch-"
 
 
 @contextmanager
-def temporary_worktree(repository: Repository) -> Iterator[Path]:
+def temporary_worktree(repository: Repository, salvage: str) -> Iterator[Path]:
     """An empty worktree with a detached HEAD, outside every other, so that no tool finds their files by looking up."""
     registry = repository.common_folder / "worktrees"
     with ExitStack() as stack:
@@ -25,7 +25,7 @@ def temporary_worktree(repository: Repository) -> Iterator[Path]:
         with write_lock(repository.common_folder), interrupts.held():
             _remove_orphans(registry)
             folder = Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
-            sweeper = Sweeper(folder, registry / folder.name)
+            sweeper = Sweeper(folder, registry / folder.name, salvage=salvage)
             stack.callback(_release, repository, sweeper, registry / folder.name)
             History(repository.top).worktree("add", "--detach", "--no-checkout", folder, "HEAD")
             claim = os.open(registry / folder.name, os.O_RDONLY)

@@ -24,8 +24,11 @@ class Standing(Struct, frozen=True):
     verdicts: dict[str, Verdict]
     failed: set[str]
 
+    def having(self, wanted: Status) -> list[str]:
+        return [name for name, status in self.status.items() if status == wanted]
+
     def done(self) -> set[str]:
-        return {name for name, status in self.status.items() if status == "done"}
+        return set(self.having("done"))
 
 
 class Cascade:

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection
 
-from b2m.host.gates import Gates
+from b2m.host.gates import Caching, Gates
 from b2m.host.project import Project
+from b2m.host.scratch import SetupFailed, scratch_checkout, set_up
+from b2m.kernel.checks import GateResult
 from b2m.kernel.diff import Diff
 from b2m.kernel.map import Map
 from b2m.kernel.status import Standing, structural
@@ -18,26 +20,31 @@ def excused(project: Project, standing: Standing, diff: Diff, base: str) -> tupl
     maybe_done = suspects & structural(diff.before).done()
     if not maybe_done:
         return suspects, []
-    not_done, notes = _not_done_at(project, base, maybe_done)
+    not_done, notes = _not_done_at(project, diff, base, maybe_done)
     return (suspects - maybe_done) | not_done, notes
 
 
-def _not_done_at(project: Project, base: str, names: Collection[str]) -> tuple[set[str], list[str]]:
-    from b2m.host.scratch import SetupFailed, scratch_checkout, set_up
-
+def standing_at(
+    project: Project, base: str, names: Collection[str], caching: Caching = "untouched"
+) -> tuple[Standing, dict[str, GateResult]]:
+    """Run the gates from some contracts down, in a scratch checkout of a commit."""
     with scratch_checkout(project) as scratch:
-        try:
-            old = set_up(scratch.at(base))
-        except SetupFailed as failure:
-            return set(), [f"The base could not be tried, so the failures stand. {failure}"]
-        with Gates(old) as gates:
-            standing = gates.derive(old.map, old.map.below(names))
+        old = set_up(scratch.at(base))
+        with Gates(old, caching=caching) as gates:
+            return gates.derive(old.map, old.map.below(names)), gates.results
+
+
+def _not_done_at(project: Project, diff: Diff, base: str, names: Collection[str]) -> tuple[set[str], list[str]]:
+    try:
+        standing, results = standing_at(project, base, names)
+    except SetupFailed as failure:
+        return set(), [f"The base could not be tried, so the failures stand. {failure}"]
     # A failing leaf shows that the checkout itself is unfit, so it proves nothing of what is above.
-    unfit = sorted(_failed_without_imports(old.map, standing))
-    unproven = old.map.above(unfit)
+    unfit = sorted(_failed_without_imports(diff.before, standing))
+    unproven = diff.before.above(unfit)
     notes = [
         f'The gate of "{name}" fails in a scratch checkout of the base too, so the failures above it stand.\n'
-        + gates.results[name].output
+        + results[name].output
         for name in unfit
     ]
     return {name for name in names if standing.status.get(name) == "open" and name not in unproven}, notes

@@ -2,12 +2,13 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from b2m.host.gates import Gates
 from b2m.host.project import Project, Where
 from b2m.kernel import codec
 from b2m.kernel.checks import GateResult
+from b2m.kernel.diff import Change
 from b2m.kernel.errors import Refusal, command, listed
 from b2m.kernel.gate_files import holders
 from b2m.kernel.map import Attempt, Map
@@ -52,7 +53,10 @@ def submit(
     if imports is None:
         imports = _carried_imports(before, name, previous)
         kind = kind or (previous.submission.kind if previous and previous.submission else None)
-    files = _carried_files(project, previous) if files is None else [_existing(project, path) for path in files]
+    if files is None:
+        files = carried_files(project, previous, local_changes(project) or {})
+    else:
+        files = [_existing(project, path) for path in files]
     generated_id, created = new_attempt(project, name)
     key = f"{name}/{generated_id if id is None else id}"
     fields = {
@@ -112,14 +116,19 @@ def _carried_imports(map_: Map, name: str, previous: Attempt | None) -> list[str
     return kept
 
 
-def _carried_files(project: Project, previous: Attempt | None) -> list[str]:
+def carried_files(project: Project, previous: Attempt | None, changes: Mapping[str, Change]) -> list[str]:
+    """What a bare submit lists: the files of the submission before it, and those changed that are work."""
     kept = [path for path in (previous.files if previous else ()) if (project.root / path).exists()]
-    changes = local_changes(project) or {}
     scaffold = _WRITTEN_BY_INIT if SETTINGS in changes and changes[SETTINGS].blob is None else ()
     changed = [
         path
         for path in changes
-        if not (kind_at(path) or path in (LAW_INDEX, *scaffold) or "__pycache__/" in path or path.startswith("races/"))
+        if not (
+            kind_at(path)
+            or path in (LAW_INDEX, *scaffold)
+            or "__pycache__/" in path
+            or path.startswith(("races/", "../"))
+        )
         and (project.root / path).exists()
     ]
     gates = holders([*project.map.contracts.values(), *project.map.laws.values()], changed)

@@ -1,0 +1,101 @@
+"""The commands that put agents to work."""
+
+from typing import Any
+
+import click
+
+from b2m.cli import board, options, output
+from b2m.kernel.frame import BUDGET
+from b2m.views import agents as views
+from b2m.views.blocks import printable
+
+onto = click.option("--onto", metavar="BRANCH", help="Land there, not on the main branch. It is made if it is missing.")
+
+
+@options.command("frame mul | claude -p")
+@click.argument("name")
+@click.option(
+    "--budget",
+    type=click.IntRange(min=0),
+    default=BUDGET,
+    show_default=True,
+    metavar="BYTES",
+    help="Cut the Context to stay within this size.",
+)
+def frame(json: bool, **arguments: Any) -> None:
+    """Print a contract as a prompt for an agent."""
+    from b2m.ops.frame import frame
+
+    result = frame(**arguments)
+    if not json:
+        click.echo(printable(result.text).encode(), nl=False)
+    output.report(result, lambda _: (), json)
+
+
+@options.command("land", "land feature --remote origin")
+@click.argument("ref", default="HEAD")
+@onto
+@click.option("--remote", metavar="NAME", help="Land on that remote's branch, with a plain push.")
+@click.option("--allow-amendments", is_flag=True, help="For people only: accept the amendments found.")
+def land(json: bool, **arguments: Any) -> None:
+    """Merge a change into the main branch, if it passes every check.
+
+    The merge is made in a scratch checkout, and must pass check-immutability, verify --base and the hollow audit.
+    """
+    from b2m.ops.land import land
+
+    with output.spinner():
+        result = land(**arguments)
+    output.report(result, views.landing, json, result.landed)
+
+
+@options.command("run --agent 'claude -p --permission-mode acceptEdits' -j 4", "run --dry-run")
+@click.option(
+    "--agent", metavar="CMD", help="A shell command that reads a prompt on stdin. Default: [run] in b2m.toml."
+)
+@click.option(
+    "-j", "--jobs", type=click.IntRange(1, 64), default=1, show_default=True, metavar="N", help="Agents at once."
+)
+@click.option(
+    "--attempts",
+    type=click.IntRange(min=1),
+    default=3,
+    show_default=True,
+    metavar="N",
+    help="Most attempts at one contract.",
+)
+@click.option(
+    "--max-calls",
+    type=click.IntRange(min=0),
+    default=100,
+    show_default=True,
+    metavar="N",
+    help="Most calls of the agent in all.",
+)
+@click.option(
+    "--agent-timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    default=3600,
+    show_default=True,
+    metavar="SECONDS",
+    help="Time for each call.",
+)
+@options.under
+@onto
+@click.option("--allow-revise", is_flag=True, help="Land attempts that revise or deprecate merged contracts.")
+@click.option("--read-turn", is_flag=True, help="Always ask the agent first what it needs to read.")
+@click.option("--dry-run", is_flag=True, help="Verify the branch and show what would be started.")
+def run(
+    dir: str | None, json: bool, agent: str | None, under: str | None, onto: str | None, dry_run: bool, **limits: Any
+) -> None:
+    """Work the frontier with agents until nothing is left to try.
+
+    Each attempt gets its own worktree, and lands only if it passes every check. The agent runs with your rights.
+    """
+    from b2m.ops.run import Limits, run
+
+    with board.watching() as watcher:
+        result = run(
+            dir, agent=agent, limits=Limits(**limits), under=under, onto=onto, dry_run=dry_run, watcher=watcher
+        )
+    output.report(result, views.run, json, result.ok)

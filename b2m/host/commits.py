@@ -1,0 +1,81 @@
+"""Making commits in a temporary worktree."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from b2m.host.git import GitFailed, Repository
+from b2m.host.history import History
+from b2m.host.project import Project
+from b2m.kernel.names import LOG
+
+
+def merge(repository: Repository, commit: str, message: str) -> list[str]:
+    """Merge a commit into HEAD, or leave HEAD as it is and return the files in conflict.
+
+    Anything but a single commit on top of HEAD gets a merge commit, so each first parent is a tree that was checked.
+    """
+    attributes = repository.own_folder / "b2m-attributes"
+    attributes.write_text(f"**/{LOG} merge=union\n")
+    git = History(repository.top, *_identity(repository.common_folder), f"core.attributesFile={attributes}")
+    direct = repository.commit(f"{commit}^") == repository.commit("HEAD")
+    try:
+        git.merge("--quiet", "--no-edit", "--ff-only" if direct else "--no-ff", "--message", message, commit)
+    except GitFailed:
+        if not (conflicts := repository.fields("diff", "-z", "--name-only", "--diff-filter=U")):
+            raise
+        git.reset("--quiet", "--hard")
+        return conflicts
+    return []
+
+
+def commit_all(repository: Repository, parent: str, message: str, leaving_out: Iterable[str] = ()) -> str:
+    """A commit of the whole working tree on top of `parent`, or `parent` itself if they are alike. No ref moves."""
+    git = History(repository.top)
+    git.add("--all")
+    git.reset("--quiet", parent, "--", ":(glob)**/__pycache__/**", *(f":(literal){path}" for path in leaving_out))
+    return _commit_index(repository, parent, message)
+
+
+def commit_files(project: Project, parent: str, message: str, paths: Iterable[str]) -> str:
+    """A commit of some of a project's files on top of `parent`. No ref moves."""
+    git = History(project.root)
+    git.reset("--quiet", parent, "--", ":/")
+    git.add("--force", "--", *(f":(literal){path}" for path in paths))
+    return _commit_index(project.history(), parent, message)
+
+
+def attempt_branch(contract: str, id: str) -> str:
+    """`a..b` and `x.lock` can name a contract but not a branch."""
+    return f"attempts/{re.sub(r'[^A-Za-z0-9._-]|^[.]|[.](?=[.]|lock$|$)', '_', contract)}/{id}"
+
+
+def set_branch(repository: Repository, branch: str, commit: str | None) -> None:
+    """Point one of b2m's own branches at a commit, or delete it."""
+    git, ref = History(repository.top), f"refs/heads/{branch}"
+    if commit:
+        git.update_ref(ref, commit)
+    else:
+        with suppress(GitFailed):
+            git.update_ref("-d", ref)
+
+
+def _commit_index(repository: Repository, parent: str, message: str) -> str:
+    git = History(repository.top, *_identity(repository.common_folder))
+    tree = git.write_tree()
+    if tree == repository.ask("rev-parse", f"{parent}^{{tree}}"):
+        return parent
+    return str(git.commit_tree(tree, "-p", parent, "-m", message))
+
+
+@cache
+def _identity(common_folder: Path) -> tuple[str, ...]:
+    """The settings that let a commit be made where git does not know who the user is."""
+    try:
+        for role in ("AUTHOR", "COMMITTER"):
+            History(common_folder).var(f"GIT_{role}_IDENT")
+    except GitFailed:
+        return "user.name=b2m", "user.email=b2m@localhost"
+    return ()

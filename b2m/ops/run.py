@@ -1,0 +1,316 @@
+"""`b2m run`: one loop owns the state, while other threads make attempts and land them."""
+
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Container
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec import Struct, structs
+
+from b2m.host import interrupts
+from b2m.host.branch import Branch
+from b2m.host.commits import attempt_branch, set_branch
+from b2m.host.environment import AGENT, refuse_reentry
+from b2m.host.project import Project, Where
+from b2m.host.scratch import scratch_checkout
+from b2m.kernel import codec, swarm
+from b2m.kernel.errors import Refusal, listed
+from b2m.kernel.frontier import Task
+from b2m.kernel.names import dead_end_path
+from b2m.kernel.reports import Landing
+from b2m.kernel.revision import timestamp
+from b2m.kernel.swarm import Board, Outcome, Run, Trial
+from b2m.ops.attempt import Job, Result, attempt, refused
+from b2m.ops.land import Candidate, Queue, Verified
+
+_MOST_CONFLICTS = 3
+_MOST_CRASHES = 3
+
+
+class Limits(Struct, frozen=True):
+    jobs: int = 1
+    attempts: int = 3
+    max_calls: int = 100
+    agent_timeout: float = 3600
+    allow_revise: bool = False
+    read_turn: bool = False
+
+
+class _Work(Struct):
+    """An attempt under way. It has a `result` once its agent is done and it waits to land."""
+
+    job: Job
+    started: float
+    result: Result | None = None
+
+
+def run(
+    dir: Where = None,
+    *,
+    agent: str | None = None,
+    limits: Limits = Limits(),  # noqa: B008 (frozen)
+    under: str | None = None,
+    onto: str | None = None,
+    dry_run: bool = False,
+    watcher: Callable[[Board], None] = lambda _: None,
+) -> Run:
+    """Work the frontier of the main branch, or of `onto`, with agents until nothing is left to try."""
+    project = Project.open(dir)
+    refuse_reentry(project)
+    if AGENT in os.environ:
+        raise Refusal("An agent cannot start a run of its own.", "Split the contract, and this run builds the parts.")
+    if not (agent := agent or project.shelf.settings.run.agent) and not dry_run:
+        raise Refusal("There is no agent to run.", 'Pass --agent CMD, or set agent = "CMD" under [run] in b2m.toml.')
+    branch = Branch(project, onto)
+    with scratch_checkout(project) as scratch:
+        watcher(Board(f'verifying "{branch.name}"', {}, [], 0))
+        loop = _Loop(project, Queue(scratch, branch), agent or "", limits, under, watcher)
+        return loop.preview() if dry_run else loop.work()
+
+
+class _Loop:
+    def __init__(
+        self,
+        project: Project,
+        queue: Queue,
+        agent: str,
+        limits: Limits,
+        under: str | None,
+        watcher: Callable[[Board], None],
+    ) -> None:
+        self._project, self._queue, self._agent, self._limits = project, queue, agent, limits
+        self._under, self._watcher = under, watcher
+        self._adopt(queue.survey())
+        self._done_at_first = self._state.standing.done()
+        self._logs = project.history().common_folder / "b2m-runs" / _new_id()
+        self._calls = threading.Semaphore(limits.max_calls)
+        self._stopping = threading.Event()
+        self._busy: dict[str, _Work] = {}
+        self._history: list[Trial] = []
+        self._errors: list[str] = []
+        self._tried_bare: set[str] = set()
+        self._out_of_calls = False
+        # The attempts that landed and yet left their contract on the frontier, by its first version.
+        self._futile: Counter[str] = Counter()
+        self._crashes, self._not_before = 0, 0.0
+
+    def preview(self) -> Run:
+        return self._report([task.name for task in self._eligible()])
+
+    def work(self) -> Run:
+        attempts: dict[Future[Result], _Work] = {}
+        landing: Future[tuple[list[Landing], Verified]] | None = None
+        batch: list[_Work] = []
+        with ThreadPoolExecutor(self._limits.jobs + 1) as threads:
+            try:
+                while True:
+                    free = 0 if time.monotonic() < self._not_before else self._limits.jobs - len(attempts)
+                    for task in self._eligible()[:free]:
+                        work = self._begin(task)
+                        attempts[threads.submit(attempt, self._project, work.job)] = work
+                    if not landing and (batch := [work for work in self._busy.values() if work.result]):
+                        landing = threads.submit(self._land, [self._candidate(work) for work in batch])
+                    if not self._busy and not self._eligible():
+                        return self._report(None)
+                    self._await([*attempts, *([landing] if landing else [])])
+                    for future in [future for future in attempts if future.done()]:
+                        self._attempted(attempts.pop(future), future)
+                    if landing and landing.done():
+                        self._landed(batch, landing)
+                        landing = None
+            finally:
+                self._stopping.set()
+
+    # Choosing
+
+    def _adopt(self, state: Verified) -> None:
+        self._state = state
+        self._scope: Container[str] = state.map.contracts if self._under is None else state.map.under(self._under)
+        self._tasks, self._skipped = swarm.agenda(state.map, state.standing, self._scope)
+        self._open = [name for name in state.standing.having("open") if name in self._scope]
+
+    def _eligible(self) -> list[Task]:
+        if self._errors:
+            return []
+        tasks = [task for task in self._tasks if self._is_free(task) or not self._obstacle(task.name)]
+        # While a gate with no imports fails, the ground under all else is unsure.
+        urgent = [task for task in tasks if swarm.is_broken_leaf(self._state.map, task)]
+        return [task for task in urgent or tasks if task.name not in self._busy]
+
+    def _is_free(self, task: Task) -> bool:
+        """Whether a bare submit is still worth a try. Once no agent can follow it, only where there is work to carry."""
+        fresh = task.reason in ("unstarted", "reopened") and task.name not in self._tried_bare
+        carries = task.reason == "reopened" or task.name in self._state.map.predecessors
+        return fresh and (carries or not self._obstacle(task.name))
+
+    def _obstacle(self, name: str) -> str | None:
+        """Why no agent may be paid for a contract."""
+        map_ = self._state.map
+        if any(trial.contract == name and trial.outcome == "held" for trial in self._history):
+            return "its attempt waits for a person"
+        if swarm.dead_ends(map_, name) + self._futile[map_.versions(name)[0]] >= self._limits.attempts:
+            return "it has used all its attempts (--attempts)"
+        return "the calls ran out (--max-calls)" if self._out_of_calls else None
+
+    def _begin(self, task: Task) -> _Work:
+        name, id, limits = task.name, _new_id(), self._limits
+        branch = attempt_branch(name, id)
+        clash = next((trial for trial in reversed(self._history) if trial.contract == name), None)
+        note = (
+            f"An earlier attempt is on the branch {clash.branch}. {clash.detail}"
+            if clash and clash.outcome == "conflict"
+            else ""
+        )
+        job = Job(
+            contract=name,
+            base=self._state.commit,
+            branch=branch,
+            logs=self._logs / branch.removeprefix("attempts/").replace("/", "-"),
+            script=self._agent,
+            timeout=limits.agent_timeout,
+            try_bare=self._is_free(task),
+            read_turn=limits.read_turn,
+            allow_revise=limits.allow_revise,
+            note=note,
+            may_call=bool if self._obstacle(name) else self._may_call,
+            cancelled=self._stopping.is_set,
+        )
+        self._tried_bare.add(name)
+        work = self._busy[name] = _Work(job, time.monotonic())
+        self._tell(f"{name}: started ({task.reason})")
+        return work
+
+    def _may_call(self) -> bool:
+        granted = self._calls.acquire(blocking=False)
+        self._out_of_calls |= not granted
+        return granted
+
+    def _await(self, futures: "list[Future[Result] | Future[tuple[list[Landing], Verified]]]") -> None:
+        pause = self._not_before - time.monotonic()
+        if futures:
+            wait(futures, pause if pause > 0 else None, FIRST_COMPLETED)  # type: ignore[misc]
+        else:
+            time.sleep(max(0, pause))
+        interrupts.check()
+
+    # Hearing back
+
+    def _attempted(self, work: _Work, future: Future[Result]) -> None:
+        try:
+            result = future.result()
+        except Refusal as refusal:
+            self._errors += refusal.errors
+            result = Result("stopped", detail=refusal.message, paid=False)
+        if result.outcome == "crashed":
+            self._crashes += 1
+            self._not_before = time.monotonic() + 2 ** (self._crashes - 1)
+            if self._crashes == _MOST_CRASHES:
+                self._errors.append(f"Stopped after {_MOST_CRASHES} crashes in a row. Last, {result.detail}")
+        elif result.paid:
+            self._crashes = 0
+        self._proceed(work, result)
+
+    def _proceed(self, work: _Work, result: Result) -> None:
+        """Queue a change or a dead end for landing. Anything else ends the attempt."""
+        if result.outcome is None or result.dead_end:
+            work.result = result
+            self._tell(f"{work.job.contract}: {'recording a dead end' if result.dead_end else 'landing'}")
+        else:
+            self._finish(work, result, result.outcome, result.detail)
+
+    def _candidate(self, work: _Work) -> Candidate:
+        assert work.result
+        name, result = work.job.contract, work.result
+        if not result.dead_end:
+            return Candidate(name, result.commit)
+        created = timestamp(self._state.map, name, datetime.now(UTC))
+        dead_end = structs.replace(result.dead_end, ref=work.job.branch if result.commit else None, created=created)
+        path = dead_end_path(f"{name}/{work.job.branch.rpartition('/')[2]}")
+        return Candidate(f"Record a dead end of {name}", records={path: codec.encode(dead_end)})
+
+    def _land(self, candidates: list[Candidate]) -> tuple[list[Landing], Verified]:
+        return self._queue.land(candidates), self._queue.survey()
+
+    def _landed(self, batch: list[_Work], future: Future[tuple[list[Landing], Verified]]) -> None:
+        before = self._state
+        try:
+            landings, state = future.result()
+        except Refusal as refusal:
+            self._errors += [error for error in refusal.errors if error not in self._errors]
+            for work in batch:
+                self._finish(work, work.result, "stopped", refusal.message)
+            return
+        self._adopt(state)
+        for work, landing in zip(batch, landings, strict=True):
+            self._settle(work, landing, before)
+
+    def _settle(self, work: _Work, landing: Landing, before: Verified) -> None:
+        name, result, map_ = work.job.contract, work.result, self._state.map
+        assert result
+        conflicts = sum(trial.contract == name and trial.outcome == "conflict" for trial in self._history)
+        if result.outcome:
+            self._errors += landing.errors
+            self._finish(work, result, result.outcome, result.detail)
+        elif landing.landed:
+            gave_up = swarm.dead_ends(map_, name) > swarm.dead_ends(before.map, name)
+            if result.paid and not gave_up and any(task.name == map_.heir(name) for task in self._tasks):
+                self._futile[map_.versions(name)[0]] += 1
+            set_branch(self._project.history(), work.job.branch, None)
+            closed = f"closed {listed(landing.closed)}" if landing.closed else ""
+            self._finish(
+                work, structs.replace(result, commit=None), "gave-up" if gave_up else "landed", result.detail or closed
+            )
+        elif not result.paid:
+            set_branch(self._project.history(), work.job.branch, None)
+            self._finish(work, structs.replace(result, commit=None), "refused", "a bare submit was not enough")
+        elif landing.conflicts and conflicts < _MOST_CONFLICTS:
+            self._finish(work, result, "conflict", f"It clashed with newer work in {listed(landing.conflicts)}.")
+        else:
+            self._proceed(work, refused(landing.errors, result.commit))
+
+    # Telling
+
+    def _finish(self, work: _Work, result: Result | None, outcome: Outcome, detail: str) -> None:
+        job, paid = work.job, bool(result and result.paid)
+        seconds = round(time.monotonic() - work.started, 3)
+        trial = Trial(job.contract, outcome, detail, job.branch if result and result.commit else None, seconds, paid)
+        del self._busy[job.contract]
+        if paid or detail:
+            self._history.append(trial)
+        if paid:
+            with suppress(OSError):
+                (job.logs / "outcome.json").write_bytes(msgspec.json.format(msgspec.json.encode(trial)) + b"\n")
+        self._tell(f"{job.contract}: {outcome}{': ' if detail else ''}{detail}")
+
+    def _tell(self, event: str) -> None:
+        working = {name: "landing" if work.result else "agent" for name, work in self._busy.items()}
+        self._watcher(Board(event, working, self._closed(), len(self._open)))
+
+    def _closed(self) -> list[str]:
+        return sorted(self._state.standing.done() - self._done_at_first)
+
+    def _report(self, would_start: list[str] | None) -> Run:
+        unwanted = swarm.unwanted(self._state.map)
+        left = [name for name in self._open if name not in unwanted]
+        obstacles = {task.name: why for task in self._tasks if (why := self._obstacle(task.name))}
+        return Run(
+            ok=would_start is not None or not (left or self._errors),
+            closed=self._closed(),
+            open=left,
+            attempts=sum(trial.paid and trial.outcome not in ("conflict", "crashed") for trial in self._history),
+            for_review=[trial.branch for trial in self._history if trial.outcome == "held" and trial.branch],
+            skipped=self._skipped | obstacles,
+            history=self._history,
+            would_start=would_start,
+            logs=str(self._logs) if self._logs.exists() else None,
+            errors=self._errors,
+        )
+
+
+def _new_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"
