@@ -119,10 +119,8 @@ def test_a_person_may_allow_an_amendment_but_no_violation(sketch):
     assert sketch.data("land", "amended", "--allow-amendments")["landed"]
 
 
-def test_an_unknown_ref_and_an_agent_of_run_are_refused(sketch):
-    solve(sketch)
+def test_an_unknown_ref_is_refused_by_name(sketch):
     assert "nowhere" in refusal(sketch, "nowhere")
-    refusal(sketch, "work", env={"B2M_CONTRACT": "right"})
 
 
 def test_uncommitted_work_beside_the_change_stays_as_it_is(sketch):

@@ -200,6 +200,11 @@ def test_good_work_lands_however_the_agent_ends(sketch, script):
     assert len(list(sketch.root.glob("impl/right/*"))) == 1
 
 
+def test_an_agent_cannot_land_by_itself(sketch):
+    run(sketch, *agent(sketch, f"{SOLVE}; git add -A; git commit -qm Mine; b2m land; echo $? > ~/code"))
+    assert note(sketch, "code") == "1\n"
+
+
 def test_attempts_are_counted_along_versions_and_across_runs(sketch):
     sketch.run("abandon", "right", "--reason", "No luck")
     sketch.run("revise", "right", "--set", "interface=reworded", "--reason", "unclear")
