@@ -1,0 +1,2 @@
+def rounded(value):
+    return str(value)
