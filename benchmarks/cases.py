@@ -1,5 +1,6 @@
 """What is measured, and the bars that it is held to."""
 
+import math
 import shlex
 import sys
 import uuid
@@ -8,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks import commands
+from benchmarks import commands, swarms
 from benchmarks.graphs import FERMAT, reached_from
 from benchmarks.projects import Project, Shape
 from benchmarks.report import Row
@@ -24,8 +25,11 @@ class Bench:
     rounds: int
     scale: float
 
+    def scaled(self, size: int) -> int:
+        return max(_SMALLEST, round(size * self.scale))
+
     def project(self, shape: Shape) -> Project:
-        return Project(self.store, replace(shape, size=max(_SMALLEST, round(shape.size * self.scale))))
+        return Project(self.store, replace(shape, size=self.scaled(shape.size)))
 
     def compare(
         self, work: str, ours: Command, beside: str, theirs: Command, bar: float, aim: float | None = None
@@ -197,3 +201,22 @@ def cluster(bench: Bench) -> Iterator[Row]:
             yield Row(f"`verify --cluster`, {project.shape.size:,} trivial gates", there, "a local pass", here)
     further = large.shape.size - small.shape.size
     yield Row("The cluster's overhead for each further gate", (overheads[1] - overheads[0]) / further)
+
+
+@case()
+def swarm(bench: Bench) -> Iterator[Row]:
+    """Eight scripted agents on independent contracts."""
+    size, jobs, sleep = bench.scaled(40), 8, 5
+    [seconds] = in_turns(bench.rounds, swarms.run(swarms.Repository(bench.store / "swarm"), size, jobs, sleep))
+    work = f"`run -j {jobs}`, {size} contracts, an agent that sleeps {sleep} s"
+    yield Row(work, seconds, "the sleeping alone", math.ceil(size / jobs) * sleep, bar=1.5)
+
+
+@case()
+def landing(bench: Bench) -> Iterator[Row]:
+    """What it costs to land one solved contract."""
+    for size, gates in ((bench.scaled(40), "trivial"), (bench.scaled(3000), "trivial"), (bench.scaled(40), "pytest")):
+        for narrowed in (False, True):
+            repository = swarms.Repository(bench.store / "landing", inputs=narrowed, pytest=gates == "pytest")
+            [seconds] = in_turns(bench.rounds, swarms.land(repository, size))
+            yield Row(f"`land`, {size:,} {gates} gates, {'with' if narrowed else 'without'} `inputs`", seconds)
