@@ -1,0 +1,1 @@
+"""Servers over the same ops as the command line."""
