@@ -1,3 +1,3 @@
-from b2m.cli.main import main
+from b2m.launch import main
 
 main()

@@ -29,6 +29,7 @@ class LocalExecutor:
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
+        self._pool.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -15,6 +15,8 @@ def listen() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, _on_signal)
+    # If a parent left this ignored, exit codes would be thrown away.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
 
 def check() -> None:

@@ -1,14 +1,16 @@
 """Shell commands side by side, with bounded output, a deadline, and nothing left running afterwards."""
 
 import os
-import selectors
+import select
+import shlex
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Self
+from typing import Self
 
 from msgspec import Struct
 
@@ -18,9 +20,11 @@ KEPT_BYTES = 16_000
 _GRACE_SECONDS = 2.0
 _LONGEST_SECONDS = 1e9  # JSON can hold an integer that no float can.
 _CHUNK = 65_536
+_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
-# Reads the list of live process groups, again and again. If b2m is killed outright, the pipe closes and they die.
-_UNDERTAKER = 'while read -r line; do groups=$line; done; for group in $groups; do kill -s KILL -- "-$group"; done'
+# Waits for its stdin to close, as it does even if b2m is killed outright. Its stdout is a file that lists the live
+# process groups, which b2m rewrites without waking it.
+_UNDERTAKER = 'read -r _; read -r groups <&1; for group in $groups; do kill -s KILL -- "-$group"; done'
 
 
 class Command(Struct, frozen=True):
@@ -50,17 +54,21 @@ class Outcome(Struct, frozen=True):
 
 
 class _Capture:
-    """The head and tail of a stream."""
+    """The head and tail of what is written to a pipe."""
 
-    def __init__(self, pipe: IO[bytes], keep: int) -> None:
-        self.pipe, self.head, self.keep = pipe, keep // 4, keep
+    def __init__(self, keep: int) -> None:
+        self.head, self.keep = keep // 4, keep
         self.data, self.dropped = bytearray(), 0
-        os.set_blocking(pipe.fileno(), False)
+        self.pipe, self.inlet = os.pipe()
+        os.set_blocking(self.pipe, False)
 
     def read(self) -> bytes | None:
         """Take what has arrived. Returns None if nothing has, and no bytes at the end of the stream."""
-        chunk = self.pipe.read(_CHUNK)
-        self.data += chunk or b""
+        try:
+            chunk = os.read(self.pipe, _CHUNK)
+        except BlockingIOError:
+            return None
+        self.data += chunk
         if (excess := len(self.data) - self.keep) > 0:
             del self.data[self.head : self.head + excess]
             self.dropped += excess
@@ -71,7 +79,7 @@ class _Capture:
         for _ in range(16):
             if not self.read():
                 break
-        self.pipe.close()
+        os.close(self.pipe)
         if self.dropped:
             self.data[self.head : self.head] = f"\n[... {self.dropped:,} bytes left out ...]\n".encode()
         return self.data.decode(errors="replace")
@@ -81,22 +89,40 @@ class _Child:
     def __init__(self, command: Command) -> None:
         self.started = time.monotonic()
         self.deadline = self.started + min(command.timeout, _LONGEST_SECONDS)
-        self.signalled = False
-        with ExitStack() as stack:
-            self.process = subprocess.Popen(
-                ["/bin/sh", "-c", command.script],
-                bufsize=0,
-                cwd=command.cwd,
-                env=command.env,
-                stdin=stack.enter_context(command.stdin.open("rb")) if command.stdin else subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE if command.split else subprocess.STDOUT,
-                start_new_session=True,
+        self.signalled, self.exit_code = False, 0
+        self.captures = [_Capture(command.keep) for _ in range(1 + command.split)]
+        streams = [
+            (os.POSIX_SPAWN_DUP2, self.captures[0].inlet, 1),
+            (os.POSIX_SPAWN_DUP2, self.captures[-1].inlet, 2),
+            (os.POSIX_SPAWN_OPEN, 0, command.stdin or os.devnull, os.O_RDONLY, 0),
+        ]
+        # Popen would cost as much again as a trivial gate does. posix_spawn cannot change folder, so the shell does.
+        words = ["/bin/sh", "-c", f"cd {shlex.quote(str(command.cwd))} || exit; {command.script}"]
+        try:
+            self.pid = os.posix_spawn(
+                words[0], words, command.env, file_actions=streams, setsid=True, setsigdef=_IGNORED_BY_PYTHON
             )
-        self.captures = [_Capture(pipe, command.keep) for pipe in (self.process.stdout, self.process.stderr) if pipe]
-        self.exit_signal: int | None = None
-        with suppress(AttributeError, OSError):  # Only Linux has it. Elsewhere the pool looks more often.
-            self.exit_signal = os.pidfd_open(self.process.pid)
+        except OSError:
+            for capture in self.captures:
+                os.close(capture.pipe)
+            raise
+        finally:
+            for capture in self.captures:
+                os.close(capture.inlet)
+        try:
+            self.exit_signal: int | None = os.pidfd_open(self.pid)
+        except (AttributeError, OSError):  # Only Linux has it. Elsewhere the pool looks more often.
+            self.exit_signal = None
+
+    def descriptors(self) -> dict[int, _Capture | None]:
+        """What to watch: the pipes, and the one that becomes readable when the shell exits."""
+        pipes: dict[int, _Capture | None] = {capture.pipe: capture for capture in self.captures}
+        return pipes if self.exit_signal is None else pipes | {self.exit_signal: None}
+
+    def has_exited(self) -> bool:
+        pid, status = os.waitpid(self.pid, os.WNOHANG)
+        self.exit_code = os.waitstatus_to_exitcode(status)
+        return pid != 0
 
     def stop(self) -> None:
         """TERM the first time, KILL the next."""
@@ -109,11 +135,11 @@ class _Child:
         if self.exit_signal is not None:
             os.close(self.exit_signal)
         *stdout, output = (capture.text() for capture in self.captures)
-        return Outcome(self.process.returncode, self.signalled, seconds, output, "".join(stdout))
+        return Outcome(self.exit_code, self.signalled, seconds, output, "".join(stdout))
 
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, number)
+            os.killpg(self.pid, number)
 
 
 class Pool:
@@ -124,10 +150,18 @@ class Pool:
         self._cancelled = cancelled
         self._children: dict[str, _Child] = {}
         self._finished: dict[str, Outcome] = {}
-        self._selector = selectors.PollSelector()
-        self._undertaker: subprocess.Popen[bytes] | None = None
+        self._poll = select.poll()
+        self._watched: dict[int, _Capture | None] = {}
 
     def __enter__(self) -> Self:
+        self._groups = tempfile.TemporaryFile()
+        self._undertaker = subprocess.Popen(
+            ["/bin/sh", "-c", _UNDERTAKER],
+            stdin=subprocess.PIPE,
+            stdout=self._groups,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -136,8 +170,8 @@ class Pool:
                 child.stop()
             while self._children:
                 self._watch()
-            if self._undertaker:
-                self._undertaker.communicate()
+            self._undertaker.communicate()
+            self._groups.close()
 
     def start(self, key: str, command: Command) -> None:
         with interrupts.held():
@@ -147,10 +181,9 @@ class Pool:
                 self._finished[key] = Outcome(None, False, 0.0, f"b2m: could not start the command: {error}\n")
                 return
             self._tell_undertaker()
-            for capture in child.captures:
-                self._selector.register(capture.pipe, selectors.EVENT_READ, capture)
-            if child.exit_signal is not None:
-                self._selector.register(child.exit_signal, selectors.EVENT_READ)
+            for descriptor, capture in child.descriptors().items():
+                self._watched[descriptor] = capture
+                self._poll.register(descriptor, select.POLLIN)
 
     def wait(self) -> dict[str, Outcome]:
         """The outcomes of the commands that have ended, as soon as there is one."""
@@ -163,34 +196,26 @@ class Pool:
 
     def _watch(self) -> None:
         told_of_exits = all(child.exit_signal is not None for child in self._children.values())
-        for source, _ in self._selector.select(0.1 if told_of_exits else 0.005):
-            if source.data and source.data.read() == b"":
-                self._selector.unregister(source.fd)
+        for descriptor, _ in self._poll.poll(100 if told_of_exits else 5):
+            if (capture := self._watched[descriptor]) and capture.read() == b"":
+                self._unwatch(descriptor)
         now = time.monotonic()
         for key, child in list(self._children.items()):
-            if child.process.poll() is not None:
-                for descriptor in (child.exit_signal, *(capture.pipe.fileno() for capture in child.captures)):
-                    if descriptor is not None and descriptor in self._selector.get_map():
-                        self._selector.unregister(descriptor)
+            if child.has_exited():
+                for descriptor in child.descriptors().keys() & self._watched.keys():
+                    self._unwatch(descriptor)
                 self._finished[key] = self._children.pop(key).finish()
                 self._tell_undertaker()
             elif now >= child.deadline or (not child.signalled and self._cancelled()):
                 child.stop()
 
+    def _unwatch(self, descriptor: int) -> None:
+        self._poll.unregister(descriptor)
+        del self._watched[descriptor]
+
     def _tell_undertaker(self) -> None:
-        if self._undertaker is None:
-            self._undertaker = subprocess.Popen(
-                ["/bin/sh", "-c", _UNDERTAKER],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-        assert self._undertaker.stdin
-        groups = " ".join(str(child.process.pid) for child in self._children.values())
-        with suppress(BrokenPipeError):
-            self._undertaker.stdin.write(f"{groups}\n".encode())
+        groups = " ".join(str(child.pid) for child in self._children.values())
+        os.pwrite(self._groups.fileno(), f"{groups}\n".encode(), 0)
 
 
 def run(command: Command, cancelled: Callable[[], bool] = bool) -> Outcome:

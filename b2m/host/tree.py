@@ -24,13 +24,14 @@ class Listing:
 
     def __init__(self, repository: Repository) -> None:
         self._top = repository.top
-        self._files = repository.start("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        self._modes = repository.start("ls-files", "-z", "--stage")
+        self._call = repository.start("ls-files", "-z", "--stage", "--others", "--exclude-standard")
 
     @cached_property
     def paths(self) -> list[str]:
-        submodules = map(os.fsdecode, re.findall(rb"\x00160000 [^\t]*\t([^\x00]*)", b"\0" + self._modes.output()))
-        paths = self._files.fields()
+        # A tracked path follows its mode, object and stage. Only the mode shows a submodule.
+        listing = "\0" + os.fsdecode(self._call.output())
+        submodules = re.findall(r"\x00160000 \w+ \d\t([^\x00]*)", listing)
+        paths = re.split(r"\x00(?:[01][0-7]{5} [^\t]{42,66}\t)?", listing)[1:-1]
         # Git lists an untracked repository as its folder, with a slash.
         for folder in sorted({*submodules, *(path[:-1] for path in paths if path[-1] == "/")}):
             inner = Repository.find(self._top / folder)
@@ -39,8 +40,7 @@ class Listing:
         return paths
 
     def abandon(self) -> None:
-        self._files.abandon()
-        self._modes.abandon()
+        self._call.abandon()
 
 
 class _Columns(Struct):

@@ -68,6 +68,6 @@ def test_stdin_and_split_output(command, tmp_path):
 
 
 def test_a_command_that_cannot_start_is_an_outcome(command, tmp_path):
-    outcome = run(command("true", cwd=tmp_path / "gone"))
+    outcome = run(command("true", stdin=tmp_path / "gone"))
     assert (outcome.ok, outcome.exit_code) == (False, None)
     assert "could not start" in outcome.output
