@@ -44,12 +44,12 @@ def land(json: bool, **arguments: Any) -> None:
     """
     from b2m.ops.land import land
 
-    with output.spinner():
+    with output.spinner(), output.failing_with(landed=False, closed=[]):
         result = land(**arguments)
     output.report(result, views.landing, json, result.landed)
 
 
-@options.command("run --agent 'claude -p --permission-mode acceptEdits' -j 4", "run --dry-run")
+@options.command("run --agent 'claude -p --permission-mode acceptEdits --allowedTools Bash' -j 4", "run --dry-run")
 @click.option(
     "--agent", metavar="CMD", help="A shell command that reads a prompt on stdin. Default: [run] in b2m.toml."
 )

@@ -1,6 +1,5 @@
 """The entry point: it finds the command, and turns whatever goes wrong into a message and an exit code."""
 
-import gc
 import os
 import sys
 from importlib import import_module
@@ -19,7 +18,8 @@ _SECTIONS = {
     "Change it": dict.fromkeys(["init", "publish", "submit", "abandon", "revise", "deprecate"], "changing")
     | {"law": "laws"},
     "Put agents to work": dict.fromkeys(["frame", "land", "run"], "agents") | {"mcp": "mcp"},
-    "Read it": dict.fromkeys(["show", "search", "graph", "schema"], "reading"),
+    "Ask a model": {"judge": "judge", "plan": "plan", "race": "race"},
+    "Read it": dict.fromkeys(["show", "search", "graph", "schema"], "reading") | {"stats": "stats"},
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
@@ -62,8 +62,6 @@ def b2m() -> None:
 
 
 def main() -> None:
-    # A large map is half a million objects with no cycles, which the collector would search again and again.
-    gc.set_threshold(200_000, 50, 100)
     interrupts.listen()
     as_json = "--json" in sys.argv[1:]
     try:

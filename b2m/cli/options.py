@@ -13,6 +13,11 @@ where = click.option("--dir", type=click.Path(), metavar="PATH", help="The proje
 structural = click.option("--structural", is_flag=True, help="Run nothing, and assume that gates pass.")
 under = click.option("--under", metavar="NAME", help="Keep to NAME and what it imports.")
 reason = click.option("--reason", required=True, help="Why, for whoever comes next.")
+model_command = click.option(
+    "--model-command",
+    metavar="CMD",
+    help="A command that answers the prompt on its stdin. Default: [model] in b2m.toml.",
+)
 assignments = click.option(
     "--set", "assignments", multiple=True, metavar="FIELD=VALUE", help="A field: text for text fields, else JSON."
 )

@@ -8,7 +8,7 @@ from typing import TypeVar
 import click
 
 from b2m.host import progress
-from b2m.kernel.errors import listed
+from b2m.kernel.errors import Refusal, listed
 from b2m.views import blocks
 from b2m.views.blocks import Block, Table
 from b2m.views.json import as_json
@@ -26,6 +26,17 @@ def report(result: R, view: Callable[[R], Iterable[Block]], json: bool, ok: bool
         say(view(result))
     if not ok:
         raise click.exceptions.Exit(1)
+
+
+@contextmanager
+def failing_with(**keys: object) -> Iterator[None]:
+    """Keys that a command's JSON holds even when it is refused."""
+    try:
+        yield
+    except Refusal as refusal:
+        if not click.get_current_context().params["json"]:
+            raise
+        report(keys | {"errors": refusal.errors}, lambda _: (), json=True, ok=False)
 
 
 def fail(errors: list[str], json: bool, code: int = 1) -> int:

@@ -10,7 +10,7 @@ from b2m.views import reading as views
 from b2m.views.blocks import Line, problems
 from b2m.views.json import as_json
 
-SCHEMAS = ("contract", "submission", "dead-end", "law", "settings")
+SCHEMAS = ("contract", "submission", "dead-end", "law", "judgement", "settings")
 
 
 @options.command("show mul")
@@ -69,6 +69,6 @@ def graph(json: bool, format: str | None, out: str | None, **arguments: Any) -> 
 def schema(kind: str, **_: Any) -> None:
     """Print the JSON Schema of a record.
 
-    KIND is contract, submission, dead-end, law or settings.
+    KIND is contract, submission, dead-end, law, judgement or settings.
     """
     click.echo((resources.files("b2m") / "schemas" / f"{kind}.json").read_bytes(), nl=False)

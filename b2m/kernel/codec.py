@@ -66,7 +66,7 @@ def build(kind: type[R], fields: Fields, source: str) -> R:
 def fields_of(record: Record) -> Fields:
     """A record's fields as JSON holds them, without those that are at their default."""
     return {
-        field.name: json.loads(msgspec.json.encode(value))
+        field.encode_name: json.loads(msgspec.json.encode(value))
         for field in msgspec.structs.fields(record)
         if (value := getattr(record, field.name)) != field.default or field.name in _ALWAYS_WRITTEN
     }

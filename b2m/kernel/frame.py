@@ -38,13 +38,24 @@ class _Reading(Struct, frozen=True):
         return f"### {self.heading}\n\n{quoted(self.body)}".rstrip()
 
 
-def frame(map_: Map, name: str, files: Sequence[str], skills: Mapping[str, str | None], budget: int = BUDGET) -> Frame:
-    """`files` are the project's, in order. `skills` holds the text of each skill, or None for one that is missing."""
-    contract = map_.contracts[name]
+def frame(
+    map_: Map,
+    contract: Contract,
+    files: Sequence[str],
+    skills: Mapping[str, str | None],
+    objections: Sequence[str],
+    budget: int = BUDGET,
+) -> Frame:
+    """`files` are the project's, in order. `skills` holds the text of each skill, or None for one that is missing.
+
+    `objections` are what a judge held against the work so far.
+    """
+    name = contract.name
     gaps = [f"The skill {path} is missing." for path, text in skills.items() if text is None]
     gaps += [f"The skill {path} was cut." for path, text in skills.items() if size(text or "") > MAX_SKILL_BYTES]
     readings = list(_context(map_, contract))
-    known = [contract.interface, *filter(None, skills.values()), *(reading.text() for reading in readings)]
+    readings += [_Reading(1, "What the judge found wanting", "\n".join(objections))] if objections else []
+    known = [contract.interface, *filter(None, skills.values()), *(each.text() for each in readings if each.rank != 1)]
     mentioned = dict.fromkeys(re.findall(r"`([^`\n]+)`", "\n".join(contract.criteria)))
     if strangers := [f"`{word}`" for word in mentioned if not any(word in text for text in known)]:
         gaps.append(f"The criteria name {listed(strangers)}, which nothing here explains.")

@@ -123,18 +123,6 @@ class Retired(Struct, frozen=True):
     warnings: list[str]
 
 
-class Landing(Struct, frozen=True):
-    """`commit` is where the branch is afterwards. `conflicts` are the files that kept the change from merging."""
-
-    landed: bool
-    branch: str
-    commit: str
-    closed: list[str]
-    errors: list[str]
-    warnings: list[str]
-    conflicts: list[str] = []
-
-
 class AttemptDetail(Struct, frozen=True):
     """`kind` is None for a dead end with no submission."""
 
@@ -156,6 +144,7 @@ class Detail(Struct, frozen=True):
     why: str
     contract: Fields
     gate: GateResult | None
+    score: float | None
     attempts: list[AttemptDetail]
     repairs: tuple[Repair, ...]
     versions: list[str]

@@ -38,7 +38,10 @@ def parse_assignments(assignments: Iterable[str]) -> Fields:
 def timestamp(map_: Map, name: str, now: datetime) -> str:
     """`created` for a new record of a contract: after all its others, even if their makers' clocks ran ahead."""
     others = (min(attempt.last_touched()[0], _LATEST) for attempt in map_.attempts.get(name, ()))
-    time = max([now, *(other + timedelta(microseconds=1) for other in others)])
+    return iso(max([now, *(other + timedelta(microseconds=1) for other in others)]))
+
+
+def iso(time: datetime) -> str:
     return time.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 

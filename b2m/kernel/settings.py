@@ -1,5 +1,9 @@
 """What `b2m.toml` holds."""
 
+from typing import Annotated
+
+from msgspec import Meta
+
 from b2m.kernel.records import Record, Seconds, Text, Texts
 
 PROTECTED = (
@@ -26,10 +30,12 @@ class ModelSettings(Record, frozen=True):
     url: Text | None = None
     name: Text | None = None
     api_key_env: Text | None = None
+    timeout: Seconds = 300
+    max_in_flight: Annotated[int, Meta(ge=1, le=64)] = 4
 
 
 class JudgeSettings(Record, frozen=True):
-    min_score: float | None = None
+    min_score: Annotated[float, Meta(ge=0, le=1)] | None = None
 
 
 class RunSettings(Record, frozen=True):

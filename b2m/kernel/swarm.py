@@ -1,15 +1,32 @@
-"""Which contracts an unattended run takes up, and what it tells of itself."""
+"""Which contracts an unattended run takes up, and what landings and runs tell of themselves."""
 
 from collections.abc import Container
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from b2m.kernel.frontier import Task, frontier
+from b2m.kernel.judgement import Judgement
 from b2m.kernel.map import Map
 from b2m.kernel.status import Standing
 
-Outcome = Literal["landed", "refused", "gave-up", "held", "conflict", "crashed", "stopped"]
+Outcome = Literal["landed", "refused", "gave-up", "held", "low-score", "conflict", "crashed", "stopped"]
+
+
+class Landing(Struct, frozen=True):
+    """`commit` is where the branch is afterwards. `conflicts` are the files that kept the change from merging.
+
+    `held` has the judgement of each contract whose score kept it out.
+    """
+
+    landed: bool
+    branch: str
+    commit: str | None
+    closed: list[str]
+    errors: list[str]
+    warnings: list[str]
+    conflicts: list[str] = field(default_factory=list)
+    held: dict[str, Judgement] = field(default_factory=dict)
 
 
 class Trial(Struct, frozen=True):

@@ -19,6 +19,7 @@ from b2m.host.scratch import scratch_checkout, set_up, tidy
 from b2m.kernel.diff import Change, Diff
 from b2m.kernel.errors import Refusal, listed
 from b2m.kernel.frame import BUDGET
+from b2m.kernel.judgement import Judgement
 from b2m.kernel.names import kind_at, submission_path
 from b2m.kernel.prompts import clipped, fenced, quoted
 from b2m.kernel.records import DeadEnd
@@ -69,12 +70,13 @@ class Result(Struct, frozen=True):
     detail: str = ""
     dead_end: DeadEnd | None = None
     paid: bool = True
+    judgement: Judgement | None = None
 
 
 def refused(errors: list[str], commit: str | None) -> Result:
     """The first line of each error is the reason. What follows it is a gate's output."""
     parts = [error.partition("\n") for error in errors]
-    reason = clipped(" ".join(first for first, _, _ in parts), 2000)
+    reason = clipped(" ".join(first for first, _, _ in parts), 4000)
     return Result(
         "refused", commit, reason, DeadEnd(reason, output="\n".join(rest for _, _, rest in parts).strip()[-4000:])
     )

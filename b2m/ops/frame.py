@@ -1,5 +1,8 @@
 """`b2m frame`."""
 
+from msgspec import structs
+
+from b2m.host import judgements
 from b2m.host.project import Project, Where
 from b2m.kernel import frame as framing
 from b2m.kernel.frame import BUDGET, MAX_SKILL_BYTES, Frame
@@ -7,10 +10,16 @@ from b2m.kernel.frame import BUDGET, MAX_SKILL_BYTES, Frame
 
 def frame(dir: Where = None, *, name: str, budget: int = BUDGET) -> Frame:
     """A contract as a prompt. Only its Context is cut to keep it within `budget` bytes. Runs no gates."""
-    project = Project.open(dir)
+    return framed(Project.open(dir), name, budget)
+
+
+def framed(project: Project, name: str, budget: int = BUDGET, only: str | None = None) -> Frame:
+    """With `only`, it is for a judge, who sees that one criterion and not what an earlier judge thought."""
     contract = project.map.live_contract(name)
     skills = {
-        path: project.text(path, MAX_SKILL_BYTES) or project.text(f"{path}/SKILL.md", MAX_SKILL_BYTES)
+        path: project.text(f"{path}/SKILL.md" if (project.root / path).is_dir() else path, MAX_SKILL_BYTES)
         for path in contract.skills
     }
-    return framing.frame(project.map, name, project.files, skills, budget)
+    judged = None if only else judgements.current(project, name)
+    contract = structs.replace(contract, criteria=(only,)) if only else contract
+    return framing.frame(project.map, contract, project.files, skills, judged.objections() if judged else [], budget)

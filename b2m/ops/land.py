@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, field
 
+from b2m.host import judgements, models
 from b2m.host.base import BASE, diff_since
 from b2m.host.branch import Branch
 from b2m.host.commits import commit_files, merge
@@ -16,12 +17,16 @@ from b2m.host.scratch import Scratch, SetupFailed, scratch_checkout, set_up, tid
 from b2m.kernel import globs
 from b2m.kernel.diff import Diff
 from b2m.kernel.errors import Refusal, listed
+from b2m.kernel.judgement import Judgement
 from b2m.kernel.map import Map
-from b2m.kernel.reports import Landing, Verification
+from b2m.kernel.reports import Verification
+from b2m.kernel.settings import Settings
 from b2m.kernel.status import Standing, derive, structural
+from b2m.kernel.swarm import Landing
 from b2m.ops.audit import by_running, hollow
 from b2m.ops.blame import standing_at
 from b2m.ops.check_immutability import compare, refuse_agents
+from b2m.ops.judge import hear, prepare, shortfall
 from b2m.ops.verify import verification
 
 _MOST_TRIES = 20
@@ -79,6 +84,8 @@ class Queue:
     def __init__(self, scratch: Scratch, branch: Branch, allow_amendments: bool = False) -> None:
         self._scratch, self._branch, self._allow_amendments = scratch, branch, allow_amendments
         self._known: Verified | None = None
+        # By the digest of the work, so that splitting a batch buys nobody a second roll.
+        self._heard: dict[str, Judgement] = {}
 
     def survey(self) -> Verified:
         """Verify the branch, unless that is done. Refuses if its `setup`, a record or a law fails."""
@@ -99,7 +106,7 @@ class Queue:
                 tip = self.survey().commit if self._known else self._branch.tip()
                 head, conflicts = self._merge(tip, candidates)
                 landing, verified = self._check(tip, head) if head != tip else (self._landing(tip), None)
-                if not verified or self._branch.advance(tip, head):
+                if not verified or self._branch.advance(tip, verified.commit):
                     break
             else:
                 raise Refusal(f'"{self._branch.name}" moved {_MOST_TRIES} times during the checks.', "Try again.")
@@ -117,10 +124,7 @@ class Queue:
         conflicts = []
         for candidate in candidates:
             if candidate.records:
-                project.write(candidate.records)
-                History(repository.top).reset(
-                    "--quiet", commit_files(project, "HEAD", candidate.title, candidate.records)
-                )
+                _record(project, candidate.records, candidate.title)
             conflicts.append(merge(repository, candidate.commit, f"Land {candidate.title}") if candidate.commit else [])
         return repository.commit("HEAD") or tip, conflicts
 
@@ -146,10 +150,28 @@ class Queue:
         if errors := [*report.errors, *failures] or _hollow(project, diff, report):
             return self._landing(tip, errors), None
 
-        verified = Verified(head, project.map, _standing(report))
-        closed = sorted(verified.standing.done() - self._done_before(project, diff, tip, verified.standing))
+        standing = _standing(report)
+        closed = sorted(standing.done() - self._done_before(project, diff, tip, standing))
+        if (least := diff.before.settings.judge.min_score) is not None:
+            judged = self._judge(project, tip, diff.before.settings, closed)
+            if held := {key.partition("/")[0]: each for key, each in judged.items() if each.score < least}:
+                errors = [shortfall(name, each, least) for name, each in held.items()]
+                return Landing(False, self._branch.name, tip, [], errors, [], held=held), None
+            files = {
+                path: data for key, each in judged.items() for path, data in judgements.file_for(key, each).items()
+            }
+            head = _record(self._scratch.at(head), files, "Record judgements") if files else head
         warnings = [*report.warnings, *(f"allowed: {amendment}" for amendment in comparison.amendments)]
-        return Landing(True, self._branch.name, head, closed, [], warnings), verified
+        return Landing(True, self._branch.name, head, closed, [], warnings), Verified(head, project.map, standing)
+
+    def _judge(self, project: Project, tip: str, settings: Settings, closed: list[str]) -> dict[str, Judgement]:
+        """By submission. The model runs in a checkout of the base, where the change cannot edit its script."""
+        names = [name for name in closed if project.map.contracts[name].criteria]
+        cases = [prepare(project, name, settings.file_checks, gate_passes=True) for name in names]
+        if unheard := [case for case in cases if case.work not in self._heard]:
+            model = models.choose(settings.model, None, set_up(self._scratch.at(tip)))
+            self._heard |= {case.work: hear(case, model) for case in unheard}
+        return {case.attempt.key: self._heard[case.work] for case in cases}
 
     def _blamed(self, report: Verification, diff: Diff) -> list[str]:
         if not self._known:
@@ -184,6 +206,14 @@ class Queue:
         return self._landing(
             tip, [f'It conflicts with "{name}" in {listed(files)}. Merge {name} into it first.'], files
         )
+
+
+def _record(project: Project, files: Mapping[str, bytes], message: str) -> str:
+    """Commit some records in a scratch checkout."""
+    project.write(files)
+    commit = commit_files(project, "HEAD", message, files)
+    History(project.root).reset("--quiet", commit)
+    return commit
 
 
 def _verify(project: Project, base: str | None) -> Verification:

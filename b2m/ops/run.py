@@ -8,11 +8,12 @@ from collections.abc import Callable, Container
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct, structs
 
-from b2m.host import interrupts
+from b2m.host import interrupts, judgements
 from b2m.host.branch import Branch
 from b2m.host.commits import attempt_branch, set_branch
 from b2m.host.environment import AGENT, refuse_reentry
@@ -22,9 +23,8 @@ from b2m.kernel import codec, swarm
 from b2m.kernel.errors import Refusal, listed
 from b2m.kernel.frontier import Task
 from b2m.kernel.names import dead_end_path
-from b2m.kernel.reports import Landing
 from b2m.kernel.revision import timestamp
-from b2m.kernel.swarm import Board, Outcome, Run, Trial
+from b2m.kernel.swarm import Board, Landing, Outcome, Run, Trial
 from b2m.ops.attempt import Job, Result, attempt, refused
 from b2m.ops.land import Candidate, Queue, Verified
 
@@ -93,6 +93,7 @@ class _Loop:
         self._busy: dict[str, _Work] = {}
         self._history: list[Trial] = []
         self._errors: list[str] = []
+        self._held = _still_held(project, self._logs.parent, self._state.commit)
         self._tried_bare: set[str] = set()
         self._out_of_calls = False
         # The attempts that landed and yet left their contract on the frontier, by its first version.
@@ -143,7 +144,7 @@ class _Loop:
         return [task for task in urgent or tasks if task.name not in self._busy]
 
     def _is_free(self, task: Task) -> bool:
-        """Whether a bare submit is still worth a try. Once no agent can follow it, only where there is work to carry."""
+        """Whether a bare submit is worth a try. Once no agent can follow it, only where there is work to carry."""
         fresh = task.reason in ("unstarted", "reopened") and task.name not in self._tried_bare
         carries = task.reason == "reopened" or task.name in self._state.map.predecessors
         return fresh and (carries or not self._obstacle(task.name))
@@ -151,7 +152,7 @@ class _Loop:
     def _obstacle(self, name: str) -> str | None:
         """Why no agent may be paid for a contract."""
         map_ = self._state.map
-        if any(trial.contract == name and trial.outcome == "held" for trial in self._history):
+        if name in self._held:
             return "its attempt waits for a person"
         if swarm.dead_ends(map_, name) + self._futile[map_.versions(name)[0]] >= self._limits.attempts:
             return "it has used all its attempts (--attempts)"
@@ -230,8 +231,9 @@ class _Loop:
             return Candidate(name, result.commit)
         created = timestamp(self._state.map, name, datetime.now(UTC))
         dead_end = structs.replace(result.dead_end, ref=work.job.branch if result.commit else None, created=created)
-        path = dead_end_path(f"{name}/{work.job.branch.rpartition('/')[2]}")
-        return Candidate(f"Record a dead end of {name}", records={path: codec.encode(dead_end)})
+        key = f"{name}/{work.job.branch.rpartition('/')[2]}"
+        judged = judgements.file_for(key, result.judgement) if result.judgement else {}
+        return Candidate(f"Record a dead end of {name}", records={dead_end_path(key): codec.encode(dead_end), **judged})
 
     def _land(self, candidates: list[Candidate]) -> tuple[list[Landing], Verified]:
         return self._queue.land(candidates), self._queue.survey()
@@ -261,13 +263,17 @@ class _Loop:
             if result.paid and not gave_up and any(task.name == map_.heir(name) for task in self._tasks):
                 self._futile[map_.versions(name)[0]] += 1
             set_branch(self._project.history(), work.job.branch, None)
-            closed = f"closed {listed(landing.closed)}" if landing.closed else ""
+            own = sorted(map_.above([name]).intersection(landing.closed))
+            closed = f"closed {listed(own)}" if own else ""
             self._finish(
                 work, structs.replace(result, commit=None), "gave-up" if gave_up else "landed", result.detail or closed
             )
         elif not result.paid:
             set_branch(self._project.history(), work.job.branch, None)
             self._finish(work, structs.replace(result, commit=None), "refused", "a bare submit was not enough")
+        elif landing.held:
+            low = refused(landing.errors, result.commit)
+            self._proceed(work, structs.replace(low, outcome="low-score", judgement=landing.held.get(name)))
         elif landing.conflicts and conflicts < _MOST_CONFLICTS:
             self._finish(work, result, "conflict", f"It clashed with newer work in {listed(landing.conflicts)}.")
         else:
@@ -280,6 +286,8 @@ class _Loop:
         seconds = round(time.monotonic() - work.started, 3)
         trial = Trial(job.contract, outcome, detail, job.branch if result and result.commit else None, seconds, paid)
         del self._busy[job.contract]
+        if outcome == "held":
+            self._held[job.contract] = job.branch
         if paid or detail:
             self._history.append(trial)
         if paid:
@@ -303,13 +311,28 @@ class _Loop:
             closed=self._closed(),
             open=left,
             attempts=sum(trial.paid and trial.outcome not in ("conflict", "crashed") for trial in self._history),
-            for_review=[trial.branch for trial in self._history if trial.outcome == "held" and trial.branch],
+            for_review=[
+                *self._held.values(),
+                *(trial.branch for trial in self._history if trial.outcome == "low-score" and trial.branch),
+            ],
             skipped=self._skipped | obstacles,
             history=self._history,
             would_start=would_start,
             logs=str(self._logs) if self._logs.exists() else None,
             errors=self._errors,
         )
+
+
+def _still_held(project: Project, runs: Path, tip: str) -> dict[str, str]:
+    """The branches that earlier runs left for a person, and that nobody has landed or deleted, by contract."""
+    held = {}
+    for file in sorted(runs.glob("*/*/outcome.json")):
+        with suppress(OSError, msgspec.DecodeError):
+            trial = msgspec.json.decode(file.read_bytes(), type=Trial)
+            commit = trial.outcome == "held" and project.history().commit(f"refs/heads/{trial.branch}")
+            if commit and not project.history().is_ancestor(commit, tip):
+                held[trial.contract] = str(trial.branch)
+    return held
 
 
 def _new_id() -> str:

@@ -1,5 +1,6 @@
 """`b2m show`."""
 
+from b2m.host import judgements
 from b2m.host.project import Project, Where
 from b2m.kernel import describe
 from b2m.kernel.frontier import repairs
@@ -21,6 +22,7 @@ def show(dir: Where = None, *, name: str, structural: bool = False) -> Detail:
         why=describe.why(map_, standing, name),
         contract=project.shelf.fields(contract_path(name)),
         gate=results.get(name),
+        score=judged.score if (judged := judgements.current(project, name)) else None,
         attempts=describe.attempts(map_, standing, name),
         repairs=() if any(map(map_.is_viable, map_.in_play.get(name, ()))) else repairs(map_, name),
         versions=map_.versions(name),

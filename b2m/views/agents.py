@@ -1,21 +1,37 @@
-"""The reports of `land` and `run`."""
+"""The reports of `land`, `run` and `judge`."""
 
-from b2m.kernel.errors import command, listed
-from b2m.kernel.reports import Landing
-from b2m.kernel.swarm import Run
-from b2m.views.blocks import Blocks, Line, counted, problems
+from b2m.kernel.errors import listed
+from b2m.kernel.judgement import Judged
+from b2m.kernel.swarm import Landing, Run
+from b2m.views.blocks import Blocks, Line, Tone, counted, one_line, problems
 
 _MOST_LINES = 20
 
 
 def landing(report: Landing) -> Blocks:
     yield from problems(report.warnings, report.errors)
+    if report.held:
+        yield Line("Held: it stays on its branch. Meet the criteria and land again, or ask a person.", "bad")
+        return
     if not report.landed:
         yield Line(f'Not landed: "{report.branch}" is unchanged. Mend the change, commit, and land again.', "bad")
         return
-    yield Line(f'Landed: "{report.branch}" is at {report.commit[:10]}.', "good")
+    yield Line(f'Landed: "{report.branch}" is at {str(report.commit)[:10]}.', "good")
     if report.closed:
         yield Line(f"Now Done: {listed(report.closed, 20)}.", "good")
+
+
+def judged(report: Judged) -> Blocks:
+    yield from (Line(f"{check}", "bad") for check in report.failed_checks)
+    for ruling in () if report.failed_checks else report.criteria:
+        reasons = "\n".join(f"{'yes' if vote.passed else 'no'}: {one_line(vote.reason)}" for vote in ruling.votes)
+        tone: Tone = "good" if ruling.outcome == "passed" else "bad"
+        yield Line(f"{ruling.outcome}: {one_line(ruling.text)}\n{reasons or 'No answer was a vote.'}", tone)
+    if report.cut:
+        yield Line(f"Too large for the prompt, so the model saw only part of: {listed(report.cut)}.", "warning")
+    yield from problems(report.warnings, report.errors)
+    stored = " It was judged before; --again asks anew." if report.reused else ""
+    yield Line(f"{report.key} scores {report.score:.2f}.{stored}")
 
 
 def run(report: Run) -> Blocks:
@@ -26,7 +42,7 @@ def run(report: Run) -> Blocks:
         yield Line(f"Would start, in this order: {listed(report.would_start, 50) or 'nothing'}.")
         return
     for branch in report.for_review:
-        yield Line(f"For a person to review: {branch}. {command('land', branch)} lands it.", "warning")
+        yield Line(f"For a person to review: {branch}.", "warning")
     yield Line(f"Closed: {listed(report.closed, 20) or 'nothing'}, in {counted(report.attempts, 'paid attempt')}.")
     if kept := [trial.branch for trial in report.history if trial.branch]:
         yield Line(f"Work that did not land is kept on: {listed(kept, 5)}.")

@@ -19,6 +19,8 @@ def detail(report: Detail) -> Blocks:
         elif value not in ("", None):
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             yield Line(f"{name}:\n{text}" if "\n" in text else f"{name}: {text}")
+    if report.score is not None:
+        yield Line(f"score: {report.score:.2f}")
     if len(report.versions) > 1:
         yield Line(f"versions: {' -> '.join(report.versions)}")
     if report.dependents:

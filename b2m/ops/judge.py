@@ -1,0 +1,149 @@
+"""`b2m judge`."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from hashlib import file_digest
+
+from msgspec import Struct
+
+from b2m.host import judgements, models, processes
+from b2m.host.environment import gate_environment
+from b2m.host.gates import Gates
+from b2m.host.project import Project, Where
+from b2m.kernel import globs, judgement
+from b2m.kernel.errors import Refusal, command
+from b2m.kernel.judgement import MAX_WORK_BYTES, VOTES, Judged, Judgement, Ruling
+from b2m.kernel.map import Attempt
+from b2m.kernel.revision import iso
+from b2m.ops.frame import framed
+
+MAX_VOTES = 25
+
+
+class Case(Struct, frozen=True):
+    """A submission, ready to be put to a model: a prompt for each criterion, in order."""
+
+    attempt: Attempt
+    criteria: tuple[str, ...]
+    prompts: list[str]
+    work: str
+    cut: tuple[str, ...]
+    failed_checks: tuple[str, ...]
+
+
+def judge(
+    dir: Where = None,
+    *,
+    name: str,
+    votes: int = VOTES,
+    min_score: float | None = None,
+    again: bool = False,
+    model_command: str | None = None,
+) -> Judged:
+    """Put each of a contract's criteria to the model, about its newest submission in play, and store the judgement."""
+    project = Project.open(dir)
+    contract, settings = project.map.live_contract(name), project.map.settings
+    if not contract.criteria:
+        revise = command("revise", name, "--set", 'criteria=["..."]', "--reason", "WHY")
+        raise Refusal(f'"{name}" has no criteria to judge.', f"A revision adds some: {revise}.")
+    if name not in project.map.in_play:
+        raise Refusal(f'"{name}" has no submission in play.', f"Do the work, then {command('submit', name)}.")
+    if not 1 <= votes <= MAX_VOTES:
+        raise Refusal(f"Cannot ask for {votes} votes.", f"Choose from 1 to {MAX_VOTES}.")
+    with Gates(project, caching="on") as gates:
+        passes = gates.attempt(contract)[name].ok
+    case = prepare(project, name, settings.file_checks, passes)
+
+    earlier, warnings = judgements.stored(project, name)
+    same = (
+        old
+        for _, old in reversed(earlier)
+        if (old.work, bool(old.failed_checks)) == (case.work, bool(case.failed_checks))
+    )
+    reused = None if again else next(same, None)
+    result = reused or hear(case, models.choose(settings.model, model_command, project), votes)
+    if not reused:
+        with project.locked() as current:
+            current.write(judgements.file_for(case.attempt.key, result))
+    least = settings.judge.min_score if min_score is None else min_score
+    return Judged(
+        key=case.attempt.key,
+        score=result.score,
+        criteria=result.criteria,
+        cut=result.cut,
+        failed_checks=result.failed_checks,
+        reused=reused is not None,
+        errors=[shortfall(name, result, least)] if least is not None and result.score < least else [],
+        warnings=warnings,
+    )
+
+
+def prepare(project: Project, name: str, file_checks: Mapping[str, str], gate_passes: bool) -> Case:
+    attempt, criteria = project.map.in_play[name][-1], project.map.contracts[name].criteria
+    listed = (globs.within(project.files, posixpath.normpath(entry)) for entry in attempt.files)
+    texts = {
+        path: text for paths in listed for path in paths if (text := project.text(path, MAX_WORK_BYTES)) is not None
+    }
+    shown = {path: "(binary)" if "\0" in text else text for path, text in texts.items()}
+    work, cut = judgement.exhibit(shown, MAX_WORK_BYTES)
+    notes = attempt.submission.notes if attempt.submission else ""
+    return Case(
+        attempt=attempt,
+        criteria=criteria,
+        prompts=[judgement.question(framed(project, name, only=each).text, notes, work, each) for each in criteria],
+        work=judgement.work_digest(criteria, {path: _digest(project, path) for path in texts}),
+        cut=tuple(cut),
+        failed_checks=(
+            *([] if gate_passes else ["The gate fails."]),
+            *_failed_checks(project, file_checks, list(texts)),
+        ),
+    )
+
+
+def hear(case: Case, model: models.Model, votes: int = VOTES) -> Judgement:
+    if case.failed_checks:
+        rulings = [Ruling(criterion, "undecided", ()) for criterion in case.criteria]
+    else:
+        answers = model.ask([prompt for prompt in case.prompts for _ in range(votes)], judgement.ANSWER_SCHEMA)
+        rulings = [judgement.ruling(each, answers[n * votes : (n + 1) * votes]) for n, each in enumerate(case.criteria)]
+    return Judgement(
+        score=judgement.score(rulings),
+        criteria=tuple(rulings),
+        work=case.work,
+        model=model.name,
+        asked=votes,
+        cut=case.cut,
+        failed_checks=case.failed_checks,
+        created=iso(datetime.now(UTC)),
+    )
+
+
+def shortfall(name: str, result: Judgement, least: float) -> str:
+    """One line, as it becomes the reason of a dead end, and so reaches the next frame."""
+    objections = " ".join(" ".join(result.objections()).split())
+    return f'"{name}" scores {result.score:.2f}, and needs {least:g}. {objections}'
+
+
+def _digest(project: Project, path: str) -> str:
+    with (project.root / path).open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
+
+
+def _failed_checks(project: Project, file_checks: Mapping[str, str], paths: list[str]) -> Iterator[str]:
+    for glob, template in file_checks.items():
+        for path in (f"./{path}" if path.startswith("-") else path for path in paths if globs.matches((glob,), path)):
+            # An odd name goes by a variable: no quoting is safe inside quotes that the template may have put round it.
+            word = path if shlex.quote(path) == path else '"$B2M_FILE"'
+            script = (
+                template.replace("{file}", word) if word == path else re.sub(r"""(['"]?)\{file\}\1""", word, template)
+            )
+            env = gate_environment(project) | {"B2M_FILE": path}
+            outcome = processes.run(
+                processes.Command(script, project.root, env, project.map.settings.timeout, keep=500)
+            )
+            if not outcome.ok:
+                yield f"{path} fails `{template}`. {outcome.output}".strip()
+                break
