@@ -1,0 +1,17 @@
+"""The command that sums up a project's record."""
+
+from typing import Any
+
+from b2m.cli import options, output
+from b2m.views import stats as views
+
+
+@options.command("stats --structural")
+@options.structural
+def stats(json: bool, **arguments: Any) -> None:
+    """Count contracts, attempts and dead ends, and how criteria fared."""
+    from b2m.ops.stats import stats
+
+    with output.spinner():
+        result = stats(**arguments)
+    output.report(result, views.stats, json, not result.errors)
