@@ -1,0 +1,139 @@
+"""`b2m plan`."""
+
+from collections.abc import Callable
+
+from msgspec import structs, to_builtins
+
+from b2m.host import drafts, judgements, models
+from b2m.host.environment import refuse_reentry
+from b2m.host.gates import Gates
+from b2m.host.project import Project, Where
+from b2m.kernel import brief as briefing
+from b2m.kernel import codec
+from b2m.kernel.answers import json_object
+from b2m.kernel.checks import GateResult
+from b2m.kernel.codec import Fields
+from b2m.kernel.errors import Refusal, command
+from b2m.kernel.map import Map
+from b2m.kernel.names import submission_path
+from b2m.kernel.plan import Answer, Brief, Plan, check_children, digest, file_faults, read_draft, weaknesses
+from b2m.kernel.prompts import clipped
+from b2m.kernel.records import Submission
+from b2m.kernel.status import structural as assuming_passes
+from b2m.ops.drafting import draft_contract, draft_warnings, existing_gate_files, new_attempt
+from b2m.ops.frame import frame
+from b2m.ops.standing import survey
+
+
+def brief(dir: Where = None, *, name: str, structural: bool = False) -> Brief:
+    """The planner's prompt. Existing gates are run to learn how past decompositions ended, unless `structural`."""
+    project = Project.open(dir)
+    head = frame(project, name=name).text
+    past = briefing.recent_decompositions(project.map)
+    named = [other for attempt in past for other in (attempt.contract, *attempt.imports)]
+    standing, _ = survey(project, structural, lambda map_: map_.below(named))
+    newest, warnings = judgements.newest(project)
+    return Brief(briefing.brief(head, project.map, past, standing, newest), warnings)
+
+
+def plan(
+    dir: Where = None,
+    *,
+    name: str,
+    apply: bool = False,
+    draft: Fields | None = None,
+    model_command: str | None = None,
+    structural: bool = False,
+    show: Callable[[Plan], None] = lambda _: None,
+) -> Plan:
+    """Draft a split of a contract and, with `apply`, publish it: all of it or nothing.
+
+    The draft is the one given, else with `apply` the one that was kept, else the model's. `show` gets it before any
+    of it runs. A draft with `errors` is returned and kept all the same, so that it can be mended.
+    """
+    project = Project.open(dir)
+    contract = project.map.live_contract(name)
+    if draft is not None:
+        proposal = read_draft(contract, draft, "The draft")
+    elif apply and (kept := drafts.kept(project, name)) is not None:
+        proposal = read_draft(contract, kept, "The kept draft")
+    else:
+        proposal = _ask(project, name, model_command, structural)
+    proposal = structs.replace(proposal, kept=drafts.keep(project, name, to_builtins(proposal)))
+    show(proposal)
+    try:
+        key, after, files = _admit(project, proposal)
+    except Refusal as refusal:
+        return structs.replace(proposal, errors=refusal.errors)
+    proposal = structs.replace(proposal, warnings=[*proposal.warnings, *_warnings(after, proposal)])
+    if not apply:
+        return proposal
+
+    results = _try_gates(project, proposal, files)
+    if green := [child for child, result in results.items() if result.ok]:
+        errors = [f'The gate of "{child}" already passes, so it would prove nothing.' for child in green]
+        return structs.replace(proposal, gates=results, errors=errors)
+    with project.locked() as current:
+        key, _, files = _admit(current, proposal)
+        current.write(files)
+    drafts.forget(project, name)
+    doubts = [
+        f'The gate of "{child}" is red because it timed out or could not run. Check that it can pass at all.'
+        for child, result in results.items()
+        if result.timed_out or result.exit_code in (126, 127)
+    ]
+    return structs.replace(proposal, kept=False, key=key, gates=results, warnings=[*proposal.warnings, *doubts])
+
+
+def _ask(project: Project, name: str, model_command: str | None, structural: bool) -> Plan:
+    model = models.choose(project.map.settings.model, model_command, project)
+    prompt = brief(project, name=name, structural=structural)
+    [answer] = model.ask([prompt.text], codec.schema(Answer))
+    if (fields := json_object(answer)) is None:
+        remedy = f"{command('plan', name)} asks again.\n{clipped(answer, 1000)}"
+        raise Refusal("The model's answer is no JSON object, or more than one.", remedy)
+    proposal = read_draft(project.map.contracts[name], fields, "The model's answer")
+    return structs.replace(proposal, warnings=prompt.warnings)
+
+
+def _admit(project: Project, proposal: Plan) -> tuple[str, Map, dict[str, bytes]]:
+    """For a plan that may join the map: its decomposition's key, that map, and its files in a safe order to write."""
+    name, children = proposal.contract, proposal.children
+    if digest(project.map.live_contract(name)) != proposal.digest:
+        raise Refusal(f'The contract "{name}" has changed since the draft.', f"{command('plan', name)} asks again.")
+    check_children(project.map, proposal)
+    drafted = [draft_contract(project, child.contract_fields(name)) for child in children]
+    files = {path: text.encode() for child in children for path, text in child.files.items()}
+    faults = list(file_faults(project.map, proposal, [contract for contract, _ in drafted]))
+    if faults := faults or list(drafts.obstacles(project, files)):
+        raise Refusal(faults[0], details=faults[1:])
+
+    id, created = new_attempt(project, name)
+    key = f"{name}/{id}"
+    split = Submission(name, "decomposition", tuple(child.name for child in children), (), proposal.notes, created)
+    records = {path: data for _, record in drafted for path, data in record.items()}
+    records[submission_path(key)] = codec.encode(split)
+    return key, project.map_with(records), files | records
+
+
+def _try_gates(project: Project, proposal: Plan, files: dict[str, bytes]) -> dict[str, GateResult]:
+    refuse_reentry(project)
+    with drafts.rehearsal(project, files) as copy:
+        children = [copy.map.contract(child.name) for child in proposal.children]
+        for child in children:
+            existing_gate_files(copy, child)
+        with Gates(copy) as gates:
+            results = gates.attempt(*children)
+    return {child.name: results[child.name] for child in children}
+
+
+def _warnings(after: Map, proposal: Plan) -> list[str]:
+    name = proposal.contract
+    warnings = [
+        warning
+        for child in proposal.children
+        for warning in (*draft_warnings(after, child.name), *weaknesses(after.contracts[child.name]))
+    ]
+    if name in assuming_passes(after, after.below([name])).done():
+        warnings.append(f'"{name}" has a submission that waits for nothing. If its gate passes, this closes nothing.')
+    return warnings
