@@ -1,0 +1,149 @@
+"""`b2m race`."""
+
+import os
+import posixpath
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import combinations
+
+import msgspec
+
+from b2m.host import models
+from b2m.host.base import diff_since
+from b2m.host.environment import refuse_reentry
+from b2m.host.gates import Gates
+from b2m.host.git import Repository
+from b2m.host.project import Project, Where
+from b2m.host.scratch import SetupFailed, scratch_checkout, set_up
+from b2m.kernel import codec
+from b2m.kernel import race as racing
+from b2m.kernel.diff import Diff
+from b2m.kernel.errors import Refusal, listed
+from b2m.kernel.judgement import exhibit
+from b2m.kernel.names import SETTINGS
+from b2m.kernel.prompts import clipped, size
+from b2m.kernel.race import MAX_REASON_BYTES, MAX_RUBRIC_BYTES, MAX_WORK_BYTES, Out, Pair, Race
+from b2m.kernel.records import Contract
+from b2m.ops.check_immutability import compare
+from b2m.ops.frame import frame
+
+
+class _Disqualified(Exception):
+    pass
+
+
+def race(dir: Where = None, *, name: str, refs: Sequence[str], model_command: str | None = None) -> Race:
+    """Rank rival branches. The rubric, contract, gate and settings are those of their common ancestor."""
+    project = Project.open(dir)
+    refuse_reentry(project)
+    commits = _commits(project.history(), refs)
+    ancestor = project.history().ask("merge-base", "--octopus", *commits.values())
+    if not ancestor:
+        raise Refusal(f"{listed(refs)} have no common ancestor.", "In a shallow clone, run `git fetch --unshallow`.")
+
+    with scratch_checkout(project) as scratch:
+        start = scratch.at(ancestor)
+        rubric = _rubric(start, name, ancestor)
+        contract = start.map.live_contract(name)
+        framed, settings = frame(start, name=name).text, start.map.settings.model
+        # A configured command may name a script, of which the working tree could hold a rival's version.
+        home = project if model_command else set_up(start) if settings.command else start
+        model = models.choose(settings, model_command, home)
+        work, cut, out = {}, {}, []
+        for ref, commit in commits.items():
+            try:
+                work[ref], cut[ref] = exhibit(_qualify(project, contract, ancestor, commit), MAX_WORK_BYTES)
+            except _Disqualified as why:
+                out.append(Out(ref, clipped(str(why), 4 * MAX_REASON_BYTES)))
+        pairs = _compare(model, framed, rubric, work)
+
+    places = racing.ranking(work, pairs)
+    result = Race(
+        name=name,
+        ranking=places,
+        winner=places[0][0] if places and len(places[0]) == 1 else None,
+        out=out,
+        comparisons=pairs,
+        file=f"races/{name}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}.json",
+        ancestor=ancestor,
+        commits=commits,
+        model=model.name,
+        cut={ref: paths for ref, paths in cut.items() if paths},
+        errors=[] if places else ["Every rival is out. Mend one, and race again."],
+    )
+    with project.locked() as locked:
+        locked.write({result.file: codec.encode(msgspec.to_builtins(result))})
+    return result
+
+
+def _commits(repository: Repository, refs: Sequence[str]) -> dict[str, str]:
+    if len(refs) < 2:
+        raise Refusal("A race takes at least two rivals.", "Name their branches.")
+    named: dict[str, str] = {}
+    for ref in refs:
+        if (commit := repository.commit(ref)) is None:
+            raise Refusal(f'There is no commit "{ref}".', "Commit the work, and name its branch.")
+        if commit in named:
+            raise Refusal(f'"{named[commit]}" and "{ref}" are the same commit.', "Name each rival once.")
+        named[commit] = ref
+    return {ref: commit for commit, ref in named.items()}
+
+
+def _rubric(start: Project, name: str, ancestor: str) -> str:
+    path = racing.rubric_path(name)
+    rubric = start.text(path, MAX_RUBRIC_BYTES) or ""
+    if rubric.strip() and size(rubric) <= MAX_RUBRIC_BYTES:
+        return rubric
+    fault = f"is over {MAX_RUBRIC_BYTES:,} bytes" if rubric.strip() else "is missing or empty"
+    raise Refusal(
+        f"The rubric {path} {fault} at the rivals' common ancestor, {ancestor[:10]}.",
+        "Commit the rubric first, and start every rival from there.",
+    )
+
+
+def _qualify(origin: Project, contract: Contract, ancestor: str, commit: str) -> dict[str, str]:
+    """A rival's work, if it passes. Each has a checkout of its own, so that none passes on what another built."""
+    with scratch_checkout(origin) as scratch:
+        rival = scratch.at(commit)
+        diff = diff_since(rival, ancestor)
+        if foul := racing.foul(contract, diff):
+            raise _Disqualified(foul)
+        if errors := compare(rival, diff, ancestor, allow_amendments=False).errors:
+            raise _Disqualified("\n".join(["It fails check-immutability.", *errors]))
+        work = _work(rival, diff)
+        try:
+            with Gates(set_up(_with_old_settings(rival, diff))) as gates:
+                result = gates.attempt(contract)[contract.name]
+        except SetupFailed as failure:
+            raise _Disqualified(str(failure)) from None
+        if not result.ok:
+            raise _Disqualified(f"It fails the gate.\n{result.output[-MAX_REASON_BYTES:]}".rstrip())
+        return work
+
+
+def _work(rival: Project, diff: Diff) -> dict[str, str]:
+    repository = rival.history()
+    whole = Project(repository.top)
+
+    def text(path: str) -> str:
+        found = whole.text(posixpath.normpath(repository.prefix + path), MAX_WORK_BYTES)
+        return found if found is not None else "[no regular file]" if diff.changes[path].exists else "[deleted]"
+
+    return {shown: text(path) for path, shown in racing.blinded(diff.changes).items()}
+
+
+def _with_old_settings(rival: Project, diff: Diff) -> Project:
+    """The guard keeps a rival from changing them only where they are `protected`."""
+    if SETTINGS not in diff.changes:
+        return rival
+    (rival.root / SETTINGS).unlink(missing_ok=True)
+    rival.write({SETTINGS: diff.old[SETTINGS] or b""})
+    return Project(rival.root, isolated=True)
+
+
+def _compare(model: models.Model, framed: str, rubric: str, work: Mapping[str, str]) -> list[Pair]:
+    pairs = list(combinations(work, 2))
+    orders = [order for pair in pairs for order in (pair, pair[::-1])]
+    prompts = [racing.prompt(framed, rubric, work[first], work[second]) for first, second in orders]
+    answers = model.ask(prompts, racing.ANSWER_SCHEMA) if prompts else []
+    return list(map(racing.decided, pairs, answers[::2], answers[1::2]))
