@@ -30,6 +30,9 @@ def _deletions(diff: Diff) -> Iterator[Problem]:
 
 def _undone(diff: Diff) -> Iterator[Problem]:
     """Only the lowest of the contracts that were lost are findings: those above them fell with them."""
+    only_adds = all(diff.changes[path].blob is None for path in diff.changed("contract", "submission"))
+    if only_adds and not diff.after.errors and not any(diff.changed("dead-end", "log")):
+        return
     retired = set(diff.retired)
     lost = derive(diff.before, lambda name: name not in retired).done() - structural(diff.after).done()
     for name in lost:

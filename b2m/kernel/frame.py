@@ -43,19 +43,19 @@ def frame(
     contract: Contract,
     files: Sequence[str],
     skills: Mapping[str, str | None],
-    objections: Sequence[str],
+    objections: Sequence[str] | None,
     budget: int = BUDGET,
 ) -> Frame:
     """`files` are the project's, in order. `skills` holds the text of each skill, or None for one that is missing.
 
-    `objections` are what a judge held against the work so far.
+    `objections` are what a judge held against the work so far. None leaves out the whole story of the attempts.
     """
     name = contract.name
     gaps = [f"The skill {path} is missing." for path, text in skills.items() if text is None]
     gaps += [f"The skill {path} was cut." for path, text in skills.items() if size(text or "") > MAX_SKILL_BYTES]
     readings = list(_context(map_, contract))
-    readings += [_Reading(1, "What the judge found wanting", "\n".join(objections))] if objections else []
-    known = [contract.interface, *filter(None, skills.values()), *(each.text() for each in readings if each.rank != 1)]
+    known = [contract.interface, *filter(None, skills.values()), *(reading.text() for reading in readings)]
+    readings += () if objections is None else _story(map_, name, objections)
     mentioned = dict.fromkeys(re.findall(r"`([^`\n]+)`", "\n".join(contract.criteria)))
     if strangers := [f"`{word}`" for word in mentioned if not any(word in text for text in known)]:
         gaps.append(f"The criteria name {listed(strangers)}, which nothing here explains.")
@@ -148,7 +148,12 @@ def _context(map_: Map, contract: Contract) -> Iterator[_Reading]:
     related.sort(key=lambda other: (other.serves not in versions, other.name not in map_.in_play))
     yield from (interface(4, "Related:", other) for other in related[:_MOST_RELATED])
 
-    for attempt in reversed([attempt for version in versions for attempt in map_.attempts.get(version, ())]):
+
+def _story(map_: Map, name: str, objections: Sequence[str]) -> Iterator[_Reading]:
+    """What has been tried, newest first."""
+    if objections:
+        yield _Reading(1, "What the judge found wanting", "\n".join(objections))
+    for attempt in reversed([attempt for version in map_.versions(name) for attempt in map_.attempts.get(version, ())]):
         if dead_end := attempt.dead_end:
             kept = f", kept on the branch {dead_end.ref}" if dead_end.ref else ""
             yield _Reading(1, inline(f"Dead end {attempt.key}{kept}"), f"{dead_end.reason}\n{dead_end.output[-1500:]}")

@@ -105,7 +105,13 @@ def exhibit(files: Mapping[str, str], most: int) -> tuple[str, list[str]]:
     cut, room = [], most
     for done, path in enumerate(sorted(files, key=lambda path: size(files[path]))):
         heading = f"File {inline(path)}:"
-        share = room // (len(files) - done) - size(heading) - 12
+        # The fence is longer than any run of backticks in the file.
+        share = (
+            room // (len(files) - done)
+            - size(heading)
+            - (size(fenced(files[path])) - size(files[path].strip("\n")))
+            - 4
+        )
         if size(files[path]) > share:
             cut.append(path)
         if share >= min(100, size(files[path])):

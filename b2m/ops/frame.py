@@ -14,12 +14,13 @@ def frame(dir: Where = None, *, name: str, budget: int = BUDGET) -> Frame:
 
 
 def framed(project: Project, name: str, budget: int = BUDGET, only: str | None = None) -> Frame:
-    """With `only`, it is for a judge, who sees that one criterion and not what an earlier judge thought."""
+    """With `only`, it is for a judge, who sees that one criterion and nothing of the attempts."""
     contract = project.map.live_contract(name)
     skills = {
         path: project.text(f"{path}/SKILL.md" if (project.root / path).is_dir() else path, MAX_SKILL_BYTES)
         for path in contract.skills
     }
-    judged = None if only else judgements.current(project, name)
-    contract = structs.replace(contract, criteria=(only,)) if only else contract
+    if only:
+        return framing.frame(project.map, structs.replace(contract, criteria=(only,)), project.files, skills, None)
+    judged = judgements.current(project, name)
     return framing.frame(project.map, contract, project.files, skills, judged.objections() if judged else [], budget)

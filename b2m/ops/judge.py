@@ -24,11 +24,12 @@ MAX_VOTES = 25
 
 
 class Case(Struct, frozen=True):
-    """A submission, ready to be put to a model: a prompt for each criterion, in order."""
+    """A submission, ready to be put to a model. `frames` has one for each criterion, in order."""
 
     attempt: Attempt
     criteria: tuple[str, ...]
-    prompts: list[str]
+    frames: list[str]
+    exhibit: str
     work: str
     cut: tuple[str, ...]
     failed_checks: tuple[str, ...]
@@ -89,11 +90,11 @@ def prepare(project: Project, name: str, file_checks: Mapping[str, str], gate_pa
     }
     shown = {path: "(binary)" if "\0" in text else text for path, text in texts.items()}
     work, cut = judgement.exhibit(shown, MAX_WORK_BYTES)
-    notes = attempt.submission.notes if attempt.submission else ""
     return Case(
         attempt=attempt,
         criteria=criteria,
-        prompts=[judgement.question(framed(project, name, only=each).text, notes, work, each) for each in criteria],
+        frames=frames(project, name),
+        exhibit=work,
         work=judgement.work_digest(criteria, {path: _digest(project, path) for path in texts}),
         cut=tuple(cut),
         failed_checks=(
@@ -103,11 +104,18 @@ def prepare(project: Project, name: str, file_checks: Mapping[str, str], gate_pa
     )
 
 
+def frames(project: Project, name: str) -> list[str]:
+    return [framed(project, name, only=criterion).text for criterion in project.map.contracts[name].criteria]
+
+
 def hear(case: Case, model: models.Model, votes: int = VOTES) -> Judgement:
     if case.failed_checks:
         rulings = [Ruling(criterion, "undecided", ()) for criterion in case.criteria]
     else:
-        answers = model.ask([prompt for prompt in case.prompts for _ in range(votes)], judgement.ANSWER_SCHEMA)
+        notes = case.attempt.submission.notes if case.attempt.submission else ""
+        pairs = zip(case.frames, case.criteria, strict=True)
+        prompts = [judgement.question(frame, notes, case.exhibit, criterion) for frame, criterion in pairs]
+        answers = model.ask([prompt for prompt in prompts for _ in range(votes)], judgement.ANSWER_SCHEMA)
         rulings = [judgement.ruling(each, answers[n * votes : (n + 1) * votes]) for n, each in enumerate(case.criteria)]
     return Judgement(
         score=judgement.score(rulings),

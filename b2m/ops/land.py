@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from b2m.host import judgements, models
 from b2m.host.base import BASE, diff_since
@@ -26,7 +26,7 @@ from b2m.kernel.swarm import Landing
 from b2m.ops.audit import by_running, hollow
 from b2m.ops.blame import standing_at
 from b2m.ops.check_immutability import compare, refuse_agents
-from b2m.ops.judge import hear, prepare, shortfall
+from b2m.ops.judge import frames, hear, prepare, shortfall
 from b2m.ops.verify import verification
 
 _MOST_TRIES = 20
@@ -84,8 +84,8 @@ class Queue:
     def __init__(self, scratch: Scratch, branch: Branch, allow_amendments: bool = False) -> None:
         self._scratch, self._branch, self._allow_amendments = scratch, branch, allow_amendments
         self._known: Verified | None = None
-        # By the digest of the work, so that splitting a batch buys nobody a second roll.
-        self._heard: dict[str, Judgement] = {}
+        # So that splitting a batch buys nobody a second roll.
+        self._heard: dict[tuple[object, ...], Judgement] = {}
 
     def survey(self) -> Verified:
         """Verify the branch, unless that is done. Refuses if its `setup`, a record or a law fails."""
@@ -165,13 +165,20 @@ class Queue:
         return Landing(True, self._branch.name, head, closed, [], warnings), Verified(head, project.map, standing)
 
     def _judge(self, project: Project, tip: str, settings: Settings, closed: list[str]) -> dict[str, Judgement]:
-        """By submission. The model runs in a checkout of the base, where the change cannot edit its script."""
+        """By submission. The model and its frames come from the base, so a change cannot brief its own judge."""
         names = [name for name in closed if project.map.contracts[name].criteria]
-        cases = [prepare(project, name, settings.file_checks, gate_passes=True) for name in names]
-        if unheard := [case for case in cases if case.work not in self._heard]:
-            model = models.choose(settings.model, None, set_up(self._scratch.at(tip)))
-            self._heard |= {case.work: hear(case, model) for case in unheard}
-        return {case.attempt.key: self._heard[case.work] for case in cases}
+        prepared = [prepare(project, name, settings.file_checks, gate_passes=True) for name in names]
+        cases = {(case.attempt.contract, case.work, case.failed_checks): case for case in prepared}
+        if unheard := {key: case for key, case in cases.items() if key not in self._heard}:
+            base = set_up(self._scratch.at(tip))
+            model = models.choose(settings.model, None, base)
+            for key, case in unheard.items():
+                old = base.map.contracts.get(name := case.attempt.contract)
+                briefed = (
+                    structs.replace(case, frames=frames(base, name)) if old and old.criteria == case.criteria else case
+                )
+                self._heard[key] = hear(briefed, model)
+        return {case.attempt.key: self._heard[key] for key, case in cases.items()}
 
     def _blamed(self, report: Verification, diff: Diff) -> list[str]:
         if not self._known:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from b2m.host.gates import Gates
 from b2m.host.project import Project, Where
+from b2m.host.writes import STAGING
 from b2m.kernel import codec
 from b2m.kernel.checks import GateResult
 from b2m.kernel.diff import Change
@@ -127,7 +128,7 @@ def carried_files(project: Project, previous: Attempt | None, changes: Mapping[s
             kind_at(path)
             or path in (LAW_INDEX, *scaffold)
             or "__pycache__/" in path
-            or path.startswith(("races/", "../"))
+            or path.startswith(("races/", "../", STAGING))
         )
         and (project.root / path).exists()
     ]
