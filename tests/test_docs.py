@@ -1,0 +1,82 @@
+"""The commands that the README and the tutorial show are run as written, and print what is shown."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from sandbox import REPOSITORY
+
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "PROTOCOL.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+
+
+def steps(page, *languages):
+    """Each command of a page, with the lines that it is shown to print."""
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE):
+        if language == "console":
+            for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:[^$].*\n)*)", block, re.MULTILINE):
+                yield command, shown.splitlines()
+        elif language in languages:
+            yield block, []
+
+
+def follow(box, steps):
+    steps = list(steps)
+    script = "".join(f"{command}\necho '<step>'\n" for command, _ in steps)
+    done = subprocess.run(
+        ["sh", "-ec", f"exec 2>&1\n{script}"], cwd=box.root, env=box.env, stdout=subprocess.PIPE, text=True
+    )
+    assert done.returncode == 0, done.stdout
+    for (command, shown), printed in zip(steps, done.stdout.split("<step>\n"), strict=False):
+        for line in shown:
+            pattern = ".*".join(map(re.escape, line.split("...")))
+            assert re.search(f"^{pattern}$", printed, re.MULTILINE), f"{command}\nshows: {line}\nprinted:\n{printed}"
+
+
+def test_the_tutorial(box):
+    follow(box.elsewhere(box.home / "tutorial"), steps(REPOSITORY / "docs/tutorial.md", "sh"))
+
+
+def test_the_readmes_walk_through_calc(box):
+    shutil.copytree(
+        REPOSITORY / "examples/calc", box.root / "examples/calc", ignore=shutil.ignore_patterns("mul", "mul.py")
+    )
+    box.put("tools/b2m", f'#!/bin/sh\nexec "{REPOSITORY}/tools/b2m" "$@"\n').chmod(0o755)
+    box.commit()
+    follow(box, steps(REPOSITORY / "README.md"))
+
+
+def test_the_readmes_commands_for_your_own_repository(box):
+    [block] = [block for block, _ in steps(REPOSITORY / "README.md", "sh") if block.startswith("b2m init")]
+    init, publish, submit, run = re.split(r"(?<!\\)\n", block.replace("ROOT", "shop").strip())
+    shop = box.elsewhere(box.home / "shop")
+    shop.git("init", "-qb", "main")
+    shop.put("acceptance/test_slug.py", "from slug import slug\ndef test_it():\n    assert slug('A b') == 'a-b'\n")
+    shop.put(".gitignore", "__pycache__/\n")
+    work = """echo 'def slug(text): return "-".join(text.lower().split())' > slug.py"""
+    commit = "git add -A && git commit -qm Start"
+    left = 'Left "shop": it is a placeholder...'
+    follow(
+        shop,
+        [
+            (init, []),
+            (publish, []),
+            (work, []),
+            (submit, ["Now Done: slug."]),
+            (commit, []),
+            (f"({run}\n) || :", [left]),
+        ],
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, _, anchor in (
+        link.partition("#") for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text())
+    ):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
