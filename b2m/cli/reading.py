@@ -1,7 +1,7 @@
 """The commands that read a map."""
 
 from importlib import resources
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +9,10 @@ from b2m.cli import options, output
 from b2m.views import reading as views
 from b2m.views.blocks import Line, problems
 from b2m.views.json import as_json
+
+if TYPE_CHECKING:
+    from b2m.kernel.atlas import Atlas
+    from b2m.kernel.reports import Graph
 
 SCHEMAS = ("contract", "submission", "dead-end", "law", "judgement", "settings")
 
@@ -37,31 +41,38 @@ def search(json: bool, text: tuple[str, ...], **arguments: Any) -> None:
     output.report(search(text=" ".join(text), **arguments), views.matches, json)
 
 
-@options.command("graph --format dot --out map.dot")
-@click.option("--format", type=click.Choice(["mermaid", "dot", "json"]), help="Default: mermaid.")
+@options.command("graph --format html --out map.html")
+@click.option("--format", type=click.Choice(["mermaid", "dot", "json", "html"]), help="Default: mermaid.")
 @options.structural
 @options.under
 @click.option("--out", metavar="FILE", help="Write to FILE instead of stdout.")
 def graph(json: bool, format: str | None, out: str | None, **arguments: Any) -> None:
     """Draw the map. Edges run from parent to import, and sketches are dashed."""
-    from b2m.ops.graph import graph
-    from b2m.views import diagrams
-
     with output.spinner():
-        result = graph(**arguments)
-    match format or ("json" if json else "mermaid"):
-        case "json":
-            text = as_json(result).decode() + "\n"
-        case "dot":
-            text = diagrams.dot(result)
-        case _:
-            text = diagrams.mermaid(result)
+        result, text = _drawn(format or ("json" if json else "mermaid"), **arguments)
     if out:
         options.save(out, text)
     if not json:
         output.say([*problems(errors=result.errors), *[Line(f"Wrote {out}.")] * bool(out)], err=True)
         click.echo(b"" if out else text.encode(), nl=False)
     output.report(result, lambda _: (), json, not result.errors)
+
+
+def _drawn(format: str, **arguments: Any) -> "tuple[Atlas | Graph, str]":
+    if format == "html":
+        from b2m.ops.atlas import atlas
+        from b2m.views.html import page
+
+        whole = atlas(**arguments)
+        return whole, page(whole)
+
+    from b2m.ops.graph import graph
+    from b2m.views import diagrams
+
+    result = graph(**arguments)
+    if format == "json":
+        return result, as_json(result).decode() + "\n"
+    return result, diagrams.dot(result) if format == "dot" else diagrams.mermaid(result)
 
 
 @options.command("schema contract")

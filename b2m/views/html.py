@@ -1,0 +1,47 @@
+"""The map as one page that needs nothing else. Its parts are in `page/`."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib import resources
+from string import Template
+
+from b2m.kernel.atlas import Atlas
+from b2m.views.json import as_json
+
+_LIBRARIES = ("vendor/cytoscape.min.js", "vendor/cytoscape-dagre.min.js")
+_LICENCES = ("vendor/cytoscape.LICENSE", "vendor/cytoscape-dagre.LICENSE", "vendor/dagre.LICENSE")
+# In the order that they load. They share one scope, as a page opened from a file cannot import modules.
+_SCRIPTS = ("parts.js", "model.js", "folds.js", "drawing.js", "lists.js", "detail.js", "live.js", "main.js")
+
+
+def page(atlas: Atlas, live: bool = False) -> str:
+    """With `live`, the page follows `/api/atlas` on the server that it came from."""
+    scripts = [_part(name) for name in (*_LIBRARIES, *_SCRIPTS)]
+    return Template(_part("index.html")).substitute(
+        policy=_policy(scripts, live),
+        style=_part("style.css"),
+        mode="live" if live else "file",
+        # With no "<" in it, no text can end the element that holds it.
+        atlas=as_json(atlas).decode().replace("<", r"\u003c"),
+        scripts="\n".join(f"<script>{script}</script>" for script in scripts),
+        licences="\n".join(map(_part, _LICENCES)),
+    )
+
+
+def _policy(scripts: list[str], live: bool) -> str:
+    """Only these very scripts may run, and they may reach no other host."""
+    digests = (b64encode(sha256(script.encode()).digest()).decode() for script in scripts)
+    allowed = {
+        "default-src": "'none'",
+        "script-src": " ".join(f"'sha256-{digest}'" for digest in digests),
+        "style-src": "'unsafe-inline'",
+        "img-src": "data:",
+        "connect-src": "'self'" if live else "'none'",
+        "base-uri": "'none'",
+        "form-action": "'none'",
+    }
+    return "; ".join(f"{directive} {sources}" for directive, sources in allowed.items())
+
+
+def _part(name: str) -> str:
+    return (resources.files("b2m.views") / "page" / name).read_text(encoding="utf-8")

@@ -1,0 +1,100 @@
+// All about the selected contract.
+"use strict";
+
+const VERDICTS = {
+  ACCEPTED: ["done", "Accepted"],
+  DUPLICATE: ["done", "Duplicate"],
+  SKETCH_ACCEPTED: ["open", "Sketch"],
+  GATE_FAILED: ["failed", "Gate failed"],
+  ABANDONED: ["blocked", "Dead end"],
+  RETIRED: ["deprecated", "Retired"],
+};
+const OUTCOMES = { passed: "done", failed: "failed", undecided: "open" };
+
+function showDetail(folds, name, { onClose, onUnfold, onFold }) {
+  const { model } = folds;
+  const contract = model.contracts.get(name);
+  const panel = byId("detail");
+  panel.hidden = !contract;
+  if (!contract) return;
+
+  const { title, description, acceptance, gate, env, failure, judgement, serves, attempts = [], versions = [] } = contract;
+  const section = (heading, present, ...body) => present && [h("h3", {}, heading), body];
+  const related = (heading, names) => section(heading, names.length, links(model, names));
+  const tried = (heading, some) =>
+    section(heading, some.length, paged("ul.cards", some.toReversed(), (attempt) => attemptCard(model, attempt), 10));
+  const hidden = folds.hidden(name).length;
+  fill(
+    panel,
+    h("div.row", {}, h("h2", {}, h("a", { href: address(name), title: "A link to this contract" }, name)),
+      h("button", { onclick: onClose, ariaLabel: "Close", title: "Close (Esc)" }, "×")),
+    h("p", {}, title),
+    standing(model, contract),
+    h("div.row.actions", {},
+      hidden && h("button", { onclick: onUnfold }, `Unfold ${figure(Math.min(hidden, STEP))} of ${figure(hidden)}`),
+      folds.isUnfolded(name) && h("button", { onclick: onFold }, "Fold")),
+    section("Statement", true, prose(contract.interface), description && h("div.soft", {}, prose(description))),
+    section("Gate", true, h("pre", {}, acceptance),
+      gate?.length && h("small", {}, `Files: ${gate.join(", ")}`), env && h("small", {}, `Needs ${env}`)),
+    section("Last failure", failure !== undefined, h("pre.failure", {}, failure || "The gate printed nothing.")),
+    section(judgement ? `Criteria · score ${judgement.score.toFixed(2)}` : "Criteria · not judged",
+      judgement || contract.criteria, criteriaList(contract)),
+    tried("Attempts", attempts.filter((attempt) => !attempt.dead_end)),
+    tried("Dead ends", attempts.filter((attempt) => attempt.dead_end)),
+    related("Versions, oldest first", versions),
+    related("Waits for", model.atlas.waiting.find((held) => held.name === name)?.waits_for ?? []),
+    related("Imported by", model.dependents(name)),
+    related("Serves", serves ? [serves] : []),
+  );
+}
+
+function standing(model, { name, state, why }) {
+  const task = model.tasks.get(name);
+  return h(
+    "div.standing",
+    { style: `background: var(--${state}-fill); border: 1px solid var(--${state})` },
+    h("span.row", {}, icon(state, ""), h("b", {}, STATES[state].label)),
+    h("p", {}, why),
+    task?.closability && h("p", {}, `Solving it would close ${counted(task.closability, "other contract")}.`),
+  );
+}
+
+/** Text as it was written, with what stands between backticks as code. */
+function prose(text) {
+  const pieces = text.split(/(```[^]*?```|`[^`\n]+`)/).map((piece, position) => {
+    if (position % 2 === 0) return piece;
+    return piece.startsWith("```") ? h("pre", {}, piece.slice(3, -3).replace(/^\w*\n/, "")) : h("code", {}, piece.slice(1, -1));
+  });
+  return h("div.text", {}, pieces);
+}
+
+function links(model, names) {
+  const link = (name) => {
+    const contract = model.contracts.get(name);
+    return contract ? h("a.row", { href: address(name) }, icon(contract.state), name) : name;
+  };
+  return paged("ul.links", names, link, 20);
+}
+
+function criteriaList({ criteria = [], judgement }) {
+  const item = (text) => {
+    const { outcome = "undecided", votes = [] } = judgement?.criteria.find((ruling) => ruling.text === text) ?? {};
+    const objections = new Set(votes.filter((vote) => !vote.pass).map((vote) => vote.reason));
+    return h("li", {}, h("span.row", {}, icon(OUTCOMES[outcome], outcome), text), [...objections].map((reason) => h("small", {}, reason)));
+  };
+  return [h("ul.cards", {}, criteria.map(item)), judgement?.failed_checks.map((check) => h("pre.failure", {}, check))];
+}
+
+function attemptCard(model, { id, verdict, imports = [], files = [], notes, created, dead_end }) {
+  const [state, word] = VERDICTS[verdict];
+  return [
+    h("span.row", {}, icon(state, ""), h("b", {}, word), h("span.figure", {}, created?.slice(0, 10))),
+    h("small", {}, id),
+    dead_end && prose(dead_end.reason),
+    dead_end?.output && h("pre.failure", {}, dead_end.output),
+    dead_end?.ref && h("small", {}, `Kept at ${dead_end.ref}`),
+    notes && prose(notes),
+    links(model, imports.map((position) => model.atlas.contracts[position].name)),
+    files.length && h("small", {}, files.join(", ")),
+  ];
+}

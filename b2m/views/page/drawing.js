@@ -1,0 +1,165 @@
+// The contracts on show, as cards that run from the root on the left to what it imports on the right.
+"use strict";
+
+const CARD = { height: 28, narrowest: 90, widest: 280, padding: 46, font: "Helvetica Neue, Arial, sans-serif" };
+const TANGLE = 45; // With more crossing edges than this, only those of the selected contract are drawn.
+const LEGIBLE = 0.6; // The smallest zoom at which names can be read.
+
+class Drawing {
+  #shape = null;
+  #ruler = Object.assign(h("canvas", {}).getContext("2d"), { font: `bold 13px ${CARD.font}` });
+
+  constructor(container, { onSelect, onToggle }) {
+    const cy = cytoscape({ container, minZoom: 0.05, maxZoom: 2.5, autoungrabify: true, autounselectify: true });
+    this.cy = cy;
+    cy.on("tap", ({ target }) => target === cy && onSelect(null));
+    cy.on("tap", ".card", ({ target }) => onSelect(target.id()));
+    cy.on("dbltap", ".card", ({ target }) => onToggle(target.id()));
+    cy.on("tap", ".knob", ({ target }) => onToggle(target.data("owner")));
+    cy.on("mouseover", "node", ({ target }) => hint(target.data("hint"), "pointer"));
+    cy.on("mouseout", "node", () => hint("", ""));
+    const hint = (title, cursor) => Object.assign(container, { title, style: `cursor: ${cursor}` });
+  }
+
+  card(name) {
+    return this.cy.getElementById(name ?? TOP);
+  }
+
+  /** `matches` is a set of names, or null for all. The contract `anchor` stays where it is on the screen. */
+  draw(folds, { selected, matches, anchor }) {
+    const { cy } = this;
+    const shown = folds.shown();
+    const places = new Map(cy.nodes(".card").map((card) => [card.id(), { ...card.position() }]));
+    const cards = this.#cards(folds.model, shown, places);
+    const edges = edgesAmong(folds.model, shown);
+    const shape = JSON.stringify([cards.map(({ data }) => data.id).sort(), edges.map(({ data }) => data.id).sort()]);
+    cy.elements().remove();
+    cy.add([...cards, ...edges]);
+    if (shape !== this.#shape) this.#arrange(places, [anchor, selected, ...shown.keys()]);
+    this.#shape = shape;
+    cy.add(cy.nodes().map((card) => knob(card, folds, shown, card.id() === selected)).filter(Boolean));
+    this.card(selected).addClass("selected").connectedEdges().addClass("selected");
+    if (matches) cy.nodes().filter((node) => !matches.has(node.data("owner") ?? node.id())).addClass("faded");
+  }
+
+  fit() {
+    this.cy.resize().fit(28);
+    if (this.cy.zoom() > 1.35) this.cy.zoom(1.35).center();
+  }
+
+  zoom(factor) {
+    const { cy } = this;
+    cy.zoom({ level: cy.zoom() * factor, renderedPosition: { x: cy.width() / 2, y: cy.height() / 2 } });
+  }
+
+  /** Bring a contract and its children into view, if they are not. */
+  approach(name) {
+    const { cy } = this;
+    const card = this.card(name);
+    const family = card.union(card.outgoers("edge").not(".spare").targets());
+    const isInView = (elements) => {
+      const { x1, y1, x2, y2 } = elements.renderedBoundingBox();
+      return x1 >= 0 && y1 >= 0 && x2 <= cy.width() && y2 <= cy.height();
+    };
+    cy.resize();
+    if (card.empty() || (isInView(family) && cy.zoom() >= LEGIBLE)) return;
+    this.fit();
+    if (cy.zoom() >= LEGIBLE) return;
+    cy.zoom(0.9).center(family);
+    if (!isInView(card)) cy.center(card);
+  }
+
+  /** The nearest contract above (-1) or below (1) in the same column. */
+  beside(name, direction) {
+    const { x, y } = this.card(name).position();
+    const distance = (card) => (card.position("y") - y) * direction;
+    const column = this.cy.nodes(".card").filter((card) => Math.abs(card.position("x") - x) < 1 && distance(card) > 0);
+    return column.min(distance).ele?.id();
+  }
+
+  restyle() {
+    this.cy.style(stylesheet());
+  }
+
+  #cards(model, shown, places) {
+    const measure = (text) => this.#ruler.measureText(text).width + CARD.padding;
+    const width = Math.min(CARD.widest, Math.max(CARD.narrowest, ...[...shown.keys()].map(measure)));
+    return [...shown.keys()].map((id) => {
+      const { state, title = "" } = model.contracts.get(id);
+      // Long names tend to share a start, so it is the middle that goes.
+      let label = id;
+      for (let tail = id.length - 9; measure(label) > width; tail -= 1) label = `${id.slice(0, 8)}…${id.slice(-tail)}`;
+      const hint = `${id}: ${STATES[state].label}\n${title}`;
+      return { data: { id, label, width, hint }, classes: ["card", state], position: places.get(id) };
+    });
+  }
+
+  #arrange(places, anchors) {
+    const { cy } = this;
+    const options = { name: "dagre", rankDir: "LR", nodeSep: 8, edgeSep: 4, rankSep: 64, fit: false };
+    cy.elements().not(".spare").layout(options).run();
+    const anchor = anchors.find((name) => places.has(name) && this.card(name).nonempty());
+    if (!anchor) return;
+    const [was, is] = [places.get(anchor), this.card(anchor).position()];
+    cy.panBy({ x: (was.x - is.x) * cy.zoom(), y: (was.y - is.y) * cy.zoom() });
+  }
+}
+
+function edgesAmong(model, shown) {
+  const edges = [...shown.keys()].flatMap((source) =>
+    [...model.edges(source)]
+      .filter(([target]) => shown.has(target))
+      .map(([target, kind]) => ({ data: { id: `${source} ${target}`, source, target }, classes: [kind] })),
+  );
+  const crossing = edges.filter(({ data }) => shown.get(data.target) !== data.source);
+  if (crossing.length > TANGLE || shown.size < model.contracts.size) {
+    for (const edge of crossing) edge.classes.push("spare");
+  }
+  return edges;
+}
+
+/** The button on a card's edge: how many children it hides, or on the selected card a way to fold them. */
+function knob(card, folds, shown, isSelected) {
+  const owner = card.id();
+  const hidden = folds.hidden(owner, shown).length;
+  if (!hidden && !(isSelected && folds.isUnfolded(owner))) return null;
+  const [label, hint] = hidden ? [`+${figure(hidden)}`, "Unfold"] : ["−", "Fold"];
+  const width = 12 + 6.5 * label.length;
+  const position = { x: card.position("x") + card.data("width") / 2 + width / 2 - 7, y: card.position("y") };
+  return { data: { id: `${owner} knob`, owner, label, width, hint }, classes: ["knob"], position };
+}
+
+function stylesheet() {
+  const states = Object.keys(STATES).map((state) => [
+    `.card.${state}`,
+    { "background-color": colour(`${state}-fill`), "border-color": colour(state), "background-image": ICONS[state] },
+  ]);
+  const line = (name) => ({ "line-color": colour(name), "target-arrow-color": colour(name) });
+  const rules = {
+    node: {
+      label: "data(label)", width: "data(width)", shape: "round-rectangle", color: colour("ink"),
+      "text-valign": "center", "font-family": CARD.font, "border-width": 1,
+    },
+    ".card": {
+      height: CARD.height, "font-size": 13, "text-margin-x": 9,
+      "background-width": 15, "background-height": 15, "background-position-x": 8,
+    },
+    ...Object.fromEntries(states),
+    ".frontier, .failed": { "font-weight": "bold", "border-width": 2 },
+    ".deprecated": { color: colour("soft"), "border-style": "dashed" },
+    ".card.selected": { "outline-width": 2.5, "outline-offset": 2, "outline-color": colour("accent") },
+    ".knob": {
+      height: 18, "font-size": 11, "z-index": 1, "background-color": colour("panel"), "border-color": colour("edge"),
+    },
+    ".faded": { opacity: 0.25 },
+    edge: {
+      ...line("edge"), width: 1.3, events: "no", "target-arrow-shape": "triangle", "arrow-scale": 0.7,
+      "curve-style": "round-taxi", "taxi-direction": "rightward", "taxi-turn": -22, "taxi-radius": 10,
+    },
+    ".sketch": { ...line("open"), "line-style": "dashed", "line-dash-pattern": [6, 4] },
+    ".loose": { "line-style": "dotted", "target-arrow-shape": "none" },
+    ".spare": { display: "none", "curve-style": "bezier", opacity: 0.5 },
+    "edge.selected": { ...line("accent"), display: "element", width: 1.8, "z-index": 1 },
+  };
+  return Object.entries(rules).map(([selector, style]) => ({ selector, style }));
+}

@@ -1,0 +1,75 @@
+// What stands around the drawing: the totals, the frontier or the matches, the laws and the errors.
+"use strict";
+
+const LEGEND = ["done", "open", "frontier", "failed", "blocked", "deprecated"];
+const REASONS = {
+  unstarted: "unstarted",
+  "gate-failed": "its gate failed",
+  reopened: "an import is deprecated",
+  "child-blocked": "needs another split",
+};
+
+function showTotals({ atlas, totals }, states, onFilter) {
+  const name = atlas.under ? `${atlas.project} / ${atlas.under}` : atlas.project;
+  const live = atlas.contracts.length - totals.deprecated;
+  document.title = `${name} · b2m map`;
+  fill(byId("project"), name);
+  fill(byId("total"), `${figure(totals.done)} of ${counted(live, "contract")} done`);
+  byId("structural").hidden = !atlas.structural;
+
+  const filter = (state) =>
+    h(
+      totals[state] ? "button.row" : "button.row.none",
+      { ariaPressed: states.has(state), onclick: () => onFilter(state) },
+      icon(state, ""), STATES[state].label, " ", h("b", {}, figure(totals[state])),
+    );
+  const share = (state) => h("i", { style: `flex: ${totals[state]} 0 3px; background: var(--${state})` });
+  fill(byId("legend"), LEGEND.map(filter));
+  fill(byId("progress"), LEGEND.filter((state) => totals[state] && state !== "deprecated").map(share));
+}
+
+/** The contracts that were `found`, or the frontier if nothing is being looked for. */
+function showList(model, found) {
+  const contracts = found ?? model.atlas.frontier.map(({ name }) => model.contracts.get(name));
+  const nothing = found ? "No contract matches." : model.totals.open ? "Nothing can be worked on now." : "Nothing is open.";
+  fill(
+    byId("list"),
+    h("h3", {}, found ? `Matches · ${figure(found.length)}` : `Frontier, best first · ${figure(contracts.length)}`),
+    paged("ol", contracts, (contract) => entry(contract, model.tasks.get(contract.name)), 50),
+    !contracts.length && h("p.soft", {}, nothing),
+  );
+}
+
+function entry({ name, state, title }, task) {
+  const facts = task && [task.blocked ? "blocked" : REASONS[task.reason], task.dead_ends && counted(task.dead_ends, "dead end")];
+  const closes = task?.closability && h("span.figure", {}, `closes ${figure(task.closability)}`);
+  return h(
+    "a",
+    { href: address(name), title: title ?? "" },
+    h("span.row", {}, icon(state), h("b", {}, name), closes),
+    title && title !== name && h("small", {}, title),
+    task && (task.reason !== "unstarted" || task.dead_ends) && h("small", {}, facts.filter(Boolean).join(" · ")),
+  );
+}
+
+function markInList(selected) {
+  for (const link of byId("list").querySelectorAll("a")) link.ariaCurrent = link.hash === address(selected ?? TOP);
+}
+
+function showLaws({ laws, errors }) {
+  const section = (title, items, render) =>
+    items.length && [h("h3", {}, `${title} · ${figure(items.length)}`), paged("ul", items, render, 50)];
+  fill(byId("laws"), section("Laws", laws, lawEntry));
+  fill(byId("errors"), section("Errors", errors, (error) => h("pre.failure", {}, error)));
+}
+
+function lawEntry({ id, dimension, statement, at_most, at_least, ok, value, failure }) {
+  const [state, word] = ok === null ? ["open", "not run"] : ok ? ["done", "holds"] : ["failed", "violated"];
+  const bounds = [at_least !== null && `at least ${figure(at_least)}`, at_most !== null && `at most ${figure(at_most)}`];
+  const level = [value === null ? word : figure(value), ...bounds].filter(Boolean).join(" · ");
+  return [
+    h("span.row", {}, icon(state, word), h("b", { title: dimension }, id), h("span.figure", {}, level)),
+    h("small", {}, statement),
+    failure && h("pre.failure", {}, failure),
+  ];
+}

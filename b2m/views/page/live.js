@@ -1,0 +1,30 @@
+// Following the server that the page came from.
+"use strict";
+
+const POLL_MS = 1000;
+
+/** Call `onAtlas` with each new atlas, and keep the header's word on the connection true. */
+async function followServer(onAtlas) {
+  const token = new URLSearchParams(location.search).get("token");
+  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+
+  async function poll() {
+    const response = await fetch("/api/atlas", { headers, cache: "no-store" });
+    if (response.status === 200) {
+      onAtlas(await response.json());
+      headers["If-None-Match"] = response.headers.get("ETag") ?? "";
+    } else if (response.status !== 304) {
+      const { error = `The server answered ${response.status}.`, remedy = "" } = await response.json().catch(() => ({}));
+      return ["refused", `Not up to date. ${error} ${remedy ?? ""}`];
+    }
+    return response.headers.get("X-B2M-Stale") === "1" ? ["stale", "Checking a change…"] : ["live", "Live"];
+  }
+
+  const badge = byId("connection");
+  for (;;) {
+    const [state, text] = await poll().catch(() => ["gone", "The server is gone. This is the last map that it sent."]);
+    badge.dataset.state = state;
+    if (badge.textContent !== text) badge.textContent = text;
+    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+  }
+}

@@ -1,0 +1,152 @@
+// The page's state, and what each click and key does to it.
+"use strict";
+
+let model = new Model(JSON.parse(byId("atlas").textContent));
+let folds = new Folds(model);
+let selected = null;
+let matches = null;
+const states = new Set();
+const drawing = new Drawing(byId("map"), { onSelect: go, onToggle: (name) => refold("toggle", name) });
+
+function redraw(anchor) {
+  const shown = folds.shown().size;
+  const total = model.contracts.size;
+  drawing.draw(folds, { selected, matches, anchor });
+  fill(byId("shown"), shown < total && `${figure(shown)} of ${figure(total)} shown`, !total && "There are no contracts yet.");
+  markInList(selected);
+  showDetail(folds, selected, {
+    onClose: () => go(null),
+    onUnfold: () => refold("unfold", selected),
+    onFold: () => refold("fold", selected),
+  });
+}
+
+function refilter() {
+  const query = byId("search").value.trim();
+  const found = query || states.size ? model.find(query, states) : null;
+  matches = found && new Set(found.map(({ name }) => name));
+  showTotals(model, states, (state) => {
+    if (!states.delete(state)) states.add(state);
+    refilter();
+  });
+  showList(model, found);
+  redraw();
+}
+
+function refold(verb, name) {
+  folds[verb](name);
+  redraw(name);
+  drawing.approach(name);
+}
+
+/** Select a contract, or none. The address follows, so that it is a link and Back works. */
+function go(name) {
+  if (name !== selected) history.pushState(null, "", name ? address(name) : location.pathname + location.search);
+  select(name);
+}
+
+function select(name) {
+  selected = model.contracts.has(name) ? name : null;
+  if (selected) folds.reveal(selected);
+  redraw();
+  drawing.approach(selected);
+  byId("detail").scrollTop = 0;
+  fill(byId("spoken"), selected && `${selected}: ${STATES[model.contracts.get(selected).state].label}`);
+}
+
+function update(atlas) {
+  const wasEmpty = !model.contracts.size;
+  model = new Model(atlas);
+  folds.follow(model);
+  if (!model.contracts.has(selected)) selected = null;
+  showLaws(atlas);
+  refilter();
+  if (wasEmpty) drawing.fit();
+}
+
+function backToTop() {
+  folds = new Folds(model);
+  go(null);
+  drawing.fit();
+}
+
+function setTheme(isDark) {
+  document.documentElement.dataset.theme = isDark ? "dark" : "light";
+  drawing.restyle();
+}
+
+const switchTheme = () => setTheme(document.documentElement.dataset.theme !== "dark");
+const named = () => new URLSearchParams(`name=${location.hash.slice(1)}`).get("name");
+
+function stepIn() {
+  const child = () => model.children(selected).find((name) => folds.shown().has(name));
+  if (!child()) folds.unfold(selected);
+  return child();
+}
+
+/** A key that moves the selection. With nothing selected, it starts at the first root. */
+const move = (next) => () => go((selected ? next() : model.children(TOP)[0]) || selected);
+
+const MAP_KEYS = {
+  ArrowUp: move(() => drawing.beside(selected, -1)),
+  ArrowDown: move(() => drawing.beside(selected, 1)),
+  ArrowLeft: move(() => folds.shown().get(selected)),
+  ArrowRight: move(stepIn),
+  Enter: () => selected && refold("toggle", selected),
+  Backspace: () => selected && refold("fold", selected),
+  Home: backToTop,
+};
+const PAGE_KEYS = {
+  "/": () => byId("search").select(),
+  m: () => byId("map").focus(),
+  t: switchTheme,
+  0: () => drawing.fit(),
+  "+": () => drawing.zoom(1.25),
+  "-": () => drawing.zoom(0.8),
+  Escape: () => go(null),
+};
+const SEARCH_KEYS = {
+  ArrowDown: () => byId("list").querySelector("a")?.focus(),
+  Enter() {
+    byId("list").querySelector("a")?.click();
+    byId("map").focus();
+  },
+  Escape() {
+    byId("search").value = "";
+    refilter();
+    byId("map").focus();
+  },
+};
+const LIST_KEYS = {
+  ArrowDown: (link) => link.parentNode.nextSibling?.firstChild.focus(),
+  ArrowUp: (link) => (link.parentNode.previousSibling?.firstChild ?? byId("search")).focus(),
+};
+
+function onKey(event) {
+  const { target, key } = event;
+  const local = target.closest("#list li") ? LIST_KEYS : target.matches("#map, body") ? MAP_KEYS : {};
+  const action = target.id === "search" ? SEARCH_KEYS[key] : (local[key] ?? PAGE_KEYS[key]);
+  if (!action || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  event.preventDefault();
+  action(target);
+}
+
+const darkness = matchMedia("(prefers-color-scheme: dark)");
+darkness.onchange = () => setTheme(darkness.matches);
+document.onkeydown = onKey;
+window.onhashchange = () => select(named());
+byId("search").oninput = refilter;
+byId("map").onpointerdown = () => byId("map").focus({ focusVisible: false });
+byId("theme").onclick = switchTheme;
+byId("top").onclick = backToTop;
+byId("fit").onclick = PAGE_KEYS[0];
+byId("in").onclick = PAGE_KEYS["+"];
+byId("out").onclick = PAGE_KEYS["-"];
+
+setTheme(darkness.matches);
+showLaws(model.atlas);
+refilter();
+drawing.fit();
+if (location.hash) select(named());
+if (document.body.dataset.mode === "live") followServer(update);
+document.body.dataset.ready = "true";

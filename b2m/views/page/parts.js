@@ -1,0 +1,67 @@
+// The small pieces that the page is built from. Text from records only ever becomes a text node.
+"use strict";
+
+// Most urgent first. A shape is a path in a box of 16 by 16, with a mark drawn over it in white.
+const CIRCLE = "M8 1a7 7 0 1 0 0 14a7 7 0 1 0 0-14z";
+const STATES = {
+  failed: { label: "Gate failed", shape: "M8 .5l8 14.5h-16z", mark: "M8 6v3.5M8 12.3v.1" },
+  frontier: { label: "Frontier", shape: "M8 0l8 8l-8 8l-8-8z" },
+  blocked: { label: "Blocked", shape: "M5 1h6l4 4v6l-4 4h-6l-4-4v-6z", mark: "M4.8 8h6.4" },
+  open: { label: "Waiting", shape: `${CIRCLE}M8 3.5a4.5 4.5 0 1 0 0 9a4.5 4.5 0 1 0 0-9z` },
+  done: { label: "Done", shape: CIRCLE, mark: "M4.8 8.3l2.2 2.2l4.2-4.7" },
+  deprecated: { label: "Deprecated", shape: "M2 2h12v12h-12z", mark: "M5.5 5.5l5 5m0-5l-5 5" },
+};
+
+const byId = (id) => document.getElementById(id);
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const figure = (number) => number.toLocaleString("en", { maximumFractionDigits: 20 });
+const counted = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
+const address = (name) => `#${encodeURIComponent(name)}`;
+
+/** `h("p.soft", {title}, ...children)`. Children may be nested lists, and falsy ones are left out. */
+function h(selector, properties, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = Object.assign(document.createElement(tag), properties);
+  element.classList.add(...classes);
+  element.append(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+/** Replace what an element holds, and keep the keyboard's place in it. */
+function fill(element, ...children) {
+  const controls = () => [...element.querySelectorAll("a, button")];
+  const focused = controls().indexOf(document.activeElement);
+  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  if (focused >= 0) (controls()[focused] ?? element).focus({ preventScroll: true });
+}
+
+function paint(state) {
+  const { shape, mark } = STATES[state];
+  const pen = h("canvas", { width: 64, height: 64 }).getContext("2d", { willReadFrequently: true });
+  Object.assign(pen, { fillStyle: colour(state), strokeStyle: "white", lineWidth: 1.8, lineCap: "round" });
+  pen.scale(4, 4);
+  pen.fill(new Path2D(shape), "evenodd");
+  pen.stroke(new Path2D(mark));
+  return pen.canvas.toDataURL();
+}
+
+const ICONS = Object.fromEntries(Object.keys(STATES).map((state) => [state, paint(state)]));
+const icon = (state, alt = STATES[state].label) => h("img.icon", { src: ICONS[state], alt });
+
+/** The first `size` items as a list, with a button that shows more. */
+function paged(selector, items, render, size) {
+  const list = h(selector, {});
+  const extend = (from) => {
+    const rows = items.slice(from, from + size).map((item) => h("li", {}, render(item)));
+    const left = items.length - from - size;
+    list.append(...rows);
+    if (left > 0) list.append(h("li", {}, h("button", { onclick: () => more(from + size) }, `${figure(left)} more`)));
+    return rows;
+  };
+  const more = (from) => {
+    list.lastChild.remove();
+    extend(from)[0].querySelector("a")?.focus();
+  };
+  extend(0);
+  return list;
+}
