@@ -14,6 +14,7 @@ from b2m.host.cache import Cache, name_of
 from b2m.host.environment import AGENT, gate_environment, refuse_reentry
 from b2m.host.project import Project
 from b2m.host.store import Store
+from b2m.host.surveyed import Surveyed
 from b2m.kernel.checks import Check, GateResult, check_of
 from b2m.kernel.errors import Refusal
 from b2m.kernel.map import Map
@@ -40,19 +41,29 @@ class Gates:
     """Runs each gate at most once, however often it is asked for. `results` holds those that have an outcome."""
 
     def __init__(
-        self, project: Project, jobs: int | None = None, caching: Caching = "untouched", cluster: str | None = None
+        self,
+        project: Project,
+        jobs: int | None = None,
+        caching: Caching = "untouched",
+        cluster: str | None = None,
+        cancelled: Callable[[], bool] = bool,
     ) -> None:
+        """Once `cancelled` says so, the gates that run here are stopped and the pass is refused."""
         refuse_reentry(project)
         if jobs is not None and not 1 <= jobs <= MAX_JOBS:
             raise Refusal(f"Cannot run {jobs} gates at once.", f"Choose from 1 to {MAX_JOBS}.")
         self.results: dict[str, GateResult] = {}
         self.cache: Cache | None = None
         self._project, self._jobs, self._caching, self._cluster = project, jobs, caching, cluster
+        self._cancelled = cancelled
         self._failed: list[str] = []
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
         self._remote: Executor | None = None
+        if isinstance(self._project, Surveyed):
+            self.results = self._project.gates
+            return self
         if self._cluster is not None:
             from b2m.host.extras import require
 
@@ -74,6 +85,8 @@ class Gates:
 
     def derive(self, map_: Map, scope: Container[str] | None = None) -> Standing:
         """Settle every gate that becomes due."""
+        if isinstance(self._project, Surveyed):
+            return self._project.standing(scope)
         cascade = Cascade(map_, scope)
         total = len(map_.in_play) if scope is None else sum(name in scope for name in map_.in_play)
         for name, result in self._run(map_, lambda: map(map_.contracts.__getitem__, cascade.due()), total):
@@ -87,13 +100,15 @@ class Gates:
         return dict(self._run(self._project.map, lambda: pending, len(contracts)))
 
     def law(self, law: Law) -> GateResult:
+        if isinstance(self._project, Surveyed):
+            return self._project.law(law.id)
         map_ = self._project.map
         check = check_of(law, map_.settings)
         if self.cache and (result := self.cache.lookup(map_, law, check)):
             return result
         progress.tell([f"law {law.id}"])
         self._local.start(law.id, check)
-        result = self._local.wait()[law.id]
+        result = self._wait(self._local)[law.id]
         self._note(map_, law, check, result)
         return result
 
@@ -122,12 +137,18 @@ class Gates:
                 running[contract.name] = contract, check
                 executor.start(contract.name, check)
             progress.tell(running, len(self.results), total)
-            for name, result in executor.wait().items():
+            for name, result in self._wait(executor).items():
                 self.results[name] = result
                 contract, check = running.pop(name)
                 if not self._remote:
                     self._note(map_, contract, check, result)
                 yield name, result
+
+    def _wait(self, executor: Executor) -> dict[str, GateResult]:
+        ended = executor.wait()
+        if self._cancelled():
+            raise Refusal("The pass was cancelled.")
+        return ended
 
     def _note(self, map_: Map, record: Contract | Law, check: Check, result: GateResult) -> None:
         if not result.ok:
@@ -141,7 +162,9 @@ class Gates:
 
         project = self._project
         fresh = project.isolated or AGENT in os.environ
-        executor = LocalExecutor(project.root, gate_environment(project), self._jobs or _cores(), fresh)
+        executor = LocalExecutor(
+            project.root, gate_environment(project), self._jobs or _cores(), fresh, self._cancelled
+        )
         return self._cleanup.enter_context(executor)
 
 

@@ -1,0 +1,1 @@
+"""The live map and the API over HTTP."""

@@ -1,0 +1,59 @@
+"""The routes for a browser. A route's docstring is its text at /docs."""
+
+from functools import lru_cache
+from hashlib import sha256
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
+from msgspec import structs
+
+from b2m.kernel.atlas import Atlas, level
+from b2m.ops.atlas import atlas
+from b2m.serve.http.live import NowWithLaws, Reading
+from b2m.serve.http.manual import manual
+from b2m.serve.http.replies import HEADERS
+from b2m.views.html import page
+from b2m.views.json import as_json
+
+router = APIRouter()
+
+
+@router.get("/", response_class=HTMLResponse)
+def show_map(now: NowWithLaws) -> Response:
+    """The live map."""
+    return HTMLResponse(page(_atlas(now), live=True).encode(errors="replace"), headers=_headers(now))
+
+
+@router.get("/api/atlas")
+def get_atlas(request: Request, now: NowWithLaws) -> Response:
+    """All that the map shows. With its ETag in `If-None-Match`, 304 until it changes. The header `X-B2M-Stale: 1`
+    says that a pass is still running."""
+    body, tag = _tagged(now)
+    headers = _headers(now) | {"ETag": tag}
+    if tag in request.headers.get("if-none-match", ""):
+        return Response(status_code=304, headers=headers)
+    return Response(body, headers=headers, media_type="application/json")
+
+
+@router.get("/docs", include_in_schema=False)
+def show_manual(request: Request) -> Response:
+    return HTMLResponse(manual(request.app.openapi()), headers=HEADERS)
+
+
+@lru_cache(maxsize=1)
+def _tagged(now: Reading) -> tuple[bytes, str]:
+    """Kept, because every open page asks again each second."""
+    body = as_json(_atlas(now))
+    return body, f'"{sha256(body).hexdigest()[:32]}"'
+
+
+@lru_cache(maxsize=1)
+def _atlas(now: Reading) -> Atlas:
+    """A law that has yet to run is shown as unmeasured, and not as violated."""
+    project = now.project
+    laws = [level(law, project.laws.get(id)) for id, law in project.map.laws.items()]
+    return structs.replace(atlas(project), laws=laws)
+
+
+def _headers(now: Reading) -> dict[str, str]:
+    return HEADERS | ({"X-B2M-Stale": "1"} if now.stale else {})

@@ -1,0 +1,69 @@
+"""JSON replies, and whatever goes wrong as `{error, remedy}`."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from b2m.kernel.errors import NameTaken, NotFound, Refusal
+from b2m.ops.submit import GateFailed
+from b2m.views.json import as_json
+
+# The page's URL may hold the token.
+HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin"}
+
+
+class TooLarge(Refusal):
+    """The body is over the limit for a record."""
+
+
+class Unavailable(Refusal):
+    """The server can answer nothing at present."""
+
+
+_STATUSES = {NotFound: 404, NameTaken: 409, TooLarge: 413, GateFailed: 422, Unavailable: 503}
+
+
+def reply(data: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(as_json(data), status, {**HEADERS, **(headers or {})}, "application/json")
+
+
+def failure(status: int, error: str, remedy: str, headers: Mapping[str, str] | None = None) -> Response:
+    return reply({"error": error, "remedy": remedy}, status, headers)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """For work on another thread, whose KeyboardInterrupt would otherwise tear down the event loop."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise Unavailable("The server is stopping.", "Try again once it is back.") from None
+
+
+def explain_failures(app: FastAPI) -> None:
+    for kind in (Refusal, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, _explain)
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    path = request.scope["path"]
+    match error:
+        case Refusal():
+            remedy = error.remedy or "Correct the request, and send it again."
+            return failure(_STATUSES.get(type(error), 400), "\n".join([error.message, *error.errors[1:]]), remedy)
+        case RequestValidationError():
+            faults = (f'The parameter "{fault["loc"][-1]}" is wrong: {fault["msg"]}.' for fault in error.errors())
+            return failure(400, " ".join(faults), "/docs lists the parameters.")
+        case HTTPException(status_code=405):
+            # Starlette names only the methods of the first route that has the path.
+            allowed = ", ".join(request.app.openapi()["paths"].get(path, ["get"])).upper()
+            return failure(405, f"{path} does not take {request.method}.", f"It takes {allowed}.", {"Allow": allowed})
+        case HTTPException():
+            return failure(error.status_code, f"{path}: {error.detail}.", "/docs lists the routes.")
+        case OSError():
+            cause = f"{error.filename or 'The system refused'}: {error.strerror or error}."
+            return failure(500, cause, "Mend that on the server, and try again.")
+    return failure(500, f"A fault in b2m itself: {error!r}.", "Run as a command, with B2M_DEBUG=1, it shows where.")

@@ -1,0 +1,79 @@
+"""Listening on a port until a signal comes."""
+
+import errno
+import os
+import socket
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import uvicorn
+from fastapi import FastAPI
+
+from b2m.host import interrupts
+from b2m.host.environment import refuse_reentry
+from b2m.host.project import Project, Where
+from b2m.kernel.errors import Refusal
+from b2m.serve.http import pages, reads, replies, writes
+from b2m.serve.http.guard import Guard, is_loopback
+from b2m.serve.http.live import Live
+from b2m.version import VERSION
+
+_MOST_WRITES = 32
+_GRACE_SECONDS = 5
+_ABOUT = (
+    "Reads follow the project's files, and say `stale` while gates still run. A write needs the header "
+    "`Authorization: Bearer TOKEN`, as does every request off loopback. An error is `{error, remedy}`."
+)
+
+
+def serve(
+    dir: Where, *, host: str, port: int, aliases: Collection[str], token: str, announce: Callable[[str], None]
+) -> None:
+    """Answer requests until a signal comes, which also ends the gates that still run. `announce` is told the URL."""
+    project = Project.open(dir)
+    refuse_reentry(project)
+    interrupts.listen()
+    with (
+        _listen(host, port) as listener,
+        closing(Live(project.root)) as live,
+        ThreadPoolExecutor(_MOST_WRITES) as writers,
+        ThreadPoolExecutor(1) as background,
+    ):
+        # FastAPI's own documentation pages load their scripts from other hosts.
+        app = FastAPI(title="b2m", version=VERSION, description=_ABOUT, docs_url=None, redoc_url=None)
+        app.state.live, app.state.writers = live, writers
+        for module in (pages, reads, writes):
+            app.include_router(module.router)
+        replies.explain_failures(app)
+
+        address, port, *_ = listener.getsockname()
+        guard = Guard(app, token, names=[host, *aliases], exposed=not is_loopback(address))
+        config = uvicorn.Config(
+            guard, ws="none", lifespan="off", log_level="critical", timeout_graceful_shutdown=_GRACE_SECONDS
+        )
+        server = uvicorn.Server(config)
+        try:
+            # On the main thread uvicorn would take the signals for itself, and no gate would hear of them.
+            running = background.submit(server.run, [listener])
+            announce(_url(address, port))
+            running.result()
+        finally:
+            server.should_exit = True
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+        remedy = "Give --host an address of this machine."
+        if error.errno in (errno.EADDRINUSE, errno.EACCES):
+            remedy = "Choose another with --port, or a free one with --port 0."
+        raise Refusal(f"Cannot listen on port {port} of {host}: {cause}.", remedy) from None
+
+
+def _url(address: str, port: int) -> str:
+    query = "" if is_loopback(address) else "?token=TOKEN"
+    host = socket.gethostname() if address in ("0.0.0.0", "::") else f"[{address}]" if ":" in address else address
+    return f"http://{host}:{port}/{query}"
