@@ -21,7 +21,7 @@ class Box(Generic[T]):
 @overload
 def greet(name: str) -> str: ...
 @overload
-def greet(name: Sequence[str]) -> list[str]: ...
+def greet(name: Sequence[int]) -> list[str]: ...
 async def fetch(retries: int = 3) -> bytes: ...
 """
 JAVASCRIPT = "// Greets.\nexport function greet(name: string): string;\n\nexport function first<T>(all: T[]): T;"
@@ -65,7 +65,7 @@ def test_a_parent_is_type_checked_against_either_python_format(sketch):
     sketch.run("stub", "child", "--out", "child.py")
     sketch.run("stub", "child", "--out", "typed.pyi")
     for name in ("child", "typed"):
-        sketch.put(f"good_{name}.py", f"from {name} import Box, greet\nnames: list[str] = greet(['a'])\nbox = Box(1)\n")
+        sketch.put(f"good_{name}.py", f"from {name} import Box, greet\nnames: list[str] = greet([1])\nbox = Box(1)\n")
         sketch.put(f"bad_{name}.py", f"from {name} import greet\nnumber: int = greet('a')\n")
     errors = [line for line in python(sketch, "-m", "mypy", "--strict", ".").splitlines() if ": error:" in line]
     assert sorted(line.partition(":")[0] for line in errors) == ["bad_child.py", "bad_typed.py"]
