@@ -1,0 +1,25 @@
+"""`b2m misalign`."""
+
+from msgspec import structs
+
+from b2m.host import changes
+from b2m.host.project import Project, Where
+from b2m.kernel.errors import Refusal
+from b2m.kernel.misalign import Misalignment, misalignment
+
+_SHALLOW = "This clone is shallow, so older commits are missing. `git fetch --unshallow` gets them."
+
+
+def misalign(dir: Where = None, *, since: str | None = None) -> Misalignment:
+    """Files that changed together, after `since` if given, although neither's contract imports the other's."""
+    project = Project.open(dir)
+    repository = project.history()
+    start = None
+    if since is not None and not (start := repository.commit(since)):
+        raise Refusal(f'--since "{since}" names no commit.', "`git log --oneline` lists them.")
+    head = repository.commit("HEAD")
+    commits = changes.commits(project.root, f"{start}..{head}" if start else head) if head else []
+    earlier = changes.commits(project.root, "--diff-filter=R", start) if start else []
+    found = misalignment(project.map, set(project.files), commits, earlier)
+    is_shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
+    return structs.replace(found, warnings=[_SHALLOW] * is_shallow, errors=project.errors())
