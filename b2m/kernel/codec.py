@@ -15,6 +15,7 @@ from b2m.kernel.records import Contract, DeadEnd, Law, Record, Submission, momen
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
+_MOST_EXPLAINED = 100
 
 R = TypeVar("R", bound=Record)
 Fields = dict[str, Any]
@@ -183,7 +184,9 @@ def _schema_faults(kind: type[Record], known: Fields, unknown: Fields) -> Iterat
         if name not in known:
             misspelt = next((f' ("{key}" is unknown)' for key in unknown if suggestion(key, [name])), "")
             yield f'the field "{name}" is missing{misspelt}. Add it.'
-    for error in Draft202012Validator(rules).iter_errors(known):
+    # jsonschema takes seconds over a list of a megabyte.
+    heads = {key: value[:_MOST_EXPLAINED] if isinstance(value, list) else value for key, value in known.items()}
+    for error in Draft202012Validator(rules).iter_errors(heads):
         cause = best_match(error.context[:1]) if error.context else error
         what = "it is blank" if cause.validator == "pattern" else cause.message[-200:]
         yield f'the field "{error.json_path.removeprefix("$.")}" is wrong: {what}. Correct it.'

@@ -2,20 +2,21 @@
 
 import posixpath
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from msgspec import Struct
 
 from b2m.kernel.codec import leaves_project
-from b2m.kernel.globs import Globs, literal, select
+from b2m.kernel.globs import Globs, is_valid, literal, select
 from b2m.kernel.records import Contract, Law
 
 _TOKEN = re.compile(r"""#[^\n]*|(?:[^\s;&|<>()`'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[<>]+&?|[;&|()`\n]""", re.DOTALL)
+_QUOTED = re.compile(r"""\\(.)|'([^']*)'|"((?:[^"\\]|\\.)*)\"""", re.DOTALL)
 _TEST_LIKE = re.compile(r"(^|/)(acceptance|tests?)(/|$)|(^|/)test_[^/]*$|(_test|\.test|\.spec)\.[^/]*$")
 _SURELY_A_PATH = re.compile(r"/|\.[a-z]{1,4}$")
 _MODULE = re.compile(r"((?:[\w./]*?[./])??test_\w+)(\.[A-Z][\w.]*)?")
+_CARGO_TEST = re.compile(r"\s--test[ =]([\w-]{1,200})(?![^\s;&|)'\"])")
 _NOT_THE_PROGRAM = re.compile(r"\w+=|(!|\{|if|then|else|do|while|exec|time)$")
 _SHELL_SCRIPT_NEXT = re.compile(r"(^|[ /])(ba|da|z)?sh( -\S+| pipefail)* -[a-z]*c$")
 # The word after one of these options is something that a run writes or leaves out.
@@ -40,6 +41,10 @@ _TASK_RUNNERS = frozenset(
     }
 )
 _MOST_NESTING = 3
+_MOST_BEFORE_TASK = 50
+# A longer word is no path, and a name with more wildcards is no pattern. Matching either could take hours.
+_LONGEST_PATH = 1024
+_MOST_WILDCARDS = 4
 
 
 class GateFiles(Struct, frozen=True):
@@ -81,17 +86,27 @@ def holders(records: Iterable[Contract | Law], paths: Sequence[str]) -> dict[str
 @lru_cache(maxsize=4096)
 def _named_tests(command: str, workdir: str) -> GateFiles:
     found: dict[str, bool] = {}
-    for path in _paths(command, workdir):
+    for path in dict.fromkeys(_paths(command, workdir)):
         if _TEST_LIKE.search(path):
             found[_glob(path)] = bool(_SURELY_A_PATH.search(posixpath.relpath(f"/{path}", f"/{workdir}")))
         # `python -m unittest tests.test_add` names a file too.
         if module := _MODULE.fullmatch(path):
             found.setdefault(_glob(module[1].replace(".", "/") + ".py"), False)
+    # `cargo test --test add` names tests/add.rs, or the folder tests/add.
+    for name in _CARGO_TEST.findall(command) if "cargo " in command else ():
+        for path in filter(None, (_path(f"tests/{name}{ending}", workdir) for ending in (".rs", ""))):
+            found.setdefault(_glob(path), False)
     return GateFiles(tuple(found), tuple(glob for glob, sure in found.items() if sure))
 
 
 def _glob(path: str) -> str:
-    return "/" + path if "*" in path or "?" in path else literal(path)
+    is_pattern = ("*" in path or "?" in path) and all(name.count("*") <= _MOST_WILDCARDS for name in path.split("/"))
+    return "/" + path if is_pattern and is_valid("/" + path) else literal(path)
+
+
+def _unquoted(quoted: re.Match[str]) -> str:
+    """As `shlex` would have it, but in linear time."""
+    return quoted[1] or quoted[2] or re.sub(r'\\(["\\])', r"\1", quoted[3] or "")
 
 
 def _paths(command: str, folder: str, nesting: int = 0) -> Iterator[str]:
@@ -108,13 +123,13 @@ def _paths(command: str, folder: str, nesting: int = 0) -> Iterator[str]:
             words = []
         if token[0] in ";&|()`\n<>#" or redirected:
             continue
-        word = "".join(shlex.split(token)) if re.search(r"""['"\\]""", token) else token
+        word = _QUOTED.sub(_unquoted, token)
         if words[:1] == ["cd"]:
-            folder = posixpath.join(folder, word)
+            folder = posixpath.join(folder, word)[:_LONGEST_PATH]
         elif _SHELL_SCRIPT_NEXT.search(" ".join(words[-4:])):
             if nesting < _MOST_NESTING:
                 yield from _paths(word, folder, nesting + 1)
-        elif _may_be_input(word, words):
+        elif len(folder) + len(word) < _LONGEST_PATH and _may_be_input(word, words):
             yield from filter(None, (_path(choice, folder) for choice in _braces_expanded(word)))
         if words or not _NOT_THE_PROGRAM.match(word):
             words.append(word)
@@ -124,7 +139,8 @@ def _may_be_input(word: str, before: list[str]) -> bool:
     """`before` are the words of its simple command so far, from the program on."""
     if not before:
         return "/" in word or "=" in word
-    is_task = word in ("test", "tests", "acceptance") and not _TASK_RUNNERS.isdisjoint(before) and "--" not in before
+    start = before[:_MOST_BEFORE_TASK]
+    is_task = word in ("test", "tests", "acceptance") and not _TASK_RUNNERS.isdisjoint(start) and "--" not in start
     return not is_task and not _NO_INPUT_NEXT.fullmatch(before[-1])
 
 
