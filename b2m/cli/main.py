@@ -19,7 +19,8 @@ _SECTIONS = {
     | {"law": "laws"},
     "Put agents to work": dict.fromkeys(["frame", "land", "run"], "agents") | {"mcp": "mcp", "serve": "serve"},
     "Ask a model": {"judge": "judge", "plan": "plan", "race": "race"},
-    "Read it": dict.fromkeys(["show", "search", "graph", "schema"], "reading") | {"stats": "stats"}
+    "Read it": dict.fromkeys(["show", "search", "graph", "schema"], "reading")
+    | {"stats": "stats"}
     | dict.fromkeys(["stub", "misalign"], "instruments"),
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
