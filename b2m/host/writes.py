@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -12,25 +13,29 @@ from b2m.kernel.errors import Refusal
 
 STAGING = ".b2m-staging-"
 
+_FINISH = 'read -r _; while [ $# -gt 0 ]; do [ ! -e "$1" ] || mv -f "$1" "$2" || exit; shift 2; done'
+_locks: dict[Path, int] = {}
+
 
 @contextmanager
 def write_lock(folder: Path) -> Iterator[None]:
     """Exclude other writers. The folder itself is locked, so no lock file is left in the tree or needed in `.git`."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
+    with ExitStack() as stack:
+        descriptor = os.open(folder, os.O_RDONLY)
+        stack.callback(os.close, descriptor)
         fcntl.flock(descriptor, fcntl.LOCK_EX)
+        _locks[folder] = descriptor
+        stack.callback(_locks.pop, folder)
         for abandoned in folder.glob(f"{STAGING}*"):
             abandoned.unlink()
         yield
-    finally:
-        os.close(descriptor)
 
 
 def write_all(root: Path, files: Mapping[str, bytes]) -> None:
     """Write every file, or none. Call it under `write_lock`.
 
-    All is on the disk before the first rename, and a failed rename undoes those before it. A SIGKILL can still fall
-    between two renames, so callers list their files in an order of which every beginning is a sound map.
+    All is on the disk before the first rename, and a failed rename undoes those before it. A power cut can still
+    fall between two renames, so callers list their files in an order of which every beginning is a sound map.
     """
     with interrupts.held(), ExitStack() as cleanup, ExitStack() as undo:
         try:
@@ -41,13 +46,34 @@ def write_all(root: Path, files: Mapping[str, bytes]) -> None:
                 staged[path] = target, _stage(root, data, target, cleanup), old
             for path in files:
                 _make_folders(staged[path][0].parent, undo)
-            for path in files:
-                target, new, old = staged[path]
-                new.replace(target)
-                undo.callback(old.replace, target) if old else undo.callback(target.unlink)
+            with _finished_if_killed(root, {new: target for target, new, _ in staged.values()}):
+                for path in files:
+                    target, new, old = staged[path]
+                    new.replace(target)
+                    undo.callback(old.replace, target) if old else undo.callback(target.unlink)
         except OSError as error:
             raise Refusal(f"Could not write {path}: {error.strerror}.", "Nothing was changed.") from None
         undo.pop_all()
+
+
+@contextmanager
+def _finished_if_killed(root: Path, renames: Mapping[Path, Path]) -> Iterator[None]:
+    """A shell waits on a pipe from this process, and shares its lock. If the pipe closes, it does the renames left."""
+    if len(renames) < 2:
+        yield
+        return
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _FINISH, "b2m", *(path.absolute() for pair in renames.items() for path in pair)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        pass_fds=[_locks[root]] if root in _locks else [],
+        start_new_session=True,
+    ) as shell:
+        try:
+            yield
+        finally:
+            shell.kill()
 
 
 def _stage(root: Path, data: bytes, target: Path, cleanup: ExitStack) -> Path:

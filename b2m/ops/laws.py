@@ -99,4 +99,5 @@ def _write(project: Project, laws: list[Law]) -> None:
     except codec.Malformed as error:
         raise codec.Malformed(*error.faults, source=LAW_INDEX) from None
     if everything := project.map_with(files).laws.values():
-        project.write(files | {LAW_INDEX: with_index(page, everything).encode()})
+        # The index comes first: if it alone is written, the same command can be given again.
+        project.write({LAW_INDEX: with_index(page, everything).encode()} | files)

@@ -1,5 +1,7 @@
 import errno
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -52,3 +54,19 @@ def test_the_next_writer_clears_what_a_killed_one_left(tmp_path):
     (tmp_path / f"{STAGING}left").touch()
     with write_lock(tmp_path):
         assert tree(tmp_path) == {}
+
+
+@pytest.mark.parametrize("nth", range(3))
+def test_a_writer_that_is_killed_among_its_renames_is_finished_before_the_next_one_starts(tmp_path, nth):
+    (tmp_path / "old").write_bytes(b"old")
+    script = f"""
+import itertools, os, pathlib, sys
+from b2m.host.writes import write_all, write_lock
+renames, root = itertools.count(), pathlib.Path.cwd()
+sys.addaudithook(lambda event, _: event == "os.rename" and next(renames) == {nth} and os.killpg(0, 9))
+with write_lock(root):
+    write_all(root, {CHANGE})
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, start_new_session=True).returncode == -9
+    with write_lock(tmp_path):
+        assert tree(tmp_path) == CHANGE | {"new": False, "new/deep": False}

@@ -41,28 +41,32 @@ def check_runs(ran, world, want):
         assert model.is_due(world, name, set(ran[:place]) & world["passing"])
 
 
+def check_in_memory(seed):
+    world, dice = model.random_world(seed, size=30 if seed % 100 == 0 else None), random.Random(seed)
+    want, files, shelf = model.expected(world), list(model.files(world).items()), Shelf()
+    for path, data in dice.sample(files, len(files)):
+        shelf.put(path, data)
+    map_ = link(shelf)
+    cascade, running, ran = Cascade(map_), [], []
+    while running := [*running, *cascade.due()]:
+        ran.append(running.pop(dice.randrange(len(running))))
+        cascade.settle(ran[-1], ran[-1] in world["passing"])
+    standing = cascade.standing()
+    try:
+        assert (standing.status, standing.verdicts) == (want["status"], want["verdicts"])
+        assert standing.failed == want["failed"]
+        check_errors(map_.errors, want)
+        check_runs(ran, world, want)
+        check_frontier(*frontier(map_, standing), want)
+    except AssertionError as error:
+        error.add_note(f"seed {seed}: {world}")
+        raise
+
+
 @pytest.mark.parametrize("first", range(0, 3000, 500))
 def test_in_memory(first):
     for seed in range(first, first + 500):
-        world, dice = model.random_world(seed, size=30 if seed % 100 == 0 else None), random.Random(seed)
-        want, files, shelf = model.expected(world), list(model.files(world).items()), Shelf()
-        for path, data in dice.sample(files, len(files)):
-            shelf.put(path, data)
-        map_ = link(shelf)
-        cascade, running, ran = Cascade(map_), [], []
-        while running := [*running, *cascade.due()]:
-            ran.append(running.pop(dice.randrange(len(running))))
-            cascade.settle(ran[-1], ran[-1] in world["passing"])
-        standing = cascade.standing()
-        try:
-            assert (standing.status, standing.verdicts) == (want["status"], want["verdicts"])
-            assert standing.failed == want["failed"]
-            check_errors(map_.errors, want)
-            check_runs(ran, world, want)
-            check_frontier(*frontier(map_, standing), want)
-        except AssertionError as error:
-            error.add_note(f"seed {seed}: {world}")
-            raise
+        check_in_memory(seed)
 
 
 @pytest.mark.parametrize("seed", range(30))
