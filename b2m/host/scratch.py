@@ -13,6 +13,7 @@ from b2m.host.base import changes_since
 from b2m.host.environment import foreign_to, gate_environment
 from b2m.host.history import History
 from b2m.host.project import Project
+from b2m.host.toolchain import OWN_VENV
 from b2m.host.worktrees import check_out, temporary_worktree
 from b2m.kernel.errors import Refusal
 
@@ -81,7 +82,7 @@ def set_up(project: Project) -> Project:
     if leak := next(filter(foreign_to(project), _python_sources(project)), None):
         raise SetupFailed(
             f"In a scratch checkout, Python would import {leak}, as it is installed in editable mode.",
-            'Give each checkout its own, in b2m.toml: setup = "python3 -m venv .venv && .venv/bin/pip install -e ."',
+            f'Give each checkout its own, with what the gates need, in b2m.toml: setup = "{OWN_VENV}"',
         )
     return project
 

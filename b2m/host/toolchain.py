@@ -1,7 +1,9 @@
 """What a folder's files tell of its language, and of how to make a fresh checkout ready."""
 
+import re
+import tomllib
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Language = Literal["python", "node", "other"]
 
@@ -34,6 +36,8 @@ NODE_LOCKS = [
     Lock("npm-shrinkwrap.json", "npm ci"),
 ]
 PYTHON_SIGNS = ["pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "pytest.ini"]
+# For a Python package with no lock file.
+OWN_VENV = "python3 -m venv .venv && .venv/bin/pip install -e . pytest"
 
 
 def detect(folder: Path) -> Toolchain:
@@ -54,3 +58,33 @@ def detect(folder: Path) -> Toolchain:
     locks = [lock for lock in (python, node) if lock]
     setup = " && ".join(lock.setup for lock in locks)
     return Toolchain(language, setup, [lock.installer for lock in locks if lock.installer])
+
+
+def is_python_package(folder: Path) -> bool:
+    return (folder / "setup.py").is_file() or bool({"project", "build-system"} & _pyproject(folder).keys())
+
+
+def guesses_packages(folder: Path) -> bool:
+    """Whether setuptools takes each folder here for a package. It refuses to build once it finds several."""
+    stated = _pyproject(folder)
+    try:
+        backend = stated.get("build-system", {}).get("build-backend", "setuptools")
+        settings = [str(stated.get("tool", {}).get("setuptools")), *map(_text, folder.glob("setup.*"))]
+    except AttributeError:
+        return False
+    told = re.search(r"""\b(packages|(py|ext)[-_]modules|package[-_]dir)['"]?\s*[=:.]""", " ".join(settings))
+    return is_python_package(folder) and "setuptools" in str(backend) and not told and not (folder / "src").is_dir()
+
+
+def _pyproject(folder: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_text(folder / "pyproject.toml"))
+    except tomllib.TOMLDecodeError:
+        return {}
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return ""

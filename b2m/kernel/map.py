@@ -9,7 +9,7 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from b2m.kernel import graphs
-from b2m.kernel.errors import NotFound, Problem, Refusal, command, suggestion
+from b2m.kernel.errors import NotFound, Problem, Refusal, command, listed, suggestion
 from b2m.kernel.log import Deprecation
 from b2m.kernel.names import contract_path
 from b2m.kernel.records import Contract, DeadEnd, Law, Submission, moment
@@ -63,6 +63,8 @@ class Map:
         if faults := [str(error) for error in self.errors if error.path == contract_path(name)]:
             raise Refusal(faults[0], details=faults[1:])
         hint = suggestion(name, self.contracts).strip() or f"{command('search', name)} looks for it."
+        if name.casefold() == "root" and (roots := [key for key, each in self.contracts.items() if not each.serves]):
+            hint = f"Give the root's own name: {listed(roots)}."
         raise NotFound(f'There is no contract "{name}".', hint)
 
     def live_contract(self, name: str) -> Contract:

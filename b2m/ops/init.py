@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import unicodedata
 from contextlib import suppress
 from importlib import resources
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 from b2m.host import origin, toolchain
 from b2m.host.base import main_branch, tips
-from b2m.host.git import Repository
+from b2m.host.git import GitFailed, Repository
 from b2m.host.writes import write_all, write_lock
 from b2m.kernel import codec
 from b2m.kernel.errors import Refusal, command
@@ -39,7 +40,7 @@ STARTERS: dict[toolchain.Language, Starter] = {
         "acceptance/test_{module}.py",
         'python -m pytest -q {path} --junitxml="$B2M_REPORT"',
         "python",
-        'set testpaths = ["tests"] in pytest\'s settings, or pass --ignore=acceptance',
+        "name your own tests' folder as testpaths in pytest's settings, or pass --ignore=acceptance",
     ),
     "node": Starter(
         "gate.mjs.txt",
@@ -145,7 +146,11 @@ def _plan(folder: Path, root: str | None, stated: dict[str, str]) -> _Plan:
     branch, by_default = _main_branch(plan)
     _add_settings(plan, None if by_default else branch)
     _add_workflow(plan, branch)
+    _warn_of_clashes(plan)
     where = [] if folder == Path.cwd() else ["--dir", os.path.relpath(folder)]
+    if plan.root:
+        publish = command("publish", "NAME", "--serves", plan.root, *where, "...")
+        plan.advice.append(f"To add work, write a test that fails today, then {publish}.")
     plan.advice.append(f"Next, {command('frontier', *where)} lists what to work on.")
     return plan
 
@@ -185,10 +190,14 @@ def _add_instructions(plan: _Plan) -> None:
 
 def _add_settings(plan: _Plan, branch: str | None) -> None:
     main = f"main = {_quoted(branch)}" if branch else '# main = "main"'
-    setup = f"setup = {_quoted(plan.tools.setup)}" if plan.tools.setup else '# setup = "make install"'
+    if toolchain.is_python_package(plan.folder):
+        example, need = toolchain.OWN_VENV, "`land`, `run` and CI need the package installed in each fresh checkout"
+    else:
+        example, need = "make install", "Gates may need something installed in a fresh checkout, such as a test runner"
+    setup = f"setup = {_quoted(plan.tools.setup)}" if plan.tools.setup else f"# setup = {_quoted(example)}"
     created = plan.create(SETTINGS, _template("settings.toml.txt", main=main, setup=setup))
     if created and not plan.tools.setup:
-        plan.advice.append("If gates need anything installed, such as their test runner, set `setup` in b2m.toml.")
+        plan.advice.append(f"{need}: set `setup` in {SETTINGS}. Once that is merged, a change to it is an amendment.")
 
 
 def _add_workflow(plan: _Plan, branch: str) -> None:
@@ -208,6 +217,23 @@ def _add_workflow(plan: _Plan, branch: str) -> None:
         plan.advice.append(
             f"{path} fails until it knows where to get b2m: `gh variable set B2M_SOURCE --body git+https://...`."
         )
+
+
+def _warn_of_clashes(plan: _Plan) -> None:
+    """What the folder's own tools will make of the new files."""
+    if toolchain.guesses_packages(plan.folder):
+        plan.advice.append(
+            "setuptools will take contracts/ and laws/ for packages, and refuse to build. Name your own in"
+            ' pyproject.toml: include = ["NAME*"] under [tool.setuptools.packages.find].'
+        )
+    if plan.repository and plan.created:
+        paths = {os.path.relpath(plan.folder / path, plan.top): path for path in plan.created}
+        # It exits 1 when none is ignored.
+        with suppress(GitFailed):
+            asked = b"".join(os.fsencode(f"./{path}\0") for path in paths)
+            found = os.fsdecode(plan.repository.run("check-ignore", "-z", "--stdin", stdin=asked)).split("\0")[:-1]
+            ignored = shlex.join(paths[path.removeprefix("./")] for path in found)
+            plan.advice.append(f"git ignores some of these files. Unignore them, or run `git add -f {ignored}`.")
 
 
 def _main_branch(plan: _Plan) -> tuple[str, bool]:
