@@ -62,7 +62,12 @@ class LocalExecutor:
             if check.env not in self._unmet_pins:
                 self._unmet_pins[check.env] = list(pins.unmet(check.env, self._root, self._env))
             notes += self._unmet_pins[check.env] + [_SETUP_NOTE] * self._fresh
-        parts = (outcome.stdout, outcome.output, *(f"b2m: {note}\n" for note in notes))
+        printed = outcome.output
+        if report and not ok and not printed.strip():
+            from b2m.host.junit import failures
+
+            printed = failures(report)
+        parts = (outcome.stdout, printed, *(f"b2m: {note}\n" for note in notes))
         output = "".join(part if part.endswith("\n") or not notes else f"{part}\n" for part in parts if part)
         return GateResult(ok, False, outcome.timed_out, outcome.exit_code, outcome.seconds, output, value)
 

@@ -1,10 +1,13 @@
 """Holding a gate to the JUnit report that it left at `$B2M_REPORT`."""
 
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import ParseError, iterparse
 
 MAX_REPORT_BYTES = 100_000_000
+_MOST_FAILURES = 5
+_MOST_CHARACTERS = 1500
 
 
 def shortfall(report: Path, min_tests: int | None) -> str | None:
@@ -26,6 +29,23 @@ def shortfall(report: Path, min_tests: int | None) -> str | None:
     if tests["skipped"] and min_tests is None:
         return f"its report holds {tests['skipped']} skipped test(s), and a contract without min_tests allows none"
     return None
+
+
+def failures(report: Path) -> str:
+    """The first failed tests, in the report's words. Some runners print nothing while they write one."""
+    found: list[str] = []
+    with suppress(ParseError, ValueError, LookupError, OSError):
+        if not report.is_file() or report.stat().st_size > MAX_REPORT_BYTES:
+            return ""
+        with report.open("rb") as file:
+            for case in (element for _, element in iterparse(file) if _local(element.tag) == "testcase"):
+                if faults := [part for part in case if _local(part.tag) in ("failure", "error")]:
+                    why = (faults[0].text or "").strip() or faults[0].get("message", "")
+                    found.append(f"FAILED {case.get('name')}\n{why}"[:_MOST_CHARACTERS].rstrip() + "\n")
+                if len(found) == _MOST_FAILURES:
+                    break
+                case.clear()
+    return "".join(found)
 
 
 def _count(report: Path) -> Counter[str]:
