@@ -16,10 +16,11 @@ from b2m.kernel.status import derive, structural
 from b2m.kernel.violations import frozen_history
 
 
-def amendments(diff: Diff) -> list[Problem]:
+def amendments(diff: Diff, allowed: bool = False) -> list[Problem]:
     checks = (_deletions, _undone, _gate_files, _laws, _protected, _programs, _roots, _inputs)
     found = (problem for check in checks for problem in check(diff))
-    return sorted(Problem(problem.path, f"{problem.message} Undo it, or ask a person.") for problem in found)
+    remedy = "" if allowed else " Undo it, or ask a person."
+    return sorted(Problem(problem.path, problem.message + remedy) for problem in found)
 
 
 def _deletions(diff: Diff) -> Iterator[Problem]:

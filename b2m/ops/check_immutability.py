@@ -27,7 +27,8 @@ def check_immutability(dir: Where = None, *, ref: str | None = None, allow_amend
 
 
 def compare(project: Project, diff: Diff, base: str, allow_amendments: bool) -> Comparison:
-    forbidden, amended = violations(diff, lambda path: (project.root / path).exists()), amendments(diff)
+    forbidden = violations(diff, lambda path: (project.root / path).exists())
+    amended = amendments(diff, allow_amendments)
     errors = [str(problem) for problem in (*forbidden, *(() if allow_amendments else amended))]
     return Comparison(str(project.root), base, forbidden, amended, diff.published, diff.retired, errors)
 
