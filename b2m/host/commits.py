@@ -34,7 +34,9 @@ def merge(repository: Repository, commit: str, message: str) -> list[str]:
 def commit_all(repository: Repository, parent: str, message: str, leaving_out: Iterable[str] = ()) -> str:
     """A commit of the whole working tree on top of `parent`, or `parent` itself if they are alike. No ref moves."""
     git = History(repository.top)
-    git.add("--all")
+    # One path that git cannot add, such as a repository with no commit, must not cost the others.
+    with suppress(GitFailed):
+        git.add("--all", "--ignore-errors")
     git.reset("--quiet", parent, "--", ":(glob)**/__pycache__/**", *(f":(literal){path}" for path in leaving_out))
     return _commit_index(repository, parent, message)
 

@@ -25,7 +25,8 @@ class History(Git):
     def __init__(self, folder: Path, *settings: str) -> None:
         super().__init__(folder)
         self.update_environment(**OWN_VARIABLES)
-        self.set_persistent_git_options(c=[*_SETTINGS, *settings])
+        # If the folder is gone, GitPython runs the command in this process's own, which is a person's checkout.
+        self.set_persistent_git_options(C=str(folder.absolute()), c=[*_SETTINGS, *settings])
 
     def execute(self, command: Sequence[str], **options: Any) -> Any:  # type: ignore[override]
         # GitPython can add to the environment but not take from it.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from b2m.host import interrupts
+from b2m.host import interrupts, litter
 from b2m.host.agent import Agent
 from b2m.host.base import diff_since
 from b2m.host.commits import commit_all, commit_files, set_branch
@@ -40,7 +40,8 @@ _WORK_TURN = (
 )
 # What the sweeper runs if b2m is killed while an agent is at work.
 _SALVAGE = (
-    "[ -e {begun} ] && sleep 0.2 && git add --all && ! git diff --cached --quiet {base} && git update-ref {ref}"
+    "[ -e {begun} ] && sleep 0.2 && (git add --all --ignore-errors || :) && ! git diff --cached --quiet {base}"
+    " && git update-ref {ref}"
     " $(git -c user.name=b2m -c user.email=b2m@localhost commit-tree $(git write-tree) -p {base} -m 'Unfinished work')"
 )
 
@@ -93,10 +94,9 @@ class _Attempt:
     def __init__(self, origin: Project, project: Project, job: Job) -> None:
         self._origin, self._root, self._repository, self._job = origin, project.root, project.history(), job
         self._name = job.contract
-        # What `setup` made or changed is no part of anyone's work.
         self._litter: list[str] = []
         if project.shelf.settings.setup:
-            self._litter = self._repository.fields("ls-files", "-z", "--others", "--exclude-standard", "--directory")
+            self._litter = litter.note(self._repository)
             History(self._repository.top).reset("--quiet", "--hard")
 
     def run(self) -> Result:

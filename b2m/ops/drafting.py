@@ -3,6 +3,7 @@
 import os
 from datetime import UTC, datetime
 
+from b2m.host import litter
 from b2m.host.base import NoBase, changes_since, find_base
 from b2m.host.project import Project
 from b2m.kernel import codec
@@ -72,4 +73,6 @@ def local_changes(project: Project) -> dict[str, Change] | None:
         base = find_base(repository, None, project.shelf.settings.main)
     except NoBase:
         return None if repository.commit("HEAD") else {path: Change(None, True) for path in project.files}
-    return {path: change for path, change in changes_since(repository, base).items() if not path.startswith("../")}
+    changes = changes_since(repository, base)
+    left_by_setup = litter.among(repository, list(changes))
+    return {path: change for path, change in changes.items() if not (path.startswith("../") or path in left_by_setup)}

@@ -136,16 +136,14 @@ class Queue:
         if errors := comparison.errors or project.errors():
             return self._landing(tip, errors), None
         try:
-            set_up(project)
+            report = _verify(set_up(project), None if self._known else tip)
+            if self._may_be_flaky(report, diff):
+                # On a new checkout, as a gate may have rewritten what it failed on.
+                report = _verify(set_up(self._scratch.at(head)), None)
         except SetupFailed as failure:
             return self._landing(tip, failure.errors), None
 
-        report = _verify(project, None if self._known else tip)
         blamed = self._blamed(report, diff)
-        if self._known and blamed and diff.submitted.isdisjoint(blamed):
-            # Another contract's gate may be flaky.
-            report = _verify(project, None)
-            blamed = self._blamed(report, diff)
         failures = [f'The gate of "{name}" fails with this change.\n{report.gates[name].output}' for name in blamed]
         if errors := [*report.errors, *failures] or _hollow(project, diff, report):
             return self._landing(tip, errors), None
@@ -180,6 +178,12 @@ class Queue:
                 self._heard[key] = hear(briefed, model)
         return {case.attempt.key: self._heard[key] for key, case in cases.items()}
 
+    def _may_be_flaky(self, report: Verification, diff: Diff) -> bool:
+        """Whether some gates have turned red, and all of them are other contracts'."""
+        if not self._known or not diff.submitted.isdisjoint(report.failed):
+            return False
+        return not self._known.standing.failed.issuperset(report.failed)
+
     def _blamed(self, report: Verification, diff: Diff) -> list[str]:
         if not self._known:
             return report.failed
@@ -187,14 +191,18 @@ class Queue:
         return [name for name in report.failed if name in diff.submitted or before.get(name) == "done"]
 
     def _done_before(self, project: Project, diff: Diff, tip: str, now: Standing) -> set[str]:
-        """Where the change touches work that looked Done, only its gates at the base can tell whether it was."""
+        """Where the change touches work that looked Done, only its gates at the base can tell whether it was.
+
+        Any file may mend a gate, so what the judge would have to see always counts as touched.
+        """
         if self._known:
             return self._known.standing.done()
-        changed = list(diff.changes)
+        changed, judging = list(diff.changes), diff.before.settings.judge.min_score is not None
         touched = [
             name
             for name in structural(diff.before).done() & now.done()
             if name in diff.submitted
+            or (judging and diff.before.contracts[name].criteria)
             or any(globs.within(changed, path) for path in diff.before.in_play[name][-1].files)
         ]
         try:

@@ -94,7 +94,8 @@ class _Loop:
         self._history: list[Trial] = []
         self._errors: list[str] = []
         self._held = _still_held(project, self._logs.parent, self._state.commit)
-        self._tried_bare: set[str] = set()
+        # The commit on which each contract was last taken up. Until the branch moves, a bare submit would end the same.
+        self._tried_at: dict[str, str] = {}
         self._out_of_calls = False
         # The attempts that landed and yet left their contract on the frontier, by its first version.
         self._futile: Counter[str] = Counter()
@@ -145,7 +146,7 @@ class _Loop:
 
     def _is_free(self, task: Task) -> bool:
         """Whether a bare submit is worth a try. Once no agent can follow it, only where there is work to carry."""
-        fresh = task.reason in ("unstarted", "reopened") and task.name not in self._tried_bare
+        fresh = task.reason in ("unstarted", "reopened") and self._tried_at.get(task.name) != self._state.commit
         carries = task.reason == "reopened" or task.name in self._state.map.predecessors
         return fresh and (carries or not self._obstacle(task.name))
 
@@ -181,7 +182,7 @@ class _Loop:
             may_call=bool if self._obstacle(name) else self._may_call,
             cancelled=self._stopping.is_set,
         )
-        self._tried_bare.add(name)
+        self._tried_at[name] = job.base
         work = self._busy[name] = _Work(job, time.monotonic())
         self._tell(f"{name}: started ({task.reason})")
         return work

@@ -1,0 +1,68 @@
+"""`b2m run` and `b2m land` where honest work could be lost, or unjudged work could land."""
+
+import shlex
+
+import pytest
+
+SOLVE = "echo good > src/$B2M_CONTRACT"
+
+
+def test_an_agent_that_deletes_its_worktree_brings_no_git_command_into_a_persons_checkout(sketch):
+    sketch.put("draft", "mine\n")
+    sketch.data("run", "--agent", 'rm -rf "$PWD"', "--attempts", 1, exits=1)
+    assert sketch.git("status", "--porcelain") == "?? draft"
+    assert sketch.git("log", "--all", "--", "draft") == ""
+
+
+def test_a_path_that_git_cannot_add_does_not_cost_the_rest_of_the_work(sketch):
+    assert sketch.data("run", "--agent", f"git init -q experiment; {SOLVE}", "--attempts", 1)["open"] == []
+
+
+@pytest.mark.parametrize("then", ["true", "b2m submit right"])
+def test_what_setup_made_is_no_part_of_a_submission(sketch, then):
+    sketch.put("b2m.toml", 'setup = "touch uv.lock; mkdir -p vendor; cd vendor; touch $(seq 200)"\n')
+    sketch.commit()
+    assert sketch.data("run", "--agent", f"{SOLVE}; touch vendor/more; {then}", "--attempts", 1)["open"] == []
+    assert sketch.git("ls-files", "uv.lock", "vendor") == ""
+
+
+def test_work_in_a_folder_that_setup_made_lands(box):
+    box.put("b2m.toml", 'setup = "mkdir -p src; touch src/version"\n')
+    box.contract("top", "grep -qx good src/top", serves=None)
+    box.commit()
+    assert box.data("run", "--agent", SOLVE, "--attempts", 1)["closed"] == ["top"]
+    assert box.git("ls-files", "src") == "src/top"
+
+
+def test_a_contract_that_newer_work_has_met_needs_no_second_agent(sketch):
+    meddle = f"cd {shlex.quote(str(sketch.root))}; {SOLVE}; git add src; git commit -qm Solve"
+    script = f"{sketch.tally('agent')}; test -f src/right || {{ echo bad > src/right; {meddle}; }}"
+    assert sketch.data("run", "--agent", script)["open"] == []
+    assert sketch.count("agent") == 1
+
+
+def test_a_parents_gate_that_fails_once_in_the_cascade_is_run_again(sketch):
+    in_a_landing = 'test -z "$(git status --porcelain)"'
+    sketch.put("acceptance/top.sh", f"! {{ {in_a_landing} && mkdir ~/failed-once; }}\n")
+    sketch.commit()
+    assert sketch.data("run", "--agent", SOLVE)["attempts"] == 1
+    assert (sketch.home / "failed-once").exists()
+
+
+def test_a_second_run_of_a_gate_does_not_pass_on_what_its_first_run_rewrote(sketch):
+    sketch.put("style", "neat\n")
+    sketch.solved("formatted", "grep -qx neat style || { echo neat > style; false; }", serves=None)
+    sketch.commit()
+    script = f"{SOLVE}; echo messy > style"
+    assert sketch.data("run", "--agent", script, "--attempts", 1, exits=1)["closed"] == []
+
+
+def test_a_contract_that_an_unlisted_file_mends_is_judged(box):
+    box.put("b2m.toml", '[model]\ncommand = "echo no"\n[judge]\nmin_score = 1.0\n')
+    box.put("src/top")
+    box.solved("top", "test -f src/top && test -f helper", files=["src/top"], serves=None, criteria=["Is neat"])
+    box.commit()
+    box.branch("work")
+    box.put("helper")
+    box.commit()
+    assert "Is neat" in box.data("land", exits=1)["errors"][0]
