@@ -220,3 +220,20 @@ def landing(bench: Bench) -> Iterator[Row]:
             repository = swarms.Repository(bench.store / "landing", inputs=narrowed, pytest=gates == "pytest")
             [seconds] = in_turns(bench.rounds, swarms.land(repository, size))
             yield Row(f"`land`, {size:,} {gates} gates, {'with' if narrowed else 'without'} `inputs`", seconds)
+
+
+@case()
+def map_page(bench: Bench) -> Iterator[Row]:
+    """The page of the largest map, in Chromium."""
+    from benchmarks import pages
+
+    project, file = bench.project(Shape(FERMAT, half_open=True)), bench.store / "map.html"
+    flags = "--format", "html", "--structural", "--out", str(file.resolve())
+    draw = commands.b2m(project, "graph", *flags, is_right=lambda page: len(page["contracts"]) == len(project.graph))
+    [seconds] = in_turns(bench.rounds, draw)
+    yield Row(f"`graph --format html --structural`, {project.shape.size:,}", seconds)
+    yield Row("Its page: size", file.stat().st_size / 1e6, unit="MB")
+    *_, deepest = project.graph
+    yield Row(
+        "Its page: open, search, and show the deepest contract", pages.opening(file, deepest, bench.rounds), bar=3
+    )

@@ -8,15 +8,15 @@ from string import Template
 from b2m.kernel.atlas import Atlas
 from b2m.views.json import as_json
 
-_LIBRARIES = ("vendor/cytoscape.min.js", "vendor/cytoscape-dagre.min.js")
+_LIBRARIES = ("vendor/cytoscape.min", "vendor/cytoscape-dagre.min")
 _LICENCES = ("vendor/cytoscape.LICENSE", "vendor/cytoscape-dagre.LICENSE", "vendor/dagre.LICENSE")
 # In the order that they load. They share one scope, as a page opened from a file cannot import modules.
-_SCRIPTS = ("parts.js", "model.js", "folds.js", "drawing.js", "lists.js", "detail.js", "live.js", "main.js")
+_SCRIPTS = ("parts", "model", "folds", "looks", "routes", "drawing", "lists", "detail", "live", "main")
 
 
 def page(atlas: Atlas, live: bool = False) -> str:
     """With `live`, the page follows `/api/atlas` on the server that it came from."""
-    scripts = [_part(name) for name in (*_LIBRARIES, *_SCRIPTS)]
+    scripts = [_part(f"{name}.js") for name in (*_LIBRARIES, *_SCRIPTS)]
     return Template(_part("index.html")).substitute(
         policy=_policy(scripts, live),
         style=_part("style.css"),

@@ -18,7 +18,8 @@ function showDetail(folds, name, { onClose, onUnfold, onFold }) {
   panel.hidden = !contract;
   if (!contract) return;
 
-  const { title, description, acceptance, gate, env, failure, judgement, serves, attempts = [], versions = [] } = contract;
+  const { title, description, acceptance, gate, env, failure, judgement, serves } = contract;
+  const { attempts = [], versions = [] } = contract;
   const section = (heading, present, ...body) => present && [h("h3", {}, heading), body];
   const related = (heading, names) => section(heading, names.length, links(model, names));
   const tried = (heading, some) =>
@@ -59,11 +60,13 @@ function standing(model, { name, state, why }) {
   );
 }
 
-/** Text as it was written, with what stands between backticks as code. */
+/** Text with what stands between backticks as code. Lines that were broken only for their length are joined. */
 function prose(text) {
-  const pieces = text.split(/(```[^]*?```|`[^`\n]+`)/).map((piece, position) => {
+  const joined = text.replace(/\s*(```[^]*?```)\s*|(?<=.{60})\n *(?=[a-z(`])/g, (_, block) => block ?? " ");
+  const pieces = joined.split(/(```[^]*?```|`[^`\n]+`)/).map((piece, position) => {
     if (position % 2 === 0) return piece;
-    return piece.startsWith("```") ? h("pre", {}, piece.slice(3, -3).replace(/^\w*\n/, "")) : h("code", {}, piece.slice(1, -1));
+    if (!piece.startsWith("```")) return h("code", {}, piece.slice(1, -1));
+    return h("pre", {}, piece.slice(3, -3).replace(/^\w*\n/, ""));
   });
   return h("div.text", {}, pieces);
 }
@@ -80,7 +83,8 @@ function criteriaList({ criteria = [], judgement }) {
   const item = (text) => {
     const { outcome = "undecided", votes = [] } = judgement?.criteria.find((ruling) => ruling.text === text) ?? {};
     const objections = new Set(votes.filter((vote) => !vote.pass).map((vote) => vote.reason));
-    return h("li", {}, h("span.row", {}, icon(OUTCOMES[outcome], outcome), text), [...objections].map((reason) => h("small", {}, reason)));
+    const reasons = [...objections].map((reason) => h("small", {}, reason));
+    return h("li", {}, h("span.row", {}, icon(OUTCOMES[outcome], outcome), text), reasons);
   };
   return [h("ul.cards", {}, criteria.map(item)), judgement?.failed_checks.map((check) => h("pre.failure", {}, check))];
 }

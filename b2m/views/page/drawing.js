@@ -1,8 +1,7 @@
 // The contracts on show, as cards that run from the root on the left to what it imports on the right.
 "use strict";
 
-const CARD = { height: 28, narrowest: 90, widest: 280, padding: 46, font: "Helvetica Neue, Arial, sans-serif" };
-const TANGLE = 45; // With more crossing edges than this, only those of the selected contract are drawn.
+const TANGLE = 45; // Beyond this many, or on a folded map, further ways to a contract show only on selection.
 const LEGIBLE = 0.6; // The smallest zoom at which names can be read.
 
 class Drawing {
@@ -34,11 +33,12 @@ class Drawing {
     const edges = edgesAmong(folds.model, shown);
     const shape = JSON.stringify([cards.map(({ data }) => data.id).sort(), edges.map(({ data }) => data.id).sort()]);
     cy.elements().remove();
-    cy.add([...cards, ...edges]);
+    cy.add([...cards, ...edges.toReversed()]); // dagre puts the last edge on top.
     if (shape !== this.#shape) this.#arrange(places, [anchor, selected, ...shown.keys()]);
     this.#shape = shape;
-    cy.add(cy.nodes().map((card) => knob(card, folds, shown, card.id() === selected)).filter(Boolean));
     this.card(selected).addClass("selected").connectedEdges().addClass("selected");
+    routeEdges(cy.nodes(), cy.edges(".selected").union(cy.edges().not(".spare")));
+    cy.add(cy.nodes().map((card) => knob(card, folds, shown, card.id() === selected)).filter(Boolean));
     if (matches) cy.nodes().filter((node) => !matches.has(node.data("owner") ?? node.id())).addClass("faded");
   }
 
@@ -88,15 +88,17 @@ class Drawing {
       const { state, title = "" } = model.contracts.get(id);
       // Long names tend to share a start, so it is the middle that goes.
       let label = id;
-      for (let tail = id.length - 9; measure(label) > width; tail -= 1) label = `${id.slice(0, 8)}…${id.slice(-tail)}`;
+      for (let tail = id.length - 9; measure(label) > width; tail -= 1) {
+        label = `${id.slice(0, 8)}…${id.slice(-tail)}`;
+      }
       const hint = `${id}: ${STATES[state].label}\n${title}`;
-      return { data: { id, label, width, hint }, classes: ["card", state], position: places.get(id) };
+      return { data: { id, label, width, hint }, classes: ["card", state], position: { x: 0, y: 0, ...places.get(id) } };
     });
   }
 
   #arrange(places, anchors) {
     const { cy } = this;
-    const options = { name: "dagre", rankDir: "LR", nodeSep: 8, edgeSep: 4, rankSep: 64, fit: false };
+    const options = { name: "dagre", rankDir: "LR", nodeSep: 10, edgeSep: 14, rankSep: 84, fit: false };
     cy.elements().not(".spare").layout(options).run();
     const anchor = anchors.find((name) => places.has(name) && this.card(name).nonempty());
     if (!anchor) return;
@@ -127,39 +129,4 @@ function knob(card, folds, shown, isSelected) {
   const width = 12 + 6.5 * label.length;
   const position = { x: card.position("x") + card.data("width") / 2 + width / 2 - 7, y: card.position("y") };
   return { data: { id: `${owner} knob`, owner, label, width, hint }, classes: ["knob"], position };
-}
-
-function stylesheet() {
-  const states = Object.keys(STATES).map((state) => [
-    `.card.${state}`,
-    { "background-color": colour(`${state}-fill`), "border-color": colour(state), "background-image": ICONS[state] },
-  ]);
-  const line = (name) => ({ "line-color": colour(name), "target-arrow-color": colour(name) });
-  const rules = {
-    node: {
-      label: "data(label)", width: "data(width)", shape: "round-rectangle", color: colour("ink"),
-      "text-valign": "center", "font-family": CARD.font, "border-width": 1,
-    },
-    ".card": {
-      height: CARD.height, "font-size": 13, "text-margin-x": 9,
-      "background-width": 15, "background-height": 15, "background-position-x": 8,
-    },
-    ...Object.fromEntries(states),
-    ".frontier, .failed": { "font-weight": "bold", "border-width": 2 },
-    ".deprecated": { color: colour("soft"), "border-style": "dashed" },
-    ".card.selected": { "outline-width": 2.5, "outline-offset": 2, "outline-color": colour("accent") },
-    ".knob": {
-      height: 18, "font-size": 11, "z-index": 1, "background-color": colour("panel"), "border-color": colour("edge"),
-    },
-    ".faded": { opacity: 0.25 },
-    edge: {
-      ...line("edge"), width: 1.3, events: "no", "target-arrow-shape": "triangle", "arrow-scale": 0.7,
-      "curve-style": "round-taxi", "taxi-direction": "rightward", "taxi-turn": -22, "taxi-radius": 10,
-    },
-    ".sketch": { ...line("open"), "line-style": "dashed", "line-dash-pattern": [6, 4] },
-    ".loose": { "line-style": "dotted", "target-arrow-shape": "none" },
-    ".spare": { display: "none", "curve-style": "bezier", opacity: 0.5 },
-    "edge.selected": { ...line("accent"), display: "element", width: 1.8, "z-index": 1 },
-  };
-  return Object.entries(rules).map(([selector, style]) => ({ selector, style }));
 }

@@ -1,8 +1,9 @@
 // Which contracts are on show. Layout is slow beyond a few hundred, so a large map opens on its top levels.
 "use strict";
 
-const SMALL_MAP = 40; // Up to this many contracts, all are shown.
-const OPENING = { rows: 22, levels: 4 };
+const SMALL_MAP = 48; // Up to this many contracts, all are shown.
+const OPENING = { rows: 19, widths: [4, 5, 3, 2], tasks: 4, depth: 6 };
+const NEIGHBOURS = 6;
 const STEP = 20; // How many more children one unfolding shows.
 
 class Folds {
@@ -54,6 +55,14 @@ class Folds {
     }
   }
 
+  /** Bring a hidden contract on show, with a few of its siblings and children around it. */
+  visit(name) {
+    if (this.shown().has(name)) return;
+    this.reveal(name);
+    this.unfold(this.model.parent(name), NEIGHBOURS);
+    this.unfold(name, NEIGHBOURS);
+  }
+
   /** Go on with a newer model. What hid nothing before shows its new children too. */
   follow(model) {
     const before = this.shown();
@@ -75,20 +84,16 @@ class Folds {
     this.#opened.set(name, new Set([...(this.#opened.get(name) ?? []), ...children]));
   }
 
+  /** The way to the best work that is near the top, and then the largest subtrees, as far as a screen holds them. */
   #openTopLevels() {
+    const { model } = this;
+    const near = model.atlas.frontier.filter(({ name }) => model.depth(name) <= OPENING.depth);
+    for (const { name } of near.slice(0, OPENING.tasks)) this.reveal(name);
+    const rows = () => [...this.shown().keys()].filter((name) => !this.isUnfolded(name)).length;
     let level = [TOP];
-    let rows = 1;
-    for (let depth = 0; depth < OPENING.levels; depth += 1) {
-      // The rows that are left are shared out over the level. A third is kept for the next one.
-      const parents = level.filter((name) => this.hidden(name).length);
-      const share = Math.ceil(((OPENING.rows - rows) * 2) / 3 / parents.length) + 1;
-      for (const name of parents) {
-        const children = this.hidden(name).slice(0, Math.min(share, OPENING.rows - rows + 1));
-        if (rows >= OPENING.rows) return;
-        this.#show(name, children);
-        rows += Math.max(0, children.length - 1);
-      }
-      level = level.flatMap((name) => [...(this.#opened.get(name) ?? [])]);
+    for (const width of OPENING.widths) {
+      for (const name of level) this.unfold(name, Math.max(0, Math.min(width, OPENING.rows - rows())));
+      level = level.flatMap((name) => model.children(name).filter((child) => this.#opened.get(name).has(child)));
     }
   }
 }

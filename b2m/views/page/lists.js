@@ -3,7 +3,6 @@
 
 const LEGEND = ["done", "open", "frontier", "failed", "blocked", "deprecated"];
 const REASONS = {
-  unstarted: "unstarted",
   "gate-failed": "its gate failed",
   reopened: "an import is deprecated",
   "child-blocked": "needs another split",
@@ -23,7 +22,7 @@ function showTotals({ atlas, totals }, states, onFilter) {
       { ariaPressed: states.has(state), onclick: () => onFilter(state) },
       icon(state, ""), STATES[state].label, " ", h("b", {}, figure(totals[state])),
     );
-  const share = (state) => h("i", { style: `flex: ${totals[state]} 0 3px; background: var(--${state})` });
+  const share = (state) => h(`i.${state}`, { style: `flex: ${totals[state]} 0 3px; --share: var(--${state})` });
   fill(byId("legend"), LEGEND.map(filter));
   fill(byId("progress"), LEGEND.filter((state) => totals[state] && state !== "deprecated").map(share));
 }
@@ -31,7 +30,7 @@ function showTotals({ atlas, totals }, states, onFilter) {
 /** The contracts that were `found`, or the frontier if nothing is being looked for. */
 function showList(model, found) {
   const contracts = found ?? model.atlas.frontier.map(({ name }) => model.contracts.get(name));
-  const nothing = found ? "No contract matches." : model.totals.open ? "Nothing can be worked on now." : "Nothing is open.";
+  const nothing = found ? "No contract matches." : `Nothing ${model.totals.open ? "can be worked on now" : "is open"}.`;
   fill(
     byId("list"),
     h("h3", {}, found ? `Matches · ${figure(found.length)}` : `Frontier, best first · ${figure(contracts.length)}`),
@@ -41,14 +40,15 @@ function showList(model, found) {
 }
 
 function entry({ name, state, title }, task) {
-  const facts = task && [task.blocked ? "blocked" : REASONS[task.reason], task.dead_ends && counted(task.dead_ends, "dead end")];
+  const reason = task?.blocked ? "blocked" : REASONS[task?.reason];
+  const facts = [reason, task?.dead_ends && counted(task.dead_ends, "dead end")].filter(Boolean).join(" · ");
   const closes = task?.closability && h("span.figure", {}, `closes ${figure(task.closability)}`);
   return h(
     "a",
     { href: address(name), title: title ?? "" },
     h("span.row", {}, icon(state), h("b", {}, name), closes),
     title && title !== name && h("small", {}, title),
-    task && (task.reason !== "unstarted" || task.dead_ends) && h("small", {}, facts.filter(Boolean).join(" · ")),
+    facts && h("small", {}, facts),
   );
 }
 
@@ -65,11 +65,12 @@ function showLaws({ laws, errors }) {
 
 function lawEntry({ id, dimension, statement, at_most, at_least, ok, value, failure }) {
   const [state, word] = ok === null ? ["open", "not run"] : ok ? ["done", "holds"] : ["failed", "violated"];
-  const bounds = [at_least !== null && `at least ${figure(at_least)}`, at_most !== null && `at most ${figure(at_most)}`];
+  const bound = (words, limit) => limit !== null && `${words} ${figure(limit)}`;
+  const bounds = [bound("at least", at_least), bound("at most", at_most)];
   const level = [value === null ? word : figure(value), ...bounds].filter(Boolean).join(" · ");
   return [
     h("span.row", {}, icon(state, word), h("b", { title: dimension }, id), h("span.figure", {}, level)),
-    h("small", {}, statement),
+    h("small", { title: statement, tabIndex: 0 }, statement),
     failure && h("pre.failure", {}, failure),
   ];
 }

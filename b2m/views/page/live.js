@@ -14,8 +14,8 @@ async function followServer(onAtlas) {
       onAtlas(await response.json());
       headers["If-None-Match"] = response.headers.get("ETag") ?? "";
     } else if (response.status !== 304) {
-      const { error = `The server answered ${response.status}.`, remedy = "" } = await response.json().catch(() => ({}));
-      return ["refused", `Not up to date. ${error} ${remedy ?? ""}`];
+      const { error, remedy } = await response.json().catch(() => ({}));
+      return ["refused", `Not up to date. ${error ?? `The server answered ${response.status}.`} ${remedy ?? ""}`];
     }
     return response.headers.get("X-B2M-Stale") === "1" ? ["stale", "Checking a change…"] : ["live", "Live"];
   }

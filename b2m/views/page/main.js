@@ -12,7 +12,9 @@ function redraw(anchor) {
   const shown = folds.shown().size;
   const total = model.contracts.size;
   drawing.draw(folds, { selected, matches, anchor });
-  fill(byId("shown"), shown < total && `${figure(shown)} of ${figure(total)} shown`, !total && "There are no contracts yet.");
+  fill(byId("shown"), total ? shown < total && `${figure(shown)} of ${figure(total)} shown` : "No contracts yet");
+  const roots = folds.hidden(TOP).length;
+  Object.assign(byId("roots"), { hidden: !roots, textContent: `+${counted(roots, "root")}` });
   markInList(selected);
   showDetail(folds, selected, {
     onClose: () => go(null),
@@ -47,7 +49,7 @@ function go(name) {
 
 function select(name) {
   selected = model.contracts.has(name) ? name : null;
-  if (selected) folds.reveal(selected);
+  if (selected) folds.visit(selected);
   redraw();
   drawing.approach(selected);
   byId("detail").scrollTop = 0;
@@ -138,6 +140,10 @@ window.onhashchange = () => select(named());
 byId("search").oninput = refilter;
 byId("map").onpointerdown = () => byId("map").focus({ focusVisible: false });
 byId("theme").onclick = switchTheme;
+byId("roots").onclick = () => {
+  refold("unfold", TOP);
+  drawing.fit();
+};
 byId("top").onclick = backToTop;
 byId("fit").onclick = PAGE_KEYS[0];
 byId("in").onclick = PAGE_KEYS["+"];
@@ -146,7 +152,7 @@ byId("out").onclick = PAGE_KEYS["-"];
 setTheme(darkness.matches);
 showLaws(model.atlas);
 refilter();
-drawing.fit();
 if (location.hash) select(named());
+drawing.fit();
+drawing.approach(selected);
 if (document.body.dataset.mode === "live") followServer(update);
-document.body.dataset.ready = "true";

@@ -8,6 +8,7 @@ const URGENCY = Object.fromEntries(Object.keys(STATES).map((state, rank) => [sta
 class Model {
   #below = new Map([[TOP, new Map()]]);
   #above = new Map();
+  #sizes = new Map();
   #texts;
 
   constructor(atlas) {
@@ -20,6 +21,8 @@ class Model {
       this.#below.set(name, new Map());
     }
     this.#connect();
+    this.#descend();
+    this.#weigh();
   }
 
   /** The contracts right under one, each with the kind of its edge: "import", "sketch" or "loose". */
@@ -27,15 +30,23 @@ class Model {
     return this.#below.get(name) ?? new Map();
   }
 
-  /** The same names, most urgent first. */
+  /** The same names: those that hold the most first, and then the most urgent. */
   children(name) {
     const urgency = (child) => URGENCY[this.contracts.get(child).state];
-    return [...this.edges(name).keys()].sort((a, b) => urgency(a) - urgency(b));
+    const size = (child) => this.#sizes.get(child);
+    return [...this.edges(name).keys()].sort((a, b) => size(b) - size(a) || urgency(a) - urgency(b));
   }
 
   /** The next contract on a shortest way up, or TOP. */
   parent(name) {
     return this.#above.get(name);
+  }
+
+  /** How many steps down from the top a contract lies. */
+  depth(name) {
+    let steps = 0;
+    for (let step = name; step !== TOP; step = this.parent(step)) steps += 1;
+    return steps;
   }
 
   dependents(name) {
@@ -46,7 +57,8 @@ class Model {
   find(query, states) {
     const words = query.toLowerCase().split(/\s+/).filter(Boolean);
     const holds = (text) => words.every((word) => text.includes(word));
-    const rank = ({ name, title = "" }) => (name === words[0] ? 0 : holds(name) ? 1 : holds(title.toLowerCase()) ? 2 : 3);
+    const rank = ({ name, title = "" }) =>
+      name === words[0] ? 0 : holds(name) ? 1 : holds(title.toLowerCase()) ? 2 : 3;
     this.#texts ??= this.atlas.contracts.map(searchable);
     return this.atlas.contracts
       .filter(({ state }, position) => (!states.size || states.has(state)) && holds(this.#texts[position]))
@@ -67,37 +79,53 @@ class Model {
         }
       }
     }
-    // What nothing imports hangs under its previous version, or else under the contract that it serves.
-    const loose = contracts.filter(({ name }) => !held.has(name));
-    const roots = [];
-    for (const { name, serves, versions = [] } of loose) {
-      const previous = versions[versions.indexOf(name) - 1];
-      const parent = held.has(previous) ? previous : serves;
-      if (name !== under && parent !== name && this.contracts.has(parent)) this.edges(parent).set(name, "loose");
-      else roots.push(name);
+    for (const contract of contracts) {
+      if (held.has(contract.name)) continue;
+      const parent = contract.name === under ? TOP : this.#foster(contract, held);
+      this.edges(parent).set(contract.name, "loose");
     }
-    this.#descend(roots);
-    // A cycle has no root, so any of its members becomes one.
-    for (const { name } of [...loose, ...contracts]) if (!this.#above.has(name)) this.#descend([name]);
   }
 
-  #descend(roots) {
-    for (const root of roots) {
-      this.edges(TOP).set(root, "loose");
-      this.#above.set(root, TOP);
-    }
-    const queue = [...roots];
-    for (const name of queue) {
-      for (const child of this.edges(name).keys()) {
-        if (this.#above.has(child)) continue;
-        this.#above.set(child, name);
-        queue.push(child);
+  /** What nothing imports hangs under a neighbouring version, or else under the newest version of what it serves. */
+  #foster({ name, serves, versions = [] }, held) {
+    const position = versions.indexOf(name);
+    if (held.has(versions[position - 1])) return versions[position - 1];
+    const parent = versions[position + 1] ?? this.contracts.get(serves)?.versions?.at(-1) ?? serves;
+    return parent !== name && this.contracts.has(parent) ? parent : TOP;
+  }
+
+  #descend() {
+    const from = (start) => {
+      const queue = [start];
+      for (const name of queue) {
+        for (const child of this.edges(name).keys()) {
+          if (this.#above.has(child)) continue;
+          this.#above.set(child, name);
+          queue.push(child);
+        }
       }
+    };
+    from(TOP);
+    // A cycle has no root, so what the top does not reach becomes one.
+    for (const name of this.contracts.keys()) {
+      if (this.#above.has(name)) continue;
+      this.edges(TOP).set(name, "loose");
+      this.#above.set(name, TOP);
+      from(name);
+    }
+  }
+
+  /** Count each contract once, under every contract on its way up. */
+  #weigh() {
+    for (const [name, parent] of [...this.#above].reverse()) {
+      this.#sizes.set(name, (this.#sizes.get(name) ?? 0) + 1);
+      this.#sizes.set(parent, (this.#sizes.get(parent) ?? 0) + this.#sizes.get(name));
     }
   }
 }
 
 function searchable({ name, title, interface: statement, description, criteria = [], attempts = [], state, why }) {
   const tried = attempts.flatMap(({ notes, dead_end }) => [notes, dead_end?.reason]);
-  return [name, title, statement, description, ...criteria, ...tried, state === "deprecated" ? why : ""].join(" ").toLowerCase();
+  const retired = state === "deprecated" ? why : "";
+  return [name, title, statement, description, ...criteria, ...tried, retired].join(" ").toLowerCase();
 }

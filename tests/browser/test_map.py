@@ -1,0 +1,173 @@
+"""The map's page in a real browser, from a file and from `b2m serve`."""
+
+import re
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks import browser
+
+CHROMIUM = browser.chromium()
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason=f"the browser tests were skipped: {browser.MISSING}")
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with browser.launched(CHROMIUM) as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(chromium):
+    """Open an address. The page must log no error beyond the `expected`, and ask for nothing outside `home`."""
+
+    @contextmanager
+    def visit(url, home=None, expected="^$", **options):
+        errors, requests = [], []
+        with chromium.new_page(**options) as page:
+            page.on("console", lambda message: message.type in ("error", "warning") and errors.append(message.text))
+            page.on("pageerror", lambda error: errors.append(error.stack))
+            page.on("request", lambda request: requests.append(request.url))
+            page.goto(url)
+            yield page
+        assert [error for error in errors if not re.search(expected, error)] == []
+        assert [other for other in requests if not other.startswith((home or url.partition("#")[0], "data:"))] == []
+
+    return visit
+
+
+def drawn(box, *flags):
+    box.run("graph", "--format", "html", "--out", box.home / "map.html", *flags)
+    return (box.home / "map.html").as_uri()
+
+
+@contextmanager
+def serving(box):
+    with box.spawn("serve", "--port", "0", env={"B2M_TOKEN": "sesame"}) as server:
+        try:
+            yield re.search(r"http://[\d.:]+", server.stderr.readline().decode())[0], server
+        finally:
+            server.terminate()
+
+
+def cards(page):
+    """The state of each contract on the canvas."""
+    return page.evaluate("Object.fromEntries(drawing.cy.nodes('.card').map((card) => [card.id(), card.classes()[1]]))")
+
+
+def click(page, id):
+    page.locator("#map").click(position=page.evaluate("(id) => drawing.card(id).renderedPosition()", id))
+
+
+def listed(page):
+    return page.locator("#list b").all_inner_texts()
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+    return page.inner_text("#detail h2") if page.is_visible("#detail") else None
+
+
+def test_a_click_tells_all_about_a_contract(visit, sketch):
+    hostile = "</script><img src=x onerror=alert(1)>"
+    ruling = {"text": "Is tidy", "outcome": "failed", "votes": [{"pass": False, "reason": "A mess"}]}
+    sketch.amend("contracts/left.json", title=hostile, acceptance="echo off by $((0 + 1)); false", criteria=["Is tidy"])
+    sketch.put("impl/left/first/judgements/one.json", {"score": 0.25, "criteria": [ruling]})
+    sketch.run("abandon", "left", "--reason", "Floats lose digits")
+    sketch.run("revise", "right", "--reason", "Too vague", "--set", "interface=Sharper")
+    sketch.law("size", "echo 7", at_most=9)
+    with visit(drawn(sketch)) as page:
+        assert cards(page) == {"top": "frontier", "left": "failed", "right": "deprecated", "right-v2": "frontier"}
+        assert page.evaluate("drawing.card('top left').style('line-style')") == "dashed"
+        assert "7 · at most 9" in page.inner_text("#laws")
+        assert page.is_hidden("#structural")
+        click(page, "left")
+        for text in (hostile, "left works", "off by 1", "score 0.25", "A mess", "Floats lose digits", "src/left"):
+            expect(page.locator("#detail")).to_contain_text(text)
+        click(page, "right")
+        page.locator("#detail").get_by_role("link", name="right-v2").click()
+        expect(page.locator("#detail")).to_contain_text("Sharper")
+        page.fill("#search", "FLOATS")
+        assert listed(page) == ["left"]
+
+
+def test_search_filter_keyboard_and_links(visit, sketch):
+    url = drawn(sketch, "--structural")
+    with visit(f"{url}#right", color_scheme="dark") as page:
+        assert page.is_visible("#structural")
+        assert (press(page), listed(page)) == ("right", ["right"])
+        page.get_by_role("button", name="Done 1").click()
+        assert listed(page) == ["left"]
+        assert page.evaluate("drawing.cy.nodes('.faded').map((card) => card.id()).sort()") == ["right", "top"]
+        page.get_by_role("button", name="Done 1").click()
+
+        press(page, "/", *"lef", "Enter")
+        expect(page.locator("#detail h2")).to_have_text("left")
+        assert page.url == f"{url}#left"
+        assert press(page, "ArrowDown") == "right"
+        assert press(page, "ArrowLeft", "Enter") == "top"
+        assert list(cards(page)) == ["top"]
+        assert press(page, "ArrowRight", "ArrowUp") == "left"
+        page.go_back()
+        expect(page.locator("#detail h2")).to_have_text("right")
+        assert press(page, "Escape") is None
+
+        assert page.get_attribute("html", "data-theme") == "dark"
+        press(page, "t")
+        assert page.get_attribute("html", "data-theme") == "light"
+
+
+def test_a_large_map_opens_folded(visit, box):
+    parts, chain = [f"part-{n}" for n in range(60)], [f"step-{n}" for n in range(12)]
+    box.solved("top", imports=[*parts, chain[0]], serves=None)
+    for name in parts:
+        box.solved(name)
+    for position, name in enumerate(chain):
+        box.solved(name, imports=chain[position + 1 : position + 2])
+    for number in range(10):
+        box.solved(f"root-{number}", serves=None)
+    with visit(drawn(box, "--structural")) as page:
+        opening = cards(page)
+        assert len(opening) < 20
+        click(page, "top knob")
+        assert len(cards(page)) == len(opening) + 20
+        page.click("#roots")
+        assert "root-9" in cards(page)
+        page.fill("#search", "step-11")
+        page.click("#list a")
+        expect(page.locator("#detail h2")).to_have_text("step-11")
+        assert cards(page).keys() >= set(chain)
+        page.click("#top")
+        assert cards(page) == opening
+
+
+def test_maps_with_no_root_are_drawn(visit, box):
+    box.contract("hen", serves="egg")
+    box.contract("egg", serves="hen")
+    with visit(drawn(box, "--structural")) as page:
+        assert cards(page).keys() == {"hen", "egg"}
+
+
+def test_the_served_page_follows_the_files(visit, sketch):
+    with serving(sketch) as (home, server), visit(f"{home}/?token=sesame", home, "net::ERR_") as page:
+        with page.expect_response(lambda response: response.status == 304) as unchanged:
+            click(page, "right")
+        assert unchanged.value.request.headers["authorization"] == "Bearer sesame"
+        expect(page.locator("#connection")).to_have_text("Live")
+        press(page, "-")
+        view = "[drawing.cy.zoom(), drawing.card('right').renderedPosition()]"
+        zoom, position = page.evaluate(view)
+
+        sketch.put("src/right", "good\n")
+        sketch.submission("right", files=["src/right"])
+        sketch.contract("extra")
+        expect(page.locator("#total")).to_have_text("3 of 4 contracts done")
+        assert cards(page) == {"top": "done", "left": "done", "right": "done", "extra": "frontier"}
+        assert "right/first is accepted" in page.inner_text("#detail")
+        assert page.evaluate(view) == [zoom, pytest.approx(position)]
+
+        server.terminate()
+        expect(page.locator("#connection")).to_contain_text("The server is gone")
