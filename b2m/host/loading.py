@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from b2m.host import stamps
 from b2m.kernel.codec import MAX_BYTES
-from b2m.kernel.names import LOG, SETTINGS, kind_at
+from b2m.kernel.names import LOG, SETTINGS, kind_at, meant_as
 from b2m.kernel.shelf import Shelf
 
 MAX_LOG_BYTES = 50_000_000
@@ -34,6 +34,9 @@ def load(root: str, memo: Path | None) -> Index:
         stale += _refresh(root, path, index)
     if memo and len(stale) > stamps.WORTH_SAVING:
         stamps.remember(memo, index)
+    for name in os.listdir(root):
+        if name != SETTINGS and name.lower() == SETTINGS:
+            index.shelf.faults[name] = [_miscased(SETTINGS)]
     return index
 
 
@@ -58,6 +61,8 @@ def _refresh(root: str, path: str, index: Index) -> list[str]:
     index.stamps[path] = stamps.before_reading(file)
     try:
         if not kind_at(path):
+            if (meant := meant_as(path)) and os.path.isfile(file):
+                index.shelf.faults[path] = [_miscased(meant)]
             inside = (f"{path}/{name}" for name in os.listdir(file) if name[0] != ".")
             return [child for child in inside if child not in index.stamps and _is_wanted(child)]
         index.shelf.put(path, read(file, MAX_LOG_BYTES if path == LOG else MAX_BYTES))
@@ -71,8 +76,12 @@ def _refresh(root: str, path: str, index: Index) -> list[str]:
 
 
 def _is_wanted(path: str) -> bool:
-    """A record, or one of the two levels of folders under `impl/`."""
-    return bool(kind_at(path)) or (path.startswith("impl/") and path.count("/") <= 2)
+    """A record, a file that is meant as one, or one of the two levels of folders under `impl/`."""
+    return bool(kind_at(path) or meant_as(path)) or (path.startswith("impl/") and path.count("/") <= 2)
+
+
+def _miscased(meant: str) -> str:
+    return f"its name is in the wrong case. Rename it to {meant}."
 
 
 def _unreadable(error: OSError) -> str:

@@ -109,7 +109,7 @@ class Project:
 def _holds_contracts(folder: Path) -> bool:
     try:
         with os.scandir(folder / "contracts") as entries:
-            return any(entry.name.endswith(".json") for entry in entries)
+            return any(entry.name.lower().endswith(".json") for entry in entries)
     except OSError:
         return False
 

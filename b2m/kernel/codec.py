@@ -48,7 +48,7 @@ def convert(kind: type[R], fields: Fields) -> tuple[R, Fields]:
     known = {key: value for key, value in fields.items() if key in names and value is not None}
     unknown = {key: value for key, value in fields.items() if key not in names}
     # Ignoring "Min_Tests" as unknown would quietly weaken the gate.
-    if miscased := [key for key in unknown if key.lower() in names]:
+    if miscased := list(_miscased(kind, fields)):
         raise Malformed(*(f'the field "{key}" is in the wrong case. Write "{key.lower()}".' for key in miscased))
     try:
         return _checked(msgspec.convert(known, kind)), unknown
@@ -142,6 +142,18 @@ def leaves_project(path: str) -> bool:
 @cache
 def _decoder(kind: type[R]) -> msgspec.json.Decoder[R]:
     return msgspec.json.Decoder(kind)
+
+
+def _miscased(kind: type[Record], fields: Fields) -> Iterator[str]:
+    """Keys that are known but for their case, also in the tables of the settings."""
+    names = kind.__struct_fields__
+    for key, value in fields.items():
+        if key not in names and key.lower() in names:
+            yield key
+        elif key in names and isinstance(value, dict):
+            table = msgspec.structs.fields(kind)[names.index(key)].default
+            if isinstance(table, Record):
+                yield from (f"{key}.{inner}" for inner in _miscased(type(table), value))
 
 
 def _check_size(data: bytes) -> None:

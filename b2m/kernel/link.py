@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from b2m.kernel import graphs
 from b2m.kernel.errors import Problem, command, suggestion
-from b2m.kernel.log import Deprecation, parse_log
+from b2m.kernel.log import Deprecation, misspelt_pointers, parse_log
 from b2m.kernel.map import Attempt, Attempts, Map, imports_of
 from b2m.kernel.names import LOG, contract_path, dead_end_path, submission_path
 from b2m.kernel.records import Submission
@@ -66,6 +66,9 @@ class _Linker:
         if markers:
             remedy = "Delete the marker lines, and keep the lines of both sides."
             self.errors.append(Problem(LOG, f"line {markers[0]}: git conflict markers. {remedy}"))
+        for number in misspelt_pointers(self.shelf.log, lines):
+            message = f"line {number} names no successor. That takes superseded-by:NAME, in lower case with no space."
+            self.warnings.append(Problem(LOG, message))
         found: dict[str, Deprecation] = {}
         for number, line in lines.items():
             if not self._is_known(line.name, LOG, f"line {number}: unknown contract", "Correct the line."):

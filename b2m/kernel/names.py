@@ -45,6 +45,14 @@ def kind_at(path: str) -> str | None:
     return {LOG: "log", SETTINGS: "settings"}.get(path)
 
 
+def meant_as(path: str) -> str | None:
+    """The record's path that this would be, but for the case of its file name."""
+    folder, slash, file = path.rpartition("/")
+    stem, dot, ending = file.rpartition(".")
+    spellings = (f"{folder}{slash}{name}" for name in (stem + dot + ending.lower(), file.lower()))
+    return None if kind_at(path) else next(filter(kind_at, spellings), None)
+
+
 def check_new_name(name: str, existing: Iterable[str], what: str = "contract") -> None:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", name) or len(name) > MAX_NAME:
         raise Refusal(
