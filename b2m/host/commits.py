@@ -1,7 +1,7 @@
 """Making commits in a temporary worktree."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -47,6 +47,14 @@ def commit_files(project: Project, parent: str, message: str, paths: Iterable[st
     git.reset("--quiet", parent, "--", ":/")
     git.add("--force", "--", *(f":(literal){path}" for path in paths))
     return _commit_index(project.history(), parent, message)
+
+
+def commit_records(project: Project, files: Mapping[str, bytes], message: str) -> str:
+    """Write some records in a scratch checkout, and move its HEAD to a commit that adds them."""
+    project.write(files)
+    commit = commit_files(project, "HEAD", message, files)
+    History(project.root).reset("--quiet", commit)
+    return commit
 
 
 def attempt_branch(contract: str, id: str) -> str:

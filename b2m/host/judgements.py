@@ -1,9 +1,9 @@
 """Stored judgements. They are read only when asked for, as no status depends on them."""
 
 import glob
-import os
 
 from b2m.host import loading
+from b2m.host.ids import new_id
 from b2m.host.project import Project
 from b2m.kernel import codec
 from b2m.kernel.judgement import Judgement
@@ -36,5 +36,4 @@ def current(project: Project, contract: str) -> Judgement | None:
 
 
 def file_for(key: str, judgement: Judgement) -> dict[str, bytes]:
-    name = f"{moment(judgement.created):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"
-    return {f"impl/{key}/judgements/{name}.json": codec.encode(judgement)}
+    return {f"impl/{key}/judgements/{new_id(moment(judgement.created))}.json": codec.encode(judgement)}

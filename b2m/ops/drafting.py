@@ -1,10 +1,10 @@
 """What the writing verbs share: checking a new contract, naming a new attempt, and what changed since the base."""
 
-import os
 from datetime import UTC, datetime
 
 from b2m.host import litter
 from b2m.host.base import NoBase, changes_since, find_base
+from b2m.host.ids import new_id
 from b2m.host.project import Project
 from b2m.kernel import codec
 from b2m.kernel.codec import Fields
@@ -56,7 +56,7 @@ def existing_gate_files(project: Project, record: Contract | Law) -> list[str]:
 def new_attempt(project: Project, name: str) -> tuple[str, str]:
     """An id that no other branch will choose, and the time for `created`."""
     now = datetime.now(UTC)
-    return f"{now:%Y%m%d-%H%M%S}-{os.urandom(4).hex()}", timestamp(project.map, name, now)
+    return new_id(now), timestamp(project.map, name, now)
 
 
 def require_reason(reason: str) -> str:

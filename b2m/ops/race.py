@@ -1,9 +1,7 @@
 """`b2m race`."""
 
-import os
 import posixpath
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from itertools import combinations
 
 import msgspec
@@ -13,6 +11,7 @@ from b2m.host.base import diff_since
 from b2m.host.environment import refuse_reentry
 from b2m.host.gates import Gates
 from b2m.host.git import Repository
+from b2m.host.ids import new_id
 from b2m.host.project import Project, Where
 from b2m.host.scratch import SetupFailed, scratch_checkout, set_up
 from b2m.kernel import codec
@@ -64,7 +63,7 @@ def race(dir: Where = None, *, name: str, refs: Sequence[str], model_command: st
         winner=places[0][0] if places and len(places[0]) == 1 else None,
         out=out,
         comparisons=pairs,
-        file=f"races/{name}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}.json",
+        file=f"races/{name}-{new_id()}.json",
         ancestor=ancestor,
         commits=commits,
         model=model.name,

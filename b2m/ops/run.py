@@ -6,18 +6,17 @@ import time
 from collections import Counter
 from collections.abc import Callable, Container
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
 
-import msgspec
 from msgspec import Struct, structs
 
 from b2m.host import interrupts, judgements
 from b2m.host.branch import Branch
 from b2m.host.commits import attempt_branch, set_branch
 from b2m.host.environment import AGENT, refuse_reentry
+from b2m.host.ids import new_id
 from b2m.host.project import Project, Where
+from b2m.host.run_logs import RunLogs
 from b2m.host.scratch import scratch_checkout
 from b2m.kernel import codec, swarm
 from b2m.kernel.errors import Refusal, listed
@@ -26,7 +25,8 @@ from b2m.kernel.names import dead_end_path
 from b2m.kernel.revision import timestamp
 from b2m.kernel.swarm import Board, Landing, Outcome, Run, Trial
 from b2m.ops.attempt import Job, Result, attempt, refused
-from b2m.ops.land import Candidate, Queue, Verified
+from b2m.ops.land import Candidate, Queue
+from b2m.ops.vetting import Verified
 
 _MOST_CONFLICTS = 3
 _MOST_CRASHES = 3
@@ -87,13 +87,13 @@ class _Loop:
         self._under, self._watcher = under, watcher
         self._adopt(queue.survey())
         self._done_at_first = self._state.standing.done()
-        self._logs = project.history().common_folder / "b2m-runs" / _new_id()
+        self._logs = RunLogs(project.history())
         self._calls = threading.Semaphore(limits.max_calls)
         self._stopping = threading.Event()
         self._busy: dict[str, _Work] = {}
         self._history: list[Trial] = []
         self._errors: list[str] = []
-        self._held = _still_held(project, self._logs.parent, self._state.commit)
+        self._held = self._logs.still_held(self._state.commit)
         # The commit on which each contract was last taken up. Until the branch moves, a bare submit would end the same.
         self._tried_at: dict[str, str] = {}
         self._out_of_calls = False
@@ -160,8 +160,8 @@ class _Loop:
         return "the calls ran out (--max-calls)" if self._out_of_calls else None
 
     def _begin(self, task: Task) -> _Work:
-        name, id, limits = task.name, _new_id(), self._limits
-        branch = attempt_branch(name, id)
+        name, limits = task.name, self._limits
+        branch = attempt_branch(name, new_id())
         clash = next((trial for trial in reversed(self._history) if trial.contract == name), None)
         note = (
             f"An earlier attempt is on the branch {clash.branch}. {clash.detail}"
@@ -172,7 +172,7 @@ class _Loop:
             contract=name,
             base=self._state.commit,
             branch=branch,
-            logs=self._logs / branch.removeprefix("attempts/").replace("/", "-"),
+            logs=self._logs.of(branch),
             script=self._agent,
             timeout=limits.agent_timeout,
             try_bare=self._is_free(task),
@@ -292,8 +292,7 @@ class _Loop:
         if paid or detail:
             self._history.append(trial)
         if paid:
-            with suppress(OSError):
-                (job.logs / "outcome.json").write_bytes(msgspec.json.format(msgspec.json.encode(trial)) + b"\n")
+            self._logs.record(job.branch, trial)
         self._tell(f"{job.contract}: {outcome}{': ' if detail else ''}{detail}")
 
     def _tell(self, event: str) -> None:
@@ -319,22 +318,6 @@ class _Loop:
             skipped=self._skipped | obstacles,
             history=self._history,
             would_start=would_start,
-            logs=str(self._logs) if self._logs.exists() else None,
+            logs=str(self._logs.folder) if self._logs.folder.exists() else None,
             errors=self._errors,
         )
-
-
-def _still_held(project: Project, runs: Path, tip: str) -> dict[str, str]:
-    """The branches that earlier runs left for a person, and that nobody has landed or deleted, by contract."""
-    held = {}
-    for file in sorted(runs.glob("*/*/outcome.json")):
-        with suppress(OSError, msgspec.DecodeError):
-            trial = msgspec.json.decode(file.read_bytes(), type=Trial)
-            commit = trial.outcome == "held" and project.history().commit(f"refs/heads/{trial.branch}")
-            if commit and not project.history().is_ancestor(commit, tip):
-                held[trial.contract] = str(trial.branch)
-    return held
-
-
-def _new_id() -> str:
-    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"
