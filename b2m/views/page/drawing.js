@@ -98,7 +98,7 @@ class Drawing {
 
   #arrange(places, anchors) {
     const { cy } = this;
-    const options = { name: "dagre", rankDir: "LR", nodeSep: 10, edgeSep: 14, rankSep: 84, fit: false };
+    const options = { name: "dagre", rankDir: "LR", nodeSep: 10, edgeSep: 14, rankSep: 70, fit: false };
     cy.elements().not(".spare").layout(options).run();
     const anchor = anchors.find((name) => places.has(name) && this.card(name).nonempty());
     if (!anchor) return;

@@ -1,7 +1,7 @@
 // The course of an edge: a curve across each gap between columns, and a free lane through each column that it passes.
 "use strict";
 
-const BEND = 26;
+const BEND = 24;
 const CLEARANCE = 19; // From the middle of a card to an edge that passes it.
 
 function routeEdges(cards, edges) {
