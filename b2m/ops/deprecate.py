@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from b2m.host.loading import MAX_LOG_BYTES
 from b2m.host.project import Project, Where
 from b2m.kernel.errors import Refusal
 from b2m.kernel.log import Deprecation, appended
@@ -28,6 +29,8 @@ def retire(project: Project, line: Deprecation, successor_file: Mapping[str, byt
     log = project.root / LOG
     # The successor comes first: alone it is one more Open contract, while the line alone would be an error.
     files = {**successor_file, LOG: appended(log.read_bytes() if log.exists() else b"", line)}
+    if len(files[LOG]) > MAX_LOG_BYTES:
+        raise Refusal(f"{LOG} would be over {MAX_LOG_BYTES // 1_000_000} MB, the limit.", "Give a shorter reason.")
     after = project.map_with(files)
     project.write(files)
     warnings = draft_warnings(after, line.successor) if line.successor else []

@@ -54,6 +54,8 @@ def judge(
         raise Refusal(f'"{name}" has no submission in play.', f"Do the work, then {command('submit', name)}.")
     if not 1 <= votes <= MAX_VOTES:
         raise Refusal(f"Cannot ask for {votes} votes.", f"Choose from 1 to {MAX_VOTES}.")
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise Refusal(f"Cannot ask for a score of {min_score}.", "Choose from 0 to 1.")
     with Gates(project, caching="on") as gates:
         passes = gates.attempt(contract)[name].ok
     case = prepare(project, name, settings.file_checks, passes)

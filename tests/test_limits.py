@@ -1,0 +1,36 @@
+"""Input past a limit of `docs/promises.md` is refused before anything is run or written."""
+
+import pytest
+
+import b2m
+
+CONTRACT = ["--title", "Long", "--interface", "It works", "--acceptance", "touch ran", "--root"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "exits", "limit"),
+    [
+        (["publish", "a" * 201, *CONTRACT], 1, "200"),
+        (["publish", "--file", "big.json"], 1, "1 MB"),
+        (["search", "word " * 25 + " ".join(map(str, range(50)))], 1, "50"),
+        (["verify", "-j", 201], 1, "200"),
+        (["judge", "judged", "--votes", 26], 1, "25"),
+        (["judge", "judged", "--min-score", "nan"], 1, "0 to 1"),
+        (["audit", "--repeat", 1001], 2, "1000"),
+        (["run", "-j", 65], 2, "64"),
+    ],
+    ids=lambda value: value[0] if isinstance(value, list) else None,
+)
+def test_an_argument(box, arguments, exits, limit):
+    box.solved("judged", "touch ran", criteria=["Is good"])
+    box.put("big.json", {"name": "big", "interface": "x" * 1_000_000, "acceptance": "touch ran"})
+    before = box.files()
+    assert limit in box.says(*arguments, exits=exits)
+    assert box.files() == before
+
+
+def test_the_log_is_not_made_too_long_to_read(sketch, monkeypatch):
+    monkeypatch.setattr("b2m.ops.deprecate.MAX_LOG_BYTES", 10)
+    with pytest.raises(b2m.Refusal, match="the limit"):
+        b2m.deprecate(sketch.root, name="left", reason="unwanted")
+    assert "laws/deprecations.log" not in sketch.files()
