@@ -36,10 +36,7 @@ class Scratch:
         progress.tell(["a scratch checkout"])
         check_out(self.top, commit, self.origin.history().top)
         self.root.mkdir(parents=True, exist_ok=True)
-        project = Project(self.root, isolated=True)
-        # Python trusts a .pyc while its source keeps its size and its mtime to the second.
-        _delete(self.top / path for path in _untracked(project) if "__pycache__/" in path)
-        return project
+        return Project(self.root, isolated=True)
 
     def as_origin(self) -> Project:
         """The project as it is in `origin`'s working tree, committed or not. It is not set up yet."""

@@ -35,10 +35,10 @@ def temporary_worktree(repository: Repository, salvage: str) -> Iterator[Path]:
 
 
 def check_out(folder: Path, commit: str, source: Path) -> None:
-    """Make a worktree hold `commit`, with its submodules. Only files that git ignores are left from before."""
+    """Make a worktree hold `commit`, with its submodules. Nothing built from another commit is left."""
     git = History(folder)
     git.checkout("--quiet", "--force", "--detach", commit)
-    git.clean("--quiet", "-ffd")
+    git.clean("--quiet", "-ffdx")
     _check_out_submodules(folder, source)
 
 
@@ -51,6 +51,8 @@ def _check_out_submodules(folder: Path, source: Path) -> None:
         nearby = (f"{key.removesuffix('.path')}.url={source / path}", "protocol.file.allow=always")
         git = History(folder, *(nearby if (source / path / ".git").exists() else ()))
         git.submodule("update", "--quiet", "--init", "--force", "--checkout", "--", path)
+        if (folder / path / ".git").exists():
+            History(folder / path).clean("--quiet", "-ffdx")
         _check_out_submodules(folder / path, source / path)
 
 

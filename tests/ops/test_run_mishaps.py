@@ -66,3 +66,12 @@ def test_a_contract_that_an_unlisted_file_mends_is_judged(box):
     box.put("helper")
     box.commit()
     assert "Is neat" in box.data("land", exits=1)["errors"][0]
+
+
+def test_no_landing_passes_on_what_setup_built_from_another_commit(sketch):
+    sketch.put(".gitignore", "build/\n")
+    sketch.put("b2m.toml", 'setup = "mkdir -p build; cp src/* build"\n')
+    sketch.put("acceptance/left.sh", "grep -qx good build/left\n")
+    sketch.commit()
+    sketch.data("run", "--agent", f"{SOLVE}; rm src/left", "--attempts", 1, exits=1)
+    assert sketch.get("src/left") == "good\n"
