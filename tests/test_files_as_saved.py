@@ -134,6 +134,11 @@ def test_autocrlf_changes_nothing_and_hides_nothing(windows):
     assert "acceptance/left.sh" in windows.says("check-immutability", exits=1)
 
 
+def test_a_shell_gate_that_crlf_breaks_says_so(windows):
+    windows.put("src/right", "good\n")
+    assert "acceptance/right.sh has CRLF line ends" in windows.says("submit", "right", exits=1)
+
+
 def test_autocrlf_and_the_cache(windows):
     assert [windows.data("verify")["gates"]["left"]["cached"] for _ in range(2)] == [False, True]
     windows.put("src/left", "bad\r\n")

@@ -3,12 +3,12 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from b2m.host import pins
+from b2m.host import loading, pins
 from b2m.host.processes import Command, Outcome, Pool
 from b2m.kernel.checks import Check, GateResult, measure
 from b2m.kernel.records import REPORT
@@ -62,6 +62,7 @@ class LocalExecutor:
             if check.env not in self._unmet_pins:
                 self._unmet_pins[check.env] = list(pins.unmet(check.env, self._root, self._env))
             notes += self._unmet_pins[check.env] + [_SETUP_NOTE] * self._fresh
+            notes += _scripts_with_crlf(check, self._root)
         printed = outcome.output
         if report and not ok and not printed.strip():
             from b2m.host.junit import failures
@@ -70,6 +71,14 @@ class LocalExecutor:
         parts = (outcome.stdout, printed, *(f"b2m: {note}\n" for note in notes))
         output = "".join(part if part.endswith("\n") or not notes else f"{part}\n" for part in parts if part)
         return GateResult(ok, False, outcome.timed_out, outcome.exit_code, outcome.seconds, output, value)
+
+
+def _scripts_with_crlf(check: Check, root: Path) -> Iterator[str]:
+    """A shell takes the CR for part of a word, and what it then says hides the cause."""
+    for word in dict.fromkeys(word.strip("'\";") for word in check.command.split()):
+        with suppress(OSError):
+            if word.endswith(".sh") and b"\r\n" in loading.read(os.path.join(root, check.workdir or "", word)):
+                yield f"{word} has CRLF line ends, which a shell misreads. Put `*.sh eol=lf` in .gitattributes."
 
 
 def _objections(check: Check, report: Path | None, outcome: Outcome, value: float | None) -> Iterator[str]:
