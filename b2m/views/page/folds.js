@@ -70,7 +70,8 @@ class Folds {
     const known = this.model.contracts;
     this.model = model;
     for (const [name, children] of this.#opened) {
-      for (const child of children) if (!model.edges(name).has(child)) children.delete(child);
+      const edges = model.edges(name);
+      for (const child of children) if (!edges.has(child)) children.delete(child);
     }
     for (const name of before.keys()) if (model.contracts.has(name)) this.reveal(name);
     for (const name of whole) {

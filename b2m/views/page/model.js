@@ -6,28 +6,30 @@ const OUT_OF_PLAY = new Set(["ABANDONED", "RETIRED"]);
 const URGENCY = Object.fromEntries(Object.keys(STATES).map((state, rank) => [state, rank]));
 
 class Model {
-  #below = new Map([[TOP, new Map()]]);
+  #loose = new Map(); // What hangs under a contract without being imported by it.
   #above = new Map();
   #sizes = new Map();
   #texts;
 
   constructor(atlas) {
     this.atlas = atlas;
-    this.contracts = new Map(atlas.contracts.map((contract) => [contract.name, contract]));
+    this.contracts = new Map();
     this.tasks = new Map(atlas.frontier.map((task) => [task.name, task]));
     this.totals = Object.fromEntries(Object.keys(STATES).map((state) => [state, 0]));
-    for (const { name, state } of atlas.contracts) {
-      this.totals[state] += 1;
-      this.#below.set(name, new Map());
+    for (const contract of atlas.contracts) {
+      this.contracts.set(contract.name, contract);
+      this.totals[contract.state] += 1;
     }
-    this.#connect();
+    this.#hangLoose();
     this.#descend();
     this.#weigh();
   }
 
   /** The contracts right under one, each with the kind of its edge: "import", "sketch" or "loose". */
   edges(name) {
-    return this.#below.get(name) ?? new Map();
+    const edges = new Map();
+    this.#eachEdge(name, (child, kind) => edges.get(child) === "import" || edges.set(child, kind));
+    return edges;
   }
 
   /** The same names: those that hold the most first, and then the most urgent. */
@@ -50,7 +52,9 @@ class Model {
   }
 
   dependents(name) {
-    return [...this.contracts.keys()].filter((other) => (this.edges(other).get(name) ?? "loose") !== "loose");
+    const position = this.atlas.contracts.indexOf(this.contracts.get(name));
+    const importsIt = ({ verdict, imports }) => imports?.includes(position) && !OUT_OF_PLAY.has(verdict);
+    return this.atlas.contracts.filter(({ attempts }) => attempts?.some(importsIt)).map((other) => other.name);
   }
 
   /** The contracts in one of `states` (any, if it is empty) that hold every word. Matches by name come first. */
@@ -65,24 +69,26 @@ class Model {
       .sort((a, b) => rank(a) - rank(b));
   }
 
-  #connect() {
-    const { contracts, under } = this.atlas;
-    const held = new Set();
-    for (const { name, attempts = [] } of contracts) {
-      const edges = this.edges(name);
-      for (const { verdict, imports = [] } of attempts) {
-        if (OUT_OF_PLAY.has(verdict)) continue;
-        for (const position of imports) {
-          const child = contracts[position].name;
-          if (edges.get(child) !== "import") edges.set(child, verdict === "SKETCH_ACCEPTED" ? "sketch" : "import");
-          held.add(child);
-        }
-      }
+  /** Edges are read off the atlas each time, as storing those of a large map delays its opening. */
+  #eachEdge(name, visit) {
+    for (const { verdict, imports = [] } of this.contracts.get(name)?.attempts ?? []) {
+      if (OUT_OF_PLAY.has(verdict)) continue;
+      const kind = verdict === "SKETCH_ACCEPTED" ? "sketch" : "import";
+      for (const position of imports) visit(this.atlas.contracts[position].name, kind);
     }
-    for (const contract of contracts) {
-      if (held.has(contract.name)) continue;
-      const parent = contract.name === under ? TOP : this.#foster(contract, held);
-      this.edges(parent).set(contract.name, "loose");
+    for (const child of this.#loose.get(name) ?? []) visit(child, "loose");
+  }
+
+  #hang(name, parent) {
+    if (!this.#loose.has(parent)) this.#loose.set(parent, []);
+    this.#loose.get(parent).push(name);
+  }
+
+  #hangLoose() {
+    const held = new Set();
+    for (const name of this.contracts.keys()) this.#eachEdge(name, (child) => held.add(child));
+    for (const [name, contract] of this.contracts) {
+      if (!held.has(name)) this.#hang(name, name === this.atlas.under ? TOP : this.#foster(contract, held));
     }
   }
 
@@ -98,18 +104,18 @@ class Model {
     const from = (start) => {
       const queue = [start];
       for (const name of queue) {
-        for (const child of this.edges(name).keys()) {
-          if (this.#above.has(child)) continue;
+        this.#eachEdge(name, (child) => {
+          if (this.#above.has(child)) return;
           this.#above.set(child, name);
           queue.push(child);
-        }
+        });
       }
     };
     from(TOP);
     // A cycle has no root, so what the top does not reach becomes one.
     for (const name of this.contracts.keys()) {
       if (this.#above.has(name)) continue;
-      this.edges(TOP).set(name, "loose");
+      this.#hang(name, TOP);
       this.#above.set(name, TOP);
       from(name);
     }

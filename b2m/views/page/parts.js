@@ -14,7 +14,7 @@ const STATES = {
 
 const byId = (id) => document.getElementById(id);
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-const figure = (number) => number.toLocaleString("en", { maximumFractionDigits: 20 });
+const figure = new Intl.NumberFormat("en", { maximumFractionDigits: 20 }).format;
 const counted = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
 const address = (name) => `#${encodeURIComponent(name)}`;
 
