@@ -57,6 +57,19 @@ def commit_records(project: Project, files: Mapping[str, bytes], message: str) -
     return commit
 
 
+def submodule_patch(repository: Repository, base: str) -> bytes:
+    """All that changed inside the submodules since `base`. No commit of the repository itself can hold that."""
+    if not (repository.top / ".gitmodules").is_file():
+        return b""
+    script = (
+        'git add --all; git diff --cached --binary --no-ext-diff --no-color --src-prefix="a/$sm_path/"'
+        f' --dst-prefix="b/$sm_path/" "$(git -C "$toplevel" rev-parse "{base}:$sm_path")" || :'
+    )
+    with suppress(GitFailed):
+        return repository.run("submodule", "foreach", "--quiet", script)
+    return b""
+
+
 def attempt_branch(contract: str, id: str) -> str:
     """`a..b` and `x.lock` can name a contract but not a branch."""
     return f"attempts/{re.sub(r'[^A-Za-z0-9._-]|^[.]|[.](?=[.]|lock$|$)', '_', contract)}/{id}"

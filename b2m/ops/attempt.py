@@ -11,7 +11,7 @@ from msgspec import Struct
 from b2m.host import interrupts, litter
 from b2m.host.agent import Agent
 from b2m.host.base import diff_since
-from b2m.host.commits import commit_all, commit_files, set_branch
+from b2m.host.commits import commit_all, commit_files, set_branch, submodule_patch
 from b2m.host.git import GitFailed
 from b2m.host.history import History
 from b2m.host.project import Project
@@ -30,6 +30,7 @@ from b2m.ops.frame import frame
 from b2m.ops.submit import carried_files, submit
 
 _MOST_READINGS = 20
+_SUBMODULE_WORK = "submodules.patch"
 _READING_TURN = (
     "This turn is for reading only: change nothing. Print the paths of the files and the names of the contracts that"
     " you need for the work, one to a line. Your next prompt will hold them."
@@ -123,6 +124,8 @@ class _Attempt:
             return Result("stopped", commit)
         if commit:
             return self._appraise(commit)
+        if (job.logs / _SUBMODULE_WORK).exists():
+            return refused([f"Work inside a submodule cannot land. The run's logs keep it as {_SUBMODULE_WORK}."], None)
         if outcome.timed_out:
             return refused([f"The agent changed nothing in {job.timeout:g} s, and was stopped."], None)
         if not outcome.ok:
@@ -155,6 +158,8 @@ class _Attempt:
         repository, job = self._repository, self._job
         with interrupts.held(), suppress(GitFailed):
             (repository.own_folder / "index.lock").unlink(missing_ok=True)
+            if patch := submodule_patch(repository, job.base):
+                (job.logs / _SUBMODULE_WORK).write_bytes(patch)
             head = repository.commit("HEAD")
             parent = head if head and repository.is_ancestor(job.base, head) else job.base
             commit = commit_all(repository, parent, f"Work on {self._name}", self._litter)

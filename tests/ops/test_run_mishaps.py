@@ -75,3 +75,16 @@ def test_no_landing_passes_on_what_setup_built_from_another_commit(sketch):
     sketch.commit()
     sketch.data("run", "--agent", f"{SOLVE}; rm src/left", "--attempts", 1, exits=1)
     assert sketch.get("src/left") == "good\n"
+
+
+@pytest.mark.parametrize("then", ["true", "git add .; git commit -qm Solve"])
+def test_work_inside_a_submodule_is_kept_as_a_patch(box, then):
+    library = box.elsewhere(box.home / "library")
+    library.git("init", "--quiet")
+    library.commit()
+    box.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", library.root, "lib")
+    box.contract("top", "grep -qx good answer", serves=None, workdir="lib")
+    box.commit()
+    box.data("run", "--agent", f"cd lib; echo good > answer; {then}", "--attempts", 1, exits=1)
+    box.git("apply", *box.root.glob(".git/b2m-runs/*/*/submodules.patch"))
+    assert box.get("lib/answer") == "good\n"
