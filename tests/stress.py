@@ -46,6 +46,7 @@ COMMANDS = {
     "plan --apply": "plan wide --apply --file draft.json",
 }
 PAGE = resource.getpagesize()
+NO_ROOM = re.compile("space|couldn't write")  # Git does not always say why.
 GENERATED = re.compile(rb"\d{8}-\d{6}-[0-9a-f]{8}|\d{4}-\d\d-\d\dT[\d:.]+Z")
 
 
@@ -265,13 +266,13 @@ def full_disk(cases, folder, rounds, tmpfs):
                     code = run.wait()
                 assert code in (0, 1), run.said
                 assert "A fault in b2m" not in run.said, run.said
-                assert not (code and tmpfs) or "space" in run.said.lower(), f"{case.name} hides the cause: {run.said}"
+                assert not (code and tmpfs) or NO_ROOM.search(run.said), f"{case.name} hides the cause: {run.said}"
                 assert not staged(root), f"{case.name} left a staging file"
                 assert case.check(root) == (code == 0), f"{case.name} exited {code}: {run.said}"
             refused, succeeded = refused + code, succeeded + 1 - code
             if not code:
                 break
-    how = "a tmpfs" if tmpfs else "RLIMIT_FSIZE, as no tmpfs may be mounted"
+    how = "a tmpfs" if tmpfs else "RLIMIT_FSIZE, with no tmpfs"
     return f"by {how}: {refused} commands were refused and wrote nothing, {succeeded} had room and wrote all"
 
 
