@@ -49,7 +49,7 @@ def test_the_readmes_walk_through_calc(box):
 
 def test_the_readmes_commands_for_your_own_repository(box):
     [block] = [block for block, _ in steps(REPOSITORY / "README.md", "sh") if block.startswith("b2m init")]
-    init, publish, submit, run = re.split(r"(?<!\\)\n", block.replace("ROOT", "shop").strip())
+    init, publish, submit, run = re.split(r"(?<!\\)\n", block.strip())
     shop = box.elsewhere(box.home / "shop")
     shop.git("init", "-qb", "main")
     shop.put("acceptance/test_slug.py", "from slug import slug\ndef test_it():\n    assert slug('A b') == 'a-b'\n")
