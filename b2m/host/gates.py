@@ -158,9 +158,11 @@ class Gates:
 
     @cached_property
     def _local(self) -> Executor:
+        from b2m.host.bytecode import discard_misleading
         from b2m.host.executor import LocalExecutor
 
         project = self._project
+        discard_misleading(project)
         fresh = project.isolated or AGENT in os.environ
         executor = LocalExecutor(
             project.root, gate_environment(project), self._jobs or _cores(), fresh, self._cancelled

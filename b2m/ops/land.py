@@ -94,7 +94,7 @@ class Queue:
 
     def _nothing_new(self, tip: str) -> Landing:
         name = self._branch.name
-        return Landing(True, name, tip, [], [], [f'There was nothing to land: "{name}" has it all.'])
+        return Landing(True, name, tip, [], [], [f'"{name}" had all of this change already.'])
 
     def _conflict(self, tip: str, files: list[str]) -> Landing:
         name = self._branch.name

@@ -66,6 +66,10 @@ def run(
         raise Refusal("An agent cannot start a run of its own.", "Split the contract, and this run builds the parts.")
     if not (agent := agent or project.shelf.settings.run.agent) and not dry_run:
         raise Refusal("There is no agent to run.", 'Pass --agent CMD, or set agent = "CMD" under [run] in b2m.toml.')
+    if project.history().commit("refs/heads/attempts"):
+        raise Refusal(
+            'Work is kept under attempts/, which git cannot do beside a branch "attempts".', "Rename that one."
+        )
     branch = Branch(project, onto)
     with scratch_checkout(project) as scratch:
         watcher(Board(f'verifying "{branch.name}"', {}, [], 0))

@@ -88,3 +88,9 @@ def test_work_inside_a_submodule_is_kept_as_a_patch(box, then):
     box.data("run", "--agent", f"cd lib; echo good > answer; {then}", "--attempts", 1, exits=1)
     box.git("apply", *box.root.glob(".git/b2m-runs/*/*/submodules.patch"))
     assert box.get("lib/answer") == "good\n"
+
+
+def test_a_branch_in_the_way_of_kept_work_stops_the_run_before_any_agent(sketch):
+    sketch.git("branch", "attempts")
+    assert '"attempts"' in sketch.says("run", "--agent", sketch.tally("agent"), exits=1)
+    assert sketch.count("agent") == 0
