@@ -20,7 +20,8 @@ KEPT_BYTES = 16_000
 _GRACE_SECONDS = 2.0
 _LONGEST_SECONDS = 1e9  # JSON can hold an integer that no float can.
 _CHUNK = 65_536
-_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+# Python ignores the first two, and `&` or nohup the others. A verdict must not depend on how b2m was started.
+_RESET_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM)
 
 # Waits for its stdin to close, as it does even if b2m is killed outright. Its stdout is a file that lists the live
 # process groups, which b2m rewrites without waking it.
@@ -100,7 +101,7 @@ class _Child:
         words = ["/bin/sh", "-c", f"cd {shlex.quote(str(command.cwd))} || exit; {command.script}"]
         try:
             self.pid = os.posix_spawn(
-                words[0], words, command.env, file_actions=streams, setsid=True, setsigdef=_IGNORED_BY_PYTHON
+                words[0], words, command.env, file_actions=streams, setsid=True, setsigdef=_RESET_SIGNALS
             )
         except OSError:
             for capture in self.captures:

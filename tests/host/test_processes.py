@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -71,3 +72,11 @@ def test_a_command_that_cannot_start_is_an_outcome(command, tmp_path):
     outcome = run(command("true", stdin=tmp_path / "gone"))
     assert (outcome.ok, outcome.exit_code) == (False, None)
     assert "could not start" in outcome.output
+
+
+def test_a_command_can_be_interrupted_even_if_b2m_cannot(command):
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        assert run(command("kill -INT $$; echo survived")).exit_code == -signal.SIGINT
+    finally:
+        signal.signal(signal.SIGINT, before)
