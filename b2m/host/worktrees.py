@@ -19,18 +19,20 @@ PREFIX = "b2m-scratch-"
 @contextmanager
 def temporary_worktree(repository: Repository, salvage: str) -> Iterator[Path]:
     """An empty worktree with a detached HEAD, outside every other, so that no tool finds their files by looking up."""
-    registry = repository.common_folder / "worktrees"
+    common = repository.common_folder
     with ExitStack() as stack:
         # Git's own bookkeeping of worktrees is not safe from two processes at once.
-        with write_lock(repository.common_folder), interrupts.held():
-            _remove_orphans(registry)
+        with write_lock(common), interrupts.held():
+            _remove_orphans(common)
             folder = Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
-            sweeper = Sweeper(folder, registry / folder.name, salvage=salvage)
-            stack.callback(_release, repository, sweeper, registry / folder.name)
+            # The claim is locked while this process or its sweeper lives, and tells the next one what to salvage.
+            claim, entry = common / folder.name, common / "worktrees" / folder.name
+            held = stack.enter_context(claim.open("wb", buffering=0))
+            fcntl.flock(held, fcntl.LOCK_EX)
+            sweeper = Sweeper(folder, entry, claim, salvage=salvage, locks=[held.fileno()])
+            stack.callback(_release, repository, sweeper, entry)
+            held.write(os.fsencode(salvage))
             History(repository.top).worktree("add", "--detach", "--no-checkout", folder, "HEAD")
-            claim = os.open(registry / folder.name, os.O_RDONLY)
-            stack.callback(os.close, claim)
-            fcntl.flock(claim, fcntl.LOCK_EX)
         yield folder
 
 
@@ -63,12 +65,15 @@ def _release(repository: Repository, sweeper: Sweeper, entry: Path) -> None:
         sweeper.sweep()
 
 
-def _remove_orphans(registry: Path) -> None:
-    """What a power cut left. A worktree that is in use has its entry locked."""
-    for entry in registry.glob(f"{PREFIX}*"):
-        with suppress(OSError), ExitStack() as stack:
-            claim = os.open(entry, os.O_RDONLY)
-            stack.callback(os.close, claim)
-            fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            folder = Path((entry / "gitdir").read_text().strip()).parent
-            Sweeper(entry, *([folder] if folder.name == entry.name else [])).sweep()
+def _remove_orphans(common: Path) -> None:
+    """What a power cut left, or a kill that took the sweeper too."""
+    for claim in common.glob(f"{PREFIX}*"):
+        with suppress(OSError), claim.open("rb") as held:
+            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            entry = common / "worktrees" / claim.name
+            link = entry / "gitdir"
+            folder = (entry / os.fsdecode(link.read_bytes())).parent if link.exists() else None
+            if folder and folder.name == claim.name:
+                Sweeper(folder, entry, claim, salvage=os.fsdecode(held.read())).salvage_and_sweep()
+            else:
+                Sweeper(entry, claim).sweep()

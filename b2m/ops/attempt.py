@@ -40,11 +40,11 @@ _WORK_TURN = (
     " then checked and merged for you, so do not push, merge or switch branches."
 )
 # What the sweeper runs if b2m is killed while an agent is at work.
-_SALVAGE = (
-    "[ -e {begun} ] && sleep 0.2 && (git add --all --ignore-errors || :) && ! git diff --cached --quiet {base}"
-    " && git update-ref {ref}"
-    " $(git -c user.name=b2m -c user.email=b2m@localhost commit-tree $(git write-tree) -p {base} -m 'Unfinished work')"
-)
+_SALVAGE = """[ -e {begun} ] && [ -e .git ] || exit 0
+sleep 0.2; rm -f "$(git rev-parse --git-path index.lock)"; git add --all --ignore-errors
+git diff --cached --quiet {base} || git update-ref {ref} \\
+  "$(git -c user.name=b2m -c user.email=b2m@localhost commit-tree "$(git write-tree)" -p {base} -m 'Unfinished work')"
+"""
 
 
 class Job(Struct, frozen=True):
