@@ -17,6 +17,7 @@ from b2m.kernel import globs, judgement
 from b2m.kernel.errors import Refusal, command
 from b2m.kernel.judgement import MAX_WORK_BYTES, VOTES, Judged, Judgement, Ruling
 from b2m.kernel.map import Attempt
+from b2m.kernel.names import kind_at
 from b2m.kernel.revision import iso
 from b2m.ops.frame import framed
 
@@ -86,10 +87,7 @@ def judge(
 
 def prepare(project: Project, name: str, file_checks: Mapping[str, str], gate_passes: bool) -> Case:
     attempt, criteria = project.map.in_play[name][-1], project.map.contracts[name].criteria
-    listed = (globs.within(project.files, posixpath.normpath(entry)) for entry in attempt.files)
-    texts = {
-        path: text for paths in listed for path in paths if (text := project.text(path, MAX_WORK_BYTES)) is not None
-    }
+    texts = {path: text for path in _work(project, attempt) if (text := project.text(path, MAX_WORK_BYTES)) is not None}
     shown = {path: "(binary)" if "\0" in text else text for path, text in texts.items()}
     work, cut = judgement.exhibit(shown, MAX_WORK_BYTES)
     return Case(
@@ -135,6 +133,14 @@ def shortfall(name: str, result: Judgement, least: float) -> str:
     """One line, as it becomes the reason of a dead end, and so reaches the next frame."""
     objections = " ".join(" ".join(result.objections()).split())
     return f'"{name}" scores {result.score:.2f}, and needs {least:g}. {objections}'
+
+
+def _work(project: Project, attempt: Attempt) -> Iterator[str]:
+    """A listed folder may hold what judging itself leaves behind, which would make the same work look new."""
+    for entry in attempt.files:
+        for path in globs.within(project.files, posixpath.normpath(entry)):
+            if not ((path.startswith("impl/") and kind_at(path)) or "__pycache__/" in path):
+                yield path
 
 
 def _digest(project: Project, path: str) -> str:

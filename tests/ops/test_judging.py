@@ -1,0 +1,44 @@
+"""What `judge` and `race` show to the model, and what they store."""
+
+import json
+
+import pytest
+
+YES, NO = (json.dumps({"pass": verdict, "reason": "so I find"}) for verdict in (True, False))
+
+
+def model(box, answer=YES):
+    """A command that counts its calls and keeps its last prompt."""
+    return f"{box.tally('model')}; cat > ~/prompt; echo '{answer}'"
+
+
+def prompt(box):
+    return (box.home / "prompt").read_text()
+
+
+def judge(box, answer=YES, **options):
+    return box.data("judge", "left", "--votes", 1, "--model-command", model(box, answer), **options)
+
+
+@pytest.fixture
+def work(sketch):
+    sketch.amend("contracts/left.json", criteria=["Reads well"])
+    return sketch
+
+
+@pytest.mark.parametrize("folder", [".", "impl/left"])
+def test_a_stored_judgement_is_no_part_of_the_work(work, folder):
+    work.submission("left", files=["src/left", folder])
+    judge(work)
+    assert judge(work, NO)["reused"]
+    work.run("judge", "left", "--again", "--votes", 1, "--model-command", model(work))
+    assert "so I find" not in prompt(work)
+
+
+def test_bytecode_that_a_file_check_leaves_is_no_part_of_the_work(work):
+    work.put("b2m.toml", '[file_checks]\n"*.py" = "python -m py_compile {file}"\n')
+    work.put("src/left.py", "answer = 42\n")
+    work.submission("left", files=["src"])
+    judge(work)
+    assert list(work.root.glob("src/__pycache__/*.pyc"))
+    assert judge(work, NO)["reused"]
