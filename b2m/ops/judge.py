@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from hashlib import file_digest
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from b2m.host import judgements, models, processes
 from b2m.host.environment import gate_environment
@@ -62,16 +62,14 @@ def judge(
     case = prepare(project, name, settings.file_checks, passes)
 
     earlier, warnings = judgements.stored(project, name)
-    same = (
-        old
-        for _, old in reversed(earlier)
-        if (old.work, bool(old.failed_checks)) == (case.work, bool(case.failed_checks))
-    )
+    same = (old for _, old in reversed(earlier) if (old.work, old.failed_checks) == (case.work, case.failed_checks))
     reused = None if again else next(same, None)
     result = reused or hear(case, models.choose(settings.model, model_command, project), votes)
-    if not reused:
+    # Readers take the newest judgement, so one that holds again is stored again.
+    if result != judgements.current(project, name):
+        dated = structs.replace(result, created=iso(datetime.now(UTC)))
         with project.locked() as current:
-            current.write(judgements.file_for(case.attempt.key, result))
+            current.write(judgements.file_for(case.attempt.key, dated))
     least = settings.judge.min_score if min_score is None else min_score
     return Judged(
         key=case.attempt.key,

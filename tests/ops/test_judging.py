@@ -42,3 +42,23 @@ def test_bytecode_that_a_file_check_leaves_is_no_part_of_the_work(work):
     judge(work)
     assert list(work.root.glob("src/__pycache__/*.pyc"))
     assert judge(work, NO)["reused"]
+
+
+def test_work_that_returns_to_an_earlier_state_has_that_score_everywhere(work):
+    judge(work)
+    work.put("src/left", "bad\n")
+    assert judge(work)["score"] == 0
+    work.put("src/left", "good\n")
+    assert (judge(work, NO)["score"], work.count("model")) == (1, 1)
+    assert (work.data("show", "left")["score"], work.data("stats")["pass_rate"]) == (1, 1)
+    assert "found wanting" not in work.data("frame", "left")["text"]
+    before = work.files()
+    assert judge(work)["reused"]
+    assert work.files() == before
+
+
+def test_the_check_that_is_reported_is_the_one_that_fails_now(work):
+    work.put("b2m.toml", '[file_checks]\n"left" = "grep -q one {file}"\n')
+    judge(work)
+    work.put("b2m.toml", '[file_checks]\n"left" = "grep -q two {file}"\n')
+    assert judge(work)["failed_checks"] == ["src/left fails `grep -q two {file}`."]
