@@ -134,9 +134,12 @@ def shortfall(name: str, result: Judgement, least: float) -> str:
 
 
 def _work(project: Project, attempt: Attempt) -> Iterator[str]:
-    """A listed folder may hold what judging itself leaves behind, which would make the same work look new."""
-    for entry in attempt.files:
+    """The files that a submission lists or, if it only joins its imports, theirs."""
+    in_play = project.map.in_play
+    parts = (in_play[name][-1] for name in sorted(project.map.below(attempt.imports)) if name in in_play)
+    for entry in attempt.files or [entry for part in parts for entry in part.files]:
         for path in globs.within(project.files, posixpath.normpath(entry)):
+            # A folder may hold what judging itself leaves behind, which would make the same work look new.
             if not ((path.startswith("impl/") and kind_at(path)) or "__pycache__/" in path):
                 yield path
 

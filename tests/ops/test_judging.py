@@ -62,3 +62,20 @@ def test_the_check_that_is_reported_is_the_one_that_fails_now(work):
     judge(work)
     work.put("b2m.toml", '[file_checks]\n"left" = "grep -q two {file}"\n')
     assert judge(work)["failed_checks"] == ["src/left fails `grep -q two {file}`."]
+
+
+def test_a_split_with_no_files_of_its_own_is_judged_by_its_parts(sketch):
+    sketch.put(
+        "b2m.toml", f"[model]\ncommand = {json.dumps(model(sketch))}\nmax_in_flight = 1\n[judge]\nmin_score = 1\n"
+    )
+    sketch.amend("contracts/right.json", criteria=["Reads well"], acceptance="grep -q inner src/part")
+    sketch.put("acceptance/part.sh", "grep -q inner src/part\n")
+    sketch.contract("part", "sh acceptance/part.sh", serves="right")
+    sketch.submission("right", ["part"])
+    sketch.commit()
+    sketch.branch("work")
+    sketch.put("src/part", "the inner workings\n")
+    sketch.run("submit", "part")
+    sketch.commit()
+    assert "right" in sketch.data("land")["closed"]
+    assert "the inner workings" in prompt(sketch)
