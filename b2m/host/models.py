@@ -25,9 +25,14 @@ class Model(Protocol):
         """An answer for each prompt, from calls that know nothing of each other. Refuses if one cannot be had."""
 
 
-def choose(settings: ModelSettings, command: str | None, project: Project) -> Model:
+def refuse_faulty_settings(project: Project) -> None:
+    """The defaults would stand in for them, with no model, no `file_checks` and no `min_score`."""
     if faults := project.shelf.faults.get(SETTINGS):
         raise Refusal(f"{SETTINGS}: {faults[0]}")
+
+
+def choose(settings: ModelSettings, command: str | None, project: Project) -> Model:
+    refuse_faulty_settings(project)
     if not command and settings.command and settings.url:
         raise Refusal(f"{SETTINGS}: [model] has both a command and a url.", "Keep one.")
     if script := command or settings.command:

@@ -57,6 +57,7 @@ def judge(
         raise Refusal(f"Cannot ask for {votes} votes.", f"Choose from 1 to {MAX_VOTES}.")
     if min_score is not None and not 0 <= min_score <= 1:
         raise Refusal(f"Cannot ask for a score of {min_score}.", "Choose from 0 to 1.")
+    models.refuse_faulty_settings(project)
     with Gates(project, caching="on") as gates:
         passes = gates.attempt(contract)[name].ok
     case = prepare(project, name, settings.file_checks, passes)

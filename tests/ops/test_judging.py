@@ -79,3 +79,9 @@ def test_a_split_with_no_files_of_its_own_is_judged_by_its_parts(sketch):
     sketch.commit()
     assert "right" in sketch.data("land")["closed"]
     assert "the inner workings" in prompt(sketch)
+
+
+def test_faulty_settings_are_refused_though_the_work_was_judged(work):
+    judge(work, NO)
+    work.put("b2m.toml", '[judge]\nmin_score = "high"\n')
+    assert "b2m.toml" in judge(work, exits=1)["errors"][0]
