@@ -19,7 +19,7 @@ def stored(project: Project, contract: str | None = None) -> tuple[list[tuple[st
             judgement, _ = codec.decode(Judgement, loading.read(f"{project.root}/{path}"))
             found.append((moment(judgement.created), "/".join(path.split("/")[1:3]), judgement))
         except (codec.Malformed, OSError, ValueError) as error:
-            warnings.append(f"{path} was skipped: it {error}")
+            warnings.append(f"Skipped {path}: {error}")
     return [(key, judgement) for _, key, judgement in sorted(found, key=lambda each: each[0])], warnings
 
 

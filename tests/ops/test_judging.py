@@ -85,3 +85,10 @@ def test_faulty_settings_are_refused_though_the_work_was_judged(work):
     judge(work, NO)
     work.put("b2m.toml", '[judge]\nmin_score = "high"\n')
     assert "b2m.toml" in judge(work, exits=1)["errors"][0]
+
+
+@pytest.mark.parametrize("text", ["", "{}", '{"score": 1, "criteria": [], "created": "today"}'])
+def test_a_damaged_judgement_is_named_with_its_fault(work, text):
+    work.put("impl/left/first/judgements/bad.json", text)
+    [warning] = work.data("plan", "right", "--brief")["warnings"]
+    assert warning.startswith("Skipped impl/left/first/judgements/bad.json: ")
