@@ -101,6 +101,7 @@ def work_digest(criteria: Sequence[str], digests: Mapping[str, str]) -> str:
 
 def exhibit(files: Mapping[str, str], most: int) -> tuple[str, list[str]]:
     """Files as fenced data within a byte limit, and those that were cut. Small files stay whole; the rest share."""
+    files = {path: "(binary)" if "\0" in text else text for path, text in files.items()}
     shown: dict[str, str] = {}
     cut, room = [], most
     for done, path in enumerate(sorted(files, key=lambda path: size(files[path]))):

@@ -108,7 +108,7 @@ def prompt(frame: str, rubric: str, first: str, second: str) -> str:
 def vote(answer: str) -> Vote | None:
     match json_object(answer):
         case {"winner": "A" | "B" | "tie" as winner, "reason": str(reason)}:
-            return Vote(winner, clipped(reason.encode(errors="replace").decode(), MAX_REASON_BYTES))
+            return Vote(winner, clipped(reason, MAX_REASON_BYTES))
     return None
 
 

@@ -87,8 +87,7 @@ def judge(
 def prepare(project: Project, name: str, file_checks: Mapping[str, str], gate_passes: bool) -> Case:
     attempt, criteria = project.map.in_play[name][-1], project.map.contracts[name].criteria
     texts = {path: text for path in _work(project, attempt) if (text := project.text(path, MAX_WORK_BYTES)) is not None}
-    shown = {path: "(binary)" if "\0" in text else text for path, text in texts.items()}
-    work, cut = judgement.exhibit(shown, MAX_WORK_BYTES)
+    work, cut = judgement.exhibit(texts, MAX_WORK_BYTES)
     return Case(
         attempt=attempt,
         criteria=criteria,

@@ -92,3 +92,22 @@ def test_a_damaged_judgement_is_named_with_its_fault(work, text):
     work.put("impl/left/first/judgements/bad.json", text)
     [warning] = work.data("plan", "right", "--brief")["warnings"]
     assert warning.startswith("Skipped impl/left/first/judgements/bad.json: ")
+
+
+@pytest.fixture
+def rivals(sketch):
+    sketch.put("races/right.md", "Prefer the plainer.\n")
+    sketch.commit()
+    for name in ("heron", "otter"):
+        sketch.branch(name)
+        sketch.put("src/right", "good\n")
+        sketch.put("src/logo.png", b"\x89PNG\0" + name.encode() * 20_000)
+        sketch.commit()
+    sketch.git("switch", "--quiet", "main")
+    return sketch
+
+
+def test_a_rivals_binary_file_is_shown_by_name_only(rivals):
+    report = rivals.data("race", "right", "heron", "otter", "--model-command", model(rivals))
+    assert "src/logo.png" in prompt(rivals)
+    assert ("\0" in prompt(rivals), report["cut"]) == (False, {})
