@@ -45,6 +45,12 @@ def race(dir: Where = None, *, name: str, refs: Sequence[str], model_command: st
         rubric = _rubric(start, name, ancestor)
         contract = start.map.live_contract(name)
         framed, settings = frame(start, name=name).text, start.map.settings.model
+        models.refuse_faulty_settings(start)
+        if not (model_command or settings.command or settings.url):
+            raise Refusal(
+                f"{SETTINGS} sets no [model] at the rivals' common ancestor, {ancestor[:10]}.",
+                "Pass --model-command CMD.",
+            )
         # A configured command may name a script, of which the working tree could hold a rival's version.
         home = project if model_command else set_up(start) if settings.command else start
         model = models.choose(settings, model_command, home)

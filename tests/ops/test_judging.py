@@ -111,3 +111,10 @@ def test_a_rivals_binary_file_is_shown_by_name_only(rivals):
     report = rivals.data("race", "right", "heron", "otter", "--model-command", model(rivals))
     assert "src/logo.png" in prompt(rivals)
     assert ("\0" in prompt(rivals), report["cut"]) == (False, {})
+
+
+def test_a_race_says_where_it_looked_for_a_model(rivals):
+    rivals.put("b2m.toml", '[model]\ncommand = "true"\n')
+    [error] = rivals.data("race", "right", "heron", "otter", exits=1)["errors"]
+    assert "common ancestor" in error
+    assert "--model-command" in error
