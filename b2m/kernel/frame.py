@@ -56,8 +56,7 @@ def frame(
     readings = list(_context(map_, contract))
     known = [contract.interface, *filter(None, skills.values()), *(reading.text() for reading in readings)]
     readings += () if objections is None else _story(map_, name, objections)
-    mentioned = dict.fromkeys(re.findall(r"`([^`\n]+)`", "\n".join(contract.criteria)))
-    if strangers := [f"`{word}`" for word in mentioned if not any(word in text for text in known)]:
+    if strangers := [f"`{word}`" for word in _unexplained(contract.criteria, "\n".join(known))]:
         gaps.append(f"The criteria name {listed(strangers)}, which nothing here explains.")
     tried = any(attempt.dead_end for version in map_.versions(name) for attempt in map_.attempts.get(version, ()))
     constraints = "\n\n".join(_constraints(map_, contract, files, skills))
@@ -73,6 +72,16 @@ def frame(
         return whole
     gaps.append("The Context was cut to fit.")
     return assemble(_fitted(readings, budget - size(assemble([], gaps).text)), gaps)
+
+
+def _unexplained(criteria: Sequence[str], known: str) -> Iterator[str]:
+    """The names in backticks that are no whole word of `known`. A call counts as its name, and an example as none."""
+    spans = (span for criterion in criteria for span in re.findall(r"`([^`\n]+)`", criterion))
+    for word in dict.fromkeys(span.partition("(")[0].strip() for span in spans):
+        is_name = re.fullmatch(r"[\w.:/@$-]+", word) and any(map(str.isalpha, word))
+        # ASCII, as some scripts put no space round a word.
+        if is_name and not re.search(rf"(?!\B\w){re.escape(word)}(?<!\w\B)", known, re.ASCII):
+            yield word
 
 
 def _constraints(
