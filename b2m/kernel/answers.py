@@ -8,8 +8,8 @@ from b2m.kernel import codec
 def json_object(text: str) -> codec.Fields | None:
     """The one JSON object that is the whole answer, bare or fenced. Anything else is None."""
     text = text.strip()
-    if text.startswith("```") and text.endswith("```"):
-        text = re.sub(r"^[A-Za-z]*", "", text.strip("`"))
+    if (fence := text[:3]) in ("```", "~~~") and text.endswith(fence):
+        text = re.sub(r"^ *[A-Za-z]*", "", text.strip(fence[0]))
     try:
         data = text.encode()
         fields = codec.parse_json(data)
