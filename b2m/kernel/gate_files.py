@@ -42,9 +42,8 @@ _TASK_RUNNERS = frozenset(
 )
 _MOST_NESTING = 3
 _MOST_BEFORE_TASK = 50
-# A longer word is no path, and a name with more wildcards is no pattern. Matching either could take hours.
+# A longer word is no path, and matching it could take hours.
 _LONGEST_PATH = 1024
-_MOST_WILDCARDS = 4
 
 
 class GateFiles(Struct, frozen=True):
@@ -100,8 +99,7 @@ def _named_tests(command: str, workdir: str) -> GateFiles:
 
 
 def _glob(path: str) -> str:
-    is_pattern = ("*" in path or "?" in path) and all(name.count("*") <= _MOST_WILDCARDS for name in path.split("/"))
-    return "/" + path if is_pattern and is_valid("/" + path) else literal(path)
+    return "/" + path if ("*" in path or "?" in path) and is_valid("/" + path) else literal(path)
 
 
 def _unquoted(quoted: re.Match[str]) -> str:

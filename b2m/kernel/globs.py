@@ -81,7 +81,9 @@ def _undotted(glob: str) -> str:
 def _matcher(globs: Globs) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
+    from b2m.kernel.glob_pattern import pattern
+
     try:
-        return GitIgnoreSpec.from_lines(map(_undotted, globs), backend="simple").match_file
+        return GitIgnoreSpec([pattern(_undotted(glob)) for glob in globs], backend="simple").match_file
     except (ValueError, re.error) as error:
         raise Refusal(f"The globs {list(globs)} are not valid: {error}.", "Write them as in .gitignore.") from None
