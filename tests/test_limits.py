@@ -5,6 +5,7 @@ import pytest
 import b2m
 
 CONTRACT = ["--title", "Long", "--interface", "It works", "--acceptance", "touch ran", "--root"]
+RATCHET = ["--dimension", "size", "--statement", "Be small", "--check", "touch ran; echo 1", "--ratchet", "at_most"]
 
 
 @pytest.mark.parametrize(
@@ -18,6 +19,11 @@ CONTRACT = ["--title", "Long", "--interface", "It works", "--acceptance", "touch
         (["judge", "judged", "--min-score", "nan"], 1, "0 to 1"),
         (["audit", "--repeat", 1001], 2, "1000"),
         (["run", "-j", 65], 2, "64"),
+        (["run", "--agent", "touch ran", "--agent-timeout", "nan"], 2, "finite"),
+        (["run", "--agent", "touch ran", "--agent-timeout", "inf"], 2, "finite"),
+        (["law", "add", "a", *RATCHET, "--slack", "nan"], 2, "finite"),
+        (["law", "add", "a", *RATCHET, "--slack", "1e999"], 2, "finite"),
+        (["publish", "a", *CONTRACT, "--set", "timeout=NaN"], 1, "finite"),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else None,
 )
@@ -34,3 +40,13 @@ def test_the_log_is_not_made_too_long_to_read(sketch, monkeypatch):
     with pytest.raises(b2m.Refusal, match="the limit"):
         b2m.deprecate(sketch.root, name="left", reason="unwanted")
     assert "laws/deprecations.log" not in sketch.files()
+
+
+@pytest.mark.parametrize("number", ["nan", "inf", "-inf"])
+@pytest.mark.parametrize("setting", ["timeout", "model.timeout", "model.max_in_flight", "judge.min_score"])
+def test_a_setting_must_be_finite(box, setting, number):
+    box.contract("top", serves=None)
+    box.put("b2m.toml", f"{setting} = {number}\n")
+    error = b2m.verify(box.root, structural=True).errors[0]
+    assert error.startswith("b2m.toml: ")
+    assert setting in error

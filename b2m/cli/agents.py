@@ -74,7 +74,7 @@ def land(json: bool, **arguments: Any) -> None:
 )
 @click.option(
     "--agent-timeout",
-    type=click.FloatRange(min=0, min_open=True),
+    type=options.FiniteRange(min=0, min_open=True),
     default=3600,
     show_default=True,
     metavar="SECONDS",

@@ -1,5 +1,6 @@
 """What the commands have in common."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
@@ -22,6 +23,15 @@ assignments = click.option(
     "--set", "assignments", multiple=True, metavar="FIELD=VALUE", help="A field: text for text fields, else JSON."
 )
 draft = click.option("--file", "draft", type=click.File("rb"), metavar="DRAFT", help="Fields as JSON; - is stdin.")
+
+
+class FiniteRange(click.FloatRange):
+    """click's own lets `nan` through, which is outside no range, and `inf` where there is no maximum."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not math.isfinite(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
 
 
 def command(

@@ -1,6 +1,7 @@
 """Records to bytes and back. A clean record takes one msgspec call; only a refused one is looked at closely."""
 
 import json
+import math
 import posixpath
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import msgspec
 from b2m.kernel.errors import Refusal, suggestion
 from b2m.kernel.globs import is_valid
 from b2m.kernel.records import Contract, DeadEnd, Law, Record, Submission, moment
+from b2m.kernel.settings import Settings
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
@@ -220,12 +222,16 @@ def _value_faults(record: Record) -> Iterator[str]:
             yield "its command holds a NUL character. Remove it."
         if record.gate or record.inputs:
             globs = (*(record.gate or ()), *(record.inputs or ()))
-            yield from (
-                f'"{glob}" is not a valid glob. Write it as in .gitignore.' for glob in globs if not is_valid(glob)
-            )
+            yield from _glob_faults(globs)
             paths = tuple(glob.lstrip("!/") or "." for glob in globs)
         if isinstance(record, Contract):
             paths += (*record.skills, record.workdir) if record.workdir else record.skills
+    elif isinstance(record, Settings):
+        yield from _glob_faults((*(entry.partition("#")[0] for entry in record.protected), *record.file_checks))
+        # Unlike JSON, TOML has inf. nan is outside every range already.
+        for name, seconds in (("timeout", record.timeout), ("model.timeout", record.model.timeout)):
+            if seconds == math.inf:
+                yield f'the field "{name}" is inf. Write a finite number.'
     for path in paths:
         if not path or "\0" in path:
             yield f"{path!r} is not a path. Remove it."
@@ -236,3 +242,7 @@ def _value_faults(record: Record) -> Iterator[str]:
             moment(record.created)
         except ValueError:
             yield f'"created" is "{record.created[:40]}", which is no ISO 8601 time. Write it as 2026-01-31T12:00:00Z.'
+
+
+def _glob_faults(globs: tuple[str, ...]) -> Iterator[str]:
+    return (f'"{glob}" is not a valid glob. Write it as in .gitignore.' for glob in globs if not is_valid(glob))
