@@ -3,8 +3,7 @@
 import os
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import UTC, datetime
 
@@ -18,7 +17,8 @@ from b2m.host.ids import new_id
 from b2m.host.project import Project, Where
 from b2m.host.run_logs import RunLogs
 from b2m.host.scratch import scratch_checkout
-from b2m.kernel import codec, swarm
+from b2m.kernel import codec
+from b2m.kernel.agenda import Agenda, dead_ends
 from b2m.kernel.errors import Refusal, listed
 from b2m.kernel.frontier import Task
 from b2m.kernel.names import dead_end_path
@@ -88,21 +88,16 @@ class _Loop:
         watcher: Callable[[Board], None],
     ) -> None:
         self._project, self._queue, self._agent, self._limits = project, queue, agent, limits
-        self._under, self._watcher = under, watcher
-        self._adopt(queue.survey())
-        self._done_at_first = self._state.standing.done()
-        self._logs = RunLogs(project.history())
+        self._watcher, self._logs = watcher, RunLogs(project.history())
+        state = queue.survey()
+        self._agenda = Agenda(under, limits.attempts, self._logs.still_held(state.commit))
+        self._adopt(state)
+        self._done_at_first = state.standing.done()
         self._calls = threading.Semaphore(limits.max_calls)
         self._stopping = threading.Event()
         self._busy: dict[str, _Work] = {}
         self._history: list[Trial] = []
         self._errors: list[str] = []
-        self._held = self._logs.still_held(self._state.commit)
-        # The commit on which each contract was last taken up. Until the branch moves, a bare submit would end the same.
-        self._tried_at: dict[str, str] = {}
-        self._out_of_calls = False
-        # The attempts that landed and yet left their contract on the frontier, by its first version.
-        self._futile: Counter[str] = Counter()
         self._crashes, self._not_before = 0, 0.0
 
     def preview(self) -> Run:
@@ -132,36 +127,14 @@ class _Loop:
             finally:
                 self._stopping.set()
 
-    # Choosing
+    # Starting
 
     def _adopt(self, state: Verified) -> None:
         self._state = state
-        self._scope: Container[str] = state.map.contracts if self._under is None else state.map.under(self._under)
-        self._tasks, self._skipped = swarm.agenda(state.map, state.standing, self._scope)
-        self._open = [name for name in state.standing.having("open") if name in self._scope]
+        self._agenda.follow(state.commit, state.map, state.standing)
 
     def _eligible(self) -> list[Task]:
-        if self._errors:
-            return []
-        tasks = [task for task in self._tasks if self._is_free(task) or not self._obstacle(task.name)]
-        # While a gate with no imports fails, the ground under all else is unsure.
-        urgent = [task for task in tasks if swarm.is_broken_leaf(self._state.map, task)]
-        return [task for task in urgent or tasks if task.name not in self._busy]
-
-    def _is_free(self, task: Task) -> bool:
-        """Whether a bare submit is worth a try. Once no agent can follow it, only where there is work to carry."""
-        fresh = task.reason in ("unstarted", "reopened") and self._tried_at.get(task.name) != self._state.commit
-        carries = task.reason == "reopened" or task.name in self._state.map.predecessors
-        return fresh and (carries or not self._obstacle(task.name))
-
-    def _obstacle(self, name: str) -> str | None:
-        """Why no agent may be paid for a contract."""
-        map_ = self._state.map
-        if name in self._held:
-            return "its attempt waits for a person"
-        if swarm.dead_ends(map_, name) + self._futile[map_.versions(name)[0]] >= self._limits.attempts:
-            return "it has used all its attempts (--attempts)"
-        return "the calls ran out (--max-calls)" if self._out_of_calls else None
+        return [] if self._errors else [task for task in self._agenda.due() if task.name not in self._busy]
 
     def _begin(self, task: Task) -> _Work:
         name, limits = task.name, self._limits
@@ -179,21 +152,21 @@ class _Loop:
             logs=self._logs.of(branch),
             script=self._agent,
             timeout=limits.agent_timeout,
-            try_bare=self._is_free(task),
+            try_bare=self._agenda.is_worth_a_bare_submit(task),
             read_turn=limits.read_turn,
             allow_revise=limits.allow_revise,
             note=note,
-            may_call=bool if self._obstacle(name) else self._may_call,
+            may_call=bool if self._agenda.obstacle(name) else self._may_call,
             cancelled=self._stopping.is_set,
         )
-        self._tried_at[name] = job.base
+        self._agenda.taken_up(name)
         work = self._busy[name] = _Work(job, time.monotonic())
         self._tell(f"{name}: started ({task.reason})")
         return work
 
     def _may_call(self) -> bool:
         granted = self._calls.acquire(blocking=False)
-        self._out_of_calls |= not granted
+        self._agenda.out_of_calls |= not granted
         return granted
 
     def _await(self, futures: "list[Future[Result] | Future[tuple[list[Landing], Verified]]]") -> None:
@@ -264,9 +237,9 @@ class _Loop:
             self._errors += landing.errors
             self._finish(work, result, result.outcome, result.detail)
         elif landing.landed:
-            gave_up = swarm.dead_ends(map_, name) > swarm.dead_ends(before.map, name)
-            if result.paid and not gave_up and any(task.name == map_.heir(name) for task in self._tasks):
-                self._futile[map_.versions(name)[0]] += 1
+            gave_up = dead_ends(map_, name) > dead_ends(before.map, name)
+            if result.paid and not gave_up:
+                self._agenda.paid_work_landed(name)
             set_branch(self._project.history(), work.job.branch, None)
             own = sorted(map_.above([name]).intersection(landing.closed))
             closed = f"closed {listed(own)}" if own else ""
@@ -292,7 +265,7 @@ class _Loop:
         trial = Trial(job.contract, outcome, detail, job.branch if result and result.commit else None, seconds, paid)
         del self._busy[job.contract]
         if outcome == "held":
-            self._held[job.contract] = job.branch
+            self._agenda.held[job.contract] = job.branch
         if paid or detail:
             self._history.append(trial)
         if paid:
@@ -301,25 +274,22 @@ class _Loop:
 
     def _tell(self, event: str) -> None:
         working = {name: "landing" if work.result else "agent" for name, work in self._busy.items()}
-        self._watcher(Board(event, working, self._closed(), len(self._open)))
+        self._watcher(Board(event, working, self._closed(), len(self._agenda.open)))
 
     def _closed(self) -> list[str]:
         return sorted(self._state.standing.done() - self._done_at_first)
 
     def _report(self, would_start: list[str] | None) -> Run:
-        unwanted = swarm.unwanted(self._state.map)
-        left = [name for name in self._open if name not in unwanted]
-        obstacles = {task.name: why for task in self._tasks if (why := self._obstacle(task.name))}
         return Run(
-            ok=would_start is not None or not (left or self._errors),
+            ok=would_start is not None or not (self._agenda.open or self._errors),
             closed=self._closed(),
-            open=left,
+            open=self._agenda.open,
             attempts=sum(trial.paid and trial.outcome not in ("conflict", "crashed") for trial in self._history),
             for_review=[
-                *self._held.values(),
+                *self._agenda.held.values(),
                 *(trial.branch for trial in self._history if trial.outcome == "low-score" and trial.branch),
             ],
-            skipped=self._skipped | obstacles,
+            skipped=self._agenda.left(),
             history=self._history,
             would_start=would_start,
             logs=str(self._logs.folder) if self._logs.folder.exists() else None,
