@@ -7,11 +7,11 @@ from pathlib import Path
 
 from b2m.host import interrupts
 from b2m.host.base import main_branch
-from b2m.host.git import GitFailed
+from b2m.host.git import GitFailed, Repository
 from b2m.host.history import History
 from b2m.host.project import Project
 from b2m.host.writes import write_lock
-from b2m.kernel.errors import Refusal
+from b2m.kernel.errors import Refusal, listed
 
 _FETCHED = "refs/b2m/fetched"
 _NETWORK_SECONDS = 600
@@ -44,6 +44,14 @@ class Branch:
                 return tip
         remedy = 'Commit first, or name the main branch in b2m.toml: main = "NAME".'
         raise Refusal(f'There is no branch "{self._main}"{f" on {self._remote}" if self._remote else ""}.', remedy)
+
+    def check_the_way(self, old: str, new: str) -> None:
+        """Refuse at once if uncommitted work would stop `advance`. Only git's own merge has the last word."""
+        if self._remote or old == new or not (worktree := self._checkout()):
+            return
+        if (checkout := Repository.find(worktree)) and (paths := _in_the_way(checkout, old, new)):
+            cause = f'Uncommitted work in {worktree} is in the way of "{self.name}": {listed(paths)}.'
+            raise Refusal(cause, "Its owner must commit it or move it. Then land again.")
 
     def advance(self, old: str, new: str) -> bool:
         """Move the branch from `old` to `new`. False means that it had moved meanwhile, and nothing was done."""
@@ -106,3 +114,18 @@ class Branch:
         if self._remote:
             return f"If it takes only pull requests, land on another branch with --onto.\n{failure}"
         return f"If uncommitted work is in the way, its owner must commit it or move it first.\n{failure}"
+
+
+def _in_the_way(checkout: Repository, old: str, new: str) -> list[str]:
+    """The files that going from `old` to `new` would overwrite: edited, untracked or ignored."""
+    diff = ("-c", "diff.autoRefreshIndex=true", "diff", "-z", "--name-only", "--no-renames", "--ignore-submodules")
+    edited = set(checkout.fields(*diff, "--diff-filter=M"))
+    # A folder with nothing tracked in it is one entry.
+    untracked = set(checkout.fields("ls-files", "-z", "--others", "--directory"))
+    return [
+        path
+        for path in checkout.fields(*diff, old, new, "--")
+        if path in edited
+        or path in untracked
+        or (any(f"{folder}/" in untracked for folder in Path(path).parents) and (checkout.top / path).is_file())
+    ]

@@ -69,6 +69,9 @@ class Queue:
             for _ in range(_MOST_TRIES):
                 tip = self.survey().commit if self._vetter.known else self._branch.tip()
                 head, conflicts = self._merge(tip, candidates)
+                # A refusal ends a whole run, so there it waits until the change has proved good.
+                if not self._vetter.known:
+                    self._branch.check_the_way(tip, head)
                 landing, verified = self._vetter.check(tip, head) if head != tip else (self._nothing_new(tip), None)
                 if not verified or self._branch.advance(tip, verified.commit):
                     break
@@ -93,8 +96,7 @@ class Queue:
         return repository.commit("HEAD") or tip, conflicts
 
     def _nothing_new(self, tip: str) -> Landing:
-        name = self._branch.name
-        return Landing(True, name, tip, [], [], [f'"{name}" had all of this change already.'])
+        return Landing(True, self._branch.name, tip, [], [], [], already=True)
 
     def _conflict(self, tip: str, files: list[str]) -> Landing:
         name = self._branch.name

@@ -16,6 +16,9 @@ def landing(report: Landing) -> Blocks:
     if not report.landed:
         yield Line(f'Not landed: "{report.branch}" is unchanged. Mend the change, commit, and land again.', "bad")
         return
+    if report.already:
+        yield Line(f'Nothing to land: "{report.branch}" has all of this change already, so nothing was checked.')
+        return
     yield Line(f'Landed: "{report.branch}" is at {str(report.commit)[:10]}.', "good")
     if report.closed:
         yield Line(f"Now Done: {listed(report.closed, 20)}.", "good")

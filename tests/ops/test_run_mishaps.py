@@ -94,3 +94,27 @@ def test_a_branch_in_the_way_of_kept_work_stops_the_run_before_any_agent(sketch)
     sketch.git("branch", "attempts")
     assert '"attempts"' in sketch.says("run", "--agent", sketch.tally("agent"), exits=1)
     assert sketch.count("agent") == 0
+
+
+@pytest.mark.parametrize("path", ["src/left", "untracked", "ignored", "new/folder/file"])
+def test_land_finds_uncommitted_work_in_its_way_before_it_runs_a_check(sketch, path):
+    sketch.put(".gitignore", "ignored\n")
+    sketch.law("counted", sketch.tally("law"))
+    sketch.commit()
+    sketch.branch("work")
+    sketch.put(path, "good\ntheirs\n")
+    sketch.put("new/beside")
+    sketch.git("add", "--force", path)
+    sketch.commit()
+    sketch.git("switch", "--quiet", "main")
+    sketch.put("new/mine")
+    sketch.put(path, "mine\n")
+    assert f'in the way of "main": {path}.' in sketch.data("land", "work", exits=1)["errors"][0]
+    assert (sketch.count("law"), sketch.get(path)) == (0, "mine\n")
+    (sketch.root / path).unlink()
+    assert sketch.data("land", "work")["already"] is False
+
+
+def test_land_says_so_when_there_is_nothing_to_land(sketch):
+    assert sketch.says("land").startswith("Nothing to land")
+    assert sketch.data("land")["already"] is True
