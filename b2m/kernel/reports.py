@@ -31,9 +31,12 @@ class Verification(Struct, frozen=True):
 
 
 class Frontier(Struct, frozen=True):
+    """`placeholders` are those of `open` that have yet to be stated."""
+
     dir: str
     open: list[Task]
     waiting: list[Waiting]
+    placeholders: list[str]
     totals: dict[Status, int]
     errors: list[str]
 

@@ -26,10 +26,12 @@ def frontier(
     scope = standing.status if wanted is None else wanted
     tasks, waiting = rank(project.map, standing, agent)
     totals = Counter(standing.status.values() if under is None else (standing.status[name] for name in scope))
+    shown = [task for task in tasks if task.name in scope][:limit]
     return Frontier(
         dir=str(project.root),
-        open=[task for task in tasks if task.name in scope][:limit],
+        open=shown,
         waiting=[held for held in waiting if held.name in scope],
+        placeholders=[task.name for task in shown if project.map.contracts[task.name].is_placeholder],
         totals={"done": totals["done"], "open": totals["open"], "deprecated": totals["deprecated"]},
         errors=project.errors(),
     )

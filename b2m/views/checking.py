@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from b2m.kernel.checks import GateResult
 from b2m.kernel.errors import command, listed
 from b2m.kernel.frontier import Task
+from b2m.kernel.names import contract_path
 from b2m.kernel.reports import Audit, CacheInfo, Comparison, Frontier, Verification
 from b2m.kernel.status import Status
 from b2m.views.blocks import Blocks, Line, Table, Tone, counted, problems
@@ -57,8 +58,9 @@ def gate_summary(result: GateResult) -> str:
 
 
 def frontier(report: Frontier) -> Blocks:
+    placeholders = set(report.placeholders)
     if report.open:
-        rows = [(task.name, str(task.closability), _state(task), task.title) for task in report.open]
+        rows = [(task.name, str(task.closability), _state(task, placeholders), task.title) for task in report.open]
         yield Table(("contract", "closes", "state", "title"), rows)
     for task in report.open:
         for repair in task.repairs:
@@ -69,7 +71,8 @@ def frontier(report: Frontier) -> Blocks:
     yield from problems(errors=report.errors)
     yield Line(f"{totals(report.totals)}.")
     if report.open:
-        yield Line(f"Next: {_next_step(report.open[0])}.", "hint")
+        first = min(report.open, key=lambda task: (task.blocked, task.name in placeholders))
+        yield Line(f"Next: {_next_step(first, placeholders)}.", "hint")
     elif not report.totals["open"] and not report.errors:
         yield Line("Nothing is Open. New work hangs from a new root: `b2m publish NAME --root ...`.", "good")
 
@@ -127,16 +130,24 @@ def totals(statuses: Iterable[Status] | Mapping[Status, int]) -> str:
     return f"{count['done']:,} done, {count['open']:,} open{retired}"
 
 
-def _state(task: Task) -> str:
-    return ", ".join(
-        [task.reason, *["blocked"] * task.blocked, *[counted(task.dead_ends, "dead end")] * bool(task.dead_ends)]
-    )
+def _state(task: Task, placeholders: set[str]) -> str:
+    marks = {
+        "placeholder": task.name in placeholders,
+        "blocked": task.blocked,
+        counted(task.dead_ends, "dead end"): task.dead_ends,
+    }
+    return ", ".join([task.reason, *(mark for mark, applies in marks.items() if applies)])
 
 
-def _next_step(task: Task) -> str:
+def _next_step(task: Task, placeholders: set[str]) -> str:
     show, submit = command("show", task.name), command("submit", task.name)
     if task.blocked:
         return f"all that is left is blocked. {show} says why; a person can revise or deprecate it"
+    if task.name in placeholders:
+        publish = command("publish", "PART", "--serves", task.name, "...")
+        return (
+            f"write the interface in {contract_path(task.name)}, which says TODO, and its gate. Or add work: {publish}"
+        )
     if task.reason == "gate-failed":
         return f"{command('verify', task.name)} shows the failure"
     if task.reason == "unstarted":

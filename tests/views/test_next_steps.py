@@ -40,3 +40,11 @@ def test_publish_shows_why_the_gate_is_red_when_its_output_ends_in_counts(sketch
     gate = "echo '# Error [ERR_MODULE_NOT_FOUND]: Cannot find module'; seq 100 130; false"
     text = plain(published(b2m.publish(sketch.root, contract={"name": "a", "interface": "a", "acceptance": gate})))
     assert "Cannot find module\n  | ...\n  | 123\n" in text
+
+
+def test_the_frontier_asks_for_a_placeholders_statement_when_there_is_no_other_work(box):
+    box.run("init", "--root", "app")
+    assert "Next: write the interface in contracts/app.json" in box.says("frontier")
+    box.contract("part", "false", serves="app")
+    assert box.data("frontier")["placeholders"] == ["app"]
+    assert "Next: read `b2m show part`" in box.says("frontier")
