@@ -4,10 +4,10 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 import click
 
-from b2m.kernel.errors import listed
 from b2m.kernel.swarm import Board
 from b2m.views.blocks import one_line
 
@@ -22,13 +22,25 @@ def watching() -> Iterator[Callable[[Board], None]]:
     from rich.spinner import Spinner
     from rich.text import Text
 
-    with Live(console=Console(stderr=True, highlight=False), transient=True) as live:
+    spinner = Spinner("dots")
+    # Each row with the time at which it appeared. Rich draws from a thread of its own, so this is only ever replaced.
+    rows: dict[str, float] = {}
+    tally = ""
+
+    def drawn() -> Group:
+        now = time.monotonic()
+        frame = str(spinner.render(now))
+        lines = (f"{frame} {timedelta(seconds=int(now - since))} {row}" for row, since in rows.items())
+        return Group(*(Text(line, no_wrap=True, overflow="ellipsis") for line in lines), Text(tally, style="bold"))
+
+    with Live(console=Console(stderr=True, highlight=False), transient=True, get_renderable=drawn) as live:
 
         def show(board: Board) -> None:
+            nonlocal rows, tally
+            current = (one_line(f"{name}: {stage}") for name, stage in board.working.items())
+            rows = {row: rows.get(row, time.monotonic()) for row in current}
+            tally = "" if board.left is None else f"{board.closed:,} closed in this run, {board.left:,} still Open"
             live.console.print(Text(_line(board)))
-            rows = [Spinner("dots", Text(one_line(f"{name}: {doing}"))) for name, doing in board.working.items()]
-            tally = f"{board.left:,} open; {len(board.closed):,} closed {listed(board.closed, 5)}"
-            live.update(Group(*rows, Text(one_line(tally), style="bold")))
 
         yield show
 

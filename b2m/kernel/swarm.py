@@ -39,12 +39,15 @@ class Trial(Struct, frozen=True):
 
 
 class Board(Struct, frozen=True):
-    """A run at one moment: what just happened, who is doing what, what has been closed and how much is left."""
+    """A run at one moment: what just happened, what each contract is at, and how many are closed and still Open.
+
+    `left` is None until the branch has been verified.
+    """
 
     event: str
     working: dict[str, str]
-    closed: list[str]
-    left: int
+    closed: int = 0
+    left: int | None = None
 
 
 class Run(Struct, frozen=True):

@@ -27,7 +27,7 @@ from b2m.kernel.revision import starting_point
 from b2m.kernel.swarm import Outcome
 from b2m.ops.check_immutability import compare
 from b2m.ops.frame import frame
-from b2m.ops.submit import carried_files, submit
+from b2m.ops.submit import GateFailed, carried_files, submit
 
 _MOST_READINGS = 20
 _SUBMODULE_WORK = "submodules.patch"
@@ -187,6 +187,8 @@ class _Attempt:
         parts = [part for part in diff.published if diff.after.contracts[part].serves == name]
         try:
             return Result(None, self._submit(project, commit, diff.changes, parts or None))
+        except GateFailed as failure:
+            return refused([f'The gate of "{name}" failed.\n{failure.output}'], commit)
         except Refusal as refusal:
             return refused(refusal.errors, commit)
 

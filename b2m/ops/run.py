@@ -48,6 +48,12 @@ class _Work(Struct):
     started: float
     result: Result | None = None
 
+    @property
+    def stage(self) -> str:
+        if not self.result:
+            return "working"
+        return "recording a dead end" if self.result.dead_end else "checking the work"
+
 
 def run(
     dir: Where = None,
@@ -72,7 +78,7 @@ def run(
         )
     branch = Branch(project, onto)
     with scratch_checkout(project) as scratch:
-        watcher(Board(f'verifying "{branch.name}"', {}, [], 0))
+        watcher(Board(f'verifying "{branch.name}"', {branch.name: "verifying"}))
         loop = _Loop(project, Queue(scratch, branch), agent or "", limits, under, watcher)
         return loop.preview() if dry_run else loop.work()
 
@@ -198,7 +204,7 @@ class _Loop:
         """Queue a change or a dead end for landing. Anything else ends the attempt."""
         if result.outcome is None or result.dead_end:
             work.result = result
-            self._tell(f"{work.job.contract}: {'recording a dead end' if result.dead_end else 'landing'}")
+            self._tell(f"{work.job.contract}: {work.stage}")
         else:
             self._finish(work, result, result.outcome, result.detail)
 
@@ -242,10 +248,10 @@ class _Loop:
                 self._agenda.paid_work_landed(name)
             set_branch(self._project.history(), work.job.branch, None)
             own = sorted(map_.above([name]).intersection(landing.closed))
-            closed = f"closed {listed(own)}" if own else ""
-            self._finish(
-                work, structs.replace(result, commit=None), "gave-up" if gave_up else "landed", result.detail or closed
-            )
+            parts = [] if gave_up else [part for part in map_.imports.get(name, ()) if part in self._agenda.open]
+            effect = f"closed {listed(own)}" if own else f"it now waits for {listed(parts)}" if parts else ""
+            detail = "; ".join(filter(None, [result.detail, effect]))
+            self._finish(work, structs.replace(result, commit=None), "gave-up" if gave_up else "landed", detail)
         elif not result.paid:
             set_branch(self._project.history(), work.job.branch, None)
             self._finish(work, structs.replace(result, commit=None), "refused", "a bare submit was not enough")
@@ -273,8 +279,8 @@ class _Loop:
         self._tell(f"{job.contract}: {outcome}{': ' if detail else ''}{detail}")
 
     def _tell(self, event: str) -> None:
-        working = {name: "landing" if work.result else "agent" for name, work in self._busy.items()}
-        self._watcher(Board(event, working, self._closed(), len(self._agenda.open)))
+        working = {name: work.stage for name, work in self._busy.items()}
+        self._watcher(Board(event, working, len(self._closed()), len(self._agenda.open)))
 
     def _closed(self) -> list[str]:
         return sorted(self._state.standing.done() - self._done_at_first)

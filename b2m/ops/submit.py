@@ -30,6 +30,7 @@ class GateFailed(Refusal):
         if contract.is_placeholder:
             remedy = f"It is still a placeholder: write its interface in {contract_path(name)}, and its gate."
         super().__init__(f'The gate of "{name}" failed, so nothing was recorded.', f"{remedy}\n{result.output}")
+        self.output = result.output
 
 
 def submit(

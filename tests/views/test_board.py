@@ -1,0 +1,37 @@
+"""What somebody who watches `b2m run` is told."""
+
+import os
+import pty
+import re
+from contextlib import suppress
+
+SOLVE = "echo good > src/$B2M_CONTRACT"
+
+
+def test_a_terminal_shows_each_stage_with_its_time_and_the_tally(sketch):
+    screen, terminal = pty.openpty()
+    seen, release = b"", sketch.home / "seen"
+    agent = f"until test -e ~/seen; do sleep 0.05; done; {SOLVE}"
+    arguments = ("run", "--agent", agent, "--agent-timeout", 60, "--attempts", 1)
+    with sketch.spawn(*arguments, stderr=terminal, env={"TERM": "xterm"}) as process:
+        os.close(terminal)
+        with open(screen, "rb", buffering=0) as stream, suppress(OSError):
+            while chunk := stream.read(4096):
+                seen += chunk
+                if re.search(rb"0:00:[0-9]{2} right: working", seen):
+                    release.touch()
+    assert process.returncode == 0
+    assert b"0 closed in this run, 2 still Open" in seen
+    assert b"0 still Open" not in seen.partition(b"right: started")[0]
+
+
+def test_a_landed_split_names_its_parts(box):
+    box.contract("top", "test -f part", serves=None)
+    box.commit()
+    agent = "b2m publish part --serves top --title Part --interface Part --acceptance 'test -f part'"
+    assert "top: landed: it now waits for part" in box.says("run", "--agent", agent, "--max-calls", 1, exits=1)
+
+
+def test_a_red_gate_is_not_said_to_have_left_no_record(sketch):
+    said = sketch.says("run", "--agent", "echo bad > src/right", "--attempts", 1, exits=1)
+    assert 'right: refused: The gate of "right" failed.\n' in said
