@@ -171,3 +171,11 @@ def test_the_served_page_follows_the_files(visit, sketch):
 
         server.terminate()
         expect(page.locator("#connection")).to_contain_text("The server is gone")
+
+
+def test_the_served_page_shows_a_submission_whose_gate_still_runs(visit, box):
+    box.solved("top", 'until test -e "$HOME/go"; do sleep 0.05; done', serves=None)
+    with serving(box) as (home, _), visit(f"{home}/#top", home) as page:
+        expect(page.locator("#detail")).to_contain_text("Pending")
+        (box.home / "go").touch()
+        expect(page.locator("#detail")).to_contain_text("Accepted")

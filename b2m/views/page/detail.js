@@ -5,6 +5,7 @@ const VERDICTS = {
   ACCEPTED: ["done", "Accepted"],
   DUPLICATE: ["done", "Duplicate"],
   SKETCH_ACCEPTED: ["open", "Sketch"],
+  PENDING: ["open", "Pending"],
   GATE_FAILED: ["failed", "Gate failed"],
   ABANDONED: ["blocked", "Dead end"],
   RETIRED: ["deprecated", "Retired"],
