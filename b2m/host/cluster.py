@@ -49,11 +49,11 @@ def connect(address: str, project: Project, jobs: int | None) -> Iterator["Clust
 class ClusterExecutor:
     def __init__(self, client: Any, project: Project, jobs: int | None) -> None:
         self._client, self._project, self._jobs = client, project, jobs
-        self._token = os.urandom(8).hex()
+        self._token = f"b2m-{os.urandom(8).hex()}"
         self._parcel: Future[worker.Parcel] | None = None
         self._threads: dict[str, int] = {}
-        self._running: dict[Future[GateResult], tuple[str, str]] = {}
-        self._finished: SimpleQueue[Future[GateResult]] = SimpleQueue()
+        self._running: dict[Future[GateResult | str], tuple[str, Check, str]] = {}
+        self._finished: SimpleQueue[Future[GateResult | str]] = SimpleQueue()
 
     @property
     def slots(self) -> int:
@@ -64,14 +64,8 @@ class ClusterExecutor:
 
     def start(self, key: str, check: Check) -> None:
         self._parcel = self._parcel or self._ship()
-        # Left to itself, Dask would keep every gate on the one worker that has the tree.
-        load = Counter(address for _, address in self._running.values())
-        address = min(self._threads, key=lambda address: load[address] / self._threads[address])
-        future = self._client.submit(
-            worker.run, self._parcel, check, pure=False, workers=[address], allow_other_workers=True
-        )
-        self._running[future] = key, address
-        future.add_done_callback(self._finished.put)
+        load = Counter(address for *_, address in self._running.values())
+        self._send(key, check, min(self._threads, key=lambda address: load[address] / self._threads[address]))
 
     def wait(self) -> dict[str, GateResult]:
         while True:
@@ -81,20 +75,31 @@ class ClusterExecutor:
                 interrupts.check()
                 self._count_workers()
                 continue
-            key, _ = self._running.pop(future)
+            key, check, _ = self._running.pop(future)
             try:
-                return {key: future.result()}
+                answer = future.result()
             except worker.Unfit as error:
                 raise Refusal(str(error)) from None
             except Exception as error:
                 remedy = "Check the scheduler's and the workers' logs, or run it without --cluster."
                 raise Refusal(f'The cluster could not run the gate of "{key}": {error!r}.', remedy) from None
+            if not isinstance(answer, str):
+                return {key: answer}
+            self._send(key, check, answer, self._parcel)
 
     def release(self) -> None:
         """End the gates that still run, and delete the workers' copies."""
         if self._parcel and self._client.status == "running":
             self._client.cancel(list(self._running))
             self._client.run(worker.release, self._token, on_error="ignore")
+
+    def _send(self, key: str, check: Check, address: str, parcel: "Future[worker.Parcel] | None" = None) -> None:
+        # Left to itself, Dask would send each gate that brings the tree to a worker that has it already.
+        future = self._client.submit(
+            worker.run, self._token, check, parcel, pure=False, workers=[address], allow_other_workers=True
+        )
+        self._running[future] = key, check, address
+        future.add_done_callback(self._finished.put)
 
     def _count_workers(self) -> None:
         give_up = time.monotonic() + _WORKER_SECONDS
@@ -133,6 +138,6 @@ class ClusterExecutor:
                 archive.add(top / path, path, recursive=False)
         # As a task's result, the tree is made anew from the scheduler if every worker that had it is lost.
         parcel: Future[worker.Parcel] = self._client.submit(
-            worker.Parcel, self._token, packed.getvalue(), prefix, repository is not None, pure=False
+            worker.Parcel, packed.getvalue(), prefix, repository is not None, key=self._token
         )
         return parcel

@@ -1,15 +1,16 @@
 """Gates on a Dask cluster: the worker's side."""
 
+import asyncio
 import io
 import tarfile
 import tempfile
 import threading
-import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from distributed import get_worker
+from distributed import Worker, get_worker
 
 from b2m.host import processes
 from b2m.host.environment import gate_environment
@@ -32,9 +33,8 @@ class Unfit(Exception):
 
 @dataclass
 class Parcel:
-    """A working tree on its way. `token` names the pass that it is for."""
+    """A working tree on its way."""
 
-    token: str
     archive: bytes
     prefix: str
     in_git: bool
@@ -43,24 +43,24 @@ class Parcel:
 class _Checkout:
     """One pass's copy of the tree on this worker."""
 
-    def __init__(self) -> None:
+    def __init__(self, parcel: Parcel) -> None:
         self.top = Path(tempfile.mkdtemp(prefix="b2m-worker-")).resolve()
         self.sweeper = Sweeper(self.top)
         self.released = False
         self._lock = threading.Lock()
-        self._ready: tuple[Path, dict[str, str]] | Unfit | None = None
+        self._state: Parcel | tuple[Path, dict[str, str]] | Unfit = parcel
 
-    def prepare(self, parcel: Parcel, cancelled: Callable[[], bool]) -> tuple[Path, dict[str, str]]:
+    def prepare(self, cancelled: Callable[[], bool]) -> tuple[Path, dict[str, str]]:
         """The project's root and its gates' environment. The first gate to arrive unpacks it and runs `setup`."""
         with self._lock:
-            if self._ready is None:
+            if isinstance(self._state, Parcel):
                 try:
-                    self._ready = self._unpack(parcel, cancelled)
+                    self._state = self._unpack(self._state, cancelled)
                 except Unfit as error:
-                    self._ready = error
-        if isinstance(self._ready, Unfit):
-            raise self._ready
-        return self._ready
+                    self._state = error
+        if isinstance(self._state, Unfit):
+            raise self._state
+        return self._state
 
     def _unpack(self, parcel: Parcel, cancelled: Callable[[], bool]) -> tuple[Path, dict[str, str]]:
         with tarfile.open(fileobj=io.BytesIO(parcel.archive)) as archive:
@@ -79,23 +79,28 @@ class _Checkout:
 
 
 _checkouts: dict[str, _Checkout] = {}
-_lock = threading.RLock()
+_lock = threading.Lock()
 
 
-def run(parcel: Parcel, check: Check) -> GateResult:
+def run(token: str, check: Check, parcel: Parcel | None) -> GateResult | str:
+    """Run a gate of the pass `token`. A worker that has yet to get the tree answers with its address instead.
+
+    Dask soon drops an idle worker's copy of a value, so a parcel that came with every gate would travel many times.
+    """
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
     with _lock:
-        if (checkout := _checkouts.get(parcel.token)) is None:
-            checkout = _checkouts[parcel.token] = _Checkout()
-            # If the caller is killed it releases nothing, but Dask then drops the parcel.
-            weakref.finalize(parcel, release, parcel.token)
+        if (checkout := _checkouts.get(token)) is None:
+            if parcel is None:
+                return worker.address
+            checkout = _checkouts[token] = _Checkout(parcel)
+            worker.loop.add_callback(_release_if_orphaned, worker, token)
 
     def cancelled() -> bool:
         """Dask's own cancelling only marks a task, and lets it run on."""
         return checkout.released or task.state in ("cancelled", "released", "forgotten")
 
-    root, env = checkout.prepare(parcel, cancelled)
+    root, env = checkout.prepare(cancelled)
     with LocalExecutor(root, env, slots=1, fresh=False, cancelled=cancelled) as executor:
         executor.start("", check)
         return executor.wait()[""]
@@ -107,3 +112,12 @@ def release(token: str) -> None:
     if checkout:
         checkout.released = True
         checkout.sweeper.sweep()
+
+
+async def _release_if_orphaned(worker: Worker, token: str) -> None:
+    """A caller that is killed releases nothing, but the scheduler then forgets its parcel, whose key is the token."""
+    while token in _checkouts:
+        await asyncio.sleep(1)
+        with suppress(OSError):
+            if not (await worker.scheduler.get_task_status(keys=[token]))[token]:
+                await asyncio.to_thread(release, token)

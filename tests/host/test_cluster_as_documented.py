@@ -1,0 +1,71 @@
+"""A cluster on loopback, started by the command lines in the docs."""
+
+import re
+import shlex
+import socket
+import subprocess
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from distributed import Client
+
+from sandbox import REPOSITORY, Sandbox, running, soon
+
+
+def documented(verb, port):
+    [line] = re.findall(f"^dask {verb} .*", (REPOSITORY / "docs/cache.md").read_text(), re.MULTILINE)
+    return shlex.split(line.replace("8786", str(port)))
+
+
+@contextmanager
+def started(words, home):
+    # Dask drops an idle worker's copy of a value in rounds, which are made frequent here.
+    env = Sandbox(home, home).env | {"DASK_DISTRIBUTED__SCHEDULER__ACTIVE_MEMORY_MANAGER__INTERVAL": "100ms"}
+    with subprocess.Popen(words, cwd=home, env=env) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    """Of a scheduler with two workers."""
+    home = tmp_path_factory.mktemp("cluster")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with ExitStack() as stack:
+        for verb in ("scheduler", "worker", "worker"):
+            stack.enter_context(started(documented(verb, port), home))
+        with Client(f"tcp://127.0.0.1:{port}", timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield f"tcp://127.0.0.1:{port}"
+
+
+def transfers(address):
+    """How many values the workers have fetched from each other."""
+    with Client(address, set_as_default=False) as client:
+        return sum(client.run(lambda dask_worker: dask_worker.state.transfer_incoming_count_total).values())
+
+
+def test_a_worker_that_idles_keeps_its_tree(box, address):
+    box.put("b2m.toml", f'setup = "{box.tally("setup")}"\n')
+    box.solved("early-1")
+    box.solved("early-2")
+    box.solved("lull", "sleep 2", ["early-1", "early-2"])
+    for number in range(4):
+        box.solved(f"late-{number}", "sleep 0.2", ["lull"])
+    before = transfers(address)
+    assert set(box.data("verify", "--cluster", address)["status"].values()) == {"done"}
+    assert box.count("setup") == 2
+    assert transfers(address) - before == 1
+
+
+def test_a_killed_caller_leaves_no_gate_and_no_tree(box, address):
+    note = box.home / "note"
+    box.solved("job", f'echo $$ "$PWD" > {note}.new; mv {note}.new {note}; sleep 600', timeout=600)
+    with box.spawn("verify", "--cluster", address) as caller:
+        assert soon(note.exists, 60)
+        caller.kill()
+    pid, folder = note.read_text().split()
+    assert soon(lambda: not running(pid) and not (box.home / folder).exists())
