@@ -179,12 +179,14 @@ class _Attempt:
         if name in diff.retired or any(attempt.contract == name for attempt in diff.new_attempts()):
             return Result(None, commit)
         if dead_end := _new_dead_end(diff, name):
-            only_records = all(path.startswith(f"impl/{name}/") for path in diff.changes)
-            return Result(None, commit) if only_records else Result("gave-up", commit, dead_end.reason, dead_end)
+            if all(path.startswith(f"impl/{name}/") for path in diff.changes):
+                return Result(None, commit, dead_end.reason)
+            return Result("gave-up", commit, dead_end.reason, dead_end)
         if diff.retired and all(map(kind_at, diff.changes)):
             return Result(None, commit)
         # It only edited files. If it also published parts, they are what it meant to build on.
-        parts = [part for part in diff.published if diff.after.contracts[part].serves == name]
+        live = (part for part in diff.published if part not in diff.retired)
+        parts = [part for part in live if diff.after.contracts[part].serves == name]
         try:
             return Result(None, self._submit(project, commit, diff.changes, parts or None))
         except GateFailed as failure:

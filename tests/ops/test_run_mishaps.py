@@ -118,3 +118,9 @@ def test_land_finds_uncommitted_work_in_its_way_before_it_runs_a_check(sketch, p
 def test_land_says_so_when_there_is_nothing_to_land(sketch):
     assert sketch.says("land").startswith("Nothing to land")
     assert sketch.data("land")["already"] is True
+
+
+def test_a_part_that_an_agent_published_and_retired_does_not_cost_its_work(sketch):
+    publish = "b2m publish part --serves right --title Part --interface Part --acceptance false"
+    script = f"{publish}; b2m deprecate part --reason needless; {SOLVE}"
+    assert sketch.data("run", "--agent", script, "--attempts", 1)["open"] == []

@@ -35,3 +35,8 @@ def test_a_landed_split_names_its_parts(box):
 def test_a_red_gate_is_not_said_to_have_left_no_record(sketch):
     said = sketch.says("run", "--agent", "echo bad > src/right", "--attempts", 1, exits=1)
     assert 'right: refused: The gate of "right" failed.\n' in said
+
+
+def test_an_agent_that_gives_up_is_quoted(sketch):
+    said = sketch.says("run", "--agent", "b2m abandon right --reason 'too hard'", "--attempts", 1, exits=1)
+    assert "right: gave-up: too hard" in said
