@@ -23,7 +23,7 @@ class Branch:
     def __init__(self, project: Project, name: str | None = None, remote: str | None = None) -> None:
         self._repository = project.history()
         self._main = main_branch(self._repository, project.shelf.settings.main)
-        self.name, self._remote = name or self._main, remote
+        self.name, self._remote = self._main if name is None else name, remote
         self._ref, self._git = f"refs/heads/{self.name}", History(self._repository.top)
         if self.name.startswith("-") or self._repository.ask("check-ref-format", self._ref) is None:
             raise Refusal(f'"{self.name}" cannot name a branch.')
