@@ -11,13 +11,16 @@ from b2m.kernel.reports import AttemptMatch, ContractMatch, Matches
 
 MAX_TERMS = 50
 _EXCERPT = 160
+# Punctuation that belongs to the sentence, unlike that of `C++` and `.env`.
+_AROUND, _AFTER = "\"'`()«»“”「」", ".,;:?!。、"
 
 Documents = dict[str, tuple[str, str]]
 
 
 def search(dir: Where = None, *, text: str, limit: int = 20) -> Matches:
     """Contracts and attempts that hold any of the words, in any script: first those with most of them."""
-    terms = list(dict.fromkeys(folded(text.replace("\0", " ")).split()))
+    words = folded(text.replace("\0", " ")).split()
+    terms = list(dict.fromkeys(word.lstrip(_AROUND).rstrip(_AROUND + _AFTER) or word for word in words))
     if not 0 < len(terms) <= MAX_TERMS:
         raise Refusal(f"A search takes from 1 to {MAX_TERMS} words, and this one has {len(terms)}.")
     map_ = Project.open(dir).map
