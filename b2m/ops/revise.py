@@ -3,7 +3,7 @@
 from b2m.host.project import Project, Where
 from b2m.kernel import codec
 from b2m.kernel.codec import Fields
-from b2m.kernel.errors import Refusal
+from b2m.kernel.errors import Refusal, listed
 from b2m.kernel.gate_files import gate_files
 from b2m.kernel.log import Deprecation
 from b2m.kernel.names import contract_path, next_version
@@ -33,7 +33,13 @@ def revise(
         if codec.parse_json(files[contract_path(new.name)]) | {"name": name} == kept and not _gate_edited(project, old):
             remedy = "Say what changes with --set FIELD=VALUE or --file DRAFT, or edit its gate files first."
             raise Refusal(f'This revision of "{name}" changes nothing.', remedy)
-        return retire(project, Deprecation(name, new.name, reason), files)
+        wanted = gate_files(new)
+        missing = wanted.missing(project.files) if wanted.expected else []
+        retired = retire(project, Deprecation(name, new.name, reason), files)
+    if missing:
+        cause = f"Gate files are missing, or git ignores them: {listed(missing)}."
+        retired.warnings.append(f"{cause} Write them before this is merged: after that, they need a person.")
+    return retired
 
 
 def _gate_edited(project: Project, contract: Contract) -> bool:
