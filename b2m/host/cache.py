@@ -7,11 +7,11 @@ from functools import cached_property
 
 from msgspec import structs
 
-from b2m.host import tree
 from b2m.host.environment import gate_environment
 from b2m.host.project import Project
 from b2m.host.store import Pass, Snapshot, Store
 from b2m.host.surroundings import digest_of, surroundings, tools
+from b2m.host.tree import Listing, Tree
 from b2m.kernel.checks import Check, GateResult
 from b2m.kernel.inputs import Inputs, named_files
 from b2m.kernel.map import Map
@@ -24,7 +24,7 @@ _KEPT_OUTPUT = 2000
 class View:
     """A snapshot of the working tree, as the records of one map see it."""
 
-    def __init__(self, map_: Map, snapshot: tree.Tree, prefix: str) -> None:
+    def __init__(self, map_: Map, snapshot: Tree, prefix: str) -> None:
         self.map, self.tree, self._prefix = map_, snapshot, prefix
 
     @cached_property
@@ -53,7 +53,7 @@ class Cache:
         self.project, self._landing = project, landing
         self._repository = project.history()
         self.store = Store(self._repository.common_folder)
-        self._listing = tree.Listing(self._repository)
+        self._listing = Listing(self._repository)
         self._views: dict[int, View] = {}
         self._stored: dict[str, dict[tuple[str, str], GateResult]] = {}
         self._checks: dict[Check, str] = {}
@@ -83,7 +83,7 @@ class Cache:
         if not (passed := self._offered):
             return
         before = self.view(passed[0][0])
-        after = self._snapshot(tree.Listing(self._repository).paths, {})
+        after = self._snapshot(Listing(self._repository).paths, {})
         touched = {before.local(path) for path in after.touched_since(before.tree)}
         # Marking what was touched changes the digest of every gate that it reaches.
         marked = {
@@ -104,7 +104,7 @@ class Cache:
 
     def view(self, map_: Map) -> View:
         if (view := self._views.get(id(map_))) is None:
-            view = self._views[id(map_)] = View(map_, self._tree, self._repository.prefix)
+            view = self._views[id(map_)] = View(map_, self.tree, self._repository.prefix)
         return view
 
     def check_key(self, check: Check) -> str:
@@ -133,7 +133,7 @@ class Cache:
 
     @cached_property
     def _whole_tree_key(self) -> str | None:
-        return self._surroundings_key + self._tree.digest if self.sees_project else None
+        return self._surroundings_key + self.tree.digest if self.sees_project else None
 
     @cached_property
     def _env(self) -> dict[str, str]:
@@ -144,17 +144,18 @@ class Cache:
         return digest_of(self.surroundings)
 
     @cached_property
-    def _tree(self) -> tree.Tree:
+    def tree(self) -> Tree:
+        """The files before any gate ran, with all that the records name."""
         prefix, known = self._repository.prefix, self.project.index.stamps
         return self._snapshot(self._listing.paths, {prefix + path: known[path] for path in known} if prefix else known)
 
-    def _snapshot(self, listed: list[str], known: Mapping[str, int]) -> tree.Tree:
+    def _snapshot(self, listed: list[str], known: Mapping[str, int]) -> Tree:
         prefix = self._repository.prefix
         unlisted = {prefix + path for path in named_files(self.project.map)}
         unlisted.difference_update(listed)
         ignored = set(map(posixpath.normpath, unlisted))
         ignored.difference_update(listed if ignored else ())
-        return tree.Tree(self._repository, listed + sorted(ignored), known)
+        return Tree(self._repository, listed + sorted(ignored), known)
 
 
 def inputs_among(map_: Map, files: Mapping[str, str]) -> Inputs:

@@ -78,6 +78,10 @@ class Tree:
     def files(self) -> dict[str, str]:
         return {path: digest for path, digest in zip(self._paths, self._columns.digests, strict=True) if digest}
 
+    @property
+    def lacks_a_file(self) -> bool:
+        return stamps.MISSING in self._stamps
+
     def touched_since(self, earlier: "Tree") -> set[str]:
         """The files that changed in between, even if they were changed back."""
         return {path for path, *_ in set(self._states()) ^ set(earlier._states())}

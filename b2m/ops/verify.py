@@ -3,6 +3,7 @@
 import os
 from collections.abc import Container, Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 
 from b2m.host.base import diff_since, find_base, is_null
 from b2m.host.gates import Gates
@@ -55,13 +56,14 @@ def verification(
             gates.attempt(*named)
             measured = {} if names else {id: gates.law(law) for id, law in map_.laws.items()}
             why = _why(project, gates) if explain else {}
+        may_lack_files = not (gates and gates.cache) or gates.cache.tree.lacks_a_file
     for name, touched in gates.cache.unstored.items() if gates and gates.cache else ():
         if name in why:
             why[name] += f"; this pass was not stored, as {listed(sorted(touched), 5)} changed during the run"
 
     breaches = {id: breach(map_.laws[id], result) for id, result in measured.items()}
     errors = [*project.errors(), *filter(None, breaches.values())]
-    warnings = [*map(str, map_.warnings), *_gone_files(project, standing.status)]
+    warnings = [*map(str, map_.warnings), *(_gone_files(project, standing.status) if may_lack_files else ())]
     failed = {name for name, result in results.items() if not result.ok}
     if base and standing.failed:
         from b2m.ops.blame import excused
@@ -102,9 +104,9 @@ def _excuse(name: str, result: GateResult) -> str:
 
 
 def _gone_files(project: Project, scope: Container[str]) -> Iterator[str]:
-    root = f"{project.root}/"
+    root, exists = f"{project.root}/", partial(os.access, mode=os.F_OK, follow_symlinks=False)
     for name, attempts in project.map.in_play.items():
         newest = attempts[-1]
-        if name in scope and (gone := [path for path in newest.files if not os.access(root + path, os.F_OK)]):
+        if name in scope and (gone := [path for path in newest.files if not exists(root + path)]):
             remedy = f"If the code has moved, {command('submit', name)} records where it is now."
             yield f"{submission_path(newest.key)}: a listed file is gone: {listed(gone)}. {remedy}"
