@@ -162,7 +162,10 @@ def _story(map_: Map, name: str, objections: Sequence[str]) -> Iterator[_Reading
     """What has been tried, newest first."""
     if objections:
         yield _Reading(1, "What the judge found wanting", "\n".join(objections))
-    for attempt in reversed([attempt for version in map_.versions(name) for attempt in map_.attempts.get(version, ())]):
+    attempts = [attempt for version in map_.versions(name) for attempt in map_.attempts.get(version, ())][::-1]
+    if files := next((attempt.files for attempt in attempts if attempt.files and not attempt.dead_end), None):
+        yield _Reading(1, inline(f"The work so far is in {listed(files)}"), "")
+    for attempt in attempts:
         if dead_end := attempt.dead_end:
             kept = f", kept on the branch {dead_end.ref}" if dead_end.ref else ""
             yield _Reading(1, inline(f"Dead end {attempt.key}{kept}"), f"{dead_end.reason}\n{dead_end.output[-1500:]}")

@@ -22,3 +22,9 @@ from b2m.ops.frame import frame
 def test_only_a_whole_name_that_nothing_explains(sketch, interface, criterion, asks):
     sketch.amend("contracts/right.json", interface=interface, criteria=[criterion])
     assert ("ask" in frame(sketch.root, name="right").moves) == asks
+
+
+def test_a_revised_contract_is_told_where_its_code_is(sketch):
+    sketch.run("revise", "left", "--set", "interface=left works harder", "--reason", "too weak")
+    assert "The work so far is in src/left" in sketch.data("frame", "left-v2")["text"]
+    assert "The work so far" not in sketch.data("frame", "right")["text"]
