@@ -11,7 +11,7 @@ from typing import Any, NoReturn, TypeVar
 import msgspec
 
 from b2m.kernel.errors import Refusal, suggestion
-from b2m.kernel.globs import is_valid
+from b2m.kernel.globs import fault as glob_fault
 from b2m.kernel.records import Contract, DeadEnd, Law, Record, Submission, moment
 from b2m.kernel.settings import Settings
 
@@ -245,4 +245,4 @@ def _value_faults(record: Record) -> Iterator[str]:
 
 
 def _glob_faults(globs: tuple[str, ...]) -> Iterator[str]:
-    return (f'"{glob}" is not a valid glob. Write it as in .gitignore.' for glob in globs if not is_valid(glob))
+    return (f'"{glob}" is not a valid glob. {remedy}' for glob in globs if (remedy := glob_fault(glob)))

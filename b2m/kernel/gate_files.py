@@ -8,7 +8,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from b2m.kernel.codec import leaves_project
-from b2m.kernel.globs import Globs, is_valid, literal, select
+from b2m.kernel.globs import Globs, fault, literal, select
 from b2m.kernel.records import Contract, Law
 
 _TOKEN = re.compile(r"""#[^\n]*|(?:[^\s;&|<>()`'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[<>]+&?|[;&|()`\n]""", re.DOTALL)
@@ -99,7 +99,7 @@ def _named_tests(command: str, workdir: str) -> GateFiles:
 
 
 def _glob(path: str) -> str:
-    return "/" + path if ("*" in path or "?" in path) and is_valid("/" + path) else literal(path)
+    return "/" + path if ("*" in path or "?" in path) and not fault("/" + path) else literal(path)
 
 
 def _unquoted(quoted: re.Match[str]) -> str:

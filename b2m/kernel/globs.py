@@ -9,20 +9,29 @@ from b2m.kernel.errors import Refusal
 
 Globs = tuple[str, ...]
 
+# pathspec matches with regular expressions, which backtrack at each wildcard and have their own idea of brackets.
+MAX_WILDCARDS, MAX_WILDCARDS_IN_A_NAME = 8, 4
+_ODD_BRACKETS = r"\[[!^]?\]?[^\]]*(\[|&&|\|\||~~|--)"
+
 
 def literal(path: str) -> str:
     """The glob for exactly this file, or all that is in this folder."""
     return "*" if path == "." else "/" + re.sub(r"[\\*?\[\] ]", r"\\\g<0>", path)
 
 
-def is_valid(glob: str) -> bool:
-    """Only an escape, a class or a negation can be wrong, so most globs pass without being compiled."""
+def fault(glob: str) -> str | None:
+    """What is wrong with a glob. Only an escape, a class or a negation needs it compiled to tell."""
+    bare = re.sub(r"\*+", "*", re.sub(r"\\.", "_", glob))
+    if bare.count("*") > MAX_WILDCARDS or any(name.count("*") > MAX_WILDCARDS_IN_A_NAME for name in bare.split("/")):
+        return f"Use at most {MAX_WILDCARDS} wildcards, and {MAX_WILDCARDS_IN_A_NAME} between two slashes."
+    if re.search(_ODD_BRACKETS, bare):
+        return "In brackets, put only characters and ranges, such as [a-z0-9_]."
     if re.search(r"[\\\[]|^!\s*$", glob):
         try:
             _matcher((glob,))
         except Refusal:
-            return False
-    return True
+            return "Write it as in .gitignore."
+    return None
 
 
 def matches(globs: Globs, path: str) -> bool:
@@ -81,9 +90,7 @@ def _undotted(glob: str) -> str:
 def _matcher(globs: Globs) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
-    from b2m.kernel.glob_pattern import pattern
-
     try:
-        return GitIgnoreSpec([pattern(_undotted(glob)) for glob in globs], backend="simple").match_file
+        return GitIgnoreSpec.from_lines(map(_undotted, globs), backend="simple").match_file
     except (ValueError, re.error) as error:
         raise Refusal(f"The globs {list(globs)} are not valid: {error}.", "Write them as in .gitignore.") from None

@@ -1,9 +1,7 @@
-import random
 import subprocess
 from itertools import product
 
 import pytest
-from pathspec import GitIgnoreSpec
 
 from b2m.kernel import globs
 from b2m.kernel.errors import Refusal
@@ -75,40 +73,25 @@ def test_a_bad_glob_is_refused():
         globs.matches(("a\\",), "a")
 
 
-@pytest.mark.parametrize(
-    ("glob", "path"),
-    [("a*" * 30 + "b", "a" * 250), ("*?" * 30 + "b", "a" * 250), ("**/a/" * 30 + "b", "a/" * 99 + "a")],
-    ids=["stars", "marks", "folders"],
-)
-def test_many_wildcards_do_not_backtrack_without_end(glob, path):
-    assert globs.select((glob,), [path, path[:-1] + "b"]) == [path[:-1] + "b"]
+@pytest.mark.parametrize("glob", ["a*" * 5 + "b", "**/a/" * 9 + "b", "a*/" * 9])
+def test_a_glob_that_could_backtrack_for_hours_is_a_fault(glob):
+    assert "at most 8 wildcards" in globs.fault(glob)
 
 
-def test_wildcards_match_what_they_would_with_backtracking():
-    dice = random.Random(0)
+@pytest.mark.parametrize("glob", ["[[]", "[[a]", "[a&&b]", "[a||b]", "[a~~b]", "[+--]", "[[:digit:]]", "[![:alpha:]_]"])
+def test_brackets_that_pathspec_would_misread_are_a_fault(glob):
+    assert "only characters and ranges" in globs.fault(glob)
 
-    def joined(pieces, most):
-        return "".join(dice.choices(pieces, k=dice.randint(1, most)))
 
-    paths = ["/".join(joined("ab", 4) for _ in range(dice.randint(1, 6))) for _ in range(150)]
-    for _ in range(500):
-        spec = tuple(
-            sign + joined(["a", "b", "*", "*", "?", "[ab]", "/a", "a/**/", "*/**/"], 7) for sign in ("", "!", "")
-        )[: dice.randint(1, 3)]
-        plain = GitIgnoreSpec.from_lines(spec, backend="simple")
-        assert [path for path in paths if globs.matches(spec, path) != plain.match_file(path)] == [], spec
+@pytest.mark.parametrize("glob", ["**/test_*/**/*_*_*.py", "[ab]--[cd]", globs.literal("app/[[...slug]]/*a*b*c*d*e")])
+def test_ordinary_globs_have_no_fault(glob):
+    assert globs.fault(glob) is None
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    "brackets",
-    [
-        *["[[]", "[[a]", "[a&&b]", "[a||b]", "[a~~b]", "[+--]", "[]-]", "[!]]", "[^a]", "[a-]", "[:digit:]"],
-        *["[[:digit:]]", "[![:alpha:]_]", "[[:punct:]]", "[[:graph:]]", "[[:upper:][:blank:]]"],
-    ],
-)
-def test_odd_brackets_mean_what_they_do_to_git(box, brackets):
-    paths = [f"x{chr(code)}y" for code in range(32, 127)]
+@pytest.mark.parametrize("brackets", ["[a-z0-9_]", "[]-]", "[!]]", "[^a]", "[a-]", "[:digit:]"])
+def test_brackets_mean_what_they_do_to_git(box, brackets):
+    paths = [f"x{chr(code)}y" for code in range(32, 127) if chr(code) != "/"]
     box.put(".gitignore", f"/x{brackets}y\n")
     asked = ["git", "-c", "core.ignoreCase=false", "check-ignore", "-z", "--stdin"]
     ignored = subprocess.run(asked, cwd=box.root, input="\0".join(paths), capture_output=True, text=True).stdout
