@@ -77,6 +77,7 @@ class Live:
         self.root = root
         self._lock, self._runner = Lock(), ThreadPoolExecutor(1)
         self._snapshot: Snapshot | None = None
+        self._looked_at = 0
         # The snapshot's gates and then, once they are asked for, its laws; and what still runs for an earlier one.
         self._runs: list[_Run] = []
         self._outdated: list[_Run] = []
@@ -96,14 +97,22 @@ class Live:
         self._runner.shutdown(cancel_futures=True)
 
     def _current(self, laws: bool) -> list[_Run]:
+        asked_at = time.monotonic_ns()
         with self._lock:
-            if not self._snapshot or any(run.is_broken() for run in self._runs) or not self._snapshot.is_current():
-                self._snapshot = Snapshot(self.root)
-                self._make_way(self._snapshot.project)
-                self._runs = [_Run(self._runner, self._snapshot.project, laws=False)]
+            # One look at the files serves every read that came before it began.
+            if self._looked_at <= asked_at:
+                self._look()
             if laws and len(self._runs) == 1:
-                self._runs.append(_Run(self._runner, self._snapshot.project, laws=True))
+                self._runs.append(_Run(self._runner, self._runs[0].project, laws=True))
             return self._runs[: 1 + laws]
+
+    def _look(self) -> None:
+        began = time.monotonic_ns()
+        if not self._snapshot or any(run.is_broken() for run in self._runs) or not self._snapshot.is_current():
+            snapshot = Snapshot(self.root)
+            self._make_way(snapshot.project)
+            self._snapshot, self._runs = snapshot, [_Run(self._runner, snapshot.project, laws=False)]
+        self._looked_at = began
 
     def _make_way(self, project: Project) -> None:
         """Drop the runs that have yet to start, and stop the one that has if that is safe."""

@@ -2,6 +2,8 @@
 "use strict";
 
 const POLL_MS = 1000;
+// A large project is slow to answer, and an open page must leave the machine to the gates.
+const REST = { perAnswer: 4, longestMs: 15_000 };
 
 /** Call `onAtlas` with each new atlas, and keep the header's word on the connection true. */
 async function followServer(onAtlas) {
@@ -22,9 +24,11 @@ async function followServer(onAtlas) {
 
   const badge = byId("connection");
   for (;;) {
+    const asked = performance.now();
     const [state, text] = await poll().catch(() => ["gone", "The server is gone. This is the last map that it sent."]);
     badge.dataset.state = state;
     if (badge.textContent !== text) badge.textContent = text;
-    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+    const rest = Math.min(REST.longestMs, REST.perAnswer * (performance.now() - asked));
+    await new Promise((resolve) => setTimeout(resolve, Math.max(POLL_MS, rest)));
   }
 }
