@@ -52,13 +52,18 @@ def test_a_worker_that_idles_keeps_its_tree(box, address):
     box.put("b2m.toml", f'setup = "{box.tally("setup")}"\n')
     box.solved("early-1")
     box.solved("early-2")
-    box.solved("lull", "sleep 2", ["early-1", "early-2"])
+    began, over = box.home / "lull-began", box.home / "lull-over"
+    lull = f"sleep 1; touch {began}; until test -e {over}; do sleep 0.1; done"
+    box.solved("lull", lull, ["early-1", "early-2"])
     for number in range(4):
         box.solved(f"late-{number}", "sleep 0.2", ["lull"])
-    before = transfers(address)
-    assert set(box.data("verify", "--cluster", address)["status"].values()) == {"done"}
+    with box.spawn("verify", "--cluster", address) as caller:
+        assert soon(began.exists, 60)
+        so_far = transfers(address)
+        over.touch()
+        assert caller.wait(60) == 0
     assert box.count("setup") == 2
-    assert transfers(address) - before == 1
+    assert transfers(address) == so_far
 
 
 def test_a_killed_caller_leaves_no_gate_and_no_tree(box, address):
