@@ -7,7 +7,14 @@ from contextlib import contextmanager
 from types import FrameType
 
 _received = threading.Event()
-_held = threading.local()
+
+
+class _ThisThread(threading.local):
+    holds = 0
+    cancelled = _received
+
+
+_thread = _ThisThread()
 
 
 def listen() -> None:
@@ -21,21 +28,35 @@ def listen() -> None:
 
 def check() -> None:
     """Long loops call this, because Python delivers signals to the main thread alone."""
-    if _received.is_set() and not getattr(_held, "depth", 0):
+    if _is_pending() and not _thread.holds:
         raise KeyboardInterrupt
 
 
 @contextmanager
 def held() -> Iterator[None]:
     """Put off an interruption until the block ends."""
-    already = _received.is_set()
-    _held.depth = getattr(_held, "depth", 0) + 1
+    already = _is_pending()
+    _thread.holds += 1
     try:
         yield
     finally:
-        _held.depth -= 1
+        _thread.holds -= 1
     if not already:
         check()
+
+
+@contextmanager
+def also_when(cancelled: threading.Event) -> Iterator[None]:
+    """Let an event interrupt this block, and no other thread, as a signal would."""
+    _thread.cancelled = cancelled
+    try:
+        yield
+    finally:
+        del _thread.cancelled
+
+
+def _is_pending() -> bool:
+    return _received.is_set() or _thread.cancelled.is_set()
 
 
 def _on_signal(_number: int, _frame: FrameType | None) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from threading import Thread
+from threading import Event, Thread
 from typing import Annotated, Any
 
 from mcp.server import MCPServer
@@ -139,7 +139,11 @@ class _Tools:
 
     async def _answer(self, op: Callable[..., object], dir: str | None, **arguments: object) -> CallToolResult:
         where = Path(self._home or "", dir) if dir else self._home
-        return await asyncio.wrap_future(self._workers.submit(_outcome, lambda: op(where, **arguments)))
+        unwanted = Event()
+        try:
+            return await asyncio.wrap_future(self._workers.submit(_outcome, lambda: op(where, **arguments), unwanted))
+        finally:
+            unwanted.set()
 
 
 class _Server(MCPServer[None]):
@@ -174,9 +178,10 @@ def _verify(dir: Path | str | None, names: tuple[str, ...], structural: bool) ->
     )
 
 
-def _outcome(work: Callable[[], object]) -> CallToolResult:
+def _outcome(work: Callable[[], object], unwanted: Event) -> CallToolResult:
     try:
-        return _reply(work())
+        with interrupts.also_when(unwanted):
+            return _reply(work())
     except Refusal as refusal:
         return _failure(*refusal.errors)
     except KeyboardInterrupt:
