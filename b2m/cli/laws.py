@@ -25,7 +25,7 @@ def law() -> None:
 @click.option(
     "--ratchet", type=click.Choice(["at_most", "at_least"]), help="Make the number that CMD prints last its bound."
 )
-@click.option("--slack", type=options.FiniteRange(min=0), metavar="PCT", help="Room to leave beyond today's level.")
+@click.option("--slack", type=float, metavar="PCT", help="Room to leave beyond today's level.")
 def add(json: bool, **arguments: Any) -> None:
     """Write a law that holds today."""
     from b2m.ops.laws import add_law
