@@ -1,10 +1,10 @@
 """One pass over a project's gates: the cascade says which are due, the cache which must run, and an executor how."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import cached_property
+from heapq import heappop, heappush
 from typing import Literal, Protocol, Self
 
 from msgspec import structs
@@ -113,9 +113,12 @@ class Gates:
         return result
 
     def _run(self, map_: Map, due: Callable[[], Iterable[Contract]], total: int) -> Iterator[tuple[str, GateResult]]:
-        """Yield each result as it comes in. The caller may make more gates due each time."""
-        ordinary: deque[tuple[Contract, Check]] = deque()
-        exclusive: deque[tuple[Contract, Check]] = deque()
+        """Yield each result as it comes in. The caller may make more gates due each time.
+
+        The gate under the longest chain of dependents starts first, or that chain would run alone at the end.
+        """
+        ordinary: list[tuple[int, str, Contract, Check]] = []
+        exclusive: list[tuple[int, str, Contract, Check]] = []
         running: dict[str, tuple[Contract, Check]] = {}
         while True:
             for contract in due():
@@ -126,14 +129,15 @@ class Gates:
                     self.results[contract.name] = result
                     yield contract.name, result
                 else:
-                    (exclusive if contract.exclusive else ordinary).append((contract, check))
+                    rank = -map_.depths.get(contract.name, 0)
+                    heappush(exclusive if contract.exclusive else ordinary, (rank, contract.name, contract, check))
             if not (ordinary or exclusive or running):
                 return
             executor = self._remote or self._local
             # An exclusive gate starts alone, and nothing can become due until it ends.
             queue, slots = (ordinary, executor.slots) if ordinary else (exclusive, 1)
             while queue and len(running) < slots:
-                contract, check = queue.popleft()
+                _, _, contract, check = heappop(queue)
                 running[contract.name] = contract, check
                 executor.start(contract.name, check)
             progress.tell(running, len(self.results), total)

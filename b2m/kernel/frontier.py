@@ -58,7 +58,7 @@ def frontier(map_: Map, standing: Standing, agent: str | None = None) -> tuple[l
                 edges[name] = (*viable, *(child for child in edges[name] if child not in members))
         order = graphs.top_down(edges)
     closability = _closability(list(reasons), reversed(order), playing, standing)
-    depth = _depths(order, edges)
+    depth = graphs.depths(order, edges)
 
     tasks = [
         Task(
@@ -101,17 +101,6 @@ def _reason(map_: Map, name: str, failed: set[str], blocked: set[str]) -> Reason
 def _awaited(map_: Map, name: str) -> list[str]:
     heirs = (map_.heir(other) for other in map_.waits_for.get(name, ()))
     return list(dict.fromkeys(heir for heir in heirs if heir and heir != name))
-
-
-def _depths(order: list[str], edges: graphs.Edges) -> dict[str, int]:
-    """The longest chain of Open dependents above each Open contract."""
-    depth = dict.fromkeys(edges, 0)
-    for name in order:
-        below = depth[name] + 1
-        for child in edges[name]:
-            if depth.get(child, below) < below:
-                depth[child] = below
-    return depth
 
 
 def _closability(

@@ -19,6 +19,17 @@ def top_down(edges: Edges) -> list[str]:
     return order
 
 
+def depths(order: Iterable[str], edges: Edges) -> dict[str, int]:
+    """The longest chain above each key of `edges`. `order` is what `top_down` gives."""
+    depth = dict.fromkeys(edges, 0)
+    for name in order:
+        below = depth[name] + 1
+        for target in edges[name]:
+            if depth.get(target, below) < below:
+                depth[target] = below
+    return depth
+
+
 def reach(starts: Iterable[str], step: Callable[[str], Iterable[str]]) -> set[str]:
     """The starts, and all that repeated steps lead to."""
     seen = set(starts)

@@ -112,6 +112,11 @@ class Map:
     def dependents(self) -> graphs.Edges:
         return graphs.inverted(self.imports)
 
+    @cached_property
+    def depths(self) -> dict[str, int]:
+        """The longest chain of dependents above each contract that has a submission in play."""
+        return graphs.depths(graphs.top_down(self.imports), self.imports)
+
     def below(self, names: Iterable[str]) -> set[str]:
         """The names and what they import, however indirectly."""
         return graphs.reach(names, lambda name: self.imports.get(name, ()))
