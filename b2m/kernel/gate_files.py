@@ -8,7 +8,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from b2m.kernel.codec import leaves_project
-from b2m.kernel.globs import Globs, fault, literal, select
+from b2m.kernel.globs import Finder, Globs, fault, literal, select
 from b2m.kernel.records import Contract, Law
 
 _TOKEN = re.compile(r"""#[^\n]*|(?:[^\s;&|<>()`'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[<>]+&?|[;&|()`\n]""", re.DOTALL)
@@ -74,10 +74,11 @@ def gate_files(record: Contract | Law) -> GateFiles:
 def holders(records: Iterable[Contract | Law], paths: Sequence[str]) -> dict[str, list[Contract | Law]]:
     """Each of the sorted `paths` that is a gate file, with the records that have it."""
     any_tests = any(re.search("test|spec|acceptance", path) for path in paths)
+    finder = Finder(paths)
     found: dict[str, list[Contract | Law]] = {}
     for record in records:
         if any_tests or record.gate or isinstance(record, Law):
-            for path in gate_files(record).among(paths):
+            for path in finder.select(gate_files(record).globs):
                 found.setdefault(path, []).append(record)
     return found
 

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from b2m.kernel.errors import Refusal
 
@@ -39,10 +39,42 @@ def matches(globs: Globs, path: str) -> bool:
     return _matcher(globs)(path.replace("\n", "\r"))
 
 
+class Finder:
+    """Selects from sorted `paths` many times over, without trying every path each time."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._paths = paths
+        self._found: dict[str, list[str]] = {}
+
+    def select(self, globs: Globs) -> list[str]:
+        wanted = [glob for glob in globs if not glob.startswith("!")]
+        found = sorted({path for glob in wanted for path in self._matching(glob)})
+        return found if len(wanted) == len(globs) else [path for path in found if matches(globs, path)]
+
+    def _matching(self, glob: str) -> list[str]:
+        if glob not in self._found:
+            self._found[glob] = [path for path in self._candidates(glob) if matches((glob,), path)]
+        return self._found[glob]
+
+    def _candidates(self, glob: str) -> Sequence[str]:
+        """The paths that start as the glob does: from the top if it is anchored, else from any folder."""
+        glob = _undotted(glob).rstrip()
+        anchored = "/" in glob.rstrip("/") and not glob.startswith("**/")
+        start = re.split(r"[\\*?\[\s]", glob.removeprefix("**/").lstrip("/"), maxsplit=1)[0]
+        if anchored or not start:
+            return starting(self._paths, start)
+        return [tail.partition("\0")[2] for tail in starting(self._tails, start)]
+
+    @cached_property
+    def _tails(self) -> list[str]:
+        """Each path from each of its names on, then a NUL and the whole path."""
+        cut = ((path, path.split("/")) for path in self._paths)
+        return sorted(f"{'/'.join(names[first:])}\0{path}" for path, names in cut for first in range(len(names)))
+
+
 def select(globs: Globs, paths: Sequence[str]) -> list[str]:
-    """Those of the sorted `paths` that match. Only paths that start as some glob does are tried."""
-    candidates = {path for glob in globs if not glob.startswith("!") for path in starting(paths, _fixed_start(glob))}
-    return sorted(path for path in candidates if matches(globs, path))
+    """Those of the sorted `paths` that match."""
+    return Finder(paths).select(globs)
 
 
 def includes(wider: Globs, narrower: Globs) -> bool:
@@ -73,12 +105,6 @@ def within(paths: Sequence[str], path: str) -> Sequence[str]:
         return paths
     place = bisect_left(paths, path)
     return [path] if place < len(paths) and paths[place] == path else starting(paths, path + "/")
-
-
-def _fixed_start(glob: str) -> str:
-    glob = _undotted(glob).rstrip()
-    anchored = "/" in glob.rstrip("/")
-    return re.split(r"[\\*?\[]", glob.lstrip("/"), maxsplit=1)[0] if anchored else ""
 
 
 def _undotted(glob: str) -> str:

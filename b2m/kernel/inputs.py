@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from hashlib import sha256
 
+from msgspec import Struct
+
 from b2m.kernel import globs, graphs
 from b2m.kernel.gate_files import gate_files
 from b2m.kernel.map import Map
@@ -14,11 +16,18 @@ from b2m.kernel.records import Contract, Law
 LINKED_FOLDER = "folder at "
 
 
+class _Part(Struct):
+    paths: list[str]
+    digest: str
+    has_linked_folder: bool
+
+
 class Inputs:
     """`files` gives a digest for each file by its path from the project. None always means the whole tree."""
 
     def __init__(self, map_: Map, files: Mapping[str, str]) -> None:
         self._map, self._files = map_, files
+        self._selections: dict[globs.Globs, _Part] = {}
 
     def digest(self, record: Contract | Law) -> str | None:
         if isinstance(record, Law):
@@ -27,21 +36,43 @@ class Inputs:
 
     def own_files(self, record: Contract | Law) -> list[str] | None:
         """What a record's `inputs` narrow it to, apart from what it imports."""
-        if record.inputs is None:
+        if (parts := self._parts(record)) is None:
             return None
-        found = {*globs.select(record.inputs, self._paths), *gate_files(record).among(self._paths)}
+        return sorted({path for part in parts for path in part.paths})
+
+    def _parts(self, record: Contract | Law) -> list[_Part] | None:
+        """A glob that many records share, such as `*.toml`, is a part of its own, and is worked out once."""
+        if (inputs := record.inputs) is None:
+            return None
+        negated = any(glob.startswith("!") for glob in inputs)
+        groups = [inputs] if negated else [(glob,) for glob in inputs]
+        submitted: set[str] = set()
         if isinstance(record, Contract):
             newest = self._map.in_play.get(record.name, [None])[-1]
             for attempt in self._map.attempts.get(record.name, ()):
                 listed = [globs.within(self._paths, posixpath.normpath(entry)) for entry in attempt.files]
                 if attempt is newest and not all(listed):
                     return None
-                found.update(*listed)
-        return None if any(self._files[path].startswith(LINKED_FOLDER) for path in found) else sorted(found)
+                submitted.update(*listed)
+        parts = [*map(self._selected, [*groups, gate_files(record).globs]), self._part(sorted(submitted))]
+        return None if any(part.has_linked_folder for part in parts) else parts
+
+    def _selected(self, patterns: globs.Globs) -> _Part:
+        if patterns not in self._selections:
+            self._selections[patterns] = self._part(self._finder.select(patterns))
+        return self._selections[patterns]
+
+    def _part(self, paths: list[str]) -> _Part:
+        digests = [self._files[path] for path in paths]
+        return _Part(paths, _digest((paths, digests)), any(digest.startswith(LINKED_FOLDER) for digest in digests))
 
     @cached_property
     def _paths(self) -> list[str]:
         return sorted(self._files)
+
+    @cached_property
+    def _finder(self) -> globs.Finder:
+        return globs.Finder(self._paths)
 
     @cached_property
     def _digests(self) -> dict[str, str | None]:
@@ -53,9 +84,13 @@ class Inputs:
         return digests
 
     def _combined(self, record: Contract | Law, below: list[str | None]) -> str | None:
-        if None in below or (own := self.own_files(record)) is None:
+        if None in below or (parts := self._parts(record)) is None:
             return None
-        return sha256(repr((below, [(path, self._files[path]) for path in own])).encode()).hexdigest()
+        return _digest((below, [part.digest for part in parts]))
+
+
+def _digest(value: object) -> str:
+    return sha256(repr(value).encode()).hexdigest()
 
 
 def named_files(map_: Map) -> Iterator[str]:

@@ -29,8 +29,18 @@ def test_globs_are_as_in_gitignore(glob, hit, miss):
 
 
 def test_select_agrees_with_trying_every_path():
-    for spec in [*((glob,) for glob in GLOBS), *((glob, "!b.py") for glob in GLOBS)]:
-        assert globs.select(spec, PATHS) == [path for path in PATHS if globs.matches(spec, path)], spec
+    finder, every = globs.Finder(PATHS), [*GLOBS, "**/a/b", "**/a*", "**/", "/**/a", " a", "a ", "#a"]
+    for spec in [*product(every), *product(every, [*every, "!b.py", "!a/"]), *product(["!a"], every)]:
+        assert finder.select(spec) == [path for path in PATHS if globs.matches(spec, path)], spec
+
+
+def test_many_records_do_not_each_try_every_path(monkeypatch):
+    tried, matches = [], globs.matches
+    monkeypatch.setattr(globs, "matches", lambda spec, path: tried.append(path) or matches(spec, path))
+    finder = globs.Finder(sorted(["setup.toml", *(f"src/part{number}.py" for number in range(100))]))
+    for number in range(100):
+        assert finder.select((f"part{number}.py", "*.toml")) == ["setup.toml", f"src/part{number}.py"]
+    assert len(tried) == 100 + 101
 
 
 @pytest.mark.parametrize("path", ["a*", "[id]", "a?", "#a", "!a", "a b", "a ", "a\\b", "é"])
