@@ -9,7 +9,6 @@ from hashlib import sha256
 from msgspec import Struct
 
 from b2m.kernel import globs, graphs
-from b2m.kernel.gate_files import gate_files
 from b2m.kernel.map import Map
 from b2m.kernel.records import Contract, Law
 
@@ -44,6 +43,8 @@ class Inputs:
         """A glob that many records share, such as `*.toml`, is a part of its own, and is worked out once."""
         if (inputs := record.inputs) is None:
             return None
+        from b2m.kernel.gate_files import gate_files
+
         negated = any(glob.startswith("!") for glob in inputs)
         groups = [inputs] if negated else [(glob,) for glob in inputs]
         submitted: set[str] = set()

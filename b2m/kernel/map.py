@@ -1,7 +1,6 @@
 """The map: contracts, the attempts at them and the laws, with every reference known to hold."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import TypeAlias
@@ -42,8 +41,7 @@ class Attempt(Struct, frozen=True, gc=False):
 Attempts: TypeAlias = dict[str, list[Attempt]]
 
 
-@dataclass(frozen=True)
-class Map:
+class Map(Struct, frozen=True, dict=True):
     """Tables are in name order and attempts are oldest first. A record with an error is in `errors` alone."""
 
     contracts: dict[str, Contract]

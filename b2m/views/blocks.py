@@ -8,8 +8,9 @@ from msgspec import Struct
 
 Tone = Literal["plain", "good", "bad", "warning", "hint", "heading"]
 
-_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# Left for `re` to compile on first use, which --json never comes to.
+_COLOUR_CODE = r"\x1b\[[0-9;]*m"
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
 class Line(Struct, frozen=True):
@@ -30,8 +31,8 @@ Blocks: TypeAlias = Iterator[Block]
 
 def printable(text: str) -> str:
     """The text without colours, and with every other control code spelt out."""
-    text = _COLOUR_CODE.sub("", text).replace("\r\n", "\n")
-    return _CONTROL.sub(lambda code: code[0].encode("unicode_escape").decode(), text)
+    text = re.sub(_COLOUR_CODE, "", text).replace("\r\n", "\n")
+    return re.sub(_CONTROL, lambda code: code[0].encode("unicode_escape").decode(), text)
 
 
 def one_line(text: str) -> str:
