@@ -10,10 +10,10 @@ from msgspec import structs
 from b2m.host.environment import gate_environment
 from b2m.host.project import Project
 from b2m.host.store import Pass, Snapshot, Store
-from b2m.host.surroundings import digest_of, surroundings, tools
+from b2m.host.surroundings import surroundings, tools
 from b2m.host.tree import Listing, Tree
 from b2m.kernel.checks import Check, GateResult
-from b2m.kernel.inputs import Inputs, named_files
+from b2m.kernel.inputs import Inputs, digest_of, named_files
 from b2m.kernel.map import Map
 from b2m.kernel.names import contract_path
 from b2m.kernel.records import Contract, Law

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Mapping
 from glob import glob
-from hashlib import sha256
 from pathlib import Path
 
 from b2m.host.project import Project
+from b2m.kernel.inputs import digest_of
 from b2m.version import VERSION
 
 _SMALL_TOOL = 1_000_000
@@ -39,10 +39,6 @@ def tools(project: Project, pinned: str, env: Mapping[str, str]) -> list[object]
             says = pins.version_text(program, project.root, env) if bounds or "/shims/" in program else ""
             found += (tool, _portable(str(real), project.history().top), contents, says)
     return found
-
-
-def digest_of(value: object) -> str:
-    return sha256(repr(value).encode()).hexdigest()[:32]
 
 
 def _portable(path: str, top: Path) -> str:

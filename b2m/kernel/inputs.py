@@ -65,7 +65,7 @@ class Inputs:
 
     def _part(self, paths: list[str]) -> _Part:
         digests = [self._files[path] for path in paths]
-        return _Part(paths, _digest((paths, digests)), any(digest.startswith(LINKED_FOLDER) for digest in digests))
+        return _Part(paths, digest_of((paths, digests)), any(digest.startswith(LINKED_FOLDER) for digest in digests))
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -87,11 +87,11 @@ class Inputs:
     def _combined(self, record: Contract | Law, below: list[str | None]) -> str | None:
         if None in below or (parts := self._parts(record)) is None:
             return None
-        return _digest((below, [part.digest for part in parts]))
+        return digest_of((below, [part.digest for part in parts]))
 
 
-def _digest(value: object) -> str:
-    return sha256(repr(value).encode()).hexdigest()
+def digest_of(value: object) -> str:
+    return sha256(repr(value).encode()).hexdigest()[:32]
 
 
 def named_files(map_: Map) -> Iterator[str]:
