@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from b2m.version import VERSION
 
 if TYPE_CHECKING:
-    from b2m.kernel.errors import Refusal
+    from b2m.kernel.messages.errors import Refusal
     from b2m.ops.abandon import abandon
     from b2m.ops.check_immutability import check_immutability
     from b2m.ops.deprecate import deprecate
@@ -47,4 +47,4 @@ def __getattr__(name: str) -> object:
     """Import an op when it is first used, so that each command loads only its own."""
     if name not in __all__:
         raise AttributeError(f"module 'b2m' has no attribute {name!r}")
-    return getattr(import_module("b2m.kernel.errors" if name == "Refusal" else f"b2m.ops.{name}"), name)
+    return getattr(import_module("b2m.kernel.messages.errors" if name == "Refusal" else f"b2m.ops.{name}"), name)

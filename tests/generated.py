@@ -9,10 +9,10 @@ import msgspec.inspect
 
 import b2m
 from b2m.cli.main import b2m as cli
-from b2m.kernel import codec
-from b2m.kernel.judgement import Judgement
-from b2m.kernel.records import Contract, DeadEnd, Law, Submission
-from b2m.kernel.settings import Settings
+from b2m.kernel.judging.judgement import Judgement
+from b2m.kernel.records import codec
+from b2m.kernel.records.settings import Settings
+from b2m.kernel.records.types import Contract, DeadEnd, Law, Submission
 
 from sandbox import REPOSITORY
 
@@ -32,7 +32,9 @@ OPS = {
     "law add": "laws.add_law",
     "law list": "laws.list_laws",
     "law tighten": "laws.tighten_laws",
+    "land": "merge_queue.land.land",
     "mcp": None,
+    "run": "runner.run.run",
     "schema": None,
     "serve": None,
 }
@@ -105,7 +107,7 @@ def offered():
             yield from (f"command {name}: {flag}" for flag in option.opts)
             yield from (f"command {name}: {option.opts[-1]} {choice}" for choice in getattr(option.type, "choices", ()))
         if op := OPS.get(name, "{0}.{0}".format(name.replace("-", "_"))):
-            module, function = op.split(".")
+            module, function = op.rsplit(".", 1)
             result = typing.get_type_hints(getattr(import_module(f"b2m.ops.{module}"), function), localns=_ALIASES)[
                 "return"
             ]

@@ -128,7 +128,7 @@ def is_blocked(world, name):
     return bool(attempts) and (attempts[oldest_first[-1]]["dead_end"] or {}).get("blocked", False)
 
 
-def heir(world, name):
+def live_version(world, name):
     """The live contract at the end of the chain of successors, if the chain has such an end."""
     for _ in world["contracts"]:
         name = world["deprecated"].get(name, name)
@@ -176,7 +176,7 @@ def frontier(world, status, failed, voided):
         if not (why := reason(world, name, failed, blocked)):
             continue
         waits = [] if name in voided else world["contracts"][name]["waits_for"]
-        if awaited := {heir(world, other) for other in waits} & opened - {name}:
+        if awaited := {live_version(world, other) for other in waits} & opened - {name}:
             waiting[name] = awaited
             continue
         stale = imported(world, name) & set(world["deprecated"]) if why in ("reopened", "child-blocked") else ()
@@ -187,7 +187,7 @@ def frontier(world, status, failed, voided):
                 "reason": why,
                 "dead_ends": sum(bool(attempt["dead_end"]) for attempt in attempts_at(world, name).values()),
                 "blocked": name in blocked,
-                "repairs": {old: heir(world, old) for old in stale},
+                "repairs": {old: live_version(world, old) for old in stale},
             }
         )
     chain = chains(world, opened)

@@ -29,7 +29,7 @@ from kernel.test_against_model import check_in_memory
 
 import b2m.ops
 from b2m.cli.main import main as command_line
-from b2m.host.writes import STAGING
+from b2m.host.system.writes import STAGING
 
 from sandbox import half_built, new_repository
 

@@ -5,8 +5,8 @@ import shutil
 import msgspec
 import pytest
 
-from b2m.host.project import Project
-from b2m.kernel.race import Race
+from b2m.host.project.project import Project
+from b2m.kernel.judging.race import Race
 
 from sandbox import REPOSITORY
 
@@ -21,7 +21,7 @@ def shop(box):
 
 
 def loaded(shop):
-    return msgspec.json.decode(msgspec.json.encode(Project(shop.root).shelf))
+    return msgspec.json.decode(msgspec.json.encode(Project(shop.root).records))
 
 
 def test_it_verifies(shop):
@@ -64,8 +64,8 @@ def test_a_contract_with_every_field(shop):
 
 
 def test_submissions_and_dead_ends(shop):
-    shelf = loaded(shop)
-    assert shelf["submissions"]["impl/shop/sketch/meta.json"] == {
+    records = loaded(shop)
+    assert records["submissions"]["impl/shop/sketch/meta.json"] == {
         "contract": "shop",
         "kind": "decomposition",
         "imports": ["cart", "price", "tax"],
@@ -73,7 +73,7 @@ def test_submissions_and_dead_ends(shop):
         "notes": "Three parts",
         "created": "2026-12-25T22:09:46.674793Z",
     }
-    assert {path.split("/")[1]: dead_end for path, dead_end in shelf["dead_ends"].items()} == {
+    assert {path.split("/")[1]: dead_end for path, dead_end in records["dead_ends"].items()} == {
         "price": {"reason": "A table is too slow", "created": "2026-12-25T22:09:48.392099Z"},
         "tax": {"reason": "No rate is given", "blocked": True, "created": "2026-12-25T22:09:51.488066Z"},
         "tax-v2": {

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from b2m.cli import board, options, output
-from b2m.kernel.frame import BUDGET
+from b2m.kernel.agents.frame import BUDGET
 from b2m.views import agents as views
 from b2m.views.blocks import printable
 
@@ -42,7 +42,7 @@ def land(json: bool, **arguments: Any) -> None:
 
     The merge is made in a scratch checkout, and must pass check-immutability, verify --base and the hollow audit.
     """
-    from b2m.ops.land import land
+    from b2m.ops.merge_queue.land import land
 
     with output.spinner(), output.failing_with(landed=False, closed=[]):
         result = land(**arguments)
@@ -92,7 +92,7 @@ def run(
 
     Each attempt gets its own worktree, and lands only if it passes every check. The agent runs with your rights.
     """
-    from b2m.ops.run import Limits, run
+    from b2m.ops.runner.run import Limits, run
 
     with board.watching() as watcher:
         result = run(

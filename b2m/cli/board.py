@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import click
 
-from b2m.kernel.swarm import Board
+from b2m.kernel.agents.outcomes import Board
 from b2m.views.blocks import one_line
 
 

@@ -89,7 +89,7 @@ def submit(
     With no options it goes on from the contract's newest submission: it keeps the imports, each moved to its newest
     successor, and the files, and adds the files changed since the base.
     """
-    from b2m.host.project import Project
+    from b2m.host.project.project import Project
     from b2m.ops.submit import submit
 
     if imports and no_imports:

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from b2m.cli import actions, options, output
-from b2m.host.project import Project
+from b2m.cli import github, options, output
+from b2m.host.project.project import Project
 from b2m.views import checking as views
 
 
@@ -36,7 +36,7 @@ def verify(dir: str | None, json: bool, junit: str | None, **arguments: Any) -> 
         from b2m.views.junit import junit as as_junit
 
         options.save(junit, as_junit(result))
-    with actions.annotated(result, json):
+    with github.annotated(result, json):
         output.report(result, views.verification, json, result.ok)
 
 
@@ -68,7 +68,7 @@ def check_immutability(json: bool, **arguments: Any) -> None:
     from b2m.ops.check_immutability import check_immutability
 
     result = check_immutability(**arguments)
-    with actions.annotated(result, json):
+    with github.annotated(result, json):
         output.report(result, views.comparison, json, not result.errors)
 
 

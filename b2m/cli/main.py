@@ -7,8 +7,8 @@ from importlib import import_module
 import click
 
 from b2m.cli import output
-from b2m.host import interrupts
-from b2m.kernel.errors import Refusal, suggestion
+from b2m.host.system import interrupts
+from b2m.kernel.messages.errors import Refusal, suggestion
 from b2m.version import VERSION
 
 # Each heading of the help, with its commands and the module that holds each.

@@ -13,7 +13,7 @@ def mcp(dir: str | None) -> None:
     The tools are frontier, frame, search, verify, publish, submit, abandon and revise. Each takes a `dir`, for which
     --dir is the default.
     """
-    from b2m.host.extras import require
+    from b2m.host.system.extras import require
 
     require("mcp", "mcp")
     from b2m.serve.mcp import serve

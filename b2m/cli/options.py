@@ -7,8 +7,8 @@ from typing import IO, Any
 
 import click
 
-from b2m.kernel import codec
-from b2m.kernel.errors import Refusal
+from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.records import codec
 
 where = click.option("--dir", type=click.Path(), metavar="PATH", help="The project. Default: the nearest from here up.")
 structural = click.option("--structural", is_flag=True, help="Run nothing, and assume that gates pass.")

@@ -11,8 +11,8 @@ from b2m.views.blocks import Line, problems
 from b2m.views.json import as_json
 
 if TYPE_CHECKING:
-    from b2m.kernel.atlas import Atlas
-    from b2m.kernel.reports import Graph
+    from b2m.kernel.reading.page_data import PageData
+    from b2m.kernel.results import Graph
 
 SCHEMAS = ("contract", "submission", "dead-end", "law", "judgement", "settings")
 
@@ -58,12 +58,12 @@ def graph(json: bool, format: str | None, out: str | None, **arguments: Any) -> 
     output.report(result, lambda _: (), json, not result.errors)
 
 
-def _drawn(format: str, **arguments: Any) -> "tuple[Atlas | Graph, str]":
+def _drawn(format: str, **arguments: Any) -> "tuple[PageData | Graph, str]":
     if format == "html":
-        from b2m.ops.atlas import atlas
+        from b2m.ops.page import page_data
         from b2m.views.html import page
 
-        whole = atlas(**arguments)
+        whole = page_data(**arguments)
         return whole, page(whole)
 
     from b2m.ops.graph import graph

@@ -19,7 +19,7 @@ def serve(dir: str | None, host: str, port: int, aliases: tuple[str, ...]) -> No
     The map is at / and the API is described at /docs. A write needs the token, as does every request off loopback.
     It is B2M_TOKEN, or else one is made and printed.
     """
-    from b2m.host.extras import require
+    from b2m.host.system.extras import require
 
     require("fastapi", "serve")
     require("uvicorn", "serve")

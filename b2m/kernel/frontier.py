@@ -7,8 +7,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from b2m.kernel import graphs
-from b2m.kernel.map import Attempt, Map, imports_of
+from b2m.kernel.map import graphs
+from b2m.kernel.map.map import Attempt, Map, imports_of
 from b2m.kernel.status import Standing
 
 Reason = Literal["unstarted", "gate-failed", "reopened", "child-blocked"]
@@ -80,7 +80,7 @@ def frontier(map_: Map, standing: Standing, agent: str | None = None) -> tuple[l
 
 
 def repairs(map_: Map, name: str) -> tuple[Repair, ...]:
-    return tuple(Repair(old, map_.heir(old)) for old in map_.imports.get(name, ()) if old in map_.deprecations)
+    return tuple(Repair(old, map_.live_version(old)) for old in map_.imports.get(name, ()) if old in map_.deprecations)
 
 
 def _reason(map_: Map, name: str, failed: set[str], blocked: set[str]) -> Reason | None:
@@ -99,8 +99,8 @@ def _reason(map_: Map, name: str, failed: set[str], blocked: set[str]) -> Reason
 
 
 def _awaited(map_: Map, name: str) -> list[str]:
-    heirs = (map_.heir(other) for other in map_.waits_for.get(name, ()))
-    return list(dict.fromkeys(heir for heir in heirs if heir and heir != name))
+    newest = (map_.live_version(other) for other in map_.waits_for.get(name, ()))
+    return list(dict.fromkeys(live for live in newest if live and live != name))
 
 
 def _closability(

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
-from b2m.kernel.codec import Fields
-from b2m.kernel.errors import Refusal, suggestion
-from b2m.kernel.map import Attempt, Map
-from b2m.kernel.records import Contract
+from b2m.kernel.map.map import Attempt, Map
+from b2m.kernel.messages.errors import Refusal, suggestion
+from b2m.kernel.records.codec import Fields
+from b2m.kernel.records.types import Contract
 from b2m.kernel.status import structural
 
 _TEXT_FIELDS = {"name", "title", "interface", "acceptance", "nl_description", "serves", "env", "workdir"}

@@ -11,7 +11,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from b2m.kernel.map import Map
+from b2m.kernel.map.map import Map
 
 Status = Literal["done", "open", "deprecated"]
 Verdict = Literal["RETIRED", "ABANDONED", "SKETCH_ACCEPTED", "GATE_FAILED", "ACCEPTED", "DUPLICATE"]

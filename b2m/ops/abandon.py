@@ -1,13 +1,13 @@
 """`b2m abandon`."""
 
-from b2m.host.project import Project, Where
-from b2m.kernel import codec
-from b2m.kernel.errors import NotFound, Refusal, command, listed
-from b2m.kernel.names import dead_end_path, submission_path
-from b2m.kernel.records import DeadEnd
-from b2m.kernel.reports import Abandoned
+from b2m.host.project.project import Project, Where
+from b2m.kernel.messages.errors import NotFound, Refusal, command, listed
+from b2m.kernel.records import codec
+from b2m.kernel.records.paths import dead_end_path, submission_path
+from b2m.kernel.records.types import DeadEnd
+from b2m.kernel.results import Abandoned
 from b2m.kernel.status import structural
-from b2m.ops.drafting import new_attempt, require_reason
+from b2m.ops.shared.drafting import new_attempt, require_reason
 
 
 def abandon(
@@ -45,10 +45,10 @@ def abandon(
 
 
 def _open_submission(project: Project, name: str, id: str) -> str:
-    """It is looked up on the shelf, because one on a cycle is not on the map."""
+    """It is looked up among the records, because one on a cycle is not on the map."""
     key = f"{name}/{id.removeprefix(f'{name}/')}"
     if (project.root / dead_end_path(key)).exists():
         raise Refusal(f"{key} is a dead end already.", "Leave out --id to record another.")
-    if submission_path(key) not in project.shelf.submissions:
+    if submission_path(key) not in project.records.submissions:
         raise NotFound(f'"{name}" has no submission "{id}".', f"{command('show', name)} lists its attempts.")
     return key

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
-from b2m.host.base import diff_since, find_base, is_null
-from b2m.host.environment import refuse_reentry
-from b2m.host.gates import Gates
-from b2m.host.project import Project, Where
-from b2m.host.scratch import scratch_checkout, set_up, tidy, without
-from b2m.kernel.checks import GateResult
-from b2m.kernel.errors import listed
-from b2m.kernel.gate_files import holders
-from b2m.kernel.map import Attempt
-from b2m.kernel.reports import Audit, Finding
+from b2m.host.checkouts.scratch import scratch_checkout, set_up, tidy, without
+from b2m.host.gates.gates import Gates
+from b2m.host.project.base import diff_since, find_base, is_null
+from b2m.host.project.environment import refuse_reentry
+from b2m.host.project.project import Project, Where
+from b2m.kernel.gates.checks import GateResult
+from b2m.kernel.gates.gate_files import holders
+from b2m.kernel.guard.weakness import by_reading, finding, work_of
+from b2m.kernel.map.map import Attempt
+from b2m.kernel.messages.errors import listed
+from b2m.kernel.results import Audit, Finding
 from b2m.kernel.status import structural
-from b2m.kernel.weakness import by_reading, finding, work_of
 
 
 def audit(dir: Where = None, *, names: Sequence[str] = (), base: str | None = None, repeat: int = 1) -> Audit:
@@ -28,7 +28,7 @@ def audit(dir: Where = None, *, names: Sequence[str] = (), base: str | None = No
     chosen = chosen or [name for name in map_.contracts if name not in map_.deprecations]
     attempts = [map_.in_play[name][-1] for name in chosen if name in map_.in_play]
     if base is not None and not is_null(base):
-        diff = diff_since(project, find_base(project.history(), base, None))
+        diff = diff_since(project, find_base(project.require_repository(), base, None))
         added = diff.submitted.union(diff.published)
         chosen = [name for name in chosen if name in added]
         attempts = [attempt for attempt in diff.new_attempts() if attempt.contract in chosen]
@@ -82,4 +82,4 @@ def hollow(scratch: Project, attempts: Sequence[Attempt]) -> Iterator[Finding]:
 
 def _run(project: Project, *names: str) -> dict[str, GateResult]:
     with Gates(project) as gates:
-        return gates.attempt(*(project.map.contracts[name] for name in names))
+        return gates.try_early(*(project.map.contracts[name] for name in names))

@@ -3,9 +3,9 @@
 import shutil
 from contextlib import closing
 
-from b2m.host.project import Project, Where
-from b2m.host.store import Store
-from b2m.kernel.reports import CacheInfo
+from b2m.host.cache.store import Store
+from b2m.host.project.project import Project, Where
+from b2m.kernel.results import CacheInfo
 
 
 def cache_info(dir: Where = None) -> CacheInfo:

@@ -2,17 +2,17 @@
 
 import os
 
-from b2m.host.base import diff_since, find_base, is_null, main_branch, tips
-from b2m.host.environment import AGENT
-from b2m.host.git import GitFailed, Repository
-from b2m.host.project import Project, Where
-from b2m.kernel import codec
-from b2m.kernel.amendments import amendments
-from b2m.kernel.diff import Diff
-from b2m.kernel.errors import Refusal
-from b2m.kernel.names import SETTINGS
-from b2m.kernel.reports import Comparison
-from b2m.kernel.violations import violations
+from b2m.host.git.repository import GitFailed, Repository
+from b2m.host.project.base import diff_since, find_base, is_null, main_branch, tips
+from b2m.host.project.environment import AGENT
+from b2m.host.project.project import Project, Where
+from b2m.kernel.guard.amendments import amendments
+from b2m.kernel.guard.diff import Diff
+from b2m.kernel.guard.violations import violations
+from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.records import codec
+from b2m.kernel.records.paths import SETTINGS
+from b2m.kernel.results import Comparison
 
 
 def check_immutability(dir: Where = None, *, ref: str | None = None, allow_amendments: bool = False) -> Comparison:
@@ -22,7 +22,7 @@ def check_immutability(dir: Where = None, *, ref: str | None = None, allow_amend
     project = Project.open(dir)
     if is_null(ref):
         return Comparison(str(project.root), None, [], [], [], [], [])
-    base = find_base(project.history(), ref, None if ref else _trusted_main(project))
+    base = find_base(project.require_repository(), ref, None if ref else _trusted_main(project))
     return compare(project, diff_since(project, base), base, allow_amendments)
 
 
@@ -40,7 +40,7 @@ def refuse_agents() -> None:
 
 def _trusted_main(project: Project) -> str | None:
     """A change could hide from the guard by naming its own branch as the main one."""
-    repository, configured = project.history(), project.shelf.settings.main
+    repository, configured = project.require_repository(), project.records.settings.main
     if configured and configured == repository.branch():
         usual = main_branch(repository, None)
         folders = (f"{tip}:{repository.prefix}" for tip in tips(repository, usual))

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from b2m.host.loading import MAX_LOG_BYTES
-from b2m.host.project import Project, Where
-from b2m.kernel.errors import Refusal
-from b2m.kernel.log import Deprecation, appended
-from b2m.kernel.names import LOG
-from b2m.kernel.reports import Retired
+from b2m.host.project.loading import MAX_LOG_BYTES
+from b2m.host.project.project import Project, Where
+from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.records.deprecations import Deprecation, appended
+from b2m.kernel.records.paths import LOG
+from b2m.kernel.results import Retired
 from b2m.kernel.revision import reopened
-from b2m.ops.drafting import draft_warnings, require_reason
+from b2m.ops.shared.drafting import draft_warnings, require_reason
 
 
 def deprecate(dir: Where = None, *, name: str, reason: str) -> Retired:

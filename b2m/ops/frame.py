@@ -2,10 +2,10 @@
 
 from msgspec import structs
 
-from b2m.host import judgements
-from b2m.host.project import Project, Where
-from b2m.kernel import frame as framing
-from b2m.kernel.frame import BUDGET, MAX_SKILL_BYTES, Frame
+from b2m.host.project import judgements
+from b2m.host.project.project import Project, Where
+from b2m.kernel.agents import frame as framing
+from b2m.kernel.agents.frame import BUDGET, MAX_SKILL_BYTES, Frame
 
 
 def frame(dir: Where = None, *, name: str, budget: int = BUDGET) -> Frame:

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from b2m.host.project import Project, Where
+from b2m.host.project.project import Project, Where
 from b2m.kernel.frontier import frontier as rank
-from b2m.kernel.reports import Frontier
-from b2m.ops.standing import survey
+from b2m.kernel.results import Frontier
+from b2m.ops.shared.statuses import statuses
 
 
 def frontier(
@@ -21,8 +21,8 @@ def frontier(
     `under` keeps to one contract and what it imports. `agent` gives each ID a stable order of its own.
     """
     project = Project.open(dir)
-    wanted = None if under is None else project.map.under(under)
-    standing, _ = survey(project, structural)
+    wanted = None if under is None else project.map.scope_of(under)
+    standing, _ = statuses(project, structural)
     scope = standing.status if wanted is None else wanted
     tasks, waiting = rank(project.map, standing, agent)
     totals = Counter(standing.status.values() if under is None else (standing.status[name] for name in scope))

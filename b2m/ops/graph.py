@@ -1,16 +1,16 @@
 """`b2m graph`."""
 
-from b2m.host.project import Project, Where
-from b2m.kernel import describe
-from b2m.kernel.names import law_path
-from b2m.kernel.reports import Edge, Graph, Node
-from b2m.ops.standing import survey
+from b2m.host.project.project import Project, Where
+from b2m.kernel.reading import describe
+from b2m.kernel.records.paths import law_path
+from b2m.kernel.results import Edge, Graph, Node
+from b2m.ops.shared.statuses import statuses
 
 
 def graph(dir: Where = None, *, structural: bool = False, under: str | None = None) -> Graph:
     """The map as nodes in name order, and edges from each submission's contract to its imports."""
     project = Project.open(dir)
-    standing, _ = survey(project, structural, lambda map_: None if under is None else map_.under(under))
+    standing, _ = statuses(project, structural, lambda map_: None if under is None else map_.scope_of(under))
     map_ = project.map
     nodes = [
         Node(
@@ -30,5 +30,5 @@ def graph(dir: Where = None, *, structural: bool = False, under: str | None = No
         for child in attempt.imports
         if child in standing.status
     ]
-    laws = [project.shelf.fields(law_path(id)) for id in map_.laws]
+    laws = [project.records.fields(law_path(id)) for id in map_.laws]
     return Graph(str(project.root), nodes, edges, laws, project.errors())

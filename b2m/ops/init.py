@@ -10,15 +10,16 @@ from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
-from b2m.host import origin, toolchain
-from b2m.host.base import main_branch, tips
-from b2m.host.git import GitFailed, Repository
-from b2m.host.writes import write_all, write_lock
-from b2m.kernel import codec
-from b2m.kernel.errors import Refusal, command
-from b2m.kernel.names import LOG, SETTINGS, check_new_name, contract_path
-from b2m.kernel.records import Contract
-from b2m.kernel.reports import Initialised
+from b2m.host.git.repository import GitFailed, Repository
+from b2m.host.project.base import main_branch, tips
+from b2m.host.system.writes import write_all, write_lock
+from b2m.host.toolchain import detect as toolchain
+from b2m.host.toolchain import install_source
+from b2m.kernel.messages.errors import Refusal, command
+from b2m.kernel.records import codec
+from b2m.kernel.records.paths import LOG, SETTINGS, check_new_name, contract_path
+from b2m.kernel.records.types import Contract
+from b2m.kernel.results import Initialised
 
 PLACEHOLDER = "TODO: say what must be true of the finished whole, as its users see it."
 UNION = f"{LOG} merge=union"
@@ -73,25 +74,25 @@ def init(
     given = {"title": title, "interface": interface, "acceptance": acceptance}
     stated = {field: text for field, text in given.items() if text is not None}
     if not folder.is_dir():
-        _plan(folder, root, stated)  # A refusal must not leave an empty folder behind.
+        _choose_files(folder, root, stated)  # A refusal must not leave an empty folder behind.
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise Refusal(f"{folder} cannot be made: {error.strerror}.", "Choose another folder.") from error
     with write_lock(folder):
-        plan = _plan(folder, root, stated)
-        write_all(folder, plan.created | plan.updated)
+        files = _choose_files(folder, root, stated)
+        write_all(folder, files.created | files.updated)
     return Initialised(
         dir=str(folder),
-        root=plan.root,
-        created=list(plan.created),
-        updated=list(plan.updated),
-        kept=plan.kept,
-        advice=plan.advice,
+        root=files.root,
+        created=list(files.created),
+        updated=list(files.updated),
+        kept=files.kept,
+        advice=files.advice,
     )
 
 
-class _Plan:
+class _Files:
     """The files to write, by their paths from `folder`."""
 
     def __init__(self, folder: Path) -> None:
@@ -135,113 +136,113 @@ class _Plan:
             raise Refusal(f"{path} cannot be read: {error.strerror}.", "Mend that, then run `b2m init`.") from error
 
 
-def _plan(folder: Path, root: str | None, stated: dict[str, str]) -> _Plan:
-    plan = _Plan(folder)
-    if not plan.repository:
-        plan.advice.append("This folder is outside git. Run `git init -b main` in it: b2m guards the map by history.")
-    _add_root(plan, root, stated)
-    plan.create(LOG, _template("deprecations.txt"))
-    plan.append(".gitattributes", f"{UNION}\n".encode(), unless=UNION)
-    _add_instructions(plan)
-    branch, by_default = _main_branch(plan)
-    _add_settings(plan, None if by_default else branch)
-    _add_workflow(plan, branch)
-    _warn_of_clashes(plan)
+def _choose_files(folder: Path, root: str | None, stated: dict[str, str]) -> _Files:
+    files = _Files(folder)
+    if not files.repository:
+        files.advice.append("This folder is outside git. Run `git init -b main` in it: b2m guards the map by history.")
+    _add_root(files, root, stated)
+    files.create(LOG, _template("deprecations.txt"))
+    files.append(".gitattributes", f"{UNION}\n".encode(), unless=UNION)
+    _add_instructions(files)
+    branch, by_default = _main_branch(files)
+    _add_settings(files, None if by_default else branch)
+    _add_workflow(files, branch)
+    _warn_of_clashes(files)
     where = [] if folder == Path.cwd() else ["--dir", os.path.relpath(folder)]
-    if plan.root:
-        publish = command("publish", "NAME", "--serves", plan.root, *where, "...")
-        plan.advice.append(f"To add work, write a test that fails today, then {publish}.")
-    plan.advice.append(f"Next, {command('frontier', *where)} lists what to work on.")
-    return plan
+    if files.root:
+        publish = command("publish", "NAME", "--serves", files.root, *where, "...")
+        files.advice.append(f"To add work, write a test that fails today, then {publish}.")
+    files.advice.append(f"Next, {command('frontier', *where)} lists what to work on.")
+    return files
 
 
-def _add_root(plan: _Plan, name: str | None, stated: dict[str, str]) -> None:
-    existing = {path.stem for path in plan.folder.glob("contracts/*.json")}
+def _add_root(files: _Files, name: str | None, stated: dict[str, str]) -> None:
+    existing = {path.stem for path in files.folder.glob("contracts/*.json")}
     if name in existing or (name is None and existing):
-        plan.root = name
-        plan.kept.append(contract_path(name) if name else "contracts/")
+        files.root = name
+        files.kept.append(contract_path(name) if name else "contracts/")
         if stated:
-            plan.advice.append("No contract was changed. Edit one before it is merged, and use `b2m revise` after.")
+            files.advice.append("No contract was changed. Edit one before it is merged, and use `b2m revise` after.")
         return
-    plan.root = name = _slug(plan.folder.name) if name is None else name
+    files.root = name = _slug(files.folder.name) if name is None else name
     check_new_name(name, existing)
     record = contract_path(name)
     fields = {"name": name, "title": name, "interface": PLACEHOLDER, "serves": None, "env": ""} | stated
     fields["nl_description"] = "The root. Every other contract serves it."
-    starter = STARTERS[plan.tools.language]
+    starter = STARTERS[files.tools.language]
     if "interface" not in stated:
-        plan.advice.append(f"Say what must be true in the interface of {record}. It is not frozen while it says TODO.")
+        files.advice.append(f"Say what must be true in the interface of {record}. It is not frozen while it says TODO.")
     if "acceptance" not in stated:
         gate = starter.path.format(name=name, module=re.sub(r"\W", "_", name))
         fields |= {"acceptance": starter.command.format(path=gate), "env": starter.env}
-        if plan.create(gate, _template(starter.template, name=name)):
-            plan.advice.append(f"Write the root's gate in {gate} before you merge its interface: that freezes both.")
-    plan.create(record, codec.encode(codec.build(Contract, fields, record)))
-    plan.advice.append(f"Open contracts have red gates. To keep them out of your own test run, {starter.keep_apart}.")
+        if files.create(gate, _template(starter.template, name=name)):
+            files.advice.append(f"Write the root's gate in {gate} before you merge its interface: that freezes both.")
+    files.create(record, codec.encode(codec.build(Contract, fields, record)))
+    files.advice.append(f"Open contracts have red gates. To keep them out of your own test run, {starter.keep_apart}.")
 
 
-def _add_instructions(plan: _Plan) -> None:
-    present = plan.read("PROTOCOL.md")
-    about_something_else = (plan.folder / "PROTOCOL.md").exists() and b"b2m" not in present
+def _add_instructions(files: _Files) -> None:
+    present = files.read("PROTOCOL.md")
+    about_something_else = (files.folder / "PROTOCOL.md").exists() and b"b2m" not in present
     protocol = "B2M-PROTOCOL.md" if about_something_else else "PROTOCOL.md"
-    plan.create(protocol, _template("PROTOCOL.md"))
-    plan.append("AGENTS.md", _template("agents.md", protocol=protocol), unless="<!-- b2m:begin -->")
+    files.create(protocol, _template("PROTOCOL.md"))
+    files.append("AGENTS.md", _template("agents.md", protocol=protocol), unless="<!-- b2m:begin -->")
 
 
-def _add_settings(plan: _Plan, branch: str | None) -> None:
+def _add_settings(files: _Files, branch: str | None) -> None:
     main = f"main = {_quoted(branch)}" if branch else '# main = "main"'
-    if toolchain.is_python_package(plan.folder):
+    if toolchain.is_python_package(files.folder):
         example, need = toolchain.OWN_VENV, "`land`, `run` and CI need the package installed in each fresh checkout"
     else:
         example, need = "make install", "Gates may need something installed in a fresh checkout, such as a test runner"
-    setup = f"setup = {_quoted(plan.tools.setup)}" if plan.tools.setup else f"# setup = {_quoted(example)}"
-    created = plan.create(SETTINGS, _template("settings.toml.txt", main=main, setup=setup))
-    if created and not plan.tools.setup:
-        plan.advice.append(f"{need}: set `setup` in {SETTINGS}. Once that is merged, a change to it is an amendment.")
+    setup = f"setup = {_quoted(files.tools.setup)}" if files.tools.setup else f"# setup = {_quoted(example)}"
+    created = files.create(SETTINGS, _template("settings.toml.txt", main=main, setup=setup))
+    if created and not files.tools.setup:
+        files.advice.append(f"{need}: set `setup` in {SETTINGS}. Once that is merged, a change to it is an amendment.")
 
 
-def _add_workflow(plan: _Plan, branch: str) -> None:
-    inside = plan.folder.relative_to(plan.top)
+def _add_workflow(files: _Files, branch: str) -> None:
+    inside = files.folder.relative_to(files.top)
     name = "-".join(["b2m", *(re.sub(r"[^\w.-]+", "_", part) for part in inside.parts)])
-    source = origin.installed_from()
+    source = install_source.installed_from()
     workflow = _template(
         "workflow.yml.txt",
         name=name,
         branch=_quoted(re.sub(r"[+!]", r"\\\g<0>", branch)),  # GitHub reads it as a pattern.
         folder=_quoted(inside.as_posix().replace("${{", "${{ '${{' }}")),
         source=f"vars.B2M_SOURCE || '{source}'" if source else "vars.B2M_SOURCE",
-        installers="".join(f"      - run: {command}\n" for command in plan.tools.installers),
+        installers="".join(f"      - run: {command}\n" for command in files.tools.installers),
     )
-    path = os.path.relpath(plan.top / ".github" / "workflows" / f"{name}.yml", plan.folder)
-    if plan.create(path, workflow) and not source:
-        plan.advice.append(
+    path = os.path.relpath(files.top / ".github" / "workflows" / f"{name}.yml", files.folder)
+    if files.create(path, workflow) and not source:
+        files.advice.append(
             f"{path} fails until it knows where to get b2m: `gh variable set B2M_SOURCE --body git+https://...`."
         )
 
 
-def _warn_of_clashes(plan: _Plan) -> None:
+def _warn_of_clashes(files: _Files) -> None:
     """What the folder's own tools will make of the new files."""
-    if toolchain.guesses_packages(plan.folder):
-        plan.advice.append(
+    if toolchain.guesses_packages(files.folder):
+        files.advice.append(
             "setuptools will take contracts/ and laws/ for packages, and refuse to build. Name your own in"
             ' pyproject.toml: include = ["NAME*"] under [tool.setuptools.packages.find].'
         )
-    if plan.repository and plan.created:
-        paths = {os.path.relpath(plan.folder / path, plan.top): path for path in plan.created}
+    if files.repository and files.created:
+        paths = {os.path.relpath(files.folder / path, files.top): path for path in files.created}
         # It exits 1 when none is ignored.
         with suppress(GitFailed):
             asked = b"".join(os.fsencode(f"./{path}\0") for path in paths)
-            found = os.fsdecode(plan.repository.run("check-ignore", "-z", "--stdin", stdin=asked)).split("\0")[:-1]
+            found = os.fsdecode(files.repository.run("check-ignore", "-z", "--stdin", stdin=asked)).split("\0")[:-1]
             ignored = shlex.join(paths[path.removeprefix("./")] for path in found)
-            plan.advice.append(f"git ignores some of these files. Unignore them, or run `git add -f {ignored}`.")
+            files.advice.append(f"git ignores some of these files. Unignore them, or run `git add -f {ignored}`.")
 
 
-def _main_branch(plan: _Plan) -> tuple[str, bool]:
+def _main_branch(files: _Files) -> tuple[str, bool]:
     """Its name, and whether b2m finds it without being told."""
     with suppress(codec.Malformed):
-        if isinstance(name := codec.parse_toml(plan.read(SETTINGS)).get("main"), str):
+        if isinstance(name := codec.parse_toml(files.read(SETTINGS)).get("main"), str):
             return name, False
-    if not (repository := plan.repository):
+    if not (repository := files.repository):
         return "main", True
     usual = main_branch(repository, None)
     name = usual if tips(repository, usual) else repository.branch() or usual

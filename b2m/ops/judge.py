@@ -9,15 +9,18 @@ from hashlib import file_digest
 
 from msgspec import Struct, structs
 
-from b2m.host import judgements, models, processes
-from b2m.host.environment import gate_environment
-from b2m.host.gates import Gates
-from b2m.host.project import Project, Where
-from b2m.kernel import globs, judgement
-from b2m.kernel.errors import Refusal, command
-from b2m.kernel.judgement import MAX_WORK_BYTES, VOTES, Judged, Judgement, Ruling
-from b2m.kernel.map import Attempt
-from b2m.kernel.names import kind_at
+from b2m.host.gates.gates import Gates
+from b2m.host.models import models
+from b2m.host.project import judgements
+from b2m.host.project.environment import gate_environment
+from b2m.host.project.project import Project, Where
+from b2m.host.system import processes
+from b2m.kernel.judging import judgement
+from b2m.kernel.judging.judgement import MAX_WORK_BYTES, VOTES, Judged, Judgement, Ruling
+from b2m.kernel.map.map import Attempt
+from b2m.kernel.messages.errors import Refusal, command
+from b2m.kernel.records import globs
+from b2m.kernel.records.paths import kind_at
 from b2m.kernel.revision import iso
 from b2m.ops.frame import framed
 
@@ -30,7 +33,7 @@ class Case(Struct, frozen=True):
     attempt: Attempt
     criteria: tuple[str, ...]
     frames: list[str]
-    exhibit: str
+    work_text: str
     work: str
     cut: tuple[str, ...]
     failed_checks: tuple[str, ...]
@@ -59,13 +62,13 @@ def judge(
         raise Refusal(f"Cannot ask for a score of {min_score}.", "Choose from 0 to 1.")
     models.refuse_faulty_settings(project)
     with Gates(project, caching="on") as gates:
-        passes = gates.attempt(contract)[name].ok
+        passes = gates.try_early(contract)[name].ok
     case = prepare(project, name, settings.file_checks, passes)
 
     earlier, warnings = judgements.stored(project, name)
     same = (old for _, old in reversed(earlier) if (old.work, old.failed_checks) == (case.work, case.failed_checks))
     reused = None if again else next(same, None)
-    result = reused or hear(case, models.choose(settings.model, model_command, project), votes)
+    result = reused or put_to_vote(case, models.choose(settings.model, model_command, project), votes)
     # Readers take the newest judgement, so one that holds again is stored again.
     if result != judgements.current(project, name):
         dated = structs.replace(result, created=iso(datetime.now(UTC)))
@@ -87,12 +90,12 @@ def judge(
 def prepare(project: Project, name: str, file_checks: Mapping[str, str], gate_passes: bool) -> Case:
     attempt, criteria = project.map.in_play[name][-1], project.map.contracts[name].criteria
     texts = {path: text for path in _work(project, attempt) if (text := project.text(path, MAX_WORK_BYTES)) is not None}
-    work, cut = judgement.exhibit(texts, MAX_WORK_BYTES)
+    work, cut = judgement.work_text(texts, MAX_WORK_BYTES)
     return Case(
         attempt=attempt,
         criteria=criteria,
         frames=frames(project, name),
-        exhibit=work,
+        work_text=work,
         work=judgement.work_digest(criteria, {path: _digest(project, path) for path in texts}),
         cut=tuple(cut),
         failed_checks=(
@@ -106,13 +109,13 @@ def frames(project: Project, name: str) -> list[str]:
     return [framed(project, name, only=criterion).text for criterion in project.map.contracts[name].criteria]
 
 
-def hear(case: Case, model: models.Model, votes: int = VOTES) -> Judgement:
+def put_to_vote(case: Case, model: models.Model, votes: int = VOTES) -> Judgement:
     if case.failed_checks:
         rulings = [Ruling(criterion, "undecided", ()) for criterion in case.criteria]
     else:
         notes = case.attempt.submission.notes if case.attempt.submission else ""
         pairs = zip(case.frames, case.criteria, strict=True)
-        prompts = [judgement.question(frame, notes, case.exhibit, criterion) for frame, criterion in pairs]
+        prompts = [judgement.question(frame, notes, case.work_text, criterion) for frame, criterion in pairs]
         answers = model.ask([prompt for prompt in prompts for _ in range(votes)], judgement.ANSWER_SCHEMA)
         rulings = [judgement.ruling(each, answers[n * votes : (n + 1) * votes]) for n, each in enumerate(case.criteria)]
     return Judgement(
@@ -136,7 +139,7 @@ def shortfall(name: str, result: Judgement, least: float) -> str:
 def _work(project: Project, attempt: Attempt) -> Iterator[str]:
     """The files that a submission lists or, if it only joins its imports, theirs."""
     in_play = project.map.in_play
-    parts = (in_play[name][-1] for name in sorted(project.map.below(attempt.imports)) if name in in_play)
+    parts = (in_play[name][-1] for name in sorted(project.map.with_imports(attempt.imports)) if name in in_play)
     for entry in attempt.files or [entry for part in parts for entry in part.files]:
         for path in globs.within(project.files, posixpath.normpath(entry)):
             # A folder may hold what judging itself leaves behind, which would make the same work look new.

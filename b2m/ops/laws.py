@@ -4,23 +4,23 @@ from typing import Literal
 
 from msgspec import structs
 
-from b2m.host.gates import Gates
-from b2m.host.project import Project, Where
-from b2m.kernel import codec
-from b2m.kernel.checks import breach
-from b2m.kernel.errors import NotFound, Refusal, suggestion
-from b2m.kernel.names import LAW_INDEX, check_new_name, law_path
-from b2m.kernel.ratchet import bound_for, tightened, with_index
-from b2m.kernel.records import Law
-from b2m.kernel.reports import LawChange, LawChanges, Laws
-from b2m.ops.drafting import existing_gate_files
+from b2m.host.gates.gates import Gates
+from b2m.host.project.project import Project, Where
+from b2m.kernel.gates.checks import breach
+from b2m.kernel.gates.ratchet import bound_for, tightened, with_index
+from b2m.kernel.messages.errors import NotFound, Refusal, suggestion
+from b2m.kernel.records import codec
+from b2m.kernel.records.paths import LAW_INDEX, check_new_name, law_path
+from b2m.kernel.records.types import Law
+from b2m.kernel.results import LawChange, LawChanges, Laws
+from b2m.ops.shared.drafting import existing_gate_files
 
 
 def list_laws(dir: Where = None) -> Laws:
     """The laws as they are written. `verify` runs them."""
     project = Project.open(dir)
     errors = [str(error) for error in project.map.errors if error.path.startswith("laws/")]
-    return Laws([project.shelf.fields(law_path(id)) for id in project.map.laws], errors)
+    return Laws([project.records.fields(law_path(id)) for id in project.map.laws], errors)
 
 
 def add_law(
@@ -70,7 +70,7 @@ def _check_new_id(project: Project, id: str) -> None:
 
 
 def _ratchet(project: Project, id: str) -> Law:
-    if faults := project.shelf.faults.get(law_path(id)):
+    if faults := project.records.faults.get(law_path(id)):
         raise codec.Malformed(*faults, source=law_path(id))
     if (law := project.map.laws.get(id)) is None:
         raise NotFound(f'There is no law "{id}".{suggestion(id, project.map.laws)}', "`b2m law list` lists them.")
@@ -91,7 +91,7 @@ def _level(gates: Gates, law: Law) -> int | float | None:
 def _write(project: Project, laws: list[Law]) -> None:
     paths = {law_path(law.id): law for law in laws}
     files = {
-        path: codec.encode(codec.fields_of(law) | project.shelf.unknown.get(path, {})) for path, law in paths.items()
+        path: codec.encode(codec.fields_of(law) | project.records.unknown.get(path, {})) for path, law in paths.items()
     }
     index = project.root / LAW_INDEX
     try:

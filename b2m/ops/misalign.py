@@ -2,10 +2,10 @@
 
 from msgspec import structs
 
-from b2m.host import changes
-from b2m.host.project import Project, Where
-from b2m.kernel.errors import Refusal
-from b2m.kernel.misalign import Misalignment, misalignment
+from b2m.host.git import log as changes
+from b2m.host.project.project import Project, Where
+from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.reading.misalign import Misalignment, misalignment
 
 _SHALLOW = "This clone is shallow, so older commits are missing. `git fetch --unshallow` gets them."
 
@@ -13,7 +13,7 @@ _SHALLOW = "This clone is shallow, so older commits are missing. `git fetch --un
 def misalign(dir: Where = None, *, since: str | None = None) -> Misalignment:
     """Files that changed together, after `since` if given, although neither's contract imports the other's."""
     project = Project.open(dir)
-    repository = project.history()
+    repository = project.require_repository()
     start = None
     if since is not None and not (start := repository.commit(since)):
         raise Refusal(f'--since "{since}" names no commit.', "`git log --oneline` lists them.")

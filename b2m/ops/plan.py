@@ -4,25 +4,27 @@ from collections.abc import Callable
 
 from msgspec import structs, to_builtins
 
-from b2m.host import drafts, judgements, models
-from b2m.host.environment import refuse_reentry
-from b2m.host.gates import Gates
-from b2m.host.project import Project, Where
-from b2m.kernel import brief as briefing
-from b2m.kernel import codec
-from b2m.kernel.answers import json_object
-from b2m.kernel.checks import GateResult
-from b2m.kernel.codec import Fields
-from b2m.kernel.errors import Refusal, command
-from b2m.kernel.map import Map
-from b2m.kernel.names import submission_path
-from b2m.kernel.plan import Answer, Brief, Plan, check_children, digest, file_faults, read_draft, weaknesses
-from b2m.kernel.prompts import clipped
-from b2m.kernel.records import Submission
+from b2m.host.checkouts import drafts
+from b2m.host.gates.gates import Gates
+from b2m.host.models import models
+from b2m.host.project import judgements
+from b2m.host.project.environment import refuse_reentry
+from b2m.host.project.project import Project, Where
+from b2m.kernel.gates.checks import GateResult
+from b2m.kernel.judging.answers import json_object
+from b2m.kernel.map.map import Map
+from b2m.kernel.messages.errors import Refusal, command
+from b2m.kernel.messages.quoting import clipped
+from b2m.kernel.planning import brief as briefing
+from b2m.kernel.planning.plan import Answer, Brief, Plan, check_children, digest, file_faults, read_draft, weaknesses
+from b2m.kernel.records import codec
+from b2m.kernel.records.codec import Fields
+from b2m.kernel.records.paths import submission_path
+from b2m.kernel.records.types import Submission
 from b2m.kernel.status import structural as assuming_passes
-from b2m.ops.drafting import draft_contract, draft_warnings, existing_gate_files, new_attempt
 from b2m.ops.frame import frame
-from b2m.ops.standing import survey
+from b2m.ops.shared.drafting import draft_contract, draft_warnings, existing_gate_files, new_attempt
+from b2m.ops.shared.statuses import statuses
 
 
 def brief(dir: Where = None, *, name: str, structural: bool = False) -> Brief:
@@ -31,7 +33,7 @@ def brief(dir: Where = None, *, name: str, structural: bool = False) -> Brief:
     head = frame(project, name=name).text
     past = briefing.recent_decompositions(project.map)
     named = [other for attempt in past for other in (attempt.contract, *attempt.imports)]
-    standing, _ = survey(project, structural, lambda map_: map_.below(named))
+    standing, _ = statuses(project, structural, lambda map_: map_.with_imports(named))
     newest, warnings = judgements.newest(project)
     return Brief(briefing.brief(head, project.map, past, standing, newest), warnings)
 
@@ -123,7 +125,7 @@ def _try_gates(project: Project, proposal: Plan, files: dict[str, bytes]) -> dic
         for child in children:
             existing_gate_files(copy, child)
         with Gates(copy) as gates:
-            results = gates.attempt(*children)
+            results = gates.try_early(*children)
     return {child.name: results[child.name] for child in children}
 
 
@@ -134,6 +136,6 @@ def _warnings(after: Map, proposal: Plan) -> list[str]:
         for child in proposal.children
         for warning in (*draft_warnings(after, child.name), *weaknesses(after.contracts[child.name]))
     ]
-    if name in assuming_passes(after, after.below([name])).done():
+    if name in assuming_passes(after, after.with_imports([name])).done():
         warnings.append(f'"{name}" has a submission that waits for nothing. If its gate passes, this closes nothing.')
     return warnings

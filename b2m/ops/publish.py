@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from b2m.host.gates import Gates
-from b2m.host.project import Project, Where
-from b2m.kernel.checks import GateResult
-from b2m.kernel.codec import Fields
-from b2m.kernel.errors import Refusal, listed
-from b2m.kernel.gate_files import holders
-from b2m.kernel.likeness import similar
-from b2m.kernel.map import Map
-from b2m.kernel.names import contract_path
-from b2m.kernel.records import Contract
-from b2m.kernel.reports import Published
-from b2m.ops.drafting import draft_contract, draft_warnings, existing_gate_files
+from b2m.host.gates.gates import Gates
+from b2m.host.project.project import Project, Where
+from b2m.kernel.gates.checks import GateResult
+from b2m.kernel.gates.gate_files import holders
+from b2m.kernel.map.map import Map
+from b2m.kernel.messages.errors import Refusal, listed
+from b2m.kernel.reading.similarity import similar
+from b2m.kernel.records.codec import Fields
+from b2m.kernel.records.paths import contract_path
+from b2m.kernel.records.types import Contract
+from b2m.kernel.results import Published
+from b2m.ops.shared.drafting import draft_contract, draft_warnings, existing_gate_files
 
 
 def publish(dir: Where = None, *, contract: Fields, already_met: bool = False) -> Published:
@@ -25,7 +25,7 @@ def publish(dir: Where = None, *, contract: Fields, already_met: bool = False) -
     after = project.map_with(files)
     pinned = existing_gate_files(project, record)
     with Gates(project) as gates:
-        result = gates.attempt(record)[record.name]
+        result = gates.try_early(record)[record.name]
     if result.ok and not already_met:
         remedy = "Make it test what is missing. If the work really exists already, pass --already-met."
         raise Refusal(f'The gate of "{record.name}" already passes, so it would prove nothing.', remedy)

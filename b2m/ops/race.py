@@ -6,23 +6,23 @@ from itertools import combinations
 
 import msgspec
 
-from b2m.host import models
-from b2m.host.base import diff_since
-from b2m.host.environment import refuse_reentry
-from b2m.host.gates import Gates
-from b2m.host.git import Repository
-from b2m.host.ids import new_id
-from b2m.host.project import Project, Where
-from b2m.host.scratch import SetupFailed, scratch_checkout, set_up
-from b2m.kernel import codec
-from b2m.kernel import race as racing
-from b2m.kernel.diff import Diff
-from b2m.kernel.errors import Refusal, listed
-from b2m.kernel.judgement import exhibit
-from b2m.kernel.names import SETTINGS
-from b2m.kernel.prompts import clipped, size
-from b2m.kernel.race import MAX_REASON_BYTES, MAX_RUBRIC_BYTES, MAX_WORK_BYTES, Out, Pair, Race
-from b2m.kernel.records import Contract
+from b2m.host.checkouts.scratch import SetupFailed, scratch_checkout, set_up
+from b2m.host.gates.gates import Gates
+from b2m.host.git.repository import Repository
+from b2m.host.models import models
+from b2m.host.project.base import diff_since
+from b2m.host.project.environment import refuse_reentry
+from b2m.host.project.project import Project, Where
+from b2m.host.system.ids import new_id
+from b2m.kernel.guard.diff import Diff
+from b2m.kernel.judging import race as racing
+from b2m.kernel.judging.judgement import work_text
+from b2m.kernel.judging.race import MAX_REASON_BYTES, MAX_RUBRIC_BYTES, MAX_WORK_BYTES, Out, Pair, Race
+from b2m.kernel.messages.errors import Refusal, listed
+from b2m.kernel.messages.quoting import clipped, size
+from b2m.kernel.records import codec
+from b2m.kernel.records.paths import SETTINGS
+from b2m.kernel.records.types import Contract
 from b2m.ops.check_immutability import compare
 from b2m.ops.frame import frame
 
@@ -35,8 +35,8 @@ def race(dir: Where = None, *, name: str, refs: Sequence[str], model_command: st
     """Rank rival branches. The rubric, contract, gate and settings are those of their common ancestor."""
     project = Project.open(dir)
     refuse_reentry(project)
-    commits = _commits(project.history(), refs)
-    ancestor = project.history().ask("merge-base", "--octopus", *commits.values())
+    commits = _commits(project.require_repository(), refs)
+    ancestor = project.require_repository().ask("merge-base", "--octopus", *commits.values())
     if not ancestor:
         raise Refusal(f"{listed(refs)} have no common ancestor.", "In a shallow clone, run `git fetch --unshallow`.")
 
@@ -57,7 +57,7 @@ def race(dir: Where = None, *, name: str, refs: Sequence[str], model_command: st
         work, cut, out = {}, {}, []
         for ref, commit in commits.items():
             try:
-                work[ref], cut[ref] = exhibit(_qualify(project, contract, ancestor, commit), MAX_WORK_BYTES)
+                work[ref], cut[ref] = work_text(_qualify(project, contract, ancestor, commit), MAX_WORK_BYTES)
             except _Disqualified as why:
                 out.append(Out(ref, clipped(str(why), 4 * MAX_REASON_BYTES)))
         pairs = _compare(model, framed, rubric, work)
@@ -111,14 +111,14 @@ def _qualify(origin: Project, contract: Contract, ancestor: str, commit: str) ->
     with scratch_checkout(origin) as scratch:
         rival = scratch.at(commit)
         diff = diff_since(rival, ancestor)
-        if foul := racing.foul(contract, diff):
-            raise _Disqualified(foul)
+        if disqualification := racing.disqualification(contract, diff):
+            raise _Disqualified(disqualification)
         if errors := compare(rival, diff, ancestor, allow_amendments=False).errors:
             raise _Disqualified("\n".join(["It fails check-immutability.", *errors]))
         work = _work(rival, diff)
         try:
             with Gates(set_up(_with_old_settings(rival, diff))) as gates:
-                result = gates.attempt(contract)[contract.name]
+                result = gates.try_early(contract)[contract.name]
         except SetupFailed as failure:
             raise _Disqualified(str(failure)) from None
         if not result.ok:
@@ -127,7 +127,7 @@ def _qualify(origin: Project, contract: Contract, ancestor: str, commit: str) ->
 
 
 def _work(rival: Project, diff: Diff) -> dict[str, str]:
-    repository = rival.history()
+    repository = rival.require_repository()
     whole = Project(repository.top)
 
     def text(path: str) -> str:

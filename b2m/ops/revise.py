@@ -1,16 +1,16 @@
 """`b2m revise`."""
 
-from b2m.host.project import Project, Where
-from b2m.kernel import codec
-from b2m.kernel.codec import Fields
-from b2m.kernel.errors import Refusal, listed
-from b2m.kernel.gate_files import gate_files
-from b2m.kernel.log import Deprecation
-from b2m.kernel.names import contract_path, next_version
-from b2m.kernel.records import Contract
-from b2m.kernel.reports import Retired
+from b2m.host.project.project import Project, Where
+from b2m.kernel.gates.gate_files import gate_files
+from b2m.kernel.messages.errors import Refusal, listed
+from b2m.kernel.records import codec
+from b2m.kernel.records.codec import Fields
+from b2m.kernel.records.deprecations import Deprecation
+from b2m.kernel.records.paths import contract_path, next_version
+from b2m.kernel.records.types import Contract
+from b2m.kernel.results import Retired
 from b2m.ops.deprecate import retire
-from b2m.ops.drafting import contract_names, draft_contract, local_changes
+from b2m.ops.shared.drafting import contract_names, draft_contract, local_changes
 
 
 def revise(
@@ -23,7 +23,7 @@ def revise(
         raise Refusal(f'The successor is named both "{successor}" and "{drafted}".', "Keep one of the two.")
     with Project.open(dir).locked() as project:
         old = project.map.live_contract(name)
-        kept = project.shelf.fields(contract_path(name))
+        kept = project.records.fields(contract_path(name))
         if successor is None:
             taken = {other.casefold() for other in contract_names(project)}
             successor = next_version(name, taken) if drafted == name else drafted

@@ -3,11 +3,11 @@
 import sqlite3
 from contextlib import closing
 
-from b2m.host.project import Project, Where
-from b2m.kernel.errors import Refusal
-from b2m.kernel.likeness import folded
-from b2m.kernel.map import Attempt, Map
-from b2m.kernel.reports import AttemptMatch, ContractMatch, Matches
+from b2m.host.project.project import Project, Where
+from b2m.kernel.map.map import Attempt, Map
+from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.reading.similarity import folded
+from b2m.kernel.results import AttemptMatch, ContractMatch, Matches
 
 MAX_TERMS = 50
 _EXCERPT = 160

@@ -1,12 +1,12 @@
 """`b2m show`."""
 
-from b2m.host import judgements
-from b2m.host.project import Project, Where
-from b2m.kernel import describe
+from b2m.host.project import judgements
+from b2m.host.project.project import Project, Where
 from b2m.kernel.frontier import repairs
-from b2m.kernel.names import contract_path
-from b2m.kernel.reports import Detail
-from b2m.ops.standing import survey
+from b2m.kernel.reading import describe
+from b2m.kernel.records.paths import contract_path
+from b2m.kernel.results import Detail
+from b2m.ops.shared.statuses import statuses
 
 
 def show(dir: Where = None, *, name: str, structural: bool = False) -> Detail:
@@ -14,13 +14,13 @@ def show(dir: Where = None, *, name: str, structural: bool = False) -> Detail:
     project = Project.open(dir)
     map_ = project.map
     map_.contract(name)
-    standing, results = survey(project, structural, lambda map_: map_.below([name]))
+    standing, results = statuses(project, structural, lambda map_: map_.with_imports([name]))
     own = (contract_path(name), f"impl/{name}/")
     return Detail(
         name=name,
         status=standing.status[name],
         why=describe.why(map_, standing, name),
-        contract=project.shelf.fields(contract_path(name)),
+        contract=project.records.fields(contract_path(name)),
         gate=results.get(name),
         score=judged.score if (judged := judgements.current(project, name)) else None,
         attempts=describe.attempts(map_, standing, name),

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from msgspec import structs
 
-from b2m.host.project import Project, Where
-from b2m.host.writes import write_all, write_lock
-from b2m.kernel.errors import Refusal, command
-from b2m.kernel.stub import Format, Stub, as_text, generate, is_untouched
+from b2m.host.project.project import Project, Where
+from b2m.host.system.writes import write_all, write_lock
+from b2m.kernel.messages.errors import Refusal, command
+from b2m.kernel.stubs.stub import Format, Stub, as_text, generate, is_untouched
 
 
 def stub(

@@ -4,21 +4,21 @@ import os
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 
-from b2m.host.gates import Gates
-from b2m.host.project import Project, Where
-from b2m.host.writes import STAGING
-from b2m.kernel import codec
-from b2m.kernel.checks import GateResult
-from b2m.kernel.diff import Change
-from b2m.kernel.errors import Refusal, command, listed
-from b2m.kernel.gate_files import holders
-from b2m.kernel.map import Attempt, Map
-from b2m.kernel.names import LAW_INDEX, SETTINGS, check_new_name, contract_path, kind_at, submission_path
-from b2m.kernel.records import Contract, Kind, Submission
-from b2m.kernel.reports import Submitted
+from b2m.host.gates.gates import Gates
+from b2m.host.project.project import Project, Where
+from b2m.host.system.writes import STAGING
+from b2m.kernel.gates.checks import GateResult
+from b2m.kernel.gates.gate_files import holders
+from b2m.kernel.guard.diff import Change
+from b2m.kernel.map.map import Attempt, Map
+from b2m.kernel.messages.errors import Refusal, command, listed
+from b2m.kernel.records import codec
+from b2m.kernel.records.paths import LAW_INDEX, SETTINGS, check_new_name, contract_path, kind_at, submission_path
+from b2m.kernel.records.types import Contract, Kind, Submission
+from b2m.kernel.results import Submitted
 from b2m.kernel.revision import starting_point
 from b2m.kernel.status import derive, structural
-from b2m.ops.drafting import local_changes, new_attempt
+from b2m.ops.shared.drafting import local_changes, new_attempt
 
 _WRITTEN_BY_INIT = ("PROTOCOL.md", "B2M-PROTOCOL.md", "AGENTS.md", ".gitattributes", ".github/workflows/b2m.yml")
 
@@ -73,12 +73,12 @@ def submit(
     after, record = _admit(project, key, submission)
 
     with Gates(project, caching="on") as gates:
-        scope = after.below([name])
+        scope = after.with_imports([name])
         standing = gates.derive(after, scope)
         if (verdict := standing.verdicts[key]) == "GATE_FAILED":
             raise GateFailed(after.contracts[name], gates.results[name])
         if verdict == "ACCEPTED":
-            scope = after.below(after.above([name]) & structural(after).done())
+            scope = after.with_imports(after.with_dependents([name]) & structural(after).done())
             standing = gates.derive(after, scope)
     was_done = derive(before, lambda other: gates.results[other].ok, scope).done()
 
@@ -109,9 +109,9 @@ def _admit(project: Project, key: str, submission: Submission) -> tuple[Map, dic
 
 
 def _carried_imports(map_: Map, name: str, previous: Attempt | None) -> list[str]:
-    heirs = {old: map_.heir(old) for old in (previous.imports if previous else ())}
-    kept = [heir for heir in heirs.values() if heir and heir != name]
-    if lost := [old for old, heir in heirs.items() if heir is None]:
+    newest = {old: map_.live_version(old) for old in (previous.imports if previous else ())}
+    kept = [live for live in newest.values() if live and live != name]
+    if lost := [old for old, live in newest.items() if live is None]:
         flags = [word for other in kept for word in ("--import", other)] or ["--no-imports"]
         remedy = f"Say what it builds on now, such as with {command('submit', name, *flags)}."
         raise Refusal(f'"{name}" imports {listed(lost)}, deprecated with no successor.', remedy)

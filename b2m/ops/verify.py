@@ -5,14 +5,14 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
 
-from b2m.host.base import diff_since, find_base, is_null
-from b2m.host.gates import Gates
-from b2m.host.project import Project, Where
+from b2m.host.gates.gates import Gates
+from b2m.host.project.base import diff_since, find_base, is_null
+from b2m.host.project.project import Project, Where
 from b2m.kernel import status
-from b2m.kernel.checks import GateResult, LawResult, breach
-from b2m.kernel.errors import command, listed
-from b2m.kernel.names import contract_path, submission_path
-from b2m.kernel.reports import Verification
+from b2m.kernel.gates.checks import GateResult, LawResult, breach
+from b2m.kernel.messages.errors import command, listed
+from b2m.kernel.records.paths import contract_path, submission_path
+from b2m.kernel.results import Verification
 
 
 def verify(
@@ -35,7 +35,7 @@ def verify(
     """
     project = Project.open(dir)
     project.remembers = cache
-    commit = None if base is None or is_null(base) else find_base(project.history(), base, None)
+    commit = None if base is None or is_null(base) else find_base(project.require_repository(), base, None)
     gates = None if structural else Gates(project, jobs, "on" if cache else "off", cluster)
     return verification(project, gates, names=names, base=commit, explain=explain)
 
@@ -50,10 +50,10 @@ def verification(
     with gates or nullcontext():
         map_ = project.map
         named = [map_.live_contract(name) for name in dict.fromkeys(names)]
-        scope = map_.below(names) if names else None
+        scope = map_.with_imports(names) if names else None
         standing = gates.derive(map_, scope) if gates else status.structural(map_, scope)
         if gates:
-            gates.attempt(*named)
+            gates.try_early(*named)
             measured = {} if names else {id: gates.law(law) for id, law in map_.laws.items()}
             why = _why(project, gates) if explain else {}
         may_lack_files = not (gates and gates.cache) or gates.cache.tree.lacks_a_file
@@ -66,7 +66,7 @@ def verification(
     warnings = [*map(str, map_.warnings), *(_gone_files(project, standing.status) if may_lack_files else ())]
     failed = {name for name, result in results.items() if not result.ok}
     if base and standing.failed:
-        from b2m.ops.blame import excused
+        from b2m.ops.shared.blame import excused
 
         cleared, notes = excused(project, standing, diff_since(project, base), base)
         cleared.difference_update(names)
@@ -89,7 +89,7 @@ def verification(
 
 
 def _why(project: Project, gates: Gates) -> dict[str, str]:
-    from b2m.host.explain import Explainer
+    from b2m.host.cache.explain import Explainer
 
     ran = sorted(name for name, result in gates.results.items() if not result.cached)
     if not gates.cache:

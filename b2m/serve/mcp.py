@@ -15,10 +15,10 @@ from mcp.types import CallToolResult, TextContent
 from msgspec import structs
 from pydantic import Field
 
-from b2m.host import interrupts
-from b2m.kernel.codec import Fields
-from b2m.kernel.errors import Refusal, suggestion
-from b2m.kernel.reports import Verification
+from b2m.host.system import interrupts
+from b2m.kernel.messages.errors import Refusal, suggestion
+from b2m.kernel.records.codec import Fields
+from b2m.kernel.results import Verification
 from b2m.ops.abandon import abandon
 from b2m.ops.frame import frame
 from b2m.ops.frontier import frontier

@@ -1,8 +1,8 @@
 """The reports of `land`, `run` and `judge`."""
 
-from b2m.kernel.errors import listed
-from b2m.kernel.judgement import Judged
-from b2m.kernel.swarm import Landing, Run
+from b2m.kernel.agents.outcomes import Landing, Run
+from b2m.kernel.judging.judgement import Judged
+from b2m.kernel.messages.errors import listed
 from b2m.views.blocks import Blocks, Line, Tone, counted, one_line, problems
 
 _MOST_LINES = 20

@@ -2,8 +2,8 @@
 
 import re
 
-from b2m.kernel.errors import command, listed
-from b2m.kernel.reports import Abandoned, Initialised, Published, Retired, Submitted
+from b2m.kernel.messages.errors import command, listed
+from b2m.kernel.results import Abandoned, Initialised, Published, Retired, Submitted
 from b2m.views.blocks import Blocks, Line, problems
 from b2m.views.checking import gate_summary
 

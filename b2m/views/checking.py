@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from b2m.kernel.checks import GateResult
-from b2m.kernel.errors import command, listed
 from b2m.kernel.frontier import Task
-from b2m.kernel.names import contract_path
-from b2m.kernel.reports import Audit, CacheInfo, Comparison, Frontier, Verification
+from b2m.kernel.gates.checks import GateResult
+from b2m.kernel.messages.errors import command, listed
+from b2m.kernel.records.paths import contract_path
+from b2m.kernel.results import Audit, CacheInfo, Comparison, Frontier, Verification
 from b2m.kernel.status import Status
 from b2m.views.blocks import Blocks, Line, Table, Tone, counted, problems
 

@@ -2,7 +2,7 @@
 
 import re
 
-from b2m.kernel.reports import Graph, Node
+from b2m.kernel.results import Graph, Node
 from b2m.views.blocks import one_line
 
 _FILLS = {"done": "#c7f0d2", "open": "#ffe9b3", "deprecated": "#e3e3e3"}

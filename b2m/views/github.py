@@ -3,10 +3,10 @@
 import posixpath
 from collections.abc import Iterable, Iterator
 
-from b2m.kernel.errors import Problem
-from b2m.kernel.names import LOG, contract_path
-from b2m.kernel.ratchet import markdown_text
-from b2m.kernel.reports import Comparison, Verification
+from b2m.kernel.gates.ratchet import markdown_text
+from b2m.kernel.messages.errors import Problem
+from b2m.kernel.records.paths import LOG, contract_path
+from b2m.kernel.results import Comparison, Verification
 from b2m.views.blocks import printable
 from b2m.views.checking import gate_summary, totals
 

@@ -5,7 +5,7 @@ from hashlib import sha256
 from importlib import resources
 from string import Template
 
-from b2m.kernel.atlas import Atlas
+from b2m.kernel.reading.page_data import PageData
 from b2m.views.json import as_json
 
 _LIBRARIES = ("vendor/cytoscape.min", "vendor/cytoscape-dagre.min")
@@ -14,7 +14,7 @@ _LICENCES = ("vendor/cytoscape.LICENSE", "vendor/cytoscape-dagre.LICENSE", "vend
 _SCRIPTS = ("parts", "model", "folds", "looks", "routes", "drawing", "lists", "detail", "live", "main")
 
 
-def page(atlas: Atlas, live: bool = False) -> str:
+def page(page_data: PageData, live: bool = False) -> str:
     """With `live`, the page follows `/api/atlas` on the server that it came from."""
     scripts = [_part(f"{name}.js") for name in (*_LIBRARIES, *_SCRIPTS)]
     return Template(_part("index.html")).substitute(
@@ -22,7 +22,7 @@ def page(atlas: Atlas, live: bool = False) -> str:
         style=_part("style.css"),
         mode="live" if live else "file",
         # With no "<" in it, no text can end the element that holds it.
-        atlas=as_json(atlas).decode().replace("<", r"\u003c"),
+        page_data=as_json(page_data).decode().replace("<", r"\u003c"),
         scripts="\n".join(f"<script>{script}</script>" for script in scripts),
         licences="\n".join(map(_part, _LICENCES)),
     )

@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from b2m.kernel.reports import Verification
+from b2m.kernel.results import Verification
 from b2m.views.blocks import printable
 from b2m.views.checking import gate_summary
 

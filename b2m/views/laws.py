@@ -1,7 +1,7 @@
 """The reports of `law`."""
 
-from b2m.kernel.ratchet import bounds
-from b2m.kernel.reports import LawChanges, Laws
+from b2m.kernel.gates.ratchet import bounds
+from b2m.kernel.results import LawChanges, Laws
 from b2m.views.blocks import Blocks, Line, Table, problems
 
 

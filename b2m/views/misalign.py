@@ -1,7 +1,7 @@
 """The report of `misalign`."""
 
-from b2m.kernel.errors import listed
-from b2m.kernel.misalign import MOST_FILES, Misalignment
+from b2m.kernel.messages.errors import listed
+from b2m.kernel.reading.misalign import MOST_FILES, Misalignment
 from b2m.views.blocks import Blocks, Line, Table, counted, one_line, problems
 
 _MOST_SHOWN = 20

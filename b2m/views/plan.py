@@ -1,7 +1,7 @@
 """The report of `plan`: the draft, then what came of it."""
 
-from b2m.kernel.errors import command, listed
-from b2m.kernel.plan import Child, Plan
+from b2m.kernel.messages.errors import command, listed
+from b2m.kernel.planning.plan import Child, Plan
 from b2m.views.blocks import Blocks, Line, problems
 from b2m.views.checking import gate_summary
 

@@ -1,7 +1,7 @@
 """The report of `race`."""
 
-from b2m.kernel.errors import command, listed
-from b2m.kernel.race import Pair, Race
+from b2m.kernel.judging.race import Pair, Race
+from b2m.kernel.messages.errors import command, listed
 from b2m.views.blocks import Blocks, Line, Table, one_line, problems
 
 

@@ -2,9 +2,9 @@
 
 import json
 
-from b2m.kernel.errors import command, listed
-from b2m.kernel.names import contract_path
-from b2m.kernel.reports import AttemptDetail, Detail, Matches
+from b2m.kernel.messages.errors import command, listed
+from b2m.kernel.records.paths import contract_path
+from b2m.kernel.results import AttemptDetail, Detail, Matches
 from b2m.views.blocks import Blocks, Line, one_line, problems
 from b2m.views.checking import gate_summary
 

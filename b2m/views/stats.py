@@ -1,6 +1,6 @@
 """The report of `stats`."""
 
-from b2m.kernel.stats import Stats, Tally
+from b2m.kernel.planning.stats import Stats, Tally
 from b2m.views.blocks import Blocks, Line, Table, counted, problems
 
 _MOST_ROWS = 40

@@ -7,8 +7,8 @@ import pytest
 
 import b2m
 from b2m.kernel.frontier import frontier
-from b2m.kernel.link import link
-from b2m.kernel.shelf import Shelf
+from b2m.kernel.map.link import link
+from b2m.kernel.records.record_set import RecordSet
 from b2m.kernel.status import Cascade
 
 import model
@@ -43,10 +43,10 @@ def check_runs(ran, world, want):
 
 def check_in_memory(seed):
     world, dice = model.random_world(seed, size=30 if seed % 100 == 0 else None), random.Random(seed)
-    want, files, shelf = model.expected(world), list(model.files(world).items()), Shelf()
+    want, files, records = model.expected(world), list(model.files(world).items()), RecordSet()
     for path, data in dice.sample(files, len(files)):
-        shelf.put(path, data)
-    map_ = link(shelf)
+        records.put(path, data)
+    map_ = link(records)
     cascade, running, ran = Cascade(map_), [], []
     while running := [*running, *cascade.due()]:
         ran.append(running.pop(dice.randrange(len(running))))

@@ -6,12 +6,15 @@ from contextlib import suppress
 
 import pytest
 
-from b2m.kernel import codec, judgement, plan, race, stub
-from b2m.kernel.answers import json_object
-from b2m.kernel.errors import Refusal
-from b2m.kernel.gate_files import gate_files
-from b2m.kernel.log import Deprecation, appended, parse_log
-from b2m.kernel.records import Contract, DeadEnd, Law, Submission
+from b2m.kernel.gates.gate_files import gate_files
+from b2m.kernel.judging import judgement, race
+from b2m.kernel.judging.answers import json_object
+from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.planning import plan
+from b2m.kernel.records import codec
+from b2m.kernel.records.deprecations import Deprecation, appended, parse_log
+from b2m.kernel.records.types import Contract, DeadEnd, Law, Submission
+from b2m.kernel.stubs import stub
 
 ODD = [*" \t\n\r\0\x0c\x1c\x85\u2028\ufeffé²'\"\\`#$*?![]{}()<>|&;:=,./-", "..", "**", "\r\n", "```", "[z-a]"]
 VALUES = [None, True, 0, -1, 1.5, 10**400, float("inf"), "", " ", "\ud800", "../x", "!", "[", "\\", [], [[]], {}]

@@ -3,7 +3,7 @@
 import pytest
 
 import b2m
-from b2m.host.toolchain import OWN_VENV, guesses_packages
+from b2m.host.toolchain.detect import OWN_VENV, guesses_packages
 from b2m.ops.init import init
 
 PACKAGE = '[project]\nname = "shop"\n'

@@ -9,7 +9,7 @@ import sys
 import pytest
 import yaml
 
-from b2m.host import origin
+from b2m.host.toolchain import install_source
 from b2m.ops.init import init
 
 from sandbox import REPOSITORY
@@ -135,11 +135,11 @@ GIT = {"vcs_info": {"vcs": "git", "commit_id": "abc123"}, "subdirectory": "cli"}
     ],
 )
 def test_the_source_is_public_or_unknown(record, source):
-    assert origin.public_source(json.dumps(record)) == source
+    assert install_source.public_source(json.dumps(record)) == source
 
 
 def test_a_known_source_is_the_default(box, monkeypatch):
-    monkeypatch.setattr(origin, "installed_from", lambda: SOURCE)
+    monkeypatch.setattr(install_source, "installed_from", lambda: SOURCE)
     init(box.root)
     assert SOURCE in steps(box.root / ".github/workflows/b2m.yml")["Install b2m"]["env"]["B2M_SOURCE"]
 
@@ -148,7 +148,7 @@ def test_a_known_source_is_the_default(box, monkeypatch):
 def test_actionlint_finds_nothing(box, monkeypatch):
     box.git("switch", "--create", "c++")
     init(box.root)
-    monkeypatch.setattr(origin, "installed_from", lambda: SOURCE)
+    monkeypatch.setattr(install_source, "installed_from", lambda: SOURCE)
     for lock in ("uv.lock", "yarn.lock"):
         box.put(f"apps/café: ${{{{ x/{lock}")
     init(box.root / "apps/café: ${{ x")

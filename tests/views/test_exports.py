@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 import b2m
-from b2m.kernel.reports import Edge, Graph, Node
+from b2m.kernel.results import Edge, Graph, Node
 from b2m.views.diagrams import dot, mermaid
 from b2m.views.junit import junit
 

@@ -9,11 +9,11 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from b2m.host.gates import Gates
-from b2m.host.project import Project
-from b2m.host.surveyed import Surveyed
-from b2m.kernel.checks import GateResult
-from b2m.kernel.errors import Refusal
+from b2m.host.gates.gates import Gates
+from b2m.host.gates.surveyed import Surveyed
+from b2m.host.project.project import Project
+from b2m.kernel.gates.checks import GateResult
+from b2m.kernel.messages.errors import Refusal
 from b2m.serve.http.replies import Unavailable, interruptible
 from b2m.serve.http.snapshot import Snapshot
 
@@ -38,7 +38,7 @@ class Reading:
         return id(self.project.map), len(self.project.gates), len(self.project.laws)
 
 
-class _Run:
+class _Pass:
     """The gates, or the laws, of one snapshot. No other gets its results: only the cache knows when that is sound."""
 
     def __init__(self, runner: Executor, project: Project, laws: bool) -> None:
@@ -79,8 +79,8 @@ class Live:
         self._snapshot: Snapshot | None = None
         self._looked_at = 0
         # The snapshot's gates and then, once they are asked for, its laws; and what still runs for an earlier one.
-        self._runs: list[_Run] = []
-        self._outdated: list[_Run] = []
+        self._runs: list[_Pass] = []
+        self._outdated: list[_Pass] = []
 
     def read(self, laws: bool = False) -> Reading:
         try:
@@ -96,14 +96,14 @@ class Live:
             run.cancel()
         self._runner.shutdown(cancel_futures=True)
 
-    def _current(self, laws: bool) -> list[_Run]:
+    def _current(self, laws: bool) -> list[_Pass]:
         asked_at = time.monotonic_ns()
         with self._lock:
             # One look at the files serves every read that came before it began.
             if self._looked_at <= asked_at:
                 self._look()
             if laws and len(self._runs) == 1:
-                self._runs.append(_Run(self._runner, self._runs[0].project, laws=True))
+                self._runs.append(_Pass(self._runner, self._runs[0].project, laws=True))
             return self._runs[: 1 + laws]
 
     def _look(self) -> None:
@@ -111,7 +111,7 @@ class Live:
         if not self._snapshot or any(run.is_broken() for run in self._runs) or not self._snapshot.is_current():
             snapshot = Snapshot(self.root)
             self._make_way(snapshot.project)
-            self._snapshot, self._runs = snapshot, [_Run(self._runner, snapshot.project, laws=False)]
+            self._snapshot, self._runs = snapshot, [_Pass(self._runner, snapshot.project, laws=False)]
         self._looked_at = began
 
     def _make_way(self, project: Project) -> None:
@@ -121,7 +121,7 @@ class Live:
         ]
         for run in self._outdated:
             # A change outside the records may be a gate's own doing, and stopping for it would let that gate never end.
-            if run.of_laws or run.project.shelf != project.shelf:
+            if run.of_laws or run.project.records != project.records:
                 run.cancel()
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from html import escape
 
-from b2m.kernel.codec import Fields
+from b2m.kernel.records.codec import Fields
 
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>b2m API</title>
 <meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from msgspec import structs
 
-from b2m.kernel.atlas import Atlas, level
-from b2m.ops.atlas import atlas
+from b2m.kernel.reading.page_data import PageData, level
+from b2m.ops.page import page_data
 from b2m.serve.http.live import NowWithLaws, Reading
 from b2m.serve.http.manual import manual
 from b2m.serve.http.replies import HEADERS
@@ -48,11 +48,11 @@ def _tagged(now: Reading) -> tuple[bytes, str]:
 
 
 @lru_cache(maxsize=1)
-def _atlas(now: Reading) -> Atlas:
+def _atlas(now: Reading) -> PageData:
     """A law that has yet to run is shown as unmeasured, and not as violated."""
     project = now.project
     laws = [level(law, project.laws.get(id)) for id, law in project.map.laws.items()]
-    return structs.replace(atlas(project), laws=laws)
+    return structs.replace(page_data(project), laws=laws)
 
 
 def _headers(now: Reading) -> dict[str, str]:

@@ -6,11 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from msgspec.structs import asdict
 
-from b2m.host.project import Project
-from b2m.kernel.codec import Fields
-from b2m.kernel.describe import attempts
-from b2m.kernel.names import contract_path
-from b2m.kernel.reports import AttemptDetail, Frontier, Graph
+from b2m.host.project.project import Project
+from b2m.kernel.reading.describe import attempts
+from b2m.kernel.records.codec import Fields
+from b2m.kernel.records.paths import contract_path
+from b2m.kernel.results import AttemptDetail, Frontier, Graph
 from b2m.kernel.status import Standing
 from b2m.ops.frontier import frontier
 from b2m.ops.graph import graph
@@ -68,7 +68,7 @@ def search_map(now: Now, q: Words, limit: Limit = None) -> Response:
 
 
 def _contract(project: Project, standing: Standing, name: str) -> Fields:
-    return {"serves": None} | project.shelf.fields(contract_path(name)) | {"status": standing.status[name]}
+    return {"serves": None} | project.records.fields(contract_path(name)) | {"status": standing.status[name]}
 
 
 def _submission(detail: AttemptDetail) -> Fields:

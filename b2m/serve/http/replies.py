@@ -7,7 +7,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from b2m.kernel.errors import NameTaken, NotFound, Refusal
+from b2m.kernel.messages.errors import NameTaken, NotFound, Refusal
 from b2m.ops.submit import GateFailed
 from b2m.views.json import as_json
 

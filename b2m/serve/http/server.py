@@ -10,12 +10,12 @@ from contextlib import closing
 import uvicorn
 from fastapi import FastAPI
 
-from b2m.host import interrupts
-from b2m.host.environment import refuse_reentry
-from b2m.host.project import Project, Where
-from b2m.kernel.errors import Refusal
+from b2m.host.project.environment import refuse_reentry
+from b2m.host.project.project import Project, Where
+from b2m.host.system import interrupts
+from b2m.kernel.messages.errors import Refusal
 from b2m.serve.http import pages, reads, replies, writes
-from b2m.serve.http.guard import Guard, is_loopback
+from b2m.serve.http.auth import Guard, is_loopback
 from b2m.serve.http.live import Live
 from b2m.version import VERSION
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from b2m.host import stamps
-from b2m.host.project import Project
-from b2m.host.tree import Listing
-from b2m.kernel.inputs import named_files
+from b2m.host.git.tree import Listing
+from b2m.host.project.project import Project
+from b2m.host.system import stamps
+from b2m.kernel.gates.inputs import named_files
 
 # Running a gate writes these, and outside git nothing says to ignore them.
-_LITTER = ("__pycache__/", ".pytest_cache/")
+_TOOL_CACHES = ("__pycache__/", ".pytest_cache/")
 
 
 class Snapshot:
@@ -28,6 +28,6 @@ class Snapshot:
         root, repository = self._scout.root, self._scout.repository
         top, prefix = (repository.top, repository.prefix) if repository else (root, "")
         listed = Listing(repository).paths if repository else Project(root).files
-        paths = [path for path in listed if not any(litter in path for litter in _LITTER)]
+        paths = [path for path in listed if not any(litter in path for litter in _TOOL_CACHES)]
         paths = list(dict.fromkeys([*paths, *(prefix + path for path in self._named)]))
         return dict(zip(paths, stamps.take(str(top), paths), strict=True))

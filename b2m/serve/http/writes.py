@@ -10,11 +10,11 @@ from urllib.parse import quote
 from fastapi import APIRouter, Query, Request, Response
 from msgspec.structs import asdict
 
-from b2m.host.project import Project
-from b2m.kernel import codec
-from b2m.kernel.codec import Fields
-from b2m.kernel.errors import NotFound, Refusal, listed, suggestion
-from b2m.kernel.records import Contract, Submission
+from b2m.host.project.project import Project
+from b2m.kernel.messages.errors import NotFound, Refusal, listed, suggestion
+from b2m.kernel.records import codec
+from b2m.kernel.records.codec import Fields
+from b2m.kernel.records.types import Contract, Submission
 from b2m.ops.publish import publish
 from b2m.ops.submit import submit
 from b2m.serve.http.live import Live

@@ -1,0 +1,1 @@
+"""Running an agent's program, and keeping its logs."""

@@ -1,0 +1,75 @@
+"""Running an agent in its worktree."""
+
+import os
+import shlex
+import shutil
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from b2m.host.project.base import BASE
+from b2m.host.project.environment import AGENT, checkout_environment
+from b2m.host.project.project import Project
+from b2m.host.system import processes
+
+_KEPT_BYTES = 1_000_000
+_FRAME = "B2M_FRAME"
+
+
+class Agent:
+    """One attempt's agent. `logs` is the folder for its prompts and its output."""
+
+    def __init__(
+        self,
+        script: str,
+        timeout: float,
+        project: Project,
+        contract: str,
+        base: str,
+        logs: Path,
+        cancelled: Callable[[], bool],
+    ) -> None:
+        self._script, self._timeout, self._project, self._logs, self._cancelled = (
+            script,
+            timeout,
+            project,
+            logs,
+            cancelled,
+        )
+        self._env = checkout_environment(project) | {AGENT: contract, BASE: base}
+        if not shutil.which("b2m", path=self._env["PATH"]):
+            self._env["PATH"] += os.pathsep + str(_own_command(project.require_repository().own_folder / "bin"))
+
+    def turn(self, kind: Literal["read", "work"], prompt: str) -> processes.Finished:
+        prefix = "" if kind == "work" else f"{kind}-"
+        file = self._logs / f"{prefix}prompt.md"
+        file.write_text(prompt, encoding="utf-8")
+        env = self._env | {_FRAME: str(file), "B2M_TURN": kind}
+        command = processes.Command(
+            self._script, self._project.root, env, self._timeout, file, kind == "read", _KEPT_BYTES
+        )
+        try:
+            outcome = processes.run(command, self._cancelled)
+        finally:
+            _kill_strays(os.fsencode(f"{_FRAME}={file}"))
+        (self._logs / f"{prefix}output.log").write_text(outcome.stdout + outcome.output, encoding="utf-8")
+        return outcome
+
+
+def _own_command(folder: Path) -> Path:
+    """A folder that holds `b2m` alone. The one that this b2m came from may hold another checkout's Python."""
+    folder.mkdir(exist_ok=True)
+    (folder / "b2m").write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m b2m "$@"\n')
+    (folder / "b2m").chmod(0o755)
+    return folder
+
+
+def _kill_strays(marker: bytes) -> None:
+    """Agents start servers in sessions of their own. In /proc, the environment they inherit gives them away."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if marker in (process / "environ").read_bytes().split(b"\0"):
+                os.kill(int(process.name), signal.SIGKILL)

@@ -1,0 +1,167 @@
+"""Whether a gate must run: not if it has passed on the very same files and surroundings."""
+
+import os
+import posixpath
+from collections.abc import Mapping
+from functools import cached_property
+
+from msgspec import structs
+
+from b2m.host.cache.env_key import env_parts, tools
+from b2m.host.cache.store import Pass, PastInputs, Store
+from b2m.host.git.tree import Listing, Tree
+from b2m.host.project.environment import gate_environment
+from b2m.host.project.project import Project
+from b2m.kernel.gates.checks import Check, GateResult
+from b2m.kernel.gates.inputs import Inputs, digest_of, named_files
+from b2m.kernel.map.map import Map
+from b2m.kernel.records.paths import contract_path
+from b2m.kernel.records.types import Contract, Law
+
+_KEPT_OUTPUT = 2000
+
+
+class View:
+    """A snapshot of the working tree, as the records of one map see it."""
+
+    def __init__(self, map_: Map, snapshot: Tree, prefix: str) -> None:
+        self.map, self.tree, self._prefix = map_, snapshot, prefix
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        return (
+            {self.local(path): digest for path, digest in self.tree.files.items()} if self._prefix else self.tree.files
+        )
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return inputs_among(self.map, self.files)
+
+    def narrowed(self, record: Contract | Law) -> str | None:
+        return None if record.inputs is None else self.inputs.digest(record)
+
+    def local(self, path: str) -> str:
+        """From the project, for a path from the repository's top."""
+        inside = path.startswith(self._prefix)
+        return path[len(self._prefix) :] if inside else "../" * self._prefix.count("/") + path
+
+
+class Cache:
+    """One pass's use of the cache. With `landing`, it trusts only what other landings stored."""
+
+    def __init__(self, project: Project, landing: bool) -> None:
+        self.project, self._landing = project, landing
+        self._repository = project.require_repository()
+        self.store = Store(self._repository.common_folder)
+        self._listing = Listing(self._repository)
+        self._views: dict[int, View] = {}
+        self._stored: dict[str, dict[tuple[str, str], GateResult]] = {}
+        self._checks: dict[Check, str] = {}
+        self._tools: dict[str, object] = {"": None}
+        self._offered: list[tuple[Map, Contract | Law, Check, GateResult]] = []
+        self.unstored: dict[str, set[str]] = {}
+
+    def close(self) -> None:
+        self._listing.abandon()
+        self.store.close()
+
+    def lookup(self, map_: Map, record: Contract | Law, check: Check) -> GateResult | None:
+        """Call it before running a check: the first call takes the snapshot that a pass will be held to."""
+        if (inputs := self._inputs_key(map_, record)) is None:
+            return None
+        if (passes := self._stored.get(inputs)) is None:
+            passes = self._stored[inputs] = self.store.passes(inputs, self._landing)
+        return passes.get((name_of(record), self.check_key(check))) if passes else None
+
+    def offer(self, map_: Map, record: Contract | Law, check: Check, result: GateResult) -> None:
+        """Note a pass, for `save` to store."""
+        if self._inputs_key(map_, record) is not None:
+            self._offered.append((map_, record, check, result))
+
+    def save(self) -> None:
+        """Store the passes whose inputs stayed untouched for as long as the gates ran."""
+        if not (passed := self._offered):
+            return
+        before = self.view(passed[0][0])
+        after = self._snapshot(Listing(self._repository).paths, {})
+        touched = {before.local(path) for path in after.touched_since(before.tree)}
+        # Marking what was touched changes the digest of every gate that it reaches.
+        marked = {
+            id(view.map): inputs_among(view.map, view.files | dict.fromkeys(touched, "touched"))
+            for view in self._views.values()
+        }
+        passes = []
+        for map_, record, check, result in passed:
+            narrowed = self.view(map_).narrowed(record)
+            if touched and (narrowed is None or narrowed != marked[id(map_)].digest(record)):
+                self.unstored[name_of(record)] = touched
+            elif inputs := self._inputs_key(map_, record):
+                kept = structs.replace(result, cached=True, seconds=0.0, output=result.output[-_KEPT_OUTPUT:])
+                passes.append(Pass(inputs, name_of(record), self.check_key(check), kept))
+        if passes:
+            snapshot = PastInputs(self.env_parts, {os.fsencode(path): digest for path, digest in before.files.items()})
+            self.store.add(passes, self._landing, self._env_key + before.tree.digest, snapshot)
+
+    def view(self, map_: Map) -> View:
+        if (view := self._views.get(id(map_))) is None:
+            view = self._views[id(map_)] = View(map_, self.tree, self._repository.prefix)
+        return view
+
+    def check_key(self, check: Check) -> str:
+        """A digest of what is run, and one of the tools that run it."""
+        if (key := self._checks.get(check)) is None:
+            if check.env not in self._tools:
+                self._tools[check.env] = digest_of(tools(self.project, check.env, self._env))
+            key = self._checks[check] = f"{digest_of(check)} {self._tools[check.env]}"
+        return key
+
+    @cached_property
+    def env_parts(self) -> dict[str, str]:
+        return env_parts(self.project, self._env)
+
+    @cached_property
+    def sees_project(self) -> bool:
+        """If git ignores the project's own folder, its listing says nothing about the project."""
+        names = self.project.map.contracts
+        return not names or self._repository.prefix + contract_path(next(iter(names))) in self._listing.paths
+
+    def _inputs_key(self, map_: Map, record: Contract | Law) -> str | None:
+        if record.inputs is None:
+            return self._whole_tree_key if isinstance(record, Contract) else None
+        narrowed = self.view(map_).narrowed(record) if self.sees_project else None
+        return self._env_key + narrowed if narrowed else self._whole_tree_key
+
+    @cached_property
+    def _whole_tree_key(self) -> str | None:
+        return self._env_key + self.tree.digest if self.sees_project else None
+
+    @cached_property
+    def _env(self) -> dict[str, str]:
+        return gate_environment(self.project)
+
+    @cached_property
+    def _env_key(self) -> str:
+        return digest_of(self.env_parts)
+
+    @cached_property
+    def tree(self) -> Tree:
+        """The files before any gate ran, with all that the records name."""
+        prefix, known = self._repository.prefix, self.project.index.stamps
+        return self._snapshot(self._listing.paths, {prefix + path: known[path] for path in known} if prefix else known)
+
+    def _snapshot(self, listed: list[str], known: Mapping[str, int]) -> Tree:
+        prefix = self._repository.prefix
+        unlisted = {prefix + path for path in named_files(self.project.map)}
+        unlisted.difference_update(listed)
+        ignored = set(map(posixpath.normpath, unlisted))
+        ignored.difference_update(listed if ignored else ())
+        return Tree(self._repository, listed + sorted(ignored), known)
+
+
+def inputs_among(map_: Map, files: Mapping[str, str]) -> Inputs:
+    """Globs are the project's own, so files outside it are no narrowed gate's inputs."""
+    return Inputs(map_, {path: digest for path, digest in files.items() if not path.startswith("../")})
+
+
+def name_of(record: Contract | Law) -> str:
+    return record.name if isinstance(record, Contract) else f"laws/{record.id}"

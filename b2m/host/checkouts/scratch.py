@@ -1,0 +1,137 @@
+"""Scratch checkouts: a project at some commit, set up and apart from everyone's work."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+from b2m.host.checkouts.worktrees import check_out, temporary_worktree
+from b2m.host.git.porcelain import Porcelain
+from b2m.host.project.base import changes_since
+from b2m.host.project.environment import foreign_to, gate_environment
+from b2m.host.project.project import Project
+from b2m.host.system import processes, progress
+from b2m.host.toolchain import pins
+from b2m.host.toolchain.detect import OWN_VENV
+from b2m.kernel.messages.errors import Refusal
+
+SETUP_SECONDS = 1800
+
+
+class SetupFailed(Refusal):
+    pass
+
+
+class Scratch:
+    """One temporary worktree of `origin`'s repository, which can be moved from commit to commit."""
+
+    def __init__(self, origin: Project, top: Path) -> None:
+        self.origin, self.top = origin, top
+        self.root = top / origin.require_repository().prefix
+
+    def at(self, commit: str) -> Project:
+        """The project at a commit. It is not set up yet."""
+        progress.tell(["a scratch checkout"])
+        check_out(self.top, commit, self.origin.require_repository().top)
+        self.root.mkdir(parents=True, exist_ok=True)
+        return Project(self.root, isolated=True)
+
+    def as_origin(self) -> Project:
+        """The project as it is in `origin`'s working tree, committed or not. It is not set up yet."""
+        repository = self.origin.require_repository()
+        head = repository.run("rev-parse", "HEAD").decode().strip()
+        self.at(head)
+        changes = changes_since(repository, head)
+        _delete(self.root / path for path in changes)
+        for path in (path for path, change in changes.items() if change.exists):
+            source, copy = self.origin.root / path, self.root / path
+            if source.is_symlink() or source.is_file():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(source, copy, follow_symlinks=False)
+            elif (source / ".git").exists():
+                shutil.copytree(source, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        # Once git knows the new files, `tidy` can tell them from what a gate builds beside them.
+        if changes:
+            Porcelain(self.top).add("--all", "--intent-to-add")
+        return Project(self.root, isolated=True)
+
+
+@contextmanager
+def scratch_checkout(origin: Project, salvage: str = ":") -> Iterator[Scratch]:
+    """`salvage` is a script to run in it before it is deleted, should b2m be killed outright."""
+    repository = origin.require_repository()
+    if repository.commit("HEAD") is None:
+        raise Refusal("A scratch checkout needs a commit to start from.", "Make the first commit.")
+    with temporary_worktree(repository, salvage) as top:
+        yield Scratch(origin, top)
+
+
+def set_up(project: Project) -> Project:
+    """Run `setup`, and make sure that the checkout's gates will test no other checkout's code."""
+    if setup := project.records.settings.setup:
+        progress.tell(["setup"])
+        outcome = processes.run(processes.Command(setup, project.root, gate_environment(project), SETUP_SECONDS))
+        if not outcome.ok:
+            how = "timed out" if outcome.timed_out else "failed"
+            raise SetupFailed(f"`setup` {how} in a scratch checkout.", f"Mend it in b2m.toml.\n{outcome.output}")
+    if leak := next(filter(foreign_to(project), _python_sources(project)), None):
+        raise SetupFailed(
+            f"In a scratch checkout, Python would import {leak}, as it is installed in editable mode.",
+            f'Give each checkout its own, with what the gates need, in b2m.toml: setup = "{OWN_VENV}"',
+        )
+    return project
+
+
+@contextmanager
+def tidy(project: Project) -> Iterator[None]:
+    """Afterwards, delete what the block has built, so that no later gate can pass on it."""
+    before = _untracked(project)
+    try:
+        yield
+    finally:
+        _delete(project.require_repository().top / path for path in _untracked(project) - before)
+
+
+@contextmanager
+def without(project: Project, paths: Iterable[str]) -> Iterator[None]:
+    """Take files out of a scratch checkout for the length of the block."""
+    aside = project.require_repository().own_folder / "aside"
+    aside.mkdir(exist_ok=True)
+    places = {project.root / path: aside / str(number) for number, path in enumerate(paths)}
+    for path, place in places.items():
+        shutil.move(path, place)
+    yield
+    for path, place in places.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(place, path)
+
+
+def _untracked(project: Project) -> set[str]:
+    """Ignored files too. A folder with nothing tracked in it is one entry."""
+    return set(project.require_repository().fields("ls-files", "-z", "--others", "--directory"))
+
+
+def _delete(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path, ignore_errors=True)
+        elif os.path.lexists(path):
+            path.unlink()
+
+
+def _python_sources(project: Project) -> Iterator[str]:
+    """Where the checkout's Python finds code."""
+    env = gate_environment(project)
+    if not pins.locate("python", env["PATH"]):
+        return
+    script = '"$(command -v python || command -v python3)" -c \'import sys; print("\\n".join(sys.path))\''
+    for entry in processes.run(processes.Command(script, project.root, env, 60, split=True)).stdout.splitlines():
+        yield entry
+        for record in Path(entry).glob("*.dist-info/direct_url.json") if entry else ():
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                source = json.loads(record.read_bytes())
+                if source["dir_info"]["editable"]:
+                    yield unquote(urlparse(source["url"]).path)

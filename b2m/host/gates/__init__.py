@@ -1,0 +1,1 @@
+"""Running gates and laws, here or on a cluster."""

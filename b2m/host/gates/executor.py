@@ -1,0 +1,97 @@
+"""How one check is run, and when it counts as passed."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from b2m.host.project import loading
+from b2m.host.system.processes import Command, Finished, Pool
+from b2m.host.toolchain import pins
+from b2m.kernel.gates.checks import Check, GateResult, measure
+from b2m.kernel.records.types import REPORT
+
+_SETUP_NOTE = "this ran in a fresh checkout. If it needs installed packages, set `setup` in b2m.toml."
+
+
+class LocalExecutor:
+    """Runs checks in one checkout on this machine. `fresh` says that it holds only what `setup` installed."""
+
+    def __init__(
+        self, root: Path, env: Mapping[str, str], slots: int, fresh: bool, cancelled: Callable[[], bool] = bool
+    ) -> None:
+        self.slots, self._pool = slots, Pool(cancelled)
+        self._root, self._env, self._fresh = root, env, fresh
+        self._started: dict[str, tuple[Check, Path | None]] = {}
+        self._unmet_pins: dict[str, list[str]] = {}
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._pool.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._cleanup:
+            self._pool.__exit__()
+
+    def start(self, key: str, check: Check) -> None:
+        report = self._reports / f"{os.urandom(8).hex()}.xml" if check.wants_report else None
+        self._started[key] = check, report
+        env = {**self._env, REPORT: str(report)} if report else self._env
+        folder = self._root / check.workdir if check.workdir else self._root
+        script = check.command
+        if check.workdir and not (folder.is_dir() and folder.resolve().is_relative_to(self._root)):
+            env, folder = {"WORKDIR": check.workdir}, self._root
+            script = 'echo "b2m: the workdir \\"$WORKDIR\\" is not a folder inside the project."; exit 1'
+        self._pool.start(key, Command(script, folder, env, check.timeout, split=check.measures))
+
+    def wait(self) -> dict[str, GateResult]:
+        return {key: self._result(*self._started.pop(key), outcome) for key, outcome in self._pool.wait().items()}
+
+    @cached_property
+    def _reports(self) -> Path:
+        return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="b2m-reports-")))
+
+    def _result(self, check: Check, report: Path | None, outcome: Finished) -> GateResult:
+        value = measure(outcome.stdout) if check.measures else None
+        notes = list(_objections(check, report, outcome, value))
+        ok = outcome.ok and not notes
+        if not ok:
+            if check.env not in self._unmet_pins:
+                self._unmet_pins[check.env] = list(pins.unmet(check.env, self._root, self._env))
+            notes += self._unmet_pins[check.env] + [_SETUP_NOTE] * self._fresh
+            notes += _scripts_with_crlf(check, self._root)
+        printed = outcome.output
+        if report and not ok and not printed.strip():
+            from b2m.host.gates.junit import failures
+
+            printed = failures(report)
+        parts = (outcome.stdout, printed, *(f"b2m: {note}\n" for note in notes))
+        output = "".join(part if part.endswith("\n") or not notes else f"{part}\n" for part in parts if part)
+        return GateResult(ok, False, outcome.timed_out, outcome.exit_code, outcome.seconds, output, value)
+
+
+def _scripts_with_crlf(check: Check, root: Path) -> Iterator[str]:
+    """A shell takes the CR for part of a word, and what it then says hides the cause."""
+    for word in dict.fromkeys(word.strip("'\";") for word in check.command.split()):
+        with suppress(OSError):
+            if word.endswith(".sh") and b"\r\n" in loading.read(os.path.join(root, check.workdir or "", word)):
+                yield f"{word} has CRLF line ends, which a shell misreads. Put `*.sh eol=lf` in .gitattributes."
+
+
+def _objections(check: Check, report: Path | None, outcome: Finished, value: float | None) -> Iterator[str]:
+    """What fails a run apart from its exit code."""
+    if outcome.timed_out:
+        yield f"timed out after {check.timeout:g} s. If it needs longer, raise its `timeout`."
+    if not outcome.ok:
+        return
+    if report:
+        from b2m.host.gates.junit import shortfall
+
+        if why := shortfall(report, check.min_tests):
+            yield f"the command exited 0, but {why}."
+    if check.measures and value is None:
+        yield "the last line of its stdout must be a number, and is not."

@@ -1,0 +1,178 @@
+"""One pass over a project's gates: the cascade says which are due, the cache which must run, and an executor how."""
+
+import os
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import ExitStack, closing
+from functools import cached_property
+from heapq import heappop, heappush
+from typing import Literal, Protocol, Self
+
+from msgspec import structs
+
+from b2m.host.cache.cache import Cache, name_of
+from b2m.host.cache.store import Store
+from b2m.host.gates.surveyed import Surveyed
+from b2m.host.project.environment import AGENT, gate_environment, refuse_reentry
+from b2m.host.project.project import Project
+from b2m.host.system import progress
+from b2m.kernel.gates.checks import Check, GateResult, check_of
+from b2m.kernel.map.map import Map
+from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.records.types import Contract, Law
+from b2m.kernel.status import Cascade, Standing
+
+MAX_JOBS = 200
+
+# Use the cache; run everything and forget the passes of what fails; trust only other landings; or leave it alone.
+Caching = Literal["on", "off", "landing", "untouched"]
+
+
+class Executor(Protocol):
+    @property
+    def slots(self) -> int: ...
+
+    def start(self, key: str, check: Check) -> None: ...
+
+    def wait(self) -> dict[str, GateResult]:
+        """The results of the checks that have ended, as soon as there is one."""
+
+
+class Gates:
+    """Runs each gate at most once, however often it is asked for. `results` holds those that have an outcome."""
+
+    def __init__(
+        self,
+        project: Project,
+        jobs: int | None = None,
+        caching: Caching = "untouched",
+        cluster: str | None = None,
+        cancelled: Callable[[], bool] = bool,
+    ) -> None:
+        """Once `cancelled` says so, the gates that run here are stopped and the pass is refused."""
+        refuse_reentry(project)
+        if jobs is not None and not 1 <= jobs <= MAX_JOBS:
+            raise Refusal(f"Cannot run {jobs} gates at once.", f"Choose from 1 to {MAX_JOBS}.")
+        self.results: dict[str, GateResult] = {}
+        self.cache: Cache | None = None
+        self._project, self._jobs, self._caching, self._cluster = project, jobs, caching, cluster
+        self._cancelled = cancelled
+        self._failed: list[str] = []
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._remote: Executor | None = None
+        if isinstance(self._project, Surveyed):
+            self.results = self._project.gates
+            return self
+        if self._cluster is not None:
+            from b2m.host.system.extras import require
+
+            require("distributed", "cluster")
+            from b2m.host.gates.cluster import connect
+
+            self._remote = self._cleanup.enter_context(connect(self._cluster, self._project, self._jobs))
+        if self._caching in ("on", "landing") and self._project.repository:
+            self.cache = self._cleanup.enter_context(closing(Cache(self._project, self._caching == "landing")))
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._cleanup:
+            if self.cache and (kind is None or issubclass(kind, Refusal)):
+                self.cache.save()
+            elif self._caching == "off" and self._failed and (repository := self._project.repository):
+                with closing(Store(repository.common_folder)) as store:
+                    store.evict(self._failed)
+
+    def derive(self, map_: Map, scope: Container[str] | None = None) -> Standing:
+        """Settle every gate that becomes due."""
+        if isinstance(self._project, Surveyed):
+            return self._project.standing(scope)
+        cascade = Cascade(map_, scope)
+        total = len(map_.in_play) if scope is None else sum(name in scope for name in map_.in_play)
+        for name, result in self._run(map_, lambda: map(map_.contracts.__getitem__, cascade.due()), total):
+            cascade.settle(name, result.ok)
+        return cascade.standing()
+
+    def try_early(self, *contracts: Contract) -> dict[str, GateResult]:
+        """Try some gates whether they are due or not. That makes nothing Done."""
+        # Work that is not submitted yet is in no list of files, so the whole tree counts.
+        pending = (structs.replace(contract, inputs=None) for contract in contracts)
+        return dict(self._run(self._project.map, lambda: pending, len(contracts)))
+
+    def law(self, law: Law) -> GateResult:
+        if isinstance(self._project, Surveyed):
+            return self._project.law(law.id)
+        map_ = self._project.map
+        check = check_of(law, map_.settings)
+        if self.cache and (result := self.cache.lookup(map_, law, check)):
+            return result
+        progress.tell([f"law {law.id}"])
+        self._local.start(law.id, check)
+        result = self._wait(self._local)[law.id]
+        self._note(map_, law, check, result)
+        return result
+
+    def _run(self, map_: Map, due: Callable[[], Iterable[Contract]], total: int) -> Iterator[tuple[str, GateResult]]:
+        """Yield each result as it comes in. The caller may make more gates due each time.
+
+        The gate under the longest chain of dependents starts first, or that chain would run alone at the end.
+        """
+        ordinary: list[tuple[int, str, Contract, Check]] = []
+        exclusive: list[tuple[int, str, Contract, Check]] = []
+        running: dict[str, tuple[Contract, Check]] = {}
+        while True:
+            for contract in due():
+                check = check_of(contract, map_.settings)
+                if result := self.results.get(contract.name) or (
+                    self.cache and self.cache.lookup(map_, contract, check)
+                ):
+                    self.results[contract.name] = result
+                    yield contract.name, result
+                else:
+                    rank = -map_.depths.get(contract.name, 0)
+                    heappush(exclusive if contract.exclusive else ordinary, (rank, contract.name, contract, check))
+            if not (ordinary or exclusive or running):
+                return
+            executor = self._remote or self._local
+            # An exclusive gate starts alone, and nothing can become due until it ends.
+            queue, slots = (ordinary, executor.slots) if ordinary else (exclusive, 1)
+            while queue and len(running) < slots:
+                _, _, contract, check = heappop(queue)
+                running[contract.name] = contract, check
+                executor.start(contract.name, check)
+            progress.tell(running, len(self.results), total)
+            for name, result in self._wait(executor).items():
+                self.results[name] = result
+                contract, check = running.pop(name)
+                if not self._remote:
+                    self._note(map_, contract, check, result)
+                yield name, result
+
+    def _wait(self, executor: Executor) -> dict[str, GateResult]:
+        ended = executor.wait()
+        if self._cancelled():
+            raise Refusal("The pass was cancelled.")
+        return ended
+
+    def _note(self, map_: Map, record: Contract | Law, check: Check, result: GateResult) -> None:
+        if not result.ok:
+            self._failed.append(name_of(record))
+        elif self.cache:
+            self.cache.offer(map_, record, check, result)
+
+    @cached_property
+    def _local(self) -> Executor:
+        from b2m.host.gates.bytecode import discard_misleading
+        from b2m.host.gates.executor import LocalExecutor
+
+        project = self._project
+        discard_misleading(project)
+        fresh = project.isolated or AGENT in os.environ
+        executor = LocalExecutor(
+            project.root, gate_environment(project), self._jobs or _cores(), fresh, self._cancelled
+        )
+        return self._cleanup.enter_context(executor)
+
+
+def _cores() -> int:
+    return min(MAX_JOBS, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)

@@ -1,0 +1,1 @@
+"""Calling git. Nothing here knows of a project."""

@@ -1,0 +1,136 @@
+"""Git for the hot paths: finding a repository, listing its files, and comparing them with a commit."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from subprocess import PIPE, Popen
+from typing import Self
+
+from b2m.kernel.messages.errors import Refusal
+
+# What a hook exports to tell git where its repository is. Passed on, it aims every git command at that repository.
+LOCATING_VARIABLES = frozenset(
+    {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_COMMON_DIR",
+        "GIT_CONFIG",
+        "GIT_DIR",
+        "GIT_GRAFT_FILE",
+        "GIT_IMPLICIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_INTERNAL_SUPER_PREFIX",
+        "GIT_NAMESPACE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+        "GIT_QUARANTINE_PATH",
+        "GIT_REPLACE_REF_BASE",
+        "GIT_SHALLOW_FILE",
+        "GIT_WORK_TREE",
+    }
+)
+OWN_VARIABLES = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+
+
+class GitFailed(Refusal):
+    pass
+
+
+class Repository:
+    """One working tree. `prefix` leads from its `top` to the project: "" or "sub/folder/"."""
+
+    def __init__(self, top: Path, prefix: str, own_folder: Path, common_folder: Path) -> None:
+        self.top, self.prefix, self.own_folder, self.common_folder = top, prefix, own_folder, common_folder
+
+    @classmethod
+    def find(cls, folder: Path) -> Self | None:
+        try:
+            found = Call(
+                folder, ["rev-parse", "--show-toplevel", "--show-prefix", "--git-dir", "--git-common-dir"]
+            ).output()
+        except GitFailed:
+            return None
+        top, prefix, own, common = os.fsdecode(found).split("\n")[:4]
+        return cls(Path(top), prefix, (folder / own).resolve(), (folder / common).resolve())
+
+    @property
+    def memos(self) -> Path:
+        """Where b2m keeps what it has read from this working tree."""
+        return self.own_folder / "b2m-memos"
+
+    def start(self, *arguments: str) -> "Call":
+        """Start a command, to collect its output later."""
+        return Call(self.top, arguments)
+
+    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        return self.start(*arguments).output(stdin)
+
+    def ask(self, *arguments: str) -> str | None:
+        """What git prints, or None if it fails."""
+        try:
+            return os.fsdecode(self.run(*arguments)).strip()
+        except GitFailed:
+            return None
+
+    def fields(self, *arguments: str) -> list[str]:
+        return self.start(*arguments).fields()
+
+    def commit(self, ref: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+    def branch(self) -> str | None:
+        """The branch that is checked out."""
+        return self.ask("branch", "--show-current") or None
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.ask("merge-base", "--is-ancestor", older, newer) is not None
+
+    def worktrees(self) -> dict[Path, str | None]:
+        """Every worktree of the repository, with the branch that it has checked out."""
+        from b2m.host.system.writes import write_lock
+
+        # Listing fails while another process is halfway through adding one.
+        with write_lock(self.common_folder):
+            listing = os.fsdecode(self.run("worktree", "list", "--porcelain", "-z"))
+        entries = [
+            dict(line.partition(" ")[::2] for line in entry.split("\0")) for entry in listing.split("\0\0") if entry
+        ]
+        return {Path(entry["worktree"]).resolve(): entry.get("branch") for entry in entries}
+
+    def blobs(self, ids: Iterable[str]) -> list[bytes]:
+        ids = list(ids)
+        stream = self.run("cat-file", "--batch", stdin="".join(f"{id}\n" for id in ids).encode()) if ids else b""
+        blobs, start = [], 0
+        for id in ids:
+            body = stream.index(b"\n", start) + 1
+            size = stream[start:body].split()[-1]
+            if not size.isdigit():
+                raise GitFailed(f"The repository lacks the object {id}.", "Run `git fetch`, then try again.")
+            blobs.append(stream[body : body + int(size)])
+            start = body + int(size) + 1
+        return blobs
+
+
+class Call:
+    """A git command that is under way."""
+
+    def __init__(self, folder: Path, arguments: Sequence[str]) -> None:
+        env = {name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES} | OWN_VARIABLES
+        self._words = ["git", *arguments]
+        try:
+            self._process = Popen(self._words, cwd=folder, env=env, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+        except OSError as error:
+            raise GitFailed(f"Could not run git: {error.strerror}.", "Install git, and put it on PATH.") from None
+
+    def output(self, stdin: bytes = b"") -> bytes:
+        out, err = self._process.communicate(stdin)
+        if self._process.returncode:
+            raise GitFailed(f"`{' '.join(self._words)}` failed: {err.decode(errors='replace').strip()}")
+        return out
+
+    def fields(self) -> list[str]:
+        """The output of a command that ends each field with NUL."""
+        return os.fsdecode(self.output()).split("\0")[:-1]
+
+    def abandon(self) -> None:
+        with self._process:
+            self._process.kill()

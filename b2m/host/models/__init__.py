@@ -1,0 +1,1 @@
+"""Asking a model, through a command or an endpoint."""

@@ -1,0 +1,85 @@
+"""The model that judges and plans: a command, or an endpoint."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from b2m.host.project.environment import checkout_environment
+from b2m.host.project.project import Project
+from b2m.host.system import progress
+from b2m.host.system.extras import require
+from b2m.host.system.processes import Command, Finished, Pool
+from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.records.paths import SETTINGS
+from b2m.kernel.records.settings import ModelSettings
+
+_MOST_ANSWER_BYTES = 1_000_000
+
+
+class Model(Protocol):
+    name: str
+
+    def ask(self, prompts: Sequence[str], schema: dict[str, Any] | None = None) -> list[str]:
+        """An answer for each prompt, from calls that know nothing of each other. Refuses if one cannot be had."""
+
+
+def refuse_faulty_settings(project: Project) -> None:
+    """The defaults would stand in for them, with no model, no `file_checks` and no `min_score`."""
+    if faults := project.records.faults.get(SETTINGS):
+        raise Refusal(f"{SETTINGS}: {faults[0]}")
+
+
+def choose(settings: ModelSettings, command: str | None, project: Project) -> Model:
+    refuse_faulty_settings(project)
+    if not command and settings.command and settings.url:
+        raise Refusal(f"{SETTINGS}: [model] has both a command and a url.", "Keep one.")
+    if script := command or settings.command:
+        return CommandModel(script, settings, project)
+    if not (settings.url and settings.name):
+        remedy = f"Pass --model-command CMD or, under [model] in {SETTINGS}, set command, or url and name."
+        raise Refusal("There is no model to ask.", remedy)
+    require("openai", "model")
+    from b2m.host.models.endpoint import Endpoint
+
+    return Endpoint(settings)
+
+
+class CommandModel:
+    """The prompt goes to its stdin, and its stdout is the answer."""
+
+    def __init__(self, script: str, settings: ModelSettings, project: Project) -> None:
+        # Only the program is named in a judgement, as the rest of a command may hold a key.
+        self.name = next((os.path.basename(word) for word in script.split() if "=" not in word), "command")
+        self._script, self._settings, self._project = script, settings, project
+
+    def ask(self, prompts: Sequence[str], schema: dict[str, Any] | None = None) -> list[str]:
+        env, timeout = checkout_environment(self._project), self._settings.timeout
+        answers: dict[str, str] = {}
+        with tempfile.TemporaryDirectory(prefix="b2m-prompts-") as folder, Pool() as pool:
+
+            def collect() -> None:
+                progress.tell([f"the model, {len(answers)} of {len(prompts)} answers"])
+                answers.update({key: self._answer(outcome) for key, outcome in pool.wait().items()})
+
+            for number, prompt in enumerate(prompts):
+                if number - len(answers) >= self._settings.max_in_flight:
+                    collect()
+                file = Path(folder, str(number))
+                file.write_text(prompt, encoding="utf-8", errors="replace")
+                pool.start(
+                    file.name, Command(self._script, self._project.root, env, timeout, file, True, _MOST_ANSWER_BYTES)
+                )
+            while len(answers) < len(prompts):
+                collect()
+        return [answers[str(number)] for number in range(len(prompts))]
+
+    def _answer(self, outcome: Finished) -> str:
+        if outcome.timed_out:
+            remedy = f"Raise timeout under [model] in {SETTINGS}, or try again."
+            raise Refusal(f"The model `{self.name}` gave no answer in {self._settings.timeout} s.", remedy)
+        if not outcome.ok:
+            remedy = f"Check that it runs, and reads its prompt from stdin.\n{outcome.output[-2000:]}"
+            raise Refusal(f"The model `{self.name}` exited with code {outcome.exit_code}.", remedy)
+        return outcome.stdout

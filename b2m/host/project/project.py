@@ -1,0 +1,120 @@
+"""A project on the disk."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+from zlib import crc32
+
+from b2m.host.git.repository import Repository
+from b2m.host.git.tree import Listing
+from b2m.host.project import loading
+from b2m.kernel.map.link import link
+from b2m.kernel.map.map import Map
+from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.records.record_set import RecordSet
+
+Where: TypeAlias = "Project | os.PathLike[str] | str | None"
+
+
+class Project:
+    """The records are read once, when first needed. `isolated` marks a scratch checkout or an agent's worktree."""
+
+    def __init__(self, root: Path, isolated: bool = False) -> None:
+        self.root, self.isolated = root, isolated
+        self.remembers = True
+
+    @staticmethod
+    def open(where: Where) -> "Project":
+        """The project in a folder, or else the nearest one from the current folder upward."""
+        if isinstance(where, Project):
+            return where
+        if where is not None:
+            if not Path(where, "contracts").is_dir():
+                raise Refusal(f"{where} is no b2m project: it has no contracts/ folder.", "`b2m init` starts one.")
+            return Project(Path(where).resolve())
+        here = Path.cwd()
+        for folder in (here, *here.parents):
+            if _holds_contracts(folder):
+                return Project(folder)
+        raise Refusal(f"There is no b2m project in or above {here}.", "Name one with --dir, or start one: `b2m init`.")
+
+    @cached_property
+    def index(self) -> loading.Index:
+        memo = self.repository.memos / f"records-{crc32(os.fsencode(self.root)):x}" if self.repository else None
+        return loading.load(str(self.root), memo if self.remembers else None)
+
+    @property
+    def records(self) -> RecordSet:
+        return self.index.records
+
+    @cached_property
+    def map(self) -> Map:
+        return link(self.records)
+
+    @cached_property
+    def repository(self) -> Repository | None:
+        return Repository.find(self.root)
+
+    def require_repository(self) -> Repository:
+        """The repository, for a command that cannot do without."""
+        if self.repository is None:
+            raise Refusal(f"{self.root} is not in a git repository.", "Run `git init` and commit, then try again.")
+        return self.repository
+
+    @cached_property
+    def files(self) -> list[str]:
+        """The project's files in order, without those that git ignores."""
+        if not (repository := self.repository):
+            return sorted(_walk(self.root))
+        prefix = repository.prefix
+        inside = {path.removeprefix(prefix) for path in Listing(repository).paths if path.startswith(prefix)}
+        return sorted(path for path in inside if os.path.isfile(f"{self.root}/{path}"))
+
+    def text(self, path: str, most: int) -> str | None:
+        """One of the project's files, or None. Of a long one, just enough to show that it is longer than `most`."""
+        file = (self.root / path).resolve()
+        if not file.is_relative_to(self.root) or not file.is_file():
+            return None
+        with file.open(encoding="utf-8-sig", errors="replace") as opened:
+            return opened.read(most + 1)
+
+    def errors(self) -> list[str]:
+        return [str(error) for error in self.map.errors]
+
+    def map_with(self, files: Mapping[str, bytes]) -> Map:
+        """The map as it would be after writing `files`. Refuses what would make an error."""
+        after = link(self.records.having(files))
+        faulty = {error.path for error in self.map.errors}
+        if errors := [str(error) for error in after.errors if error.path not in faulty]:
+            raise Refusal(f"Nothing was written, as it would make an error: {errors[0]}", details=errors[1:])
+        return after
+
+    @contextmanager
+    def locked(self) -> Iterator["Project"]:
+        """The project as it is now, with other writers kept out."""
+        from b2m.host.system.writes import write_lock
+
+        with write_lock(self.root):
+            yield Project(self.root, self.isolated)
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        from b2m.host.system.writes import write_all
+
+        write_all(self.root, files)
+
+
+def _holds_contracts(folder: Path) -> bool:
+    try:
+        with os.scandir(folder / "contracts") as entries:
+            return any(entry.name.lower().endswith(".json") for entry in entries)
+    except OSError:
+        return False
+
+
+def _walk(root: Path) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = [name for name in subfolders if name not in (".git", ".venv", "node_modules")]
+        yield from (os.path.relpath(os.path.join(folder, name), root) for name in names)

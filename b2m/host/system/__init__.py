@@ -1,0 +1,1 @@
+"""Processes, signals, clocks and files. Nothing here knows of git or of a project."""

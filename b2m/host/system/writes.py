@@ -1,0 +1,95 @@
+"""Changing a project's files: one writer at a time, and all of a change or none of it."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from b2m.host.system import interrupts
+from b2m.kernel.messages.errors import Refusal
+
+STAGING = ".b2m-staging-"
+
+_FINISH = 'read -r _; while [ $# -gt 0 ]; do [ ! -e "$1" ] || mv -f "$1" "$2" || exit; shift 2; done'
+_locks: dict[Path, int] = {}
+
+
+@contextmanager
+def write_lock(folder: Path) -> Iterator[None]:
+    """Exclude other writers. The folder itself is locked, so no lock file is left in the tree or needed in `.git`."""
+    with ExitStack() as stack:
+        descriptor = os.open(folder, os.O_RDONLY)
+        stack.callback(os.close, descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        _locks[folder] = descriptor
+        stack.callback(_locks.pop, folder)
+        for abandoned in folder.glob(f"{STAGING}*"):
+            abandoned.unlink()
+        yield
+
+
+def write_all(root: Path, files: Mapping[str, bytes]) -> None:
+    """Write every file, or none. Call it under `write_lock`.
+
+    All is on the disk before the first rename, and a failed rename undoes those before it. A power cut can still
+    fall between two renames, so callers list their files in an order of which every beginning is a sound map.
+    """
+    with interrupts.deferred(), ExitStack() as cleanup, ExitStack() as undo:
+        try:
+            staged = {}
+            for path, data in files.items():
+                target = (root / path).resolve()
+                old = _stage(root, target.read_bytes(), target, cleanup) if target.exists() else None
+                staged[path] = target, _stage(root, data, target, cleanup), old
+            for path in files:
+                _make_folders(staged[path][0].parent, undo)
+            with _finished_if_killed(root, {new: target for target, new, _ in staged.values()}):
+                for path in files:
+                    target, new, old = staged[path]
+                    new.replace(target)
+                    undo.callback(old.replace, target) if old else undo.callback(target.unlink)
+        except OSError as error:
+            raise Refusal(f"Could not write {path}: {error.strerror}.", "Nothing was changed.") from None
+        undo.pop_all()
+
+
+@contextmanager
+def _finished_if_killed(root: Path, renames: Mapping[Path, Path]) -> Iterator[None]:
+    """A shell waits on a pipe from this process, and shares its lock. If the pipe closes, it does the renames left."""
+    if len(renames) < 2:
+        yield
+        return
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _FINISH, "b2m", *(path.absolute() for pair in renames.items() for path in pair)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        pass_fds=[_locks[root]] if root in _locks else [],
+        start_new_session=True,
+    ) as shell:
+        try:
+            yield
+        finally:
+            shell.kill()
+
+
+def _stage(root: Path, data: bytes, target: Path, cleanup: ExitStack) -> Path:
+    staged = root / f"{STAGING}{os.urandom(8).hex()}"
+    cleanup.callback(staged.unlink, missing_ok=True)
+    with staged.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    with suppress(FileNotFoundError):
+        shutil.copymode(target, staged)
+    return staged
+
+
+def _make_folders(folder: Path, undo: ExitStack) -> None:
+    for step in (*reversed(folder.parents), folder):
+        if not step.is_dir():
+            step.mkdir()
+            undo.callback(step.rmdir)

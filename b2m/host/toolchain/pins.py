@@ -1,0 +1,54 @@
+"""The tools that a contract's `env` names, such as `node>=20` or `git, bash`."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from b2m.host.system import processes
+
+_BOUND = r"(?:[<>]=?|[=!~]=)\s*\d[\d.*]*"
+_PIN = re.compile(rf"([A-Za-z][\w.+-]*)\s*((?:{_BOUND}(?:\s*,\s*(?=[<>=!~]))?\s*)*)")
+_PROGRAMS = {"python": ("python", "python3"), "rust": ("rustc",), "nodejs": ("node",)}
+
+
+@cache
+def pins(env: str) -> dict[str, str]:
+    """Each tool with its version bounds, which may be empty. Parts that are prose are passed over."""
+    parts = re.split(r"\s*[,;](?!\s*[<>=!~])\s*|(?<=\d)\s+(?=[A-Za-z])", re.sub(r"\(.*?\)", "", env).strip())
+    return {pin[1]: pin[2].strip() for part in parts if (pin := _PIN.fullmatch(part))}
+
+
+def locate(tool: str, path: str) -> str | None:
+    programs = _PROGRAMS.get(tool.lower(), (tool, tool.lower()))
+    return next((found for program in programs if (found := shutil.which(program, path=path))), None)
+
+
+def version_text(program: str, folder: Path, environment: Mapping[str, str]) -> str:
+    flag = {"go": "version", "java": "-version"}.get(Path(program).name, "--version")
+    return processes.run(processes.Command(shlex.join([program, flag]), folder, environment, timeout=10)).output
+
+
+def unmet(env: str, folder: Path, environment: Mapping[str, str]) -> Iterator[str]:
+    for tool, bounds in pins(env).items():
+        if not (program := locate(tool, environment["PATH"])):
+            yield f"env asks for {tool}{bounds}, but {tool} is missing from PATH. Install it."
+        elif bounds:
+            found = re.search(r"\d+(\.\d+)+", version_text(program, folder, environment))
+            if found and not _fits(found[0], bounds):
+                yield f"env asks for {tool}{bounds}, but {program} is version {found[0]}. Install one that fits."
+
+
+def _fits(version: str, bounds: str) -> bool:
+    """A bound counts as many digits as it gives, so 20.1 is `==20` and `<=20`. One that makes no sense is met."""
+    from packaging.specifiers import InvalidSpecifier, Specifier
+
+    for bound in re.findall(_BOUND, bounds):
+        digits = None if bound.startswith("~") else bound.count(".") + 1
+        with suppress(InvalidSpecifier):
+            if not Specifier(bound).contains(".".join(version.split(".")[:digits])):
+                return False
+    return True

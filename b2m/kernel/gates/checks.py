@@ -1,0 +1,72 @@
+"""A gate or a law as something to run, and what came of running it."""
+
+import math
+import re
+
+from msgspec import Struct
+
+from b2m.kernel.records.settings import Settings
+from b2m.kernel.records.types import REPORT, Contract, Law
+
+
+class Check(Struct, frozen=True, gc=False):
+    """All that a runner needs to know. It knows nothing of the map."""
+
+    command: str
+    timeout: float
+    workdir: str | None = None
+    min_tests: int | None = None
+    env: str = ""
+    measures: bool = False
+
+    @property
+    def wants_report(self) -> bool:
+        return REPORT in self.command
+
+
+class GateResult(Struct, frozen=True, gc=False, omit_defaults=True):
+    """`output` holds the head and tail of what was printed, then b2m's own notes. `value` is a law's measure."""
+
+    ok: bool
+    cached: bool
+    timed_out: bool
+    exit_code: int | None
+    seconds: float
+    output: str
+    value: int | float | None = None
+
+
+class LawResult(Struct, frozen=True):
+    ok: bool
+    value: int | float | None
+
+
+def check_of(record: Contract | Law, settings: Settings) -> Check:
+    timeout = record.timeout or settings.timeout
+    if isinstance(record, Law):
+        return Check(record.check, timeout, measures=record.is_measured)
+    return Check(record.acceptance, timeout, record.workdir, record.min_tests, record.env)
+
+
+def measure(stdout: str) -> int | float | None:
+    """The finite number on the last line, if that is all the line holds."""
+    line = stdout.strip().rpartition("\n")[2].strip()
+    if re.fullmatch(r"[-+]?[0-9]{1,18}", line):
+        return int(line)
+    if re.fullmatch(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?", line) and math.isfinite(float(line)):
+        return float(line)
+    return None
+
+
+def breach(law: Law, result: GateResult) -> str | None:
+    """How a law is violated, as the error that says so, or None if it holds."""
+    if result.ok and result.value is not None and law.at_most is not None and result.value > law.at_most:
+        cause = f"b2m: measured {result.value}, and the bound is at most {law.at_most}."
+    elif result.ok and result.value is not None and law.at_least is not None and result.value < law.at_least:
+        cause = f"b2m: measured {result.value}, and the bound is at least {law.at_least}."
+    elif result.ok:
+        return None
+    else:
+        cause = ""
+    lines = (f"law {law.id} ({law.dimension}) violated: {law.statement}", result.output.rstrip(), cause)
+    return "\n".join(line for line in lines if line)

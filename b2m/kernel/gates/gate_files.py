@@ -1,0 +1,160 @@
+"""Which files make up a gate: those that its `gate` globs match, else the tests that its command names."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+
+from msgspec import Struct
+
+from b2m.kernel.records.codec import leaves_project
+from b2m.kernel.records.globs import Finder, Globs, fault, literal, select
+from b2m.kernel.records.types import Contract, Law
+
+_TOKEN = re.compile(r"""#[^\n]*|(?:[^\s;&|<>()`'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[<>]+&?|[;&|()`\n]""", re.DOTALL)
+_QUOTED = re.compile(r"""\\(.)|'([^']*)'|"((?:[^"\\]|\\.)*)\"""", re.DOTALL)
+_TEST_LIKE = re.compile(r"(^|/)(acceptance|tests?)(/|$)|(^|/)test_[^/]*$|(_test|\.test|\.spec)\.[^/]*$")
+_SURELY_A_PATH = re.compile(r"/|\.[a-z]{1,4}$")
+_MODULE = re.compile(r"((?:[\w./]*?[./])??test_\w+)(\.[A-Z][\w.]*)?")
+_CARGO_TEST = re.compile(r"\s--test[ =]([\w-]{1,200})(?![^\s;&|)'\"])")
+_NOT_THE_PROGRAM = re.compile(r"\w+=|(!|\{|if|then|else|do|while|exec|time)$")
+_SHELL_SCRIPT_NEXT = re.compile(r"(^|[ /])(ba|da|z)?sh( -\S+| pipefail)* -[a-z]*c$")
+# The word after one of these options is something that a run writes or leaves out.
+_NO_INPUT_NEXT = re.compile(r"-k|--(junit-?xml|ignore(-glob)?|deselect|exclude|basetemp|output(File)?|.*-destination)")
+# To these, `test` is a subcommand or a target, whether or not a folder has that name.
+_TASK_RUNNERS = frozenset(
+    {
+        "npm",
+        "pnpm",
+        "yarn",
+        "bun",
+        "deno",
+        "playwright",
+        "go",
+        "cargo",
+        "make",
+        "just",
+        "mix",
+        "mvn",
+        "gradle",
+        "dotnet",
+    }
+)
+_MOST_NESTING = 3
+_MOST_BEFORE_TASK = 50
+# A longer word is no path, and matching it could take hours.
+_LONGEST_PATH = 1024
+
+
+class GateFiles(Struct, frozen=True):
+    """`expected` are the globs that must match something. The others may be plain words, as in `rake test`."""
+
+    globs: Globs
+    expected: Globs
+
+    def among(self, paths: Sequence[str]) -> list[str]:
+        """Those of the sorted `paths` that are gate files."""
+        return select(self.globs, paths) if self.globs else []
+
+    def missing(self, paths: Sequence[str]) -> list[str]:
+        return [re.sub(r"^/|\\", "", glob) for glob in self.expected if not select((glob,), paths)]
+
+
+def gate_files(record: Contract | Law) -> GateFiles:
+    declared = record.gate or ()
+    expected = tuple(glob for glob in declared if not glob.startswith("!"))
+    if isinstance(record, Law):
+        named = tuple(_glob(path) for path in _paths(record.check, ".") if path.startswith("laws/"))
+        return GateFiles(declared + named, expected + named)
+    if record.gate is not None:
+        return GateFiles(declared, expected)
+    return _named_tests(record.acceptance, record.workdir or ".")
+
+
+def holders(records: Iterable[Contract | Law], paths: Sequence[str]) -> dict[str, list[Contract | Law]]:
+    """Each of the sorted `paths` that is a gate file, with the records that have it."""
+    any_tests = any(re.search("test|spec|acceptance", path) for path in paths)
+    finder = Finder(paths)
+    found: dict[str, list[Contract | Law]] = {}
+    for record in records:
+        if any_tests or record.gate or isinstance(record, Law):
+            for path in finder.select(gate_files(record).globs):
+                found.setdefault(path, []).append(record)
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _named_tests(command: str, workdir: str) -> GateFiles:
+    found: dict[str, bool] = {}
+    for path in dict.fromkeys(_paths(command, workdir)):
+        if _TEST_LIKE.search(path):
+            found[_glob(path)] = bool(_SURELY_A_PATH.search(posixpath.relpath(f"/{path}", f"/{workdir}")))
+        # `python -m unittest tests.test_add` names a file too.
+        if module := _MODULE.fullmatch(path):
+            found.setdefault(_glob(module[1].replace(".", "/") + ".py"), False)
+    # `cargo test --test add` names tests/add.rs, or the folder tests/add.
+    for name in _CARGO_TEST.findall(command) if "cargo " in command else ():
+        for path in filter(None, (_path(f"tests/{name}{ending}", workdir) for ending in (".rs", ""))):
+            found.setdefault(_glob(path), False)
+    return GateFiles(tuple(found), tuple(glob for glob, sure in found.items() if sure))
+
+
+def _glob(path: str) -> str:
+    return "/" + path if ("*" in path or "?" in path) and not fault("/" + path) else literal(path)
+
+
+def _unquoted(quoted: re.Match[str]) -> str:
+    """As `shlex` would have it, but in linear time."""
+    return quoted[1] or quoted[2] or re.sub(r'\\(["\\])', r"\1", quoted[3] or "")
+
+
+def _paths(command: str, folder: str, nesting: int = 0) -> Iterator[str]:
+    """Every word of a shell command that could be a path, relative to the project."""
+    words: list[str] = []
+    outer_folders, previous = [], ""
+    for token in _TOKEN.findall(command.replace("\\\n", "")):
+        redirected, previous = previous.startswith(">"), token
+        if token == "(":
+            outer_folders.append(folder)
+        elif token == ")" and outer_folders:
+            folder = outer_folders.pop()
+        if token in ";&|()`\n":
+            words = []
+        if token[0] in ";&|()`\n<>#" or redirected:
+            continue
+        word = _QUOTED.sub(_unquoted, token)
+        if words[:1] == ["cd"]:
+            folder = posixpath.join(folder, word)[:_LONGEST_PATH]
+        elif _SHELL_SCRIPT_NEXT.search(" ".join(words[-4:])):
+            if nesting < _MOST_NESTING:
+                yield from _paths(word, folder, nesting + 1)
+        elif len(folder) + len(word) < _LONGEST_PATH and _may_be_input(word, words):
+            yield from filter(None, (_path(choice, folder) for choice in _braces_expanded(word)))
+        if words or not _NOT_THE_PROGRAM.match(word):
+            words.append(word)
+
+
+def _may_be_input(word: str, before: list[str]) -> bool:
+    """`before` are the words of its simple command so far, from the program on."""
+    if not before:
+        return "/" in word or "=" in word
+    start = before[:_MOST_BEFORE_TASK]
+    is_task = word in ("test", "tests", "acceptance") and not _TASK_RUNNERS.isdisjoint(start) and "--" not in start
+    return not is_task and not _NO_INPUT_NEXT.fullmatch(before[-1])
+
+
+def _braces_expanded(word: str) -> list[str]:
+    braces = re.fullmatch(r"([^{]*)\{([^{}]*,[^{}]*)\}(.*)", word)
+    return [braces[1] + choice + braces[3] for choice in braces[2].split(",")] if braces else [word]
+
+
+def _path(word: str, folder: str) -> str | None:
+    option, equals, value = word.partition("=")
+    if equals and re.fullmatch(r"[\w-]+", option):
+        # These name what a run writes or leaves out, not what it reads.
+        word = "" if re.search(r"(?i)out|report|junit|ignore|deselect|cov|path", option) else value
+    word = re.sub(r"^\$\{?PWD\}?/|::.*|/\.\.\.$", "", word)
+    if not word or word.startswith("-") or re.search(r"[$\n]|://", word):
+        return None
+    path = posixpath.normpath(posixpath.join(folder, word))
+    return None if leaves_project(path) else path

@@ -1,0 +1,75 @@
+"""Statements that promise less than they seem to."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from b2m.kernel.gates.gate_files import gate_files
+from b2m.kernel.map.map import Attempt, Map
+from b2m.kernel.messages.errors import command
+from b2m.kernel.records import globs
+from b2m.kernel.results import Finding, Weakness
+
+_NAME = r"""`[^`]*`|"[^"]*"|'[^']*'|\b(?:named|called) \S+|\S*(?:[a-z][A-Z]|\w[_/.]\w|\(\))\S*|(?<= )[A-Z]\w*"""
+_EXISTS = (
+    r"(?:contain|include|ha[sv]|define|export|declare|exist|mention|provide|create|add|present|import|there)e?[sd]?"
+)
+_THING = (
+    r"class(?:es)?|director(?:y|ies)|(?:file|folder|function|method|module|component|type|interface|constant|variable"
+    r"|symbol|name|string|word|field|package|script|section|test|export|struct|enum)s?"
+)
+_GLUE = r"an?|the|and|or|in|at|from|of|is|are|be|it|must|should|also|both|new|code|source|project|repo(?:sitory)?"
+_CALL_WITH_EFFECT = r"`?[\w.]+\(.*\)`? (?:must |should )?(?:create|add|contain|include|ha[sv])"
+_PRESENCE_TEST = re.compile(
+    r"""(?:test|\[\[?) -[efdsrx] \S+(?: \]\]?)?"""
+    r"""|(?:ls|stat|which|command -v|cat)(?: \S+)+"""
+    r"""|(?:grep|rg)(?: -[qrRswFEin]+)* (['"]?)(?:(?:def|class|function|fn|func|export|const) )*[\w.]+\(?\1(?: \S+)+"""
+    r"""|python3? -c (['"])(?:from [\w.]+ )?import [\w., ]+\2"""
+    r"""|node -e (['"])(?:require|import)\([^()]*\);?\3"""
+)
+
+
+def finding(contract: str, kind: Weakness, message: str) -> Finding:
+    return Finding(contract, kind, "error" if kind in ("hollow", "flaky") else "warning", message)
+
+
+def criterion_is_name_only(text: str) -> bool:
+    """Whether, once the names are taken out, all that is left says that they exist."""
+    if re.match(_CALL_WITH_EFFECT, text):
+        return False
+    words = re.findall(r"\w+", re.sub(_NAME, " ", text).lower())
+    named = re.search(_NAME, text) or any(re.fullmatch(_THING, word) for word in words)
+    others = [word for word in words if not re.fullmatch(f"{_EXISTS}|{_THING}|{_GLUE}", word)]
+    says_exists = any(re.fullmatch(_EXISTS, word) for word in words)
+    # In "the parse function exists", one plain word is the name.
+    return bool(named) and says_exists and len(others) <= (words[-1].startswith(("exist", "present")))
+
+
+def gate_is_name_only(script: str) -> bool:
+    steps = [" ".join(step.split()) for step in re.split(r"&&|\|\||[;|\n]", script) if step.strip()]
+    runs_more = re.search(r"[$<]\(|`", script)
+    return not runs_more and all(_PRESENCE_TEST.fullmatch(step) for step in steps)
+
+
+def by_reading(map_: Map, name: str, files: Sequence[str]) -> Iterator[Finding]:
+    """What can be told of a contract without running anything."""
+    contract = map_.contracts[name]
+    if gate_is_name_only(contract.acceptance):
+        yield finding(name, "name-only", "Its gate only checks that a name or file exists. Have it test behaviour.")
+    for criterion in filter(criterion_is_name_only, contract.criteria):
+        yield finding(name, "name-only", f'The criterion "{criterion}" only checks a name. Say what it must do.')
+    if not gate_files(contract).among(files):
+        yield finding(name, "unpinned", "It has no gate files, so nothing freezes its tests. List them in `gate`.")
+    if not contract.is_root and name not in map_.dependents:
+        retire = command("deprecate", name, "--reason", "WHY")
+        yield finding(name, "orphan", f"Nothing in play imports it. Import it from a parent, or retire it: {retire}.")
+
+
+def work_of(map_: Map, attempt: Attempt, files: Sequence[str]) -> list[str]:
+    """Those of the sorted `files` that a submission lists and, for a decomposition, that its imports list."""
+    attempts = [attempt]
+    if attempt.submission and attempt.submission.kind == "decomposition":
+        attempts += (other for name in map_.with_imports(attempt.imports) for other in map_.in_play.get(name, ()))
+    return sorted(
+        {path for each in attempts for entry in each.files for path in globs.within(files, posixpath.normpath(entry))}
+    )

@@ -1,0 +1,1 @@
+"""The records linked into one graph of contracts."""

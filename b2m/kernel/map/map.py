@@ -1,0 +1,147 @@
+"""The map: contracts, the attempts at them and the laws, with every reference known to hold."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from functools import cached_property
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from b2m.kernel.map import graphs
+from b2m.kernel.messages.errors import NotFound, Problem, Refusal, command, listed, suggestion
+from b2m.kernel.records.deprecations import Deprecation
+from b2m.kernel.records.paths import contract_path
+from b2m.kernel.records.settings import Settings
+from b2m.kernel.records.types import Contract, DeadEnd, Law, Submission, moment
+
+
+class Attempt(Struct, frozen=True, gc=False):
+    """One folder under `impl/`: a submission, a dead end, or a submission that became one."""
+
+    key: str
+    contract: str
+    imports: tuple[str, ...]
+    files: tuple[str, ...]
+    submission: Submission | None
+    dead_end: DeadEnd | None
+
+    @property
+    def id(self) -> str:
+        return self.key.rpartition("/")[2]
+
+    def seniority(self) -> tuple[datetime, str]:
+        record = self.submission or self.dead_end
+        return moment(record.created if record else None), self.key
+
+    def last_touched(self) -> tuple[datetime, str]:
+        given_up = moment(self.dead_end.created if self.dead_end else None)
+        return max(self.seniority()[0], given_up), self.key
+
+
+Attempts: TypeAlias = dict[str, list[Attempt]]
+
+
+class Map(Struct, frozen=True, dict=True):
+    """Tables are in name order and attempts are oldest first. A record with an error is in `errors` alone."""
+
+    contracts: dict[str, Contract]
+    attempts: Attempts
+    in_play: Attempts
+    waits_for: dict[str, tuple[str, ...]]
+    deprecations: dict[str, Deprecation]
+    laws: dict[str, Law]
+    settings: Settings
+    errors: list[Problem]
+    warnings: list[Problem]
+
+    def contract(self, name: str) -> Contract:
+        """The contract that a user named."""
+        if name in self.contracts:
+            return self.contracts[name]
+        if faults := [str(error) for error in self.errors if error.path == contract_path(name)]:
+            raise Refusal(faults[0], details=faults[1:])
+        hint = suggestion(name, self.contracts).strip() or f"{command('search', name)} looks for it."
+        if name.casefold() == "root" and (roots := [key for key, each in self.contracts.items() if not each.serves]):
+            hint = f"Give the root's own name: {listed(roots)}."
+        raise NotFound(f'There is no contract "{name}".', hint)
+
+    def live_contract(self, name: str) -> Contract:
+        contract = self.contract(name)
+        if name in self.deprecations:
+            live = self.live_version(name)
+            remedy = f'Use its successor "{live}".' if live else f"It has no successor: see {command('show', name)}."
+            raise Refusal(f'The contract "{name}" is deprecated.', remedy)
+        return contract
+
+    @cached_property
+    def successors(self) -> dict[str, str]:
+        return {name: line.successor for name, line in self.deprecations.items() if line.successor}
+
+    @cached_property
+    def predecessors(self) -> dict[str, str]:
+        return {new: old for old, new in self.successors.items()}
+
+    @cached_property
+    def _live_versions(self) -> dict[str, str | None]:
+        newest: dict[str, str | None] = dict.fromkeys(self.deprecations)
+        for name in reversed(graphs.top_down({old: [new] for old, new in self.successors.items()})):
+            newest[name] = newest.get(self.successors[name], self.successors[name])
+        return newest
+
+    def live_version(self, name: str) -> str | None:
+        """The live contract at the end of a chain of successors: `name` itself if it is live."""
+        return self._live_versions.get(name, name)
+
+    def versions(self, name: str) -> list[str]:
+        """The chain of revisions that `name` is part of, oldest first."""
+        earlier, later = {name: None}, {name: None}
+        for chain, links in ((earlier, self.predecessors), (later, self.successors)):
+            step = name
+            while (step := links.get(step, name)) not in chain:
+                chain[step] = None
+        return list(dict.fromkeys([*reversed(earlier), *later]))
+
+    @cached_property
+    def imports(self) -> graphs.Edges:
+        """What the submissions in play import, for each contract that has one."""
+        return {name: imports_of(attempts) for name, attempts in self.in_play.items()}
+
+    @cached_property
+    def dependents(self) -> graphs.Edges:
+        return graphs.inverted(self.imports)
+
+    @cached_property
+    def depths(self) -> dict[str, int]:
+        """The longest chain of dependents above each contract that has a submission in play."""
+        return graphs.depths(graphs.top_down(self.imports), self.imports)
+
+    def with_imports(self, names: Iterable[str]) -> set[str]:
+        """The names and what they import, however indirectly."""
+        return graphs.reach(names, lambda name: self.imports.get(name, ()))
+
+    def with_dependents(self, names: Iterable[str]) -> set[str]:
+        """The names and what imports them, however indirectly."""
+        return graphs.reach(names, lambda name: self.dependents.get(name, ()))
+
+    def scope_of(self, name: str) -> set[str]:
+        """Like `below`, with the successors of deprecated imports: all the work that `name` can still need."""
+        self.contract(name)
+        return graphs.reach([name], lambda name: self.imports.get(name) or [self.successors.get(name, name)])
+
+    def is_viable(self, attempt: Attempt) -> bool:
+        """Whether an attempt could still be accepted: it imports nothing deprecated."""
+        return self.deprecations.keys().isdisjoint(attempt.imports)
+
+    def says_blocked(self, name: str) -> bool:
+        """Whether the newest thing in a contract's `impl/` folder is a dead end that says it cannot be met."""
+        attempts = self.attempts.get(name, ())
+        if not any(attempt.dead_end for attempt in attempts):
+            return False
+        newest = max(attempts, key=Attempt.last_touched)
+        return bool(newest.dead_end and newest.dead_end.blocked)
+
+
+def imports_of(attempts: list[Attempt]) -> tuple[str, ...]:
+    if len(attempts) == 1:
+        return attempts[0].imports
+    return tuple(dict.fromkeys(name for attempt in attempts for name in attempt.imports))

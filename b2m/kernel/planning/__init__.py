@@ -1,0 +1,1 @@
+"""Splitting a contract with a model's help, and the record of earlier splits."""

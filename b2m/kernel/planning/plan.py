@@ -1,0 +1,138 @@
+"""A proposed split of a contract. It comes from a model, so nothing in it is trusted."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+
+import msgspec
+from msgspec import Struct, field
+
+from b2m.kernel.gates.checks import GateResult
+from b2m.kernel.gates.gate_files import gate_files, holders
+from b2m.kernel.guard.weakness import criterion_is_name_only, gate_is_name_only
+from b2m.kernel.map.map import Map
+from b2m.kernel.messages.errors import Refusal, command, listed
+from b2m.kernel.records import codec, globs
+from b2m.kernel.records.codec import Fields
+from b2m.kernel.records.paths import check_new_name, kind_at
+from b2m.kernel.records.types import Contract, Law, Record
+
+_RECORD_FOLDERS = ("contracts", "impl", "laws", "races")
+
+
+class Child(Record, frozen=True, kw_only=True):
+    """A contract to be, and the text of its new gate files."""
+
+    name: str
+    title: str
+    interface: str
+    acceptance: str
+    criteria: tuple[str, ...]
+    nl_description: str | None = None
+    env: str | None = None
+    gate: tuple[str, ...] | None = None
+    min_tests: int | None = None
+    waits_for: tuple[str, ...] | None = None
+    files: dict[str, str] = field(default_factory=dict)
+
+    def contract_fields(self, parent: str) -> Fields:
+        return {key: value for key, value in codec.fields_of(self).items() if key != "files"} | {"serves": parent}
+
+
+class Answer(Record, frozen=True):
+    """Two or three children that together meet the contract."""
+
+    children: tuple[Child, ...]
+    notes: str = ""
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """A draft, and what came of it. `digest` is of the contract as the model saw it. `key` is set once applied."""
+
+    contract: str
+    digest: str
+    children: tuple[Child, ...]
+    notes: str
+    kept: bool = False
+    key: str | None = None
+    gates: dict[str, GateResult] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+class Brief(Struct, frozen=True):
+    text: str
+    warnings: list[str]
+
+
+def digest(contract: Contract) -> str:
+    return sha256(msgspec.json.encode(contract)).hexdigest()[:16]
+
+
+def read_draft(contract: Contract, fields: Fields, source: str) -> Plan:
+    """The draft in a model's answer, or in what `plan --json` printed."""
+    again = f"{command('plan', contract.name)} asks for a new one."
+    if fields.get("contract", contract.name) != contract.name:
+        raise Refusal(f'{source} is for "{fields["contract"]}", not "{contract.name}".', again)
+    if fields.get("digest", digest(contract)) != digest(contract):
+        raise Refusal(f'{source} is stale: the contract "{contract.name}" has changed since.', again)
+    try:
+        answer = msgspec.convert({key: value for key in Answer.__struct_fields__ if (value := fields.get(key))}, Answer)
+    except msgspec.ValidationError as error:
+        raise Refusal(f"{source} is not a plan: {error}.", again) from None
+    return Plan(contract=contract.name, digest=digest(contract), children=answer.children, notes=answer.notes)
+
+
+def check_children(map_: Map, plan: Plan) -> None:
+    """What the children must be among themselves. Each is also checked as any new contract is."""
+    if len(plan.children) not in (2, 3):
+        raise Refusal(f"A plan has two or three children, and this one has {len(plan.children)}.")
+    above = map_.with_dependents([plan.contract])
+    for place, child in enumerate(plan.children):
+        check_new_name(child.name, (other.name for other in plan.children[:place]))
+        if waiting := sorted(above.intersection(map(map_.live_version, child.waits_for or ()))):
+            raise Refusal(f'"{child.name}" waits for {listed(waiting)}, which would wait for it: a cycle.')
+
+
+def file_faults(map_: Map, plan: Plan, contracts: Sequence[Contract]) -> Iterator[str]:
+    """Why the plan's files may not be written, as far as their paths can tell. `contracts` are its children's."""
+    paths = [path.casefold() for child in plan.children for path in child.files]
+    for child, contract in zip(plan.children, contracts, strict=True):
+        for path in child.files:
+            clashes = paths.count(path.casefold()) > 1 or any(p.startswith(f"{path.casefold()}/") for p in paths)
+            if why := _path_fault(map_, contract, path) or (clashes and "clashes with another file of the plan"):
+                yield f'The file "{path}" of "{child.name}" {why}.'
+
+
+def _path_fault(map_: Map, contract: Contract, path: str) -> str | None:
+    if codec.leaves_project(path):
+        return "leaves the project"
+    if path == "." or path != posixpath.normpath(path) or not path.isprintable():
+        return "is not a plain relative path"
+    # On some file systems `.GIT` is `.git`.
+    folded = path.casefold()
+    if any(step.startswith(".git") or step == ".venv" for step in folded.split("/")):
+        return "belongs to git or to the toolchain"
+    if kind_at(folded) or folded.partition("/")[0] in _RECORD_FOLDERS:
+        return "lies among b2m's records"
+    protected = tuple(entry.partition("#")[0] for entry in map_.settings.protected)
+    if globs.matches(protected, path) or globs.matches(protected, folded):
+        return "is a protected path"
+    if not gate_files(contract).among([path]):
+        return "is not one of its gate files: neither a test that its command names, nor matched by `gate`"
+    live = (other for name, other in map_.contracts.items() if name not in map_.deprecations)
+    if others := holders([*live, *map_.laws.values()], [path]).get(path):
+        return f"would be a gate file of {listed(f'law {o.id}' if isinstance(o, Law) else o.name for o in others)}"
+    return None
+
+
+def weaknesses(contract: Contract) -> Iterator[str]:
+    """What a person should know of a child before it is frozen."""
+    if not gate_files(contract).globs:
+        yield f'"{contract.name}" has no gate files, so nothing freezes its tests.'
+    if gate_is_name_only(contract.acceptance):
+        yield f'The gate of "{contract.name}" only checks that a name or file exists.'
+    if not contract.criteria:
+        yield f'"{contract.name}" has no criteria, so it cannot be judged.'
+    for criterion in filter(criterion_is_name_only, contract.criteria):
+        yield f'The criterion "{criterion}" of "{contract.name}" only checks a name.'

@@ -1,0 +1,1 @@
+"""The map, put into words and plain data for a reader."""

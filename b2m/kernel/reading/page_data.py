@@ -1,0 +1,131 @@
+"""All that the map's page shows. Empty fields are left out and imports are positions, so a large map stays small."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from b2m.kernel.frontier import Task, Waiting
+from b2m.kernel.gates.checks import GateResult, breach
+from b2m.kernel.judging.judgement import Judgement
+from b2m.kernel.map.map import Attempt, Map
+from b2m.kernel.reading import describe
+from b2m.kernel.records.types import DeadEnd, Law
+from b2m.kernel.status import Standing, Verdict
+
+# A status, with Open told apart: `frontier`, `failed` and `blocked` are on the frontier, and `open` waits for others.
+State = Literal["done", "open", "frontier", "failed", "blocked", "deprecated"]
+
+
+class PageAttempt(Struct, frozen=True, omit_defaults=True, gc=False):
+    """An attempt. `imports` are positions in `PageData.contracts`."""
+
+    id: str
+    verdict: Verdict
+    imports: tuple[int, ...] = ()
+    files: tuple[str, ...] = ()
+    notes: str = ""
+    created: str | None = None
+    dead_end: DeadEnd | None = None
+
+
+class Place(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A contract. `failure` is the output of its gate, if that failed in this pass."""
+
+    name: str
+    state: State
+    why: str
+    interface: str
+    acceptance: str
+    title: str = ""
+    description: str = ""
+    serves: str | None = None
+    env: str = ""
+    gate: tuple[str, ...] | None = None
+    failure: str | None = None
+    criteria: tuple[str, ...] = ()
+    judgement: Judgement | None = None
+    attempts: tuple[PageAttempt, ...] = ()
+    versions: tuple[str, ...] = ()
+
+
+class Level(Struct, frozen=True):
+    """A law, and where it stands. `ok` is None if it was not run."""
+
+    id: str
+    dimension: str
+    statement: str
+    at_most: int | float | None
+    at_least: int | float | None
+    ok: bool | None
+    value: int | float | None
+    failure: str | None
+
+
+class PageData(Struct, frozen=True):
+    """It holds no timings, so two passes over the same map give equal atlases."""
+
+    project: str
+    structural: bool
+    under: str | None
+    contracts: list[Place]
+    frontier: list[Task]
+    waiting: list[Waiting]
+    laws: list[Level]
+    errors: list[str]
+
+
+def places(
+    map_: Map,
+    standing: Standing,
+    tasks: Iterable[Task],
+    results: Mapping[str, GateResult],
+    judgements: Mapping[str, Judgement],
+) -> list[Place]:
+    """Each contract of the standing, in name order. `judgements` are by contract."""
+    positions = {name: position for position, name in enumerate(standing.status)}
+    states = {task.name: _state(task) for task in tasks}
+
+    def page_attempt(attempt: Attempt) -> PageAttempt:
+        record = attempt.submission or attempt.dead_end
+        return PageAttempt(
+            id=attempt.id,
+            verdict=standing.verdicts[attempt.key],
+            imports=tuple(positions[name] for name in attempt.imports if name in positions),
+            files=attempt.files,
+            notes=attempt.submission.notes if attempt.submission else "",
+            created=record.created if record else None,
+            dead_end=attempt.dead_end,
+        )
+
+    def place(name: str) -> Place:
+        contract, result, versions = map_.contracts[name], results.get(name), map_.versions(name)
+        return Place(
+            name=name,
+            state=states.get(name, standing.status[name]),
+            why=describe.why(map_, standing, name),
+            interface=contract.interface,
+            acceptance=contract.acceptance,
+            title=contract.title,
+            description=contract.nl_description,
+            serves=contract.serves,
+            env=contract.env,
+            gate=contract.gate,
+            failure=result.output if result and not result.ok else None,
+            criteria=contract.criteria,
+            judgement=judgements.get(name),
+            attempts=tuple(map(page_attempt, map_.attempts.get(name, ()))),
+            versions=tuple(versions) if len(versions) > 1 else (),
+        )
+
+    return [place(name) for name in standing.status]
+
+
+def level(law: Law, result: GateResult | None) -> Level:
+    failure = breach(law, result) if result else None
+    ok, value = (failure is None, result.value) if result else (None, None)
+    return Level(law.id, law.dimension, law.statement, law.at_most, law.at_least, ok, value, failure)
+
+
+def _state(task: Task) -> State:
+    return "blocked" if task.blocked else "failed" if task.reason == "gate-failed" else "frontier"

@@ -1,0 +1,1 @@
+"""The files that a map is made of: their types, their paths, and how they are read and written."""

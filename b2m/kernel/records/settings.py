@@ -1,0 +1,56 @@
+"""What `b2m.toml` holds."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from b2m.kernel.records.types import Record, Seconds, Text, Texts
+
+PROTECTED = (
+    "b2m.toml",
+    ".github/workflows/",
+    "conftest.py",
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "tox.ini",
+    "setup.cfg",
+    "pyproject.toml#tool.pytest",
+    "pytest.py",
+    "pytest/",
+    "sitecustomize.py",
+)
+
+
+class ModelSettings(Record, frozen=True):
+    """The model that judges and plans: a command, or an OpenAI-compatible endpoint."""
+
+    command: Text | None = None
+    url: Text | None = None
+    name: Text | None = None
+    api_key_env: Text | None = None
+    timeout: Seconds = 300
+    max_in_flight: Annotated[int, Meta(ge=1, le=64)] = 4
+
+
+class JudgeSettings(Record, frozen=True):
+    min_score: Annotated[float, Meta(ge=0, le=1)] | None = None
+
+
+class RunSettings(Record, frozen=True):
+    agent: Text | None = None
+
+
+class Settings(Record, frozen=True):
+    """A project's settings."""
+
+    main: Text | None = None
+    setup: str | None = None
+    timeout: Seconds = 120
+    cache_env: Texts = ()
+    protected: Texts = PROTECTED
+    model: ModelSettings = ModelSettings()
+    judge: JudgeSettings = JudgeSettings()
+    file_checks: dict[str, Text] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    run: RunSettings = RunSettings()

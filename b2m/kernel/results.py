@@ -1,0 +1,218 @@
+"""What the ops return. Each is also the object that its command prints for `--json`."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from b2m.kernel.frontier import Repair, Task, Waiting
+from b2m.kernel.gates.checks import GateResult, LawResult
+from b2m.kernel.messages.errors import Problem
+from b2m.kernel.records.types import Kind
+from b2m.kernel.status import Status, Verdict
+
+Fields = dict[str, Any]
+
+
+class Verification(Struct, frozen=True):
+    """`failed` names the gates that make this pass red. `structural` says that gates were only assumed to pass."""
+
+    dir: str
+    ok: bool
+    structural: bool
+    status: dict[str, Status]
+    successors: dict[str, str]
+    verdicts: dict[str, Verdict]
+    failed: list[str]
+    errors: list[str]
+    warnings: list[str]
+    gates: dict[str, GateResult]
+    laws: dict[str, LawResult]
+    why: dict[str, str]
+
+
+class Frontier(Struct, frozen=True):
+    """`placeholders` are those of `open` that have yet to be stated."""
+
+    dir: str
+    open: list[Task]
+    waiting: list[Waiting]
+    placeholders: list[str]
+    totals: dict[Status, int]
+    errors: list[str]
+
+
+class Comparison(Struct, frozen=True):
+    """What a change does to the frozen parts of the map. `errors` repeats the findings that refuse it."""
+
+    dir: str
+    base: str | None
+    violations: list[Problem]
+    amendments: list[Problem]
+    new: list[str]
+    retired: list[str]
+    errors: list[str]
+
+
+Weakness = Literal["hollow", "flaky", "name-only", "unpinned", "orphan", "inconclusive"]
+
+
+class Finding(Struct, frozen=True):
+    contract: str
+    kind: Weakness
+    severity: Literal["error", "warning"]
+    message: str
+
+
+class Audit(Struct, frozen=True):
+    """`errors` holds the map's own errors, then the findings of that severity."""
+
+    audited: int
+    findings: list[Finding]
+    errors: list[str]
+
+
+class CacheInfo(Struct, frozen=True):
+    """`path` is None outside git, where there is no cache."""
+
+    path: str | None
+    passes: int
+    bytes: int
+
+
+class Initialised(Struct, frozen=True):
+    dir: str
+    root: str | None
+    created: list[str]
+    updated: list[str]
+    kept: list[str]
+    advice: list[str]
+
+
+class Published(Struct, frozen=True):
+    name: str
+    file: str
+    serves: str | None
+    gate: GateResult
+    gate_files: list[str]
+    similar: list[str]
+    warnings: list[str]
+
+
+class Submitted(Struct, frozen=True):
+    """`closed` became Done through this submission. `awaits` are its imports that are not Done yet."""
+
+    key: str
+    verdict: Verdict
+    closed: list[str]
+    imports: list[str]
+    files: list[str]
+    awaits: list[str]
+    warnings: list[str]
+
+
+class Abandoned(Struct, frozen=True):
+    key: str
+    blocked: bool
+    warnings: list[str]
+
+
+class Retired(Struct, frozen=True):
+    """`reopened` were Done, or had a way to be, and no longer do. `repair` are those that need a new submission."""
+
+    name: str
+    successor: str | None
+    reopened: list[str]
+    repair: list[str]
+    warnings: list[str]
+
+
+class AttemptDetail(Struct, frozen=True):
+    """`kind` is None for a dead end with no submission."""
+
+    key: str
+    verdict: Verdict
+    kind: Kind | None
+    imports: tuple[str, ...]
+    files: tuple[str, ...]
+    notes: str
+    created: str | None
+    dead_end: Fields | None
+
+
+class Detail(Struct, frozen=True):
+    """All about one contract."""
+
+    name: str
+    status: Status
+    why: str
+    contract: Fields
+    gate: GateResult | None
+    score: float | None
+    attempts: list[AttemptDetail]
+    repairs: tuple[Repair, ...]
+    versions: list[str]
+    dependents: list[str]
+    errors: list[str]
+
+
+class ContractMatch(Struct, frozen=True):
+    name: str
+    title: str
+    deprecated: bool
+    excerpt: str
+
+
+class AttemptMatch(Struct, frozen=True):
+    key: str
+    dead_end: bool
+    excerpt: str
+
+
+class Matches(Struct, frozen=True):
+    """Best first."""
+
+    contracts: list[ContractMatch]
+    submissions: list[AttemptMatch]
+
+
+class Node(Struct, frozen=True, omit_defaults=True):
+    name: str
+    title: str
+    status: Status
+    serves: str | None
+    attempts: list[AttemptDetail]
+    successor: str | None = None
+
+
+class Edge(Struct, frozen=True, gc=False, rename={"parent": "from", "child": "to"}):
+    parent: str
+    child: str
+    verdict: Verdict
+    submission: str
+
+
+class Graph(Struct, frozen=True):
+    dir: str
+    nodes: list[Node]
+    edges: list[Edge]
+    laws: list[Fields]
+    errors: list[str]
+
+
+class LawChange(Struct, frozen=True):
+    """`value` is today's level."""
+
+    id: str
+    value: int | float | None
+    at_most: int | float | None
+    at_least: int | float | None
+    changed: bool
+
+
+class LawChanges(Struct, frozen=True):
+    laws: list[LawChange]
+
+
+class Laws(Struct, frozen=True):
+    laws: list[Fields]
+    errors: list[str]

@@ -1,0 +1,1 @@
+"""Stand-in code for a contract that is not built yet."""

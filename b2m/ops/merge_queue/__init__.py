@@ -1,0 +1,1 @@
+"""The merge queue: `b2m land`, and the checks that decide what lands."""

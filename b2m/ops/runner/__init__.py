@@ -1,0 +1,1 @@
+"""`b2m run`: agents at work on the frontier, unattended."""

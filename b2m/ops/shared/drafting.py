@@ -1,0 +1,78 @@
+"""What the writing verbs share: checking a new contract, naming a new attempt, and what changed since the base."""
+
+from datetime import UTC, datetime
+
+from b2m.host.project import setup_files
+from b2m.host.project.base import NoBase, changes_since, find_base
+from b2m.host.project.project import Project
+from b2m.host.system.ids import new_id
+from b2m.kernel.gates.gate_files import gate_files
+from b2m.kernel.guard.diff import Change
+from b2m.kernel.map.map import Map
+from b2m.kernel.messages.errors import Refusal, listed
+from b2m.kernel.records import codec
+from b2m.kernel.records.codec import Fields
+from b2m.kernel.records.paths import check_new_name, contract_path
+from b2m.kernel.records.types import REPORT, Contract, Law
+from b2m.kernel.revision import timestamp
+
+
+def contract_names(project: Project) -> list[str]:
+    """Every name that is taken, also by a file with an error."""
+    paths = (*project.records.contracts, *(path for path in project.records.faults if path.startswith("contracts/")))
+    return [path.removeprefix("contracts/").removesuffix(".json") for path in paths]
+
+
+def draft_contract(project: Project, fields: Fields) -> tuple[Contract, dict[str, bytes]]:
+    """A contract that may join the map, and its file."""
+    name = fields.get("name")
+    if not isinstance(name, str):
+        raise Refusal("The contract has no name.", 'Give one as an argument, or as "name" in the draft.')
+    check_new_name(name, contract_names(project))
+    contract = codec.build(Contract, fields, f'The contract "{name}"')
+    unknown = {key: value for key, value in fields.items() if key not in Contract.__struct_fields__}
+    return contract, {contract_path(name): codec.encode(codec.fields_of(contract) | unknown)}
+
+
+def draft_warnings(after: Map, name: str) -> list[str]:
+    """What a new contract says that has no effect."""
+    contract, path = after.contracts[name], contract_path(name)
+    warnings = [str(warning) for warning in after.warnings if warning.path == path]
+    if contract.min_tests and REPORT not in contract.acceptance:
+        warnings.append(f'{path}: min_tests has no effect until the gate writes a report: --junitxml="${REPORT}".')
+    return warnings
+
+
+def existing_gate_files(project: Project, record: Contract | Law) -> list[str]:
+    """A new record's gate files. They are frozen with it, so they must be there first."""
+    wanted = gate_files(record)
+    if not wanted.globs:
+        return []
+    if missing := wanted.missing(project.files):
+        raise Refusal(f"Gate files are missing, or git ignores them: {listed(missing)}.", "Write the gate first.")
+    return [path for path in wanted.among(project.files) if "__pycache__/" not in path]
+
+
+def new_attempt(project: Project, name: str) -> tuple[str, str]:
+    """An id that no other branch will choose, and the time for `created`."""
+    now = datetime.now(UTC)
+    return new_id(now), timestamp(project.map, name, now)
+
+
+def require_reason(reason: str) -> str:
+    if not reason.strip():
+        raise Refusal("The reason is blank.", "Say why, in --reason: the next reader has nothing else to go on.")
+    return reason
+
+
+def local_changes(project: Project) -> dict[str, Change] | None:
+    """What changed in the project since its base, or None if it has no base."""
+    if (repository := project.repository) is None:
+        return None
+    try:
+        base = find_base(repository, None, project.records.settings.main)
+    except NoBase:
+        return None if repository.commit("HEAD") else {path: Change(None, True) for path in project.files}
+    changes = changes_since(repository, base)
+    left_by_setup = setup_files.among(repository, list(changes))
+    return {path: change for path, change in changes.items() if not (path.startswith("../") or path in left_by_setup)}
