@@ -22,7 +22,7 @@ def page(page_data: PageData, live: bool = False) -> str:
         style=_part("style.css"),
         mode="live" if live else "file",
         # With no "<" in it, no text can end the element that holds it.
-        page_data=as_json(page_data).decode().replace("<", r"\u003c"),
+        atlas=as_json(page_data).decode().replace("<", r"\u003c"),
         scripts="\n".join(f"<script>{script}</script>" for script in scripts),
         licences="\n".join(map(_part, _LICENCES)),
     )

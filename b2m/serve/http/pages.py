@@ -21,7 +21,7 @@ router = APIRouter()
 @router.get("/", response_class=HTMLResponse)
 def show_map(now: NowWithLaws) -> Response:
     """The live map."""
-    return HTMLResponse(page(_atlas(now), live=True).encode(errors="replace"), headers=_headers(now))
+    return HTMLResponse(page(_page_data(now), live=True).encode(errors="replace"), headers=_headers(now))
 
 
 @router.get("/api/atlas")
@@ -43,12 +43,12 @@ def show_manual(request: Request) -> Response:
 @lru_cache(maxsize=1)
 def _tagged(now: Reading) -> tuple[bytes, str]:
     """Kept, because every open page asks again each second."""
-    body = as_json(_atlas(now))
+    body = as_json(_page_data(now))
     return body, f'"{sha256(body).hexdigest()[:32]}"'
 
 
 @lru_cache(maxsize=1)
-def _atlas(now: Reading) -> PageData:
+def _page_data(now: Reading) -> PageData:
     """A law that has yet to run is shown as unmeasured, and not as violated."""
     project = now.project
     laws = [level(law, project.laws.get(id)) for id, law in project.map.laws.items()]
