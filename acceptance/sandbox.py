@@ -8,15 +8,21 @@ import sys
 import time
 from pathlib import Path
 
+from forkserver import ForkServer
+
 REPOSITORY = Path(__file__).resolve().parent.parent
 BIN = Path(sys.executable).parent
 B2M = str(BIN / "b2m")
 
 
-def private_environment(home):
+def inherited_environment():
     """The caller's environment without its git settings, CI markers or the variables of an enclosing gate."""
     inherited = ("GIT_", "GITHUB_", "B2M_", "PYTEST_", "XDG_", "PYTHONDONTWRITEBYTECODE", "FORCE_COLOR")
-    env = {key: value for key, value in os.environ.items() if not key.startswith(inherited) and key != "CI"}
+    return {key: value for key, value in os.environ.items() if not key.startswith(inherited) and key != "CI"}
+
+
+def private_environment(home):
+    env = inherited_environment()
     for role in ("AUTHOR", "COMMITTER"):
         env |= {f"GIT_{role}_NAME": "test", f"GIT_{role}_EMAIL": "test@example.org"}
     return env | {
@@ -25,6 +31,21 @@ def private_environment(home):
         "PATH": f"{BIN}{os.pathsep}{env['PATH']}",
         "GIT_CONFIG_NOSYSTEM": "1",
     }
+
+
+_server = ForkServer(inherited_environment())
+_commands_seen = set()
+
+
+def may_fork(arguments, env):
+    """Whether a fork of the server can stand in for the installed program. `REAL_B2M=1` says never.
+
+    The first use of each command in a test process is real, so that the imports which b2m puts off are tested too.
+    """
+    command = str(arguments[0]) if arguments else ""
+    seen = command in _commands_seen
+    _commands_seen.add(command)
+    return seen and _server.suits(env) and not env.get("REAL_B2M")
 
 
 class Sandbox:
@@ -104,15 +125,25 @@ class Sandbox:
         command = [B2M, *map(str, arguments)]
         return subprocess.Popen(command, cwd=self.root / cwd, env=self.env | (env or {}), **pipes | options)
 
-    def run(self, *arguments, exits=0, timeout=120, **options):
-        """Run b2m, check how it exits, and return its stdout and stderr."""
-        with self.spawn(*arguments, **options) as process:
+    def finish(self, *arguments, timeout=120, env=None, cwd=".", **options):
+        """Run b2m to its end, and return the `CompletedProcess`. Options for `Popen` need the real program."""
+        command, whole_env = [B2M, *map(str, arguments)], self.env | (env or {})
+        forks = not options and may_fork(arguments, whole_env)
+        if forks and (done := _server.run(command, self.root / cwd, whole_env, timeout)):
+            return done
+        with self.spawn(*arguments, env=env, cwd=cwd, **options) as process:
             try:
-                out, err = (stream.decode() for stream in process.communicate(timeout=timeout))
+                out, err = process.communicate(timeout=timeout)
             finally:
                 process.kill()
+        return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+    def run(self, *arguments, exits=0, **options):
+        """Run b2m, check how it exits, and return its stdout and stderr."""
+        done = self.finish(*arguments, **options)
+        out, err = done.stdout.decode(), done.stderr.decode()
         assert "Traceback (most recent call last):" not in err.splitlines(), err
-        assert process.returncode == exits, f"b2m exited {process.returncode}\n{out[-3000:]}\n{err[-3000:]}"
+        assert done.returncode == exits, f"b2m exited {done.returncode}\n{out[-3000:]}\n{err[-3000:]}"
         return out, err
 
     def says(self, *arguments, **options):
