@@ -1,4 +1,4 @@
-"""Input past a limit of `docs/promises.md` is refused before anything is run or written."""
+"""Input past a limit of `docs/limits.md` is refused before anything is run or written."""
 
 import pytest
 
