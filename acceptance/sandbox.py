@@ -127,7 +127,8 @@ class Sandbox:
 
     def finish(self, *arguments, timeout=120, env=None, cwd=".", **options):
         """Run b2m to its end, and return the `CompletedProcess`. Options for `Popen` need the real program."""
-        command, whole_env = [B2M, *map(str, arguments)], self.env | (env or {})
+        command = [B2M, *map(str, arguments)]
+        whole_env = {name: os.fsdecode(value) for name, value in (self.env | (env or {})).items()}
         forks = not options and may_fork(arguments, whole_env)
         if forks and (done := _server.run(command, self.root / cwd, whole_env, timeout)):
             return done
