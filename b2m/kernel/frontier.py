@@ -15,6 +15,8 @@ Reason = Literal["unstarted", "gate-failed", "reopened", "child-blocked"]
 
 
 class Repair(Struct, frozen=True):
+    """An import that was deprecated, and its newest live successor if it has one."""
+
     deprecated: str = field(name="import")
     successor: str | None
 
@@ -32,11 +34,14 @@ class Task(Struct, frozen=True, omit_defaults=True):
 
 
 class Waiting(Struct, frozen=True):
+    """An Open contract that is kept off the frontier until those that it `waits_for` are finished."""
+
     name: str
     waits_for: list[str]
 
 
 def frontier(map_: Map, standing: Standing, agent: str | None = None) -> tuple[list[Task], list[Waiting]]:
+    """The contracts to work on, best first, and those that must wait. Each `agent` gets an order of its own."""
     playing = {name: map_.in_play.get(name, []) for name, status in standing.status.items() if status == "open"}
     blocked = {name for name in playing if map_.says_blocked(name)}
     reasons: dict[str, Reason] = {}
@@ -84,6 +89,7 @@ def repairs(map_: Map, name: str) -> tuple[Repair, ...]:
 
 
 def _reason(map_: Map, name: str, failed: set[str], blocked: set[str]) -> Reason | None:
+    """Why an Open contract needs work of its own, or None if it only waits for its imports."""
     attempts = map_.in_play.get(name)
     if not attempts:
         return "unstarted"

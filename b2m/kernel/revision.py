@@ -36,7 +36,7 @@ def parse_assignments(assignments: Iterable[str]) -> Fields:
 
 
 def timestamp(map_: Map, name: str, now: datetime) -> str:
-    """`created` for a new record of a contract: after all its others, even if their makers' clocks ran ahead."""
+    """The `created` time for a new record of a contract: after all its others, even if a clock ran ahead."""
     others = (min(attempt.last_touched()[0], _LATEST) for attempt in map_.attempts.get(name, ()))
     return iso(max([now, *(other + timedelta(microseconds=1) for other in others)]))
 
@@ -46,7 +46,7 @@ def iso(time: datetime) -> str:
 
 
 def starting_point(map_: Map, name: str) -> Attempt | None:
-    """The submission that a bare `submit` goes on from."""
+    """The submission whose imports and files a bare `submit` takes over, from this version or an earlier one."""
     versions = map_.versions(name)
     for version in reversed(versions[: versions.index(name) + 1]):
         if attempts := map_.attempts.get(version):

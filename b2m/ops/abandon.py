@@ -1,4 +1,4 @@
-"""`b2m abandon`."""
+"""`b2m abandon`: record a dead end, so that the next attempt learns from it."""
 
 from b2m.host.project.project import Project, Where
 from b2m.kernel.messages.errors import NotFound, Refusal, command, listed
@@ -45,7 +45,10 @@ def abandon(
 
 
 def _open_submission(project: Project, name: str, id: str) -> str:
-    """It is looked up among the records, because one on a cycle is not on the map."""
+    """The key of the submission `id`, which must not have been given up yet.
+
+    It is looked up among the records, because one on a cycle is not on the map.
+    """
     key = f"{name}/{id.removeprefix(f'{name}/')}"
     if (project.root / dead_end_path(key)).exists():
         raise Refusal(f"{key} is a dead end already.", "Leave out --id to record another.")

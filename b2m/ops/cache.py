@@ -1,4 +1,4 @@
-"""`b2m cache`."""
+"""`b2m cache`: describe or clear the cache of passed gates."""
 
 import shutil
 from contextlib import closing
@@ -18,10 +18,10 @@ def cache_info(dir: Where = None) -> CacheInfo:
 
 
 def clear_cache(dir: Where = None) -> CacheInfo:
-    """Forget every pass, and this worktree's memos. Returns what the cache held."""
+    """Forget every pass, and this worktree's memos. Returns what was in the cache."""
     project = Project.open(dir)
-    held = cache_info(project)
+    before = cache_info(project)
     if repository := project.repository:
         for folder in (Store(repository.common_folder).path.parent, repository.memos):
             shutil.rmtree(folder, ignore_errors=True)
-    return held
+    return before

@@ -1,4 +1,4 @@
-"""`b2m check-immutability`."""
+"""`b2m check-immutability`: run the guard on what has changed since the base."""
 
 import os
 
@@ -27,6 +27,7 @@ def check_immutability(dir: Where = None, *, ref: str | None = None, allow_amend
 
 
 def compare(project: Project, diff: Diff, base: str, allow_amendments: bool) -> Comparison:
+    """The guard's report on a diff. Violations are always errors, and amendments are unless they are allowed."""
     forbidden = violations(diff, lambda path: (project.root / path).exists())
     amended = amendments(diff, allow_amendments)
     errors = [str(problem) for problem in (*forbidden, *(() if allow_amendments else amended))]
@@ -34,12 +35,16 @@ def compare(project: Project, diff: Diff, base: str, allow_amendments: bool) -> 
 
 
 def refuse_agents() -> None:
+    """Refuse if this process runs inside an agent's attempt, as only a person may allow amendments."""
     if AGENT in os.environ:
         raise Refusal("An agent cannot allow amendments.", "Undo the change, or ask a person.")
 
 
 def _trusted_main(project: Project) -> str | None:
-    """A change could hide from the guard by naming its own branch as the main one."""
+    """The main branch to compare with: the configured one, unless the change itself configured it.
+
+    A change could hide from the guard by naming its own branch as the main one.
+    """
     repository, configured = project.require_repository(), project.records.settings.main
     if configured and configured == repository.branch():
         usual = main_branch(repository, None)

@@ -1,4 +1,4 @@
-"""`b2m deprecate`."""
+"""`b2m deprecate`: retire a contract."""
 
 from collections.abc import Mapping
 

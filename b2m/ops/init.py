@@ -1,4 +1,4 @@
-"""Start a project, in a new folder or among existing files."""
+"""`b2m init`: start a project, in a new folder or among existing files."""
 
 import json
 import os
@@ -26,7 +26,10 @@ UNION = f"{LOG} merge=union"
 
 
 class Starter(NamedTuple):
-    """A first gate, which fails until somebody writes it."""
+    """A first gate, which fails until somebody writes it.
+
+    `keep_apart` advises how to keep gates out of the project's own test run.
+    """
 
     template: str
     path: str
@@ -107,6 +110,7 @@ class _Files:
         self.advice: list[str] = []
 
     def create(self, path: str, content: bytes) -> bool:
+        """Plan a new file, unless something is at its path. Returns whether it was planned."""
         if os.path.lexists(self.folder / path):
             self.kept.append(path)
             return False
@@ -115,6 +119,7 @@ class _Files:
         return True
 
     def append(self, path: str, addition: bytes, unless: str) -> None:
+        """Plan an addition to a file, or the file itself, `unless` it holds that text already."""
         # AGENTS.md is often a link to another tool's file, which may be shared with other repositories.
         target = (self.folder / path).resolve()
         if not target.is_file() or not target.is_relative_to(self.top):
@@ -137,6 +142,7 @@ class _Files:
 
 
 def _choose_files(folder: Path, root: str | None, stated: dict[str, str]) -> _Files:
+    """All that `init` would write and advise. Nothing is written yet."""
     files = _Files(folder)
     if not files.repository:
         files.advice.append("This folder is outside git. Run `git init -b main` in it: b2m guards the map by history.")
@@ -221,7 +227,7 @@ def _add_workflow(files: _Files, branch: str) -> None:
 
 
 def _warn_of_clashes(files: _Files) -> None:
-    """What the folder's own tools will make of the new files."""
+    """Warn if setuptools would trip over the new folders, or git would ignore the new files."""
     if toolchain.guesses_packages(files.folder):
         files.advice.append(
             "setuptools will take contracts/ and laws/ for packages, and refuse to build. Name your own in"
@@ -238,7 +244,7 @@ def _warn_of_clashes(files: _Files) -> None:
 
 
 def _main_branch(files: _Files) -> tuple[str, bool]:
-    """Its name, and whether b2m finds it without being told."""
+    """The main branch's name, and whether b2m finds it without being told."""
     with suppress(codec.Malformed):
         if isinstance(name := codec.parse_toml(files.read(SETTINGS)).get("main"), str):
             return name, False

@@ -1,4 +1,4 @@
-"""`b2m law`."""
+"""`b2m law`: list laws, add one, or tighten their bounds."""
 
 from typing import Literal
 
@@ -70,6 +70,7 @@ def _check_new_id(project: Project, id: str) -> None:
 
 
 def _ratchet(project: Project, id: str) -> Law:
+    """The law that a user named, which must have a bound."""
     if faults := project.records.faults.get(law_path(id)):
         raise codec.Malformed(*faults, source=law_path(id))
     if (law := project.map.laws.get(id)) is None:
@@ -80,6 +81,7 @@ def _ratchet(project: Project, id: str) -> Law:
 
 
 def _level(gates: Gates, law: Law) -> int | float | None:
+    """Run a law, and return what it measured. A law that does not hold is refused."""
     result = gates.law(law)
     if violation := breach(law, result):
         raise Refusal(

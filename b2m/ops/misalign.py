@@ -1,4 +1,4 @@
-"""`b2m misalign`."""
+"""`b2m misalign`: find where git's history disagrees with the map."""
 
 from msgspec import structs
 
@@ -22,4 +22,4 @@ def misalign(dir: Where = None, *, since: str | None = None) -> Misalignment:
     earlier = changes.commits(project.root, "--diff-filter=R", start) if start else []
     found = misalignment(project.map, set(project.files), commits, earlier)
     is_shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
-    return structs.replace(found, warnings=[_SHALLOW] * is_shallow, errors=project.errors())
+    return structs.replace(found, warnings=[_SHALLOW] if is_shallow else [], errors=project.errors())

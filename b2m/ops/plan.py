@@ -1,4 +1,4 @@
-"""`b2m plan`."""
+"""`b2m plan`: have a model draft a split of a contract, and publish it."""
 
 from collections.abc import Callable
 
@@ -99,7 +99,10 @@ def _ask(project: Project, name: str, model_command: str | None, structural: boo
 
 
 def _admit(project: Project, proposal: Plan) -> tuple[str, Map, dict[str, bytes]]:
-    """For a plan that may join the map: its decomposition's key, that map, and its files in a safe order to write."""
+    """Refuse a plan that may not join the map.
+
+    Otherwise return its decomposition's key, the map with it, and its files in a safe order to write.
+    """
     name, children = proposal.contract, proposal.children
     if digest(project.map.live_contract(name)) != proposal.digest:
         raise Refusal(f'The contract "{name}" has changed since the draft.', f"{command('plan', name)} asks again.")
@@ -119,6 +122,7 @@ def _admit(project: Project, proposal: Plan) -> tuple[str, Map, dict[str, bytes]
 
 
 def _try_gates(project: Project, proposal: Plan, files: dict[str, bytes]) -> dict[str, GateResult]:
+    """Run the children's gates in a temporary copy of the project that has the plan's files."""
     refuse_reentry(project)
     with drafts.rehearsal(project, files) as copy:
         children = [copy.map.contract(child.name) for child in proposal.children]

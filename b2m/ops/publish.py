@@ -1,4 +1,4 @@
-"""`b2m publish`."""
+"""`b2m publish`: add a contract to the map."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""`b2m race`."""
+"""`b2m race`: have a model rank rival branches that meet the same contract."""
 
 import posixpath
 from collections.abc import Mapping, Sequence
@@ -28,7 +28,7 @@ from b2m.ops.frame import frame
 
 
 class _Disqualified(Exception):
-    pass
+    """A rival is out of the race. The message says why."""
 
 
 def race(dir: Where = None, *, name: str, refs: Sequence[str], model_command: str | None = None) -> Race:
@@ -106,9 +106,9 @@ def _rubric(start: Project, name: str, ancestor: str) -> str:
     )
 
 
-def _qualify(origin: Project, contract: Contract, ancestor: str, commit: str) -> dict[str, str]:
+def _qualify(project: Project, contract: Contract, ancestor: str, commit: str) -> dict[str, str]:
     """A rival's work, if it passes. Each has a checkout of its own, so that none passes on what another built."""
-    with scratch_checkout(origin) as scratch:
+    with scratch_checkout(project) as scratch:
         rival = scratch.at(commit)
         diff = diff_since(rival, ancestor)
         if disqualification := racing.disqualification(contract, diff):
@@ -127,6 +127,7 @@ def _qualify(origin: Project, contract: Contract, ancestor: str, commit: str) ->
 
 
 def _work(rival: Project, diff: Diff) -> dict[str, str]:
+    """The text of each file that a rival changed, under the name that the model sees."""
     repository = rival.require_repository()
     whole = Project(repository.top)
 
@@ -138,7 +139,7 @@ def _work(rival: Project, diff: Diff) -> dict[str, str]:
 
 
 def _with_old_settings(rival: Project, diff: Diff) -> Project:
-    """The guard keeps a rival from changing them only where they are `protected`."""
+    """The rival with the ancestor's `b2m.toml`, which the guard covers only where it is `protected`."""
     if SETTINGS not in diff.changes:
         return rival
     (rival.root / SETTINGS).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""`b2m revise`."""
+"""`b2m revise`: replace a contract with a successor."""
 
 from b2m.host.project.project import Project, Where
 from b2m.kernel.gates.gate_files import gate_files
@@ -43,6 +43,7 @@ def revise(
 
 
 def _gate_edited(project: Project, contract: Contract) -> bool:
+    """Whether the contract's gate files have changed since the base, which is a revision in itself."""
     changes = local_changes(project) or {}
     merged = (own := changes.get(contract_path(contract.name))) is None or own.blob is not None
     return any(merged or changes[path].blob for path in gate_files(contract).among(list(changes)))

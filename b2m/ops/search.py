@@ -1,4 +1,4 @@
-"""`b2m search`."""
+"""`b2m search`: find contracts and attempts by their words."""
 
 import sqlite3
 from contextlib import closing
@@ -54,7 +54,10 @@ def _story(attempt: Attempt) -> str:
 
 
 def _ranked(documents: Documents, terms: list[str]) -> list[str]:
-    """Trigrams cannot find a word of two characters, as many Chinese ones are: so Python matches, and BM25 ranks."""
+    """The keys of the documents that hold any term, best first.
+
+    Trigrams cannot find a word of two characters, as many Chinese ones are. So Python matches, and BM25 ranks.
+    """
     texts = {key: (folded(heading), folded(body)) for key, (heading, body) in documents.items()}
     found = {key: n for key, (head, body) in texts.items() if (n := sum(t in head or t in body for t in terms))}
     query = " OR ".join('"' + term.replace('"', '""') + '"' for term in terms)
@@ -69,4 +72,5 @@ def _excerpt(body: str, terms: list[str]) -> str:
     body = " ".join(body.split())
     first = min((place for term in terms if (place := folded(body).find(term)) >= 0), default=0)
     start = max(0, min(first - _EXCERPT // 4, len(body) - _EXCERPT))
-    return "…" * bool(start) + body[start : start + _EXCERPT] + "…" * (start + _EXCERPT < len(body))
+    end = start + _EXCERPT
+    return f"{'…' if start else ''}{body[start:end]}{'…' if end < len(body) else ''}"

@@ -1,4 +1,4 @@
-"""`b2m stub`."""
+"""`b2m stub`: generate stand-in code from a contract's interface."""
 
 from pathlib import Path
 

@@ -1,1 +1,1 @@
-"""Data in, text out."""
+"""Reports turned into text, JSON, diagrams and the map's page."""

@@ -14,13 +14,15 @@ _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\
 
 
 class Line(Struct, frozen=True):
-    """If the text has several lines, the rest are shown as a quotation under the first."""
+    """A line of a report. If the text has several lines, the rest are shown as a quotation under the first."""
 
     text: str
     tone: Tone = "plain"
 
 
 class Table(Struct, frozen=True):
+    """Rows of a report, shown in aligned columns."""
+
     header: tuple[str, ...]
     rows: Sequence[tuple[str, ...]]
 
@@ -52,6 +54,7 @@ def aligned(table: Table) -> str:
 
 
 def plain(blocks: Iterable[Block]) -> str:
+    """A report as text with no colours."""
     return "".join(f"{aligned(block) if isinstance(block, Table) else ''.join(split(block))}\n" for block in blocks)
 
 
@@ -61,4 +64,5 @@ def problems(warnings: Iterable[str] = (), errors: Iterable[str] = ()) -> Blocks
 
 
 def counted(number: int, noun: str) -> str:
+    """A number with its noun, such as "1 gate" or "2 gates"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

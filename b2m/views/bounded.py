@@ -12,7 +12,10 @@ _LIMITS = ((100, 20_000), (50, 12_000), (20, 8_000), (20, 3_000), (10, 1_000), (
 
 
 def bounded(report: object, most_bytes: int) -> str:
-    """Lists and tables keep their first entries, and texts their head and tail. The key `cut` says what is left."""
+    """A report as JSON, cut ever shorter until it fits in `most_bytes`.
+
+    Lists and tables keep their first entries, and texts their head and tail. The key `cut` says what is left.
+    """
     fields: dict[str, Any] = msgspec.to_builtins(report)
     data = as_json(fields)
     for entries, characters in _LIMITS:
@@ -24,12 +27,17 @@ def bounded(report: object, most_bytes: int) -> str:
 
 
 class _Cutter:
+    """Shortens the fields of a report to one pair of limits, and notes each cut."""
+
     def __init__(self, entries: int, characters: int) -> None:
         self._entries, self._characters = entries, characters
         self.notes: dict[str, str] = {}
 
     def field(self, key: str, value: object) -> object:
-        """Only a report's own fields can be tables. An object further in is a record, and keeps all its keys."""
+        """One field of a report, shortened.
+
+        Only a report's own fields can be tables. An object further in is a record, and keeps all its keys.
+        """
         if isinstance(value, dict) and len(value) > self._entries:
             self.notes[key] = f"the first {self._entries} of {len(value):,}"
             value = dict(islice(value.items(), self._entries))

@@ -32,7 +32,7 @@ def published(report: Published) -> Blocks:
 
 
 def _gist(output: str, most: int = 8) -> str:
-    """The last lines, after the first error if they hold none: some runners end with nothing but counts."""
+    """The last lines of a gate's output, led by its first error if they hold none: some runners end with counts."""
     lines = output.rstrip().split("\n")
     errors = [place for place, line in enumerate(lines) if re.search(r"(?i)error\b[^:]{0,40}: *\S", line)]
     cause = [lines[errors[0]], "..."] if errors and errors[-1] < len(lines) - most else []
@@ -59,7 +59,7 @@ def abandoned(report: Abandoned) -> Blocks:
     if report.blocked:
         yield Line("The contract is now blocked: it comes last on the frontier, and its parents need another split.")
     yield from problems(report.warnings)
-    yield Line("Next: commit it, so that the next attempt hears of it.", "hint")
+    yield Line("Next: commit it, so that the next attempt learns of it.", "hint")
 
 
 def retired(report: Retired) -> Blocks:

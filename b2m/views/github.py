@@ -35,6 +35,7 @@ def of_comparison(report: Comparison) -> tuple[str, list[Note]]:
 
 
 def of_verification(report: Verification) -> tuple[str, list[Note]]:
+    """A heading, and a note for each failed gate, error and warning."""
     notes: list[Note] = []
     for name in report.failed:
         message = f'The gate of "{name}" {gate_summary(report.gates[name])}.\n{report.gates[name].output[-800:]}'
@@ -55,6 +56,7 @@ def annotations(notes: Iterable[Note], folder: str) -> Iterator[str]:
 
 
 def summary(heading: str, notes: list[Note]) -> str:
+    """The notes as a Markdown table, for the step's summary page."""
     lines = [f"### {heading}", ""]
     if notes:
         lines += ["| finding | file | detail |", "|---|---|---|"]

@@ -7,7 +7,7 @@ from b2m.views.checking import gate_summary
 
 
 def draft(plan: Plan) -> Blocks:
-    """Nothing is cut: whoever applies it runs it."""
+    """A plan in full. Nothing is cut, since whoever applies it runs its gates."""
     yield Line(f'A draft to split "{plan.contract}".\n{plan.notes}', "heading")
     for child in plan.children:
         yield Line("")
@@ -32,11 +32,12 @@ def _child(child: Child) -> Blocks:
 
 
 def _quotation(label: str, text: str) -> Line:
-    """A report drops colour codes. Here they are spelt out, since a shell would read them."""
+    """A labelled text with its colour codes spelt out. Other reports drop them, but a shell would read these."""
     return Line(f"{label}:\n{text}".replace("\x1b", r"\x1b"))
 
 
 def outcome(plan: Plan) -> Blocks:
+    """What came of a plan, and the next step."""
     yield from (Line(f'The gate of "{name}" {gate_summary(result)}.') for name, result in plan.gates.items())
     yield from problems(plan.warnings, plan.errors)
     ask, by_file = command("plan", plan.contract), command("plan", plan.contract, "--apply", "--file", "FILE")

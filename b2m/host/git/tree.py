@@ -20,7 +20,7 @@ _SMALL_FILE = 10_000
 
 
 class Listing:
-    """The paths, submodules' too. Git walks the tree on another core until they are asked for."""
+    """The paths of a working tree, its submodules' too. Git lists them in the background until they are needed."""
 
     def __init__(self, repository: Repository) -> None:
         self._top = repository.top
@@ -50,7 +50,10 @@ class _Columns(Struct):
 
 
 class _Memo(Struct):
-    """`seal` covers the paths and stamps of `columns`, which are decoded only if it does not match."""
+    """The digests of a tree, saved for the next process.
+
+    `seal` covers the paths and stamps of `columns`, which are decoded only if it does not match.
+    """
 
     seal: bytes
     digest: str
@@ -58,7 +61,10 @@ class _Memo(Struct):
 
 
 class Tree:
-    """A snapshot. Paths are from the repository's top, and a path with no file there has an empty digest."""
+    """The digest of each file in a working tree at one moment, and one `digest` of them all.
+
+    Paths are from the repository's top, and a path with no file there has an empty digest.
+    """
 
     def __init__(self, repository: Repository, paths: list[str], known: Mapping[str, int]) -> None:
         """`known` holds stamps that were taken a moment ago, and need not be taken again."""
@@ -94,6 +100,7 @@ class Tree:
         return msgspec.msgpack.decode(self._memo.columns, type=_Columns) if self._memo else _Columns([], [], [])
 
     def _updated(self, old: _Columns) -> tuple[_Columns, str]:
+        """Each file's digest, and that of the whole. Only files whose stamps differ from `old` are read."""
         places = {path: place for place, path in enumerate(old.paths)}
         new, effort = _Columns(self._paths, list(self._stamps), []), 0
         for position, (path, stamp) in enumerate(zip(self._paths, self._stamps, strict=True)):
@@ -120,7 +127,7 @@ def _seal(paths: list[str], stamps: list[int]) -> bytes:
 
 
 def _digest(file: str) -> tuple[str, int]:
-    """A file's mode and contents, and its size. A link counts with what it leads to, since a gate reads that."""
+    """A digest of a file's mode and contents, and its size. A link counts with its target, which a gate reads."""
     try:
         target = os.readlink(file) if os.path.islink(file) else ""
         status = os.stat(file) if not target or os.path.exists(file) else os.lstat(file)

@@ -35,7 +35,7 @@ class _Completion(msgspec.Struct):
 
 
 class Endpoint:
-    """Asks the server that the settings name, and sends it no key but the one that they name."""
+    """A client for the server that the settings name. It sends no key but the one that they name."""
 
     def __init__(self, settings: ModelSettings) -> None:
         if not settings.url or not settings.name:
@@ -111,6 +111,8 @@ class Endpoint:
         return self._redact(choices[0].message.content or "")
 
     async def _post(self, client: openai.AsyncOpenAI, prompt: str, schema: dict[str, Any] | None) -> bytes:
+        """The body of the server's reply. A server that refuses the schema is asked again without it."""
+
         async def send(**more: object) -> bytes:
             body = {"model": self._settings.name, "messages": [message], **more}
             return await client.post("/chat/completions", cast_to=bytes, body=body, options={"headers": headers})
@@ -131,7 +133,10 @@ class Endpoint:
         return body
 
     def _headers(self, client: openai.AsyncOpenAI) -> dict[str, str | openai.Omit]:
-        """The package fills its headers from OPENAI_* variables, which are not meant for this server."""
+        """The headers to send, and no others.
+
+        The package fills its headers from OPENAI_* variables, which are not meant for this server.
+        """
         ours: dict[str, str | openai.Omit] = {
             "Accept": "application/json",
             "Content-Type": "application/json",
@@ -155,7 +160,7 @@ class Endpoint:
         return Refusal(f"The model {self.name} at {said}.", f"{remedy} {WHERE}.")
 
     def _redact(self, text: str) -> str:
-        """Without the secrets, also as JSON escapes them. A short one, such as `x`, counts only as a whole word."""
+        """The text without the secrets, plain or JSON-escaped. A short one counts only as a whole word."""
         for secret in self._secrets:
             pattern = "".join(rf"(?:{re.escape(c)}|\\u(?i:{ord(c):04x}))" for c in secret)
             pattern = pattern.replace("/", r"\\?/").replace('"', r'\\?"')
@@ -164,6 +169,7 @@ class Endpoint:
 
 
 def _key(variable: str | None) -> str:
+    """The API key in an environment variable, or "" if the settings name none."""
     if variable is None:
         return ""
     if not re.fullmatch(r"[A-Za-z_]\w*", variable):

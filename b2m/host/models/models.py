@@ -19,6 +19,8 @@ _MOST_ANSWER_BYTES = 1_000_000
 
 
 class Model(Protocol):
+    """Something that answers prompts."""
+
     name: str
 
     def ask(self, prompts: Sequence[str], schema: dict[str, Any] | None = None) -> list[str]:
@@ -26,12 +28,13 @@ class Model(Protocol):
 
 
 def refuse_faulty_settings(project: Project) -> None:
-    """The defaults would stand in for them, with no model, no `file_checks` and no `min_score`."""
+    """Refuse if `b2m.toml` has an error. Its defaults have no model, `file_checks` or `min_score`."""
     if faults := project.records.faults.get(SETTINGS):
         raise Refusal(f"{SETTINGS}: {faults[0]}")
 
 
 def choose(settings: ModelSettings, command: str | None, project: Project) -> Model:
+    """The model to ask: `command` if it is given, else the command or endpoint of the settings."""
     refuse_faulty_settings(project)
     if not command and settings.command and settings.url:
         raise Refusal(f"{SETTINGS}: [model] has both a command and a url.", "Keep one.")
@@ -47,7 +50,7 @@ def choose(settings: ModelSettings, command: str | None, project: Project) -> Mo
 
 
 class CommandModel:
-    """The prompt goes to its stdin, and its stdout is the answer."""
+    """A model that is a shell command. The prompt goes to its stdin, and its stdout is the answer."""
 
     def __init__(self, script: str, settings: ModelSettings, project: Project) -> None:
         # Only the program is named in a judgement, as the rest of a command may hold a key.

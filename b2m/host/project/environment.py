@@ -29,10 +29,12 @@ def checkout_environment(project: Project) -> dict[str, str]:
 
 
 def gate_environment(project: Project) -> dict[str, str]:
+    """The checkout's environment, marked so that a b2m started by a gate knows whose gate it is in."""
     return checkout_environment(project) | {_ENCLOSING: json.dumps([*_enclosing(), str(project.root)])}
 
 
 def refuse_reentry(project: Project) -> None:
+    """Refuse to run a project's gates from inside one of them."""
     if str(project.root) in _enclosing():
         raise Refusal(
             "A gate or law of this project started a b2m command that runs its gates, which would never end.",
@@ -61,7 +63,10 @@ def _enclosing() -> list[str]:
 
 
 def _forget_other_worktrees(project: Project, env: dict[str, str]) -> None:
-    """An editable install in another worktree's virtual environment would import that worktree's code."""
+    """Take the repository's other worktrees off the search paths in `env`.
+
+    An editable install in another worktree's virtual environment would import that worktree's code.
+    """
     is_foreign = foreign_to(project)
     env.pop("VIRTUAL_ENV", None)
     for name in ("PATH", "PYTHONPATH"):

@@ -36,4 +36,5 @@ def current(project: Project, contract: str) -> Judgement | None:
 
 
 def file_for(key: str, judgement: Judgement) -> dict[str, bytes]:
+    """The path and bytes of a new file that stores a judgement of the attempt `key`."""
     return {f"impl/{key}/judgements/{new_id(moment(judgement.created))}.json": codec.encode(judgement)}

@@ -6,12 +6,12 @@ from pathlib import Path
 from b2m.host.git.repository import Repository
 from b2m.kernel.records import globs
 
-# A new folder with more files holds installed packages, and is litter as a whole. A smaller one may be meant for work.
+# A new folder with more files holds installed packages, and is noted whole. A smaller one may be meant for work.
 _MOST_FILES = 100
 
 
 def note(repository: Repository) -> list[str]:
-    """Mark all that is untracked now as litter, and return its paths from the top. A folder's ends in a slash."""
+    """Note all that is untracked now as left by `setup`. Returns the paths from the top, a folder's with a slash."""
     untracked = ("ls-files", "-z", "--others", "--exclude-standard")
     files = sorted(repository.fields(*untracked))
     paths: list[str] = []
@@ -23,11 +23,11 @@ def note(repository: Repository) -> list[str]:
 
 
 def among(repository: Repository, paths: list[str]) -> set[str]:
-    """Those of a project's sorted `paths` that are litter."""
+    """Those of a project's sorted `paths` that `setup` left."""
     noted = os.fsdecode(file.read_bytes()).split("\0") if (file := _list(repository)).exists() else []
     own = (entry.removeprefix(repository.prefix) for entry in noted if entry.startswith(repository.prefix))
     return {path for entry in own for path in globs.within(paths, entry.rstrip("/"))}
 
 
 def _list(repository: Repository) -> Path:
-    return repository.own_folder / "b2m-litter"
+    return repository.own_folder / "b2m-setup-files"

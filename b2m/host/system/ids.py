@@ -5,5 +5,5 @@ from datetime import UTC, datetime
 
 
 def new_id(time: datetime | None = None) -> str:
-    """One that sorts by time, and that no other branch or process will choose."""
+    """An id that sorts by time, and that no other branch or process will choose."""
     return f"{time or datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"

@@ -11,6 +11,7 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
+    """Within the block, `listener` is given all that `tell` is told."""
     token = _listener.set(listener)
     try:
         yield
@@ -19,5 +20,6 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 def tell(running: Collection[str], finished: int = 0, total: int = 0) -> None:
+    """Say what is running, and how many of all the steps are finished. With no listener, nothing happens."""
     if listener := _listener.get():
         listener(running, finished, total)

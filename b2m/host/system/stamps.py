@@ -1,7 +1,7 @@
-"""Knowing that a file is unchanged without reading it, and keeping what was read from it.
+"""Stamps, which show that a file is unchanged without reading it, and memos, which keep what was read from it.
 
-A stamp covers the inode's change time in nanoseconds, which no program can set back. So, unlike git's own index, it
-sees an edit that keeps a file's size and mtime.
+A stamp is a hash of a file's status. It covers the inode's change time in nanoseconds, which no program can set back.
+So, unlike git's own index, it sees an edit that keeps a file's size and mtime.
 """
 
 import os
@@ -31,6 +31,7 @@ _FACTS = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode"
 
 
 def take(root: str, paths: Iterable[str]) -> list[int]:
+    """The stamp of each path under `root`, or MISSING where there is no file."""
     stamps = []
     with _opened(root) as folder:
         for path in paths:
@@ -42,7 +43,10 @@ def take(root: str, paths: Iterable[str]) -> list[int]:
 
 
 def before_reading(file: str) -> int:
-    """The stamp to keep with what is about to be read. It is UNSETTLED, which matches nothing, if it proves nothing."""
+    """The stamp to keep with a file that is about to be read.
+
+    It is UNSETTLED, which matches nothing, for a link or a file so new that it could change and keep its stamp.
+    """
     try:
         status = os.lstat(file)
     except OSError:

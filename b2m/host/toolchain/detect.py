@@ -9,12 +9,16 @@ Language = Literal["python", "node", "other"]
 
 
 class Lock(NamedTuple):
+    """A package manager's lock file, and the command that installs what it lists."""
+
     file: str
     setup: str
     installer: str = ""  # gets the package manager onto a GitHub runner
 
 
 class Toolchain(NamedTuple):
+    """A folder's language, its `setup` command, and the commands that give CI its package managers."""
+
     language: Language
     setup: str
     installers: list[str]
@@ -41,6 +45,8 @@ OWN_VENV = "python3 -m venv .venv && .venv/bin/pip install -e . pytest"
 
 
 def detect(folder: Path) -> Toolchain:
+    """Guess a folder's toolchain from its lock files and other telltale names."""
+
     def first(locks: list[Lock]) -> Lock | None:
         return next((lock for lock in locks if (folder / lock.file).is_file()), None)
 

@@ -7,6 +7,7 @@ from urllib.parse import urlencode, urlsplit
 
 
 def installed_from() -> str | None:
+    """An address from which pip can install this very b2m, or None if it has no public one."""
     try:
         record = metadata.distribution("b2m").read_text("direct_url.json")
     except metadata.PackageNotFoundError:

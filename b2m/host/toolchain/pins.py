@@ -23,16 +23,19 @@ def pins(env: str) -> dict[str, str]:
 
 
 def locate(tool: str, path: str) -> str | None:
+    """The program of a tool on `path`, which is spelt like PATH."""
     programs = _PROGRAMS.get(tool.lower(), (tool, tool.lower()))
     return next((found for program in programs if (found := shutil.which(program, path=path))), None)
 
 
 def version_text(program: str, folder: Path, environment: Mapping[str, str]) -> str:
+    """What a program prints when it is asked for its version."""
     flag = {"go": "version", "java": "-version"}.get(Path(program).name, "--version")
     return processes.run(processes.Command(shlex.join([program, flag]), folder, environment, timeout=10)).output
 
 
 def unmet(env: str, folder: Path, environment: Mapping[str, str]) -> Iterator[str]:
+    """A message for each tool of `env` that is missing, or whose version is out of bounds."""
     for tool, bounds in pins(env).items():
         if not (program := locate(tool, environment["PATH"])):
             yield f"env asks for {tool}{bounds}, but {tool} is missing from PATH. Install it."
@@ -43,7 +46,10 @@ def unmet(env: str, folder: Path, environment: Mapping[str, str]) -> Iterator[st
 
 
 def _fits(version: str, bounds: str) -> bool:
-    """A bound counts as many digits as it gives, so 20.1 is `==20` and `<=20`. One that makes no sense is met."""
+    """Whether a version is within bounds.
+
+    A bound counts as many digits as it gives, so 20.1 is `==20` and `<=20`. One that makes no sense is met.
+    """
     from packaging.specifiers import InvalidSpecifier, Specifier
 
     for bound in re.findall(_BOUND, bounds):

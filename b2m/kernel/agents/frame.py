@@ -1,4 +1,7 @@
-"""A contract as the text that heads every prompt about it. The same map and files give the same bytes."""
+"""The frame: the text that states a contract at the head of every prompt about it.
+
+The same map and files give the same bytes.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,12 +26,14 @@ Move = Literal["ask", "blocked"]
 
 
 class Frame(Struct, frozen=True):
+    """A frame's text, and the moves that it offers an agent besides doing the work."""
+
     text: str
     moves: list[Move]
 
 
 class _Passage(Struct, frozen=True):
-    """A piece of Context. When the budget is short, the lowest `rank` is kept first."""
+    """One entry of the frame's Context section. When the budget is short, the lowest `rank` is kept first."""
 
     rank: int
     heading: str
@@ -46,18 +51,19 @@ def frame(
     objections: Sequence[str] | None,
     budget: int = BUDGET,
 ) -> Frame:
-    """`files` are the project's, in order. `skills` holds the text of each skill, or None for one that is missing.
+    """The frame of a contract, with its Context cut to keep the whole within `budget` bytes.
 
-    `objections` are what a judge held against the work so far. None leaves out the whole story of the attempts.
+    `files` are the project's, sorted. `skills` holds the text of each skill, or None for one that is missing.
+    `objections` are the faults that a judge found in the work so far. If it is None, earlier attempts are left out too.
     """
     name = contract.name
     gaps = [f"The skill {path} is missing." for path, text in skills.items() if text is None]
     gaps += [f"The skill {path} was cut." for path, text in skills.items() if size(text or "") > MAX_SKILL_BYTES]
     passages = list(_context(map_, contract))
     known = [contract.interface, *filter(None, skills.values()), *(passage.text() for passage in passages)]
-    passages += () if objections is None else _story(map_, name, objections)
-    if strangers := [f"`{word}`" for word in _unexplained(contract.criteria, "\n".join(known))]:
-        gaps.append(f"The criteria name {listed(strangers)}, which nothing here explains.")
+    passages += () if objections is None else _earlier_attempts(map_, name, objections)
+    if unexplained := [f"`{word}`" for word in _unexplained(contract.criteria, "\n".join(known))]:
+        gaps.append(f"The criteria name {listed(unexplained)}, which nothing here explains.")
     tried = any(attempt.dead_end for version in map_.versions(name) for attempt in map_.attempts.get(version, ()))
     constraints = "\n\n".join(_constraints(map_, contract, files, skills))
     objectives = "\n\n".join(_objectives(contract))
@@ -119,6 +125,8 @@ def _constraints(
 
 
 def _context(map_: Map, contract: Contract) -> Iterator[_Passage]:
+    """The contracts around this one: what it serves, builds on, must repair and replaces, and its relatives."""
+
     def interface(rank: int, role: str, other: Contract) -> _Passage:
         playing = map_.in_play.get(other.name)
         where = (
@@ -158,7 +166,7 @@ def _context(map_: Map, contract: Contract) -> Iterator[_Passage]:
     yield from (interface(4, "Related:", other) for other in related[:_MOST_RELATED])
 
 
-def _story(map_: Map, name: str, objections: Sequence[str]) -> Iterator[_Passage]:
+def _earlier_attempts(map_: Map, name: str, objections: Sequence[str]) -> Iterator[_Passage]:
     """What has been tried, newest first."""
     if objections:
         yield _Passage(1, "What the judge found wanting", "\n".join(objections))
@@ -181,7 +189,7 @@ def _imports(map_: Map, version: str, name: str) -> Sequence[str]:
 
 
 def _fitted(passages: list[_Passage], room: int) -> list[str]:
-    """As much as fits, in the order given."""
+    """The texts of as many passages as fit in `room` bytes, chosen by rank and given in their first order."""
     kept: dict[int, str] = {}
     for place, passage in sorted(enumerate(passages), key=lambda pair: pair[1].rank):
         text = passage.text()

@@ -10,7 +10,7 @@ from b2m.kernel.records.types import REPORT, Contract, Law
 
 
 class Check(Struct, frozen=True, gc=False):
-    """All that a runner needs to know. It knows nothing of the map."""
+    """A gate or a law, reduced to what is needed to run it. It knows nothing of the map."""
 
     command: str
     timeout: float
@@ -25,7 +25,10 @@ class Check(Struct, frozen=True, gc=False):
 
 
 class GateResult(Struct, frozen=True, gc=False, omit_defaults=True):
-    """`output` holds the head and tail of what was printed, then b2m's own notes. `value` is a law's measure."""
+    """How a run of a gate or a law ended.
+
+    `output` holds the head and tail of what was printed, then b2m's own notes. `value` is a law's measure.
+    """
 
     ok: bool
     cached: bool
@@ -37,6 +40,8 @@ class GateResult(Struct, frozen=True, gc=False, omit_defaults=True):
 
 
 class LawResult(Struct, frozen=True):
+    """Whether a law holds, and the value that it measured if it has a bound."""
+
     ok: bool
     value: int | float | None
 

@@ -47,7 +47,10 @@ _LONGEST_PATH = 1024
 
 
 class GateFiles(Struct, frozen=True):
-    """`expected` are the globs that must match something. The others may be plain words, as in `rake test`."""
+    """The globs that pick out the files of one gate.
+
+    `expected` are those that must match something. The others may be plain words, as in `rake test`.
+    """
 
     globs: Globs
     expected: Globs
@@ -57,10 +60,12 @@ class GateFiles(Struct, frozen=True):
         return select(self.globs, paths) if self.globs else []
 
     def missing(self, paths: Sequence[str]) -> list[str]:
+        """The expected globs that match none of the sorted `paths`, spelt for a message."""
         return [re.sub(r"^/|\\", "", glob) for glob in self.expected if not select((glob,), paths)]
 
 
 def gate_files(record: Contract | Law) -> GateFiles:
+    """The gate files of a contract or a law. A law's include the files under `laws/` that its command names."""
     declared = record.gate or ()
     expected = tuple(glob for glob in declared if not glob.startswith("!"))
     if isinstance(record, Law):
@@ -85,6 +90,7 @@ def holders(records: Iterable[Contract | Law], paths: Sequence[str]) -> dict[str
 
 @lru_cache(maxsize=4096)
 def _named_tests(command: str, workdir: str) -> GateFiles:
+    """The gate files of a contract with no `gate`: the words of its command that look like tests."""
     found: dict[str, bool] = {}
     for path in dict.fromkeys(_paths(command, workdir)):
         if _TEST_LIKE.search(path):
@@ -104,7 +110,7 @@ def _glob(path: str) -> str:
 
 
 def _unquoted(quoted: re.Match[str]) -> str:
-    """As `shlex` would have it, but in linear time."""
+    """A quoted part of a shell word without its quotes, as `shlex` would give it but in linear time."""
     return quoted[1] or quoted[2] or re.sub(r'\\(["\\])', r"\1", quoted[3] or "")
 
 
@@ -135,7 +141,7 @@ def _paths(command: str, folder: str, nesting: int = 0) -> Iterator[str]:
 
 
 def _may_be_input(word: str, before: list[str]) -> bool:
-    """`before` are the words of its simple command so far, from the program on."""
+    """Whether a word could name a file that the command reads. `before` are the words from the program on."""
     if not before:
         return "/" in word or "=" in word
     start = before[:_MOST_BEFORE_TASK]
@@ -149,6 +155,7 @@ def _braces_expanded(word: str) -> list[str]:
 
 
 def _path(word: str, folder: str) -> str | None:
+    """The path from the project's root that a word names when the shell is in `folder`, if it names one."""
     option, equals, value = word.partition("=")
     if equals and re.fullmatch(r"[\w-]+", option):
         # These name what a run writes or leaves out, not what it reads.

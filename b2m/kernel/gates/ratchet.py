@@ -20,6 +20,7 @@ def bound_for(level: float, slack: float | None, upper: bool) -> int | float:
 
 
 def tightened(law: Law, level: float) -> Law:
+    """The law with its bounds moved up to a measured level, less slack. A bound is never loosened."""
     return structs.replace(
         law,
         at_most=None if law.at_most is None else min(law.at_most, bound_for(level, law.slack, upper=True)),
@@ -28,6 +29,7 @@ def tightened(law: Law, level: float) -> Law:
 
 
 def bounds(at_least: float | None, at_most: float | None) -> str:
+    """A law's bounds in words, such as "at least 3, at most 9"."""
     sides = (("at least", at_least), ("at most", at_most))
     return ", ".join(f"{side} {bound}" for side, bound in sides if bound is not None)
 

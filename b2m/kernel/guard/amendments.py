@@ -1,4 +1,7 @@
-"""What only a person may allow. Agents do what a message suggests, so none here says how to allow it."""
+"""Amendments: the changes that only a person may allow.
+
+Agents do what a message suggests, so none here says how to allow one.
+"""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +20,7 @@ from b2m.kernel.status import derive, structural
 
 
 def amendments(diff: Diff, allowed: bool = False) -> list[Problem]:
+    """Every amendment in a change. Once they are `allowed`, the messages stop asking for them to be undone."""
     checks = (_deletions, _undone, _gate_files, _laws, _protected, _programs, _roots, _inputs)
     found = (problem for check in checks for problem in check(diff))
     remedy = "" if allowed else " Undo it, or ask a person."
@@ -30,7 +34,10 @@ def _deletions(diff: Diff) -> Iterator[Problem]:
 
 
 def _undone(diff: Diff) -> Iterator[Problem]:
-    """Only the lowest of the contracts that were lost are findings: those above them fell with them."""
+    """Contracts that can no longer be Done, with no deprecation to explain it.
+
+    Only the lowest are reported, since those above them fell with them.
+    """
     only_adds = all(diff.changes[path].blob is None for path in diff.changed("contract", "submission"))
     if only_adds and not diff.after.errors and not any(diff.changed("dead-end", "log")):
         return
@@ -50,6 +57,7 @@ def _undone(diff: Diff) -> Iterator[Problem]:
 
 
 def _gate_files(diff: Diff) -> Iterator[Problem]:
+    """Gate files that were changed or deleted, or that were created along with a submission to their contract."""
     before, after = diff.before, diff.after
     live: list[Contract | Law] = [law for id, law in before.laws.items() if id in after.laws]
     live += (
@@ -57,11 +65,11 @@ def _gate_files(diff: Diff) -> Iterator[Problem]:
         for name, contract in before.contracts.items()
         if name in after.contracts and name not in after.deprecations and not contract.is_placeholder
     )
-    held = holders(live, [path for path in diff.changes if not path.startswith("../")])
+    owned = holders(live, [path for path in diff.changes if not path.startswith("../")])
     for path in (path for path, change in diff.changes.items() if change.opaque):
         if records := [record for record in live if _reaches_into(record, path)]:
-            held[path] = records
-    for path, records in held.items():
+            owned[path] = records
+    for path, records in owned.items():
         names = [record.name for record in records if isinstance(record, Contract)]
         what = "submodule with gate files" if diff.changes[path].opaque else "gate file"
         if diff.changes[path].blob:
@@ -74,6 +82,7 @@ def _gate_files(diff: Diff) -> Iterator[Problem]:
 
 
 def _reaches_into(record: Contract | Law, folder: str) -> bool:
+    """Whether a record could have gate files inside a folder whose contents cannot be listed."""
     patterns = gate_files(record).globs
     named = any(pattern.lstrip("./").startswith(f"{folder.lstrip('.')}/") for pattern in patterns)
     return named or globs.matches(patterns, f"{folder}/")
@@ -97,6 +106,7 @@ def _only_tightened(old: Law, new: Law) -> bool:
 
 
 def _protected(diff: Diff) -> Iterator[Problem]:
+    """Changes to the paths and TOML tables that the base protects. A base with no contract protects none."""
     records = diff.base_records
     if not records.contracts and not any(kind_at(path) == "contract" for path in records.faults):
         return
@@ -114,7 +124,10 @@ def _protected(diff: Diff) -> Iterator[Problem]:
 
 
 def _programs(diff: Diff) -> Iterator[Problem]:
-    """`.venv/bin` comes first on a gate's PATH, so a program that a change brings there could play the test runner."""
+    """Files added under `.venv/bin`.
+
+    `.venv/bin` comes first on a gate's PATH, so a program that a change brings there could play the test runner.
+    """
     brought = (
         path for path, change in diff.changes.items() if change.exists and re.match(r"(\.\./)*\.venv(/bin|$)", path)
     )
@@ -123,7 +136,10 @@ def _programs(diff: Diff) -> Iterator[Problem]:
 
 
 def _covers(patterns: globs.Globs, path: str) -> bool:
-    """The folders above a project count too: test runners read their settings there, and the workflow lies there."""
+    """Whether protected globs match a path.
+
+    The folders above a project count too: test runners read their settings there, and the workflow lies there.
+    """
     if not path.startswith("../"):
         return globs.matches(patterns, path)
     anchored = tuple(re.sub(r"^(!?)/?", r"\1/", pattern) for pattern in patterns if pattern != SETTINGS)
@@ -131,6 +147,8 @@ def _covers(patterns: globs.Globs, path: str) -> bool:
 
 
 def _same_table(diff: Diff, path: str, keys: list[str]) -> bool:
+    """Whether the TOML table at `keys` in a changed file holds the same data as at the base."""
+
     def table(data: bytes | None) -> object:
         value: Any = codec.parse_toml(data or b"")
         for key in keys:
@@ -153,6 +171,7 @@ def _roots(diff: Diff) -> Iterator[Problem]:
 
 
 def _inputs(diff: Diff) -> Iterator[Problem]:
+    """Contracts whose `inputs` may now cover fewer files."""
     for path, old, new in _edited_contracts(diff):
         if new.inputs is not None and (old.inputs is None or not globs.includes(new.inputs, old.inputs)):
             how = "first set" if old.inputs is None else "narrowed"

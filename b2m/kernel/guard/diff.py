@@ -12,7 +12,9 @@ from b2m.kernel.records.record_set import RecordSet
 
 
 class Change(Struct, frozen=True):
-    """`blob` names the file at the base, and is None if it had none. `exists` says whether there is one now.
+    """One file that differs from the base.
+
+    `blob` names the file at the base, and is None if it had none. `exists` says whether there is one now.
 
     `submodule` is the one that holds the blob, from the repository's top. `opaque` marks a whole submodule whose files
     could not be compared.
@@ -25,7 +27,10 @@ class Change(Struct, frozen=True):
 
 
 class Diff:
-    """`old` and `new` hold the bytes of the changed files that must be compared as data, or None for no file."""
+    """A change to a project: the maps `before` and `after` it, and the `changes` to its files by path.
+
+    `old` and `new` hold the bytes of the changed files that must be compared as data, or None for no file.
+    """
 
     def __init__(
         self,
@@ -65,9 +70,11 @@ class Diff:
 
     @cached_property
     def published(self) -> list[str]:
+        """The contracts that the change adds. One that was only broken at the base is not new."""
         new = self.after.contracts.keys() - self.before.contracts.keys()
         return sorted(name for name in new if contract_path(name) not in self.base_records.faults)
 
     @cached_property
     def retired(self) -> list[str]:
+        """The contracts that the change deprecates."""
         return [name for name in self.after.deprecations if name not in self.before.deprecations]

@@ -1,4 +1,7 @@
-"""What no change may do. A record that was an error at the base is not frozen, so that it can be mended."""
+"""Violations: what no change may do, whoever allows it.
+
+A record that was an error at the base is not frozen, so that it can be mended.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -11,6 +14,7 @@ from b2m.kernel.records.types import FROZEN_FIELDS
 
 
 def violations(diff: Diff, exists: Callable[[str], bool]) -> list[Problem]:
+    """Every violation in a change. `exists` says whether a path of the project is there after it."""
     checks = (_contracts(diff), _history(diff), _log(diff), _repeated_keys(diff), _new_submissions(diff, exists))
     return sorted(problem for found in checks for problem in found)
 
@@ -62,6 +66,7 @@ def _history(diff: Diff) -> Iterator[Problem]:
 
 
 def _log(diff: Diff) -> Iterator[Problem]:
+    """Deprecations that were changed or removed, or given another successor."""
     if LOG not in diff.changes:
         return
     was, now = (parse_log(records.log)[0].values() for records in (diff.base_records, diff.records))

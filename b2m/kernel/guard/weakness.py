@@ -1,4 +1,4 @@
-"""Statements that promise less than they seem to."""
+"""Weak contracts: gates and criteria that promise less than they seem to."""
 
 import posixpath
 import re
@@ -34,7 +34,7 @@ def finding(contract: str, kind: Weakness, message: str) -> Finding:
 
 
 def criterion_is_name_only(text: str) -> bool:
-    """Whether, once the names are taken out, all that is left says that they exist."""
+    """Whether a criterion says only that some names exist, and nothing of what they do."""
     if re.match(_CALL_WITH_EFFECT, text):
         return False
     words = re.findall(r"\w+", re.sub(_NAME, " ", text).lower())
@@ -46,13 +46,14 @@ def criterion_is_name_only(text: str) -> bool:
 
 
 def gate_is_name_only(script: str) -> bool:
+    """Whether every step of a gate's command only tests that a file or a name exists."""
     steps = [" ".join(step.split()) for step in re.split(r"&&|\|\||[;|\n]", script) if step.strip()]
     runs_more = re.search(r"[$<]\(|`", script)
     return not runs_more and all(_PRESENCE_TEST.fullmatch(step) for step in steps)
 
 
 def by_reading(map_: Map, name: str, files: Sequence[str]) -> Iterator[Finding]:
-    """What can be told of a contract without running anything."""
+    """The weaknesses of a contract that can be found without running anything."""
     contract = map_.contracts[name]
     if gate_is_name_only(contract.acceptance):
         yield finding(name, "name-only", "Its gate only checks that a name or file exists. Have it test behaviour.")

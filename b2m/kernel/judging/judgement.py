@@ -23,18 +23,21 @@ ANSWER_SCHEMA = {
 
 
 class Vote(Record, frozen=True):
+    """One answer of the model on one criterion."""
+
     passed: bool = field(name="pass")
     reason: str
 
 
 class Ruling(Record, frozen=True):
-    """One criterion. `votes` holds only the answers that were votes."""
+    """What the votes on one criterion came to. `votes` leaves out the answers that could not be read."""
 
     text: str
     outcome: Literal["passed", "failed", "undecided"]
     votes: tuple[Vote, ...]
 
     def objection(self) -> str:
+        """The criterion, its outcome and the reasons of the votes against it, as one line."""
         reasons = dict.fromkeys(inline(vote.reason) for vote in self.votes if not vote.passed)
         return f'"{inline(self.text)}" {self.outcome}: {" / ".join(reasons) or "too few answers were votes"}'
 
@@ -56,6 +59,7 @@ class Judgement(Record, frozen=True, omit_defaults=False):
     created: str | None = None
 
     def objections(self) -> list[str]:
+        """What was found wanting: the failed checks, or else each criterion that did not pass."""
         unmet = (ruling.objection() for ruling in self.criteria if ruling.outcome != "passed")
         return list(self.failed_checks or unmet)
 
@@ -74,6 +78,7 @@ class Judged(Struct, frozen=True):
 
 
 def vote(answer: str) -> Vote | None:
+    """The vote in a model's answer, or None if the answer is not of the form asked for."""
     match json_object(answer):
         case {"pass": bool(passed), "reason": str(reason)}:
             return Vote(passed, clipped(reason, _MOST_REASON_BYTES))
@@ -81,7 +86,10 @@ def vote(answer: str) -> Vote | None:
 
 
 def ruling(criterion: str, answers: Sequence[str]) -> Ruling:
-    """The majority is of the votes asked for, so an answer that is no vote never helps a criterion pass."""
+    """Count the answers on one criterion.
+
+    The majority is of the votes asked for, so an answer that is no vote never helps a criterion pass.
+    """
     votes = tuple(filter(None, map(vote, answers)))
     ayes = sum(each.passed for each in votes)
     noes = len(votes) - ayes
@@ -91,11 +99,12 @@ def ruling(criterion: str, answers: Sequence[str]) -> Ruling:
 
 
 def score(rulings: Sequence[Ruling]) -> float:
+    """The share of the criteria that passed."""
     return sum(each.outcome == "passed" for each in rulings) / len(rulings)
 
 
 def work_digest(criteria: Sequence[str], digests: Mapping[str, str]) -> str:
-    """The same for the same files, so that submitting them again buys no second roll."""
+    """A digest of the criteria and the files, so that the same work submitted again is not judged again."""
     return sha256(repr((tuple(criteria), sorted(digests.items()))).encode()).hexdigest()[:32]
 
 
@@ -119,11 +128,14 @@ def work_text(files: Mapping[str, str], most: int) -> tuple[str, list[str]]:
             shown[path] = f"{heading}\n{fenced(clipped(files[path], share))}"
             room -= size(shown[path]) + 2
     unseen = len(files) - len(shown)
-    parts = [shown[path] for path in files if path in shown] + [f"[cut: {unseen:,} more files]"] * bool(unseen)
+    parts = [shown[path] for path in files if path in shown]
+    if unseen:
+        parts.append(f"[cut: {unseen:,} more files]")
     return "\n\n".join(parts) or "(It lists no files.)", sorted(cut)
 
 
 def question(frame: str, notes: str, work: str, criterion: str) -> str:
+    """The prompt that asks a model whether some work meets one criterion."""
     return "\n\n".join(_question(frame, notes, work, criterion)) + "\n"
 
 

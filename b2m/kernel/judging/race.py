@@ -27,14 +27,17 @@ ANSWER_SCHEMA = {
 
 
 class Preference(Struct, frozen=True):
-    """`A` is the rival that the model read first."""
+    """One answer of the model on two rivals. `A` is the rival that the model read first."""
 
     winner: Literal["A", "B", "tie"]
     reason: str
 
 
 class Pair(Struct, frozen=True):
-    """The first vote is on `refs` in their order, and the second on them swapped. None is no vote."""
+    """The comparison of two rivals, asked in both orders.
+
+    The first vote is on `refs` in their order, and the second on them swapped. None is no vote.
+    """
 
     refs: tuple[str, str]
     votes: tuple[Preference | None, Preference | None]
@@ -42,12 +45,17 @@ class Pair(Struct, frozen=True):
 
 
 class Out(Struct, frozen=True):
+    """A rival that was disqualified, and why."""
+
     ref: str
     reason: str
 
 
 class Race(Struct, frozen=True):
-    """`ranking` holds the places, best first. `cut` names each rival's files that the model did not see whole."""
+    """The result of a race, as it is reported and stored.
+
+    `ranking` holds the places, best first. `cut` names each rival's files that the model did not see whole.
+    """
 
     name: str
     ranking: list[list[str]]
@@ -67,7 +75,10 @@ def rubric_path(name: str) -> str:
 
 
 def disqualification(contract: Contract, diff: Diff) -> str | None:
-    """Why a rival is out whatever the guard says, which lets a change edit the gate of a contract that it retires."""
+    """Why a rival is out for changing the rubric or the gate, or None if it changed neither.
+
+    The guard is not enough here: it lets a change edit the gate of a contract that the change retires.
+    """
     if (rubric := rubric_path(contract.name)) in diff.changes:
         return f"It changed the rubric, {rubric}."
     edited = [path for path, change in diff.changes.items() if change.blob and not path.startswith("../")]
@@ -77,7 +88,10 @@ def disqualification(contract: Contract, diff: Diff) -> str | None:
 
 
 def blinded(paths: Iterable[str]) -> dict[str, str]:
-    """The paths that the model may see, each under a name that holds no id. Records say who did what, and when."""
+    """The paths that the model may see, each with the name to show it under.
+
+    Records and the ids in `impl/` are hidden, since they tell who did what, and when.
+    """
     ids: dict[str, int] = {}
 
     def numbered(folder: re.Match[str]) -> str:
@@ -88,7 +102,10 @@ def blinded(paths: Iterable[str]) -> dict[str, str]:
 
 
 def prompt(frame: str, rubric: str, first: str, second: str) -> str:
-    """`first` and `second` are the rivals' work, already fenced."""
+    """The prompt that asks a model which of two rivals is better.
+
+    `first` and `second` are the rivals' work, already fenced.
+    """
     parts = (
         frame.rstrip(),
         "## Comparison",
@@ -106,6 +123,7 @@ def prompt(frame: str, rubric: str, first: str, second: str) -> str:
 
 
 def vote(answer: str) -> Preference | None:
+    """The preference in a model's answer, or None if the answer is not of the form asked for."""
     match json_object(answer):
         case {"winner": "A" | "B" | "tie" as winner, "reason": str(reason)}:
             return Preference(winner, clipped(reason, MAX_REASON_BYTES))
@@ -113,14 +131,20 @@ def vote(answer: str) -> Preference | None:
 
 
 def decided(refs: tuple[str, str], forward: str, backward: str) -> Pair:
-    """A pair is won only if both orders agree, so a liking for the first or the last place wins nothing."""
+    """The result for two rivals, from the model's answers in both orders.
+
+    A pair is won only if both orders agree, so a liking for the first or the last place wins nothing.
+    """
     votes = vote(forward), vote(backward)
     winners: dict[tuple[str | None, ...], str] = {("A", "B"): refs[0], ("B", "A"): refs[1]}
     return Pair(refs, votes, winners.get(tuple(each.winner if each else None for each in votes)))
 
 
 def ranking(refs: Iterable[str], pairs: Sequence[Pair]) -> list[list[str]]:
-    """Everyone in a place beat everyone below it. So rivals that tied, or that beat each other in a ring, share one."""
+    """The rivals grouped into places, best first.
+
+    Everyone in a place beat everyone below it. So rivals that tied, or that beat each other in a ring, share one.
+    """
     beaten: dict[str, set[str]] = {ref: set() for ref in refs}
     for pair in pairs:
         if pair.winner:

@@ -43,6 +43,7 @@ def reach(starts: Iterable[str], step: Callable[[str], Iterable[str]]) -> set[st
 
 
 def inverted(edges: Edges) -> dict[str, list[str]]:
+    """The same edges, each pointing the other way."""
     sources = defaultdict(list)
     for name, targets in edges.items():
         for target in targets:

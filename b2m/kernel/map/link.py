@@ -14,6 +14,7 @@ _MOST_SUGGESTIONS = 5
 
 
 def link(records: RecordSet) -> Map:
+    """Check the references among the records, and build the map from those that are sound."""
     return _Linker(records).map()
 
 
@@ -23,7 +24,7 @@ class _Linker:
         by_name = {contract.name: contract for contract in records.contracts.values()}
         self.contracts = {name: by_name[name] for name in sorted(by_name)}
         self.errors = [Problem(path, fault) for path, faults in records.faults.items() for fault in faults]
-        self.warnings = list(self._oddities())
+        self.warnings = list(self._unknown_fields())
 
     def map(self) -> Map:
         deprecations = self._deprecations()
@@ -46,7 +47,7 @@ class _Linker:
         )
 
     def _is_known(self, name: str, path: str, role: str, remedy: str) -> bool:
-        """Report an unknown name, unless its own file has been reported: one cause gets one message."""
+        """Whether a contract exists. If not, that is reported, unless its own file has been reported already."""
         if name in self.contracts:
             return True
         if contract_path(name) not in self.records.faults:
@@ -55,13 +56,14 @@ class _Linker:
             self.errors.append(Problem(path, f'{role} "{name}".{hint} {remedy}'))
         return False
 
-    def _oddities(self) -> Iterator[Problem]:
+    def _unknown_fields(self) -> Iterator[Problem]:
         for path, fields in self.records.unknown.items():
             known = (self.records.get(path) or self.records.settings).__struct_fields__
             for key in fields:
                 yield Problem(path, f'unknown field "{key}" has no effect.{suggestion(key, known)}')
 
     def _deprecations(self) -> dict[str, Deprecation]:
+        """The line of the log that counts for each contract: the first to name a successor, else the first."""
         lines, markers = parse_log(self.records.log)
         if markers:
             remedy = "Delete the marker lines, and keep the lines of both sides."
@@ -150,11 +152,13 @@ class _Linker:
 
 
 def _in_play(attempts: Attempts, deprecations: dict[str, Deprecation]) -> Attempts:
+    """The submissions that can still count: those of live contracts that were not given up."""
     live = ((name, group) for name, group in attempts.items() if name not in deprecations)
     return {name: playing for name, group in live if (playing := [a for a in group if a.dead_end is None])}
 
 
 def _key(path: str) -> str:
+    """An attempt's key, `CONTRACT/ID`, from the path of one of its records."""
     return path[len("impl/") : path.rindex("/")]
 
 

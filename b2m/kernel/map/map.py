@@ -16,7 +16,10 @@ from b2m.kernel.records.types import Contract, DeadEnd, Law, Submission, moment
 
 
 class Attempt(Struct, frozen=True, gc=False):
-    """One folder under `impl/`: a submission, a dead end, or a submission that became one."""
+    """One try at a contract, as its folder under `impl/` records it. `key` is `CONTRACT/ID`.
+
+    The folder holds a submission, a dead end, or both if the submission was given up.
+    """
 
     key: str
     contract: str
@@ -30,10 +33,12 @@ class Attempt(Struct, frozen=True, gc=False):
         return self.key.rpartition("/")[2]
 
     def seniority(self) -> tuple[datetime, str]:
+        """A sort key that puts the oldest attempt first."""
         record = self.submission or self.dead_end
         return moment(record.created if record else None), self.key
 
     def last_touched(self) -> tuple[datetime, str]:
+        """A sort key by the time of the attempt's newest record."""
         given_up = moment(self.dead_end.created if self.dead_end else None)
         return max(self.seniority()[0], given_up), self.key
 
@@ -42,7 +47,10 @@ Attempts: TypeAlias = dict[str, list[Attempt]]
 
 
 class Map(Struct, frozen=True, dict=True):
-    """Tables are in name order and attempts are oldest first. A record with an error is in `errors` alone."""
+    """A project's contracts, attempts and laws, linked into one graph. It holds no status.
+
+    Tables are in name order and attempts are oldest first. A record with an error is in `errors` alone.
+    """
 
     contracts: dict[str, Contract]
     attempts: Attempts
@@ -66,6 +74,7 @@ class Map(Struct, frozen=True, dict=True):
         raise NotFound(f'There is no contract "{name}".', hint)
 
     def live_contract(self, name: str) -> Contract:
+        """The contract that a user named, which is refused if it is deprecated."""
         contract = self.contract(name)
         if name in self.deprecations:
             live = self.live_version(name)
@@ -108,6 +117,7 @@ class Map(Struct, frozen=True, dict=True):
 
     @cached_property
     def dependents(self) -> graphs.Edges:
+        """For each contract, those whose submissions in play import it."""
         return graphs.inverted(self.imports)
 
     @cached_property
@@ -124,7 +134,7 @@ class Map(Struct, frozen=True, dict=True):
         return graphs.reach(names, lambda name: self.dependents.get(name, ()))
 
     def scope_of(self, name: str) -> set[str]:
-        """Like `below`, with the successors of deprecated imports: all the work that `name` can still need."""
+        """All the work that `name` can still need: `with_imports`, and the successors of deprecated imports."""
         self.contract(name)
         return graphs.reach([name], lambda name: self.imports.get(name) or [self.successors.get(name, name)])
 
@@ -142,6 +152,7 @@ class Map(Struct, frozen=True, dict=True):
 
 
 def imports_of(attempts: list[Attempt]) -> tuple[str, ...]:
+    """All that some attempts import, each name once."""
     if len(attempts) == 1:
         return attempts[0].imports
     return tuple(dict.fromkeys(name for attempt in attempts for name in attempt.imports))

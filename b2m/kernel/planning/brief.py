@@ -52,14 +52,14 @@ _OPTIONAL = """\
 
 
 def recent_decompositions(map_: Map) -> list[Attempt]:
-    """Newest first, in play or not."""
+    """The newest submissions that split a contract, newest first, in play or not."""
     attempts = (attempt for attempts in map_.attempts.values() for attempt in attempts)
     splits = (attempt for attempt in attempts if attempt.submission and attempt.submission.kind == "decomposition")
     return nlargest(MOST_DECOMPOSITIONS, splits, key=Attempt.seniority)
 
 
 def brief(frame: str, map_: Map, past: Sequence[Attempt], standing: Standing, judgements: Judgements) -> str:
-    """`standing` covers the contracts of the `past` decompositions, and their imports."""
+    """The planner's prompt. `standing` covers the contracts of the `past` decompositions, and their imports."""
     shapes = "\n".join(line for attempt in past for line in _decomposition(map_, attempt, standing, judgements))
     failing = "\n".join(
         f'- "{_short(row.text)}" failed {row.failed} of {row.judged} times. Last reason: "{_short(row.reason)}"'

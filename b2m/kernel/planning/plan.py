@@ -47,7 +47,10 @@ class Answer(Record, frozen=True):
 
 
 class Plan(Struct, frozen=True, kw_only=True):
-    """A draft, and what came of it. `digest` is of the contract as the model saw it. `key` is set once applied."""
+    """A proposed split of a contract, and what came of applying it.
+
+    `digest` is of the contract as the model saw it. `key` is set once applied.
+    """
 
     contract: str
     digest: str
@@ -61,11 +64,14 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 
 class Brief(Struct, frozen=True):
+    """The planner's prompt, and the warnings from making it."""
+
     text: str
     warnings: list[str]
 
 
 def digest(contract: Contract) -> str:
+    """A digest of a contract, by which a draft made for an earlier text of it is known to be stale."""
     return sha256(msgspec.json.encode(contract)).hexdigest()[:16]
 
 
@@ -84,7 +90,10 @@ def read_draft(contract: Contract, fields: Fields, source: str) -> Plan:
 
 
 def check_children(map_: Map, plan: Plan) -> None:
-    """What the children must be among themselves. Each is also checked as any new contract is."""
+    """Refuse children that are too few or too many, share a name, or wait for what is above them.
+
+    Each is also checked as any new contract is.
+    """
     if len(plan.children) not in (2, 3):
         raise Refusal(f"A plan has two or three children, and this one has {len(plan.children)}.")
     above = map_.with_dependents([plan.contract])

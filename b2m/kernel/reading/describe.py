@@ -8,6 +8,7 @@ from b2m.kernel.status import Standing
 
 
 def attempts(map_: Map, standing: Standing, name: str) -> list[AttemptDetail]:
+    """The attempts at a contract with their verdicts, oldest first."""
     return [_detail(attempt, standing) for attempt in map_.attempts.get(name, ())]
 
 

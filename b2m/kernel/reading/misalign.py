@@ -15,14 +15,17 @@ from b2m.kernel.messages.errors import listed
 from b2m.kernel.records.paths import kind_at
 
 LEAST_COCHANGES = 2
-# A commit that changes more mapped files is a sweep, such as a reformatting, and its pairs would say nothing.
+# A commit that changes more mapped files is a reformatting or the like, and its pairs would say nothing.
 MOST_FILES = 50
 
 Pair = tuple[str, str]
 
 
 class Commit(Struct, frozen=True):
-    """`changed` holds paths as they were after the commit. `renamed` leads from old paths to new ones."""
+    """The files that one commit touched.
+
+    `changed` holds paths as they were after the commit. `renamed` leads from old paths to new ones.
+    """
 
     id: str
     changed: list[str]
@@ -30,11 +33,15 @@ class Commit(Struct, frozen=True):
 
 
 class File(Struct, frozen=True):
+    """A file, and the contracts whose submissions list it."""
+
     path: str
     contracts: list[str]
 
 
 class Coupling(Struct, frozen=True):
+    """Two files that often changed together, although no import joins their contracts."""
+
     files: tuple[File, File]
     cochanges: int
     commits: list[str]
@@ -42,12 +49,14 @@ class Coupling(Struct, frozen=True):
 
 
 class Unmapped(Struct, frozen=True):
+    """A file that changed, and that no submission lists."""
+
     path: str
     changes: int
 
 
 class Misalignment(Struct, frozen=True):
-    """`sweeping` are the commits that were too large to pair."""
+    """What `misalign` reports. `sweeping` are the commits that were too large to pair."""
 
     commits: int
     findings: list[Coupling]
@@ -60,7 +69,10 @@ class Misalignment(Struct, frozen=True):
 def misalignment(
     map_: Map, files: Collection[str], commits: Sequence[Commit], earlier: Iterable[Commit]
 ) -> Misalignment:
-    """`files` are those that exist now. Commits are newest first, and only the renames of the `earlier` ones count."""
+    """Compare the files that commits changed together with the map's imports.
+
+    `files` are those that exist now. Commits are newest first, and only the renames of the `earlier` ones count.
+    """
     changed, former = _under_present_names(files, commits, earlier)
     owners = _owners(map_)
     changes = Counter(path for paths in changed.values() for path in paths if not kind_at(path))
@@ -131,7 +143,10 @@ def _enclosing(paths: Iterable[str]) -> Iterator[str]:
 def _unrelated(
     map_: Map, pairs: Sequence[Pair], claims: dict[str, set[str]], owners: dict[str, set[str]]
 ) -> Iterator[Pair]:
-    """One walk up the map answers for all pairs: each claim in question is a bit, which rises to all that import it."""
+    """The pairs of files whose contracts no chain of imports joins.
+
+    One walk up the map answers for all pairs: each claim in question is a bit, which rises to all that import it.
+    """
     paths = {path for pair in pairs for path in pair}
     bits = {claim: 1 << place for place, claim in enumerate({claim for path in paths for claim in claims[path]})}
     graph: nx.DiGraph[str] = nx.DiGraph(list(map_.successors.items()))

@@ -18,7 +18,7 @@ State = Literal["done", "open", "frontier", "failed", "blocked", "deprecated"]
 
 
 class PageAttempt(Struct, frozen=True, omit_defaults=True, gc=False):
-    """An attempt. `imports` are positions in `PageData.contracts`."""
+    """An attempt, as the page shows it. `imports` are positions in `PageData.contracts`."""
 
     id: str
     verdict: Verdict
@@ -30,7 +30,7 @@ class PageAttempt(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Place(Struct, frozen=True, omit_defaults=True, gc=False):
-    """A contract. `failure` is the output of its gate, if that failed in this pass."""
+    """A contract, as the page shows it. `failure` is the output of its gate, if that failed in this pass."""
 
     name: str
     state: State
@@ -63,7 +63,7 @@ class Level(Struct, frozen=True):
 
 
 class PageData(Struct, frozen=True):
-    """It holds no timings, so two passes over the same map give equal atlases."""
+    """All that the page shows of one project. It holds no timings, so two passes over one map give equal data."""
 
     project: str
     structural: bool

@@ -10,6 +10,7 @@ _FILLER = frozenset(["and", "are", "for", "from", "its", "returns", "that", "the
 
 
 def folded(text: str) -> str:
+    """The text in lower case and without accents."""
     if text.isascii():
         return text.lower()
     return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold())))

@@ -59,7 +59,7 @@ def convert(kind: type[R], fields: Fields) -> tuple[R, Fields]:
 
 
 def build(kind: type[R], fields: Fields, source: str) -> R:
-    """A new record, held to the same rules as a stored one."""
+    """A new record from its fields, checked as a stored one is. `source` names it in errors."""
     try:
         return decode(kind, json.dumps(fields).encode())[0]
     except Malformed as error:
@@ -76,6 +76,7 @@ def fields_of(record: Record) -> Fields:
 
 
 def encode(record: Record | Fields) -> bytes:
+    """The bytes of a record's file."""
     fields = fields_of(record) if isinstance(record, Record) else record
     data = (json.dumps(fields, indent=2, ensure_ascii=False) + "\n").encode()
     _check_size(data)
@@ -92,6 +93,7 @@ def schema(kind: type[Record]) -> Fields:
 
 
 def parse_json(data: bytes) -> Fields:
+    """The one JSON object in a file. Anything else is refused, with the cause in plain words."""
     _check_size(data)
     try:
         value = json.loads(parse_text(data), parse_constant=_refuse_constant)
@@ -138,6 +140,7 @@ def repeated_keys(data: bytes) -> list[str]:
 
 
 def leaves_project(path: str) -> bool:
+    """Whether a path is absolute, or climbs out of the project with `..`."""
     return path.startswith("/") or (".." in path and posixpath.normpath(path).split("/")[0] == "..")
 
 
@@ -189,7 +192,7 @@ def _syntax_fault(error: json.JSONDecodeError) -> str:
 
 
 def _schema_faults(kind: type[Record], known: Fields, unknown: Fields) -> Iterator[str]:
-    """Every fault at once, where msgspec stops at the first."""
+    """Every way in which some fields break a record's schema. msgspec stops at the first."""
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
 
@@ -213,7 +216,7 @@ def _checked(record: R) -> R:
 
 
 def _value_faults(record: Record) -> Iterator[str]:
-    """What a type cannot say."""
+    """The faults of a record that its types cannot rule out, such as a path that leaves the project."""
     paths: tuple[str, ...] = ()
     if isinstance(record, Submission):
         paths = record.files

@@ -10,6 +10,8 @@ _CONFLICT_MARKER = re.compile(r"([<=>|])\1{6}(\s|$)")
 
 
 class Deprecation(Struct, frozen=True):
+    """One line of the log: a contract is retired, with or without a successor."""
+
     name: str
     successor: str | None
     reason: str

@@ -35,12 +35,13 @@ def fault(glob: str) -> str | None:
 
 
 def matches(globs: Globs, path: str) -> bool:
+    """Whether the globs match a path, as they would in a gitignore file."""
     # pathspec's wildcards stop at a line break, which a file's name can hold.
     return _matcher(globs)(path.replace("\n", "\r"))
 
 
 class Finder:
-    """Selects from sorted `paths` many times over, without trying every path each time."""
+    """Matches many sets of globs against the same sorted `paths`, without trying every path each time."""
 
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths = paths
@@ -86,7 +87,7 @@ def includes(wider: Globs, narrower: Globs) -> bool:
 
 
 def _witnesses(glob: str) -> list[str]:
-    """Paths that a glob stands for, with names that only a wildcard can match wherever it leaves a choice."""
+    """Sample paths that a glob matches. Where it leaves a choice, they have names that only a wildcard matches."""
     glob, name = _undotted(glob), "\ue000" * 300
     stems = [glob] if "/" in glob.rstrip("/") else [glob, f"**/{glob}"]
     stems = [stem.replace("**/", folders) for stem in stems for folders in ("", f"{name}/" * 9)]
@@ -108,7 +109,7 @@ def within(paths: Sequence[str], path: str) -> Sequence[str]:
 
 
 def _undotted(glob: str) -> str:
-    """People write `./tests`, which in a gitignore file would match nothing."""
+    """The glob with a leading `./` turned into `/`. In a gitignore file, `./tests` would match nothing."""
     return re.sub(r"^(!?)\./", r"\1/", glob)
 
 

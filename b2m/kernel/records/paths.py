@@ -28,7 +28,7 @@ def dead_end_path(key: str) -> str:
 
 
 def kind_at(path: str) -> str | None:
-    """Which kind of record belongs at a path, if any. Hidden files are editors' and systems' litter."""
+    """Which kind of record belongs at a path, if any. Hidden files, which editors and systems leave, are none."""
     if "/." in path:
         return None
     match path.split("/"):
@@ -54,6 +54,7 @@ def meant_as(path: str) -> str | None:
 
 
 def check_new_name(name: str, existing: Iterable[str], what: str = "contract") -> None:
+    """Refuse a name that is malformed, or that is taken in any mix of upper and lower case."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", name) or len(name) > MAX_NAME:
         raise Refusal(
             f'"{name[:MAX_NAME]}" cannot name a {what}.',
@@ -66,7 +67,7 @@ def check_new_name(name: str, existing: Iterable[str], what: str = "contract") -
 
 
 def next_version(name: str, taken: Container[str]) -> str:
-    """`add` is followed by `add-v2`, and that by `add-v3`. `taken` is case-folded."""
+    """The first free name for a successor: `add-v2` after `add`, then `add-v3`. `taken` is case-folded."""
     versioned = re.fullmatch(r"(.+)-v([0-9]{1,9})", name)
     stem, number = (versioned[1], int(versioned[2]) + 1) if versioned else (name, 2)
     while f"{stem}-v{number}".casefold() in taken:

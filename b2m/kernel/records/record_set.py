@@ -15,7 +15,10 @@ _TABLES = ("contracts", "submissions", "dead_ends", "laws", "unknown", "faults")
 
 
 class RecordSet(Struct):
-    """Every table is keyed by path. A file that could not be decoded is in `faults` alone."""
+    """The decoded record files of a project.
+
+    Every table is keyed by path. A file that could not be decoded is in `faults` alone.
+    """
 
     contracts: dict[str, Contract] = field(default_factory=dict)
     submissions: dict[str, Submission] = field(default_factory=dict)
@@ -37,6 +40,7 @@ class RecordSet(Struct):
                 self.unknown[path] = unknown
 
     def drop(self, path: str) -> None:
+        """Forget the file at `path`."""
         for table in _TABLES:
             getattr(self, table).pop(path, None)
         match kind_at(path):

@@ -14,7 +14,7 @@ REPORT = "B2M_REPORT"
 
 
 class Record(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    pass
+    """The base of every type that is stored in a file."""
 
 
 class Contract(Record, frozen=True, kw_only=True):
@@ -43,6 +43,7 @@ class Contract(Record, frozen=True, kw_only=True):
 
     @property
     def is_placeholder(self) -> bool:
+        """Whether the interface still says TODO. Such a contract is not frozen yet."""
         return self.interface.startswith("TODO")
 
 

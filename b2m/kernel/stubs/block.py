@@ -9,7 +9,10 @@ _FENCE = re.compile(r"(`{3,}+|~{3,}+)([^`]*)")
 
 
 class BadBlock(Exception):
-    """`line` counts from the start of the interface, and is 0 for a fault of the whole block."""
+    """A stub block that cannot be used.
+
+    `line` counts from the start of the interface, and is 0 for a fault of the whole block.
+    """
 
     def __init__(self, cause: str, line: int = 0) -> None:
         super().__init__(cause)

@@ -102,7 +102,10 @@ def _is_dunder(name: str) -> bool:
 
 
 def _stand_ins(contract: str, named: dict[str, ast.stmt]) -> Iterator[str]:
-    """A class keeps one base that is known to be there, and an exception stays one so that a parent can catch it."""
+    """The code that runs in place of each declaration.
+
+    A class keeps one base that is known to be there, and an exception stays one so that a parent can catch it.
+    """
     classes: set[str] = set()
     exceptions = _EXCEPTIONS - named.keys()
     for name, node in named.items():
@@ -115,7 +118,10 @@ def _stand_ins(contract: str, named: dict[str, ast.stmt]) -> Iterator[str]:
 
 
 def _stand_in(name: str, node: ast.stmt, symbol: str, base: str = "", is_type: bool = False) -> str:
-    """No instance can be made, so a plain function does for any method, and it raises before anything is awaited."""
+    """A function that raises, or a class whose methods all do.
+
+    No instance can be made, so a plain function does for any method, and it raises before anything is awaited.
+    """
     if not is_type:
         return _raising(name, symbol)
     members = {_name(member): member for member in node.body} if isinstance(node, ast.ClassDef) else {}

@@ -24,7 +24,7 @@ def contract_names(project: Project) -> list[str]:
 
 
 def draft_contract(project: Project, fields: Fields) -> tuple[Contract, dict[str, bytes]]:
-    """A contract that may join the map, and its file."""
+    """A new contract and its file, not yet written. A bad or taken name, or a bad field, is refused."""
     name = fields.get("name")
     if not isinstance(name, str):
         raise Refusal("The contract has no name.", 'Give one as an argument, or as "name" in the draft.')
@@ -35,7 +35,7 @@ def draft_contract(project: Project, fields: Fields) -> tuple[Contract, dict[str
 
 
 def draft_warnings(after: Map, name: str) -> list[str]:
-    """What a new contract says that has no effect."""
+    """Warnings about the fields of a new contract that have no effect."""
     contract, path = after.contracts[name], contract_path(name)
     warnings = [str(warning) for warning in after.warnings if warning.path == path]
     if contract.min_tests and REPORT not in contract.acceptance:
@@ -54,12 +54,13 @@ def existing_gate_files(project: Project, record: Contract | Law) -> list[str]:
 
 
 def new_attempt(project: Project, name: str) -> tuple[str, str]:
-    """An id that no other branch will choose, and the time for `created`."""
+    """The id of a new attempt, which no other branch will choose, and its `created` time."""
     now = datetime.now(UTC)
     return new_id(now), timestamp(project.map, name, now)
 
 
 def require_reason(reason: str) -> str:
+    """The reason, which is refused if it is blank."""
     if not reason.strip():
         raise Refusal("The reason is blank.", "Say why, in --reason: the next reader has nothing else to go on.")
     return reason
