@@ -44,7 +44,7 @@ function showDetail(folds, name, { onClose, onUnfold, onFold }) {
     tried("Attempts", attempts.filter((attempt) => !attempt.dead_end)),
     tried("Dead ends", attempts.filter((attempt) => attempt.dead_end)),
     related("Versions, oldest first", versions),
-    related("Waits for", model.atlas.waiting.find((held) => held.name === name)?.waits_for ?? []),
+    related("Waits for", model.pageData.waiting.find((each) => each.name === name)?.waits_for ?? []),
     related("Imported by", model.dependents(name)),
     related("Serves", serves ? [serves] : []),
   );
@@ -99,7 +99,7 @@ function attemptCard(model, { id, verdict, imports = [], files = [], notes, crea
     dead_end?.output && h("pre.failure", {}, dead_end.output),
     dead_end?.ref && h("small", {}, `Kept at ${dead_end.ref}`),
     notes && prose(notes),
-    links(model, imports.map((position) => model.atlas.contracts[position].name)),
+    links(model, imports.map((position) => model.pageData.contracts[position].name)),
     files.length && h("small", {}, files.join(", ")),
   ];
 }

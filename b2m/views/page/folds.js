@@ -88,7 +88,7 @@ class Folds {
   /** The way to the best work that is near the top, and then the largest subtrees, as far as a screen holds them. */
   #openTopLevels() {
     const { model } = this;
-    const near = model.atlas.frontier.filter(({ name }) => model.depth(name) <= OPENING.depth);
+    const near = model.pageData.frontier.filter(({ name }) => model.depth(name) <= OPENING.depth);
     for (const { name } of near.slice(0, OPENING.tasks)) this.reveal(name);
     const rows = () => [...this.shown().keys()].filter((name) => !this.isUnfolded(name)).length;
     let level = [TOP];

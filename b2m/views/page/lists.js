@@ -8,13 +8,13 @@ const REASONS = {
   "child-blocked": "needs another split",
 };
 
-function showTotals({ atlas, totals }, states, onFilter) {
-  const name = atlas.under ? `${atlas.project} / ${atlas.under}` : atlas.project;
-  const live = atlas.contracts.length - totals.deprecated;
+function showTotals({ pageData, totals }, states, onFilter) {
+  const name = pageData.under ? `${pageData.project} / ${pageData.under}` : pageData.project;
+  const live = pageData.contracts.length - totals.deprecated;
   document.title = `${name} · b2m map`;
   fill(byId("project"), name);
   fill(byId("total"), `${figure(totals.done)} of ${counted(live, "contract")} done`);
-  byId("structural").hidden = !atlas.structural;
+  byId("structural").hidden = !pageData.structural;
 
   const filter = (state) =>
     h(
@@ -29,7 +29,7 @@ function showTotals({ atlas, totals }, states, onFilter) {
 
 /** The contracts that were `found`, or the frontier if nothing is being looked for. */
 function showList(model, found) {
-  const contracts = found ?? model.atlas.frontier.map(({ name }) => model.contracts.get(name));
+  const contracts = found ?? model.pageData.frontier.map(({ name }) => model.contracts.get(name));
   const nothing = found ? "No contract matches." : `Nothing ${model.totals.open ? "can be worked on now" : "is open"}.`;
   fill(
     byId("list"),

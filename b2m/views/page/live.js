@@ -5,15 +5,15 @@ const POLL_MS = 1000;
 // A large project is slow to answer, and an open page must leave the machine to the gates.
 const REST = { perAnswer: 4, longestMs: 15_000 };
 
-/** Call `onAtlas` with each new atlas, and keep the header's word on the connection true. */
-async function followServer(onAtlas) {
+/** Call `onPageData` with the page's data whenever it changes, and keep the header's word on the connection true. */
+async function followServer(onPageData) {
   const token = new URLSearchParams(location.search).get("token");
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
 
   async function poll() {
     const response = await fetch("/api/atlas", { headers, cache: "no-store" });
     if (response.status === 200) {
-      onAtlas(await response.json());
+      onPageData(await response.json());
       headers["If-None-Match"] = response.headers.get("ETag") ?? "";
     } else if (response.status !== 304) {
       const { error, remedy } = await response.json().catch(() => ({}));

@@ -56,12 +56,12 @@ function select(name) {
   fill(byId("spoken"), selected && `${selected}: ${STATES[model.contracts.get(selected).state].label}`);
 }
 
-function update(atlas) {
+function update(pageData) {
   const wasEmpty = !model.contracts.size;
-  model = new Model(atlas);
+  model = new Model(pageData);
   folds.follow(model);
   if (!model.contracts.has(selected)) selected = null;
-  showLaws(atlas);
+  showLaws(pageData);
   refilter();
   if (wasEmpty) drawing.fit();
 }
@@ -150,7 +150,7 @@ byId("in").onclick = PAGE_KEYS["+"];
 byId("out").onclick = PAGE_KEYS["-"];
 
 setTheme(darkness.matches);
-showLaws(model.atlas);
+showLaws(model.pageData);
 refilter();
 if (location.hash) select(named());
 drawing.fit();

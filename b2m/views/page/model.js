@@ -1,4 +1,4 @@
-// An atlas, indexed: what lies under each contract, a way down to each, and search.
+// The page's data, indexed: what lies under each contract, a way down to each, and search.
 "use strict";
 
 const TOP = ""; // Stands above the roots. No contract has this name.
@@ -11,12 +11,12 @@ class Model {
   #sizes = new Map();
   #texts;
 
-  constructor(atlas) {
-    this.atlas = atlas;
+  constructor(pageData) {
+    this.pageData = pageData;
     this.contracts = new Map();
-    this.tasks = new Map(atlas.frontier.map((task) => [task.name, task]));
+    this.tasks = new Map(pageData.frontier.map((task) => [task.name, task]));
     this.totals = Object.fromEntries(Object.keys(STATES).map((state) => [state, 0]));
-    for (const contract of atlas.contracts) {
+    for (const contract of pageData.contracts) {
       this.contracts.set(contract.name, contract);
       this.totals[contract.state] += 1;
     }
@@ -52,9 +52,9 @@ class Model {
   }
 
   dependents(name) {
-    const position = this.atlas.contracts.indexOf(this.contracts.get(name));
+    const position = this.pageData.contracts.indexOf(this.contracts.get(name));
     const importsIt = ({ verdict, imports }) => imports?.includes(position) && !OUT_OF_PLAY.has(verdict);
-    return this.atlas.contracts.filter(({ attempts }) => attempts?.some(importsIt)).map((other) => other.name);
+    return this.pageData.contracts.filter(({ attempts }) => attempts?.some(importsIt)).map((other) => other.name);
   }
 
   /** The contracts in one of `states` (any, if it is empty) that hold every word. Matches by name come first. */
@@ -63,18 +63,18 @@ class Model {
     const holds = (text) => words.every((word) => text.includes(word));
     const rank = ({ name, title = "" }) =>
       name === words[0] ? 0 : holds(name) ? 1 : holds(title.toLowerCase()) ? 2 : 3;
-    this.#texts ??= this.atlas.contracts.map(searchable);
-    return this.atlas.contracts
+    this.#texts ??= this.pageData.contracts.map(searchable);
+    return this.pageData.contracts
       .filter(({ state }, position) => (!states.size || states.has(state)) && holds(this.#texts[position]))
       .sort((a, b) => rank(a) - rank(b));
   }
 
-  /** Edges are read off the atlas each time, as storing those of a large map delays its opening. */
+  /** Edges are read off the data each time, as storing those of a large map delays its opening. */
   #eachEdge(name, visit) {
     for (const { verdict, imports = [] } of this.contracts.get(name)?.attempts ?? []) {
       if (OUT_OF_PLAY.has(verdict)) continue;
       const kind = verdict === "SKETCH_ACCEPTED" ? "sketch" : "import";
-      for (const position of imports) visit(this.atlas.contracts[position].name, kind);
+      for (const position of imports) visit(this.pageData.contracts[position].name, kind);
     }
     for (const child of this.#loose.get(name) ?? []) visit(child, "loose");
   }
@@ -85,17 +85,17 @@ class Model {
   }
 
   #hangLoose() {
-    const held = new Set();
-    for (const name of this.contracts.keys()) this.#eachEdge(name, (child) => held.add(child));
+    const imported = new Set();
+    for (const name of this.contracts.keys()) this.#eachEdge(name, (child) => imported.add(child));
     for (const [name, contract] of this.contracts) {
-      if (!held.has(name)) this.#hang(name, name === this.atlas.under ? TOP : this.#foster(contract, held));
+      if (!imported.has(name)) this.#hang(name, name === this.pageData.under ? TOP : this.#foster(contract, imported));
     }
   }
 
   /** What nothing imports hangs under a neighbouring version, or else under the newest version of what it serves. */
-  #foster({ name, serves, versions = [] }, held) {
+  #foster({ name, serves, versions = [] }, imported) {
     const position = versions.indexOf(name);
-    if (held.has(versions[position - 1])) return versions[position - 1];
+    if (imported.has(versions[position - 1])) return versions[position - 1];
     const parent = versions[position + 1] ?? this.contracts.get(serves)?.versions?.at(-1) ?? serves;
     return parent !== name && this.contracts.has(parent) ? parent : TOP;
   }
