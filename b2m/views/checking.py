@@ -32,7 +32,7 @@ def verification(report: Verification) -> Blocks:
     yield from problems(report.warnings, report.errors)
 
     cached = sum(result.cached for result in report.gates.values())
-    ran = f"{counted(len(report.gates) - cached, 'gate')} run" + f", {cached:,} cached" * bool(cached)
+    ran = f"{counted(len(report.gates) - cached, 'gate')} run{f', {cached:,} cached' if cached else ''}"
     how = "Nothing was run: gates are assumed to pass." if report.structural else f"{ran}."
     yield Line(
         f"{'Green' if report.ok else 'Red'}: {totals(report.status.values())}. {how}", "good" if report.ok else "bad"
@@ -50,6 +50,7 @@ def verification(report: Verification) -> Blocks:
 
 
 def gate_summary(result: GateResult) -> str:
+    """How a gate ended, as the words that follow "The gate"."""
     if result.ok:
         return "passed (cached)" if result.cached else f"passed in {result.seconds:.2f} s"
     if result.timed_out:
@@ -66,8 +67,8 @@ def frontier(report: Frontier) -> Blocks:
         for repair in task.repairs:
             fate = f'is now "{repair.successor}"' if repair.successor else "is deprecated with no successor"
             yield Line(f'"{task.name}" imports "{repair.deprecated}", which {fate}.')
-    for held in report.waiting:
-        yield Line(f'"{held.name}" waits for {listed(held.waits_for)}.')
+    for waiting in report.waiting:
+        yield Line(f'"{waiting.name}" waits for {listed(waiting.waits_for)}.')
     yield from problems(errors=report.errors)
     yield Line(f"{totals(report.totals)}.")
     if report.open:
@@ -78,6 +79,7 @@ def frontier(report: Frontier) -> Blocks:
 
 
 def comparison(report: Comparison) -> Blocks:
+    """The report of `check-immutability`."""
     refusing = set(report.errors)
     for problem in report.violations:
         yield Line(f"violation: {problem}", "bad")
@@ -108,14 +110,14 @@ def audit(report: Audit) -> Blocks:
 
 
 def cache_info(report: CacheInfo) -> Blocks:
-    yield Line(f"{report.path}: {_held(report)}." if report.path else "There is no cache outside git.")
+    yield Line(f"{report.path}: {_contents(report)}." if report.path else "There is no cache outside git.")
 
 
 def cache_cleared(report: CacheInfo) -> Blocks:
-    yield Line(f"Cleared {_held(report)}." if report.path else "There is no cache outside git.")
+    yield Line(f"Cleared {_contents(report)}." if report.path else "There is no cache outside git.")
 
 
-def _held(report: CacheInfo) -> str:
+def _contents(report: CacheInfo) -> str:
     return f"{counted(report.passes, 'cached result')}, {report.bytes / 1e6:.1f} MB"
 
 
@@ -125,6 +127,7 @@ def _row(report: Verification, name: str) -> tuple[str, ...]:
 
 
 def totals(statuses: Iterable[Status] | Mapping[Status, int]) -> str:
+    """The number of contracts of each status, in words."""
     count = Counter(statuses)
     retired = f", {count['deprecated']:,} deprecated" if count["deprecated"] else ""
     return f"{count['done']:,} done, {count['open']:,} open{retired}"

@@ -15,7 +15,7 @@ _SCRIPTS = ("parts", "model", "folds", "looks", "routes", "drawing", "lists", "d
 
 
 def page(page_data: PageData, live: bool = False) -> str:
-    """With `live`, the page follows `/api/atlas` on the server that it came from."""
+    """The HTML of the map's page. With `live`, the page follows `/api/atlas` on the server that it came from."""
     scripts = [_part(f"{name}.js") for name in (*_LIBRARIES, *_SCRIPTS)]
     return Template(_part("index.html")).substitute(
         policy=_policy(scripts, live),
@@ -29,7 +29,7 @@ def page(page_data: PageData, live: bool = False) -> str:
 
 
 def _policy(scripts: list[str], live: bool) -> str:
-    """Only these very scripts may run, and they may reach no other host."""
+    """The page's content security policy: only these very scripts may run, and they may reach no other host."""
     digests = (b64encode(sha256(script.encode()).digest()).decode() for script in scripts)
     allowed = {
         "default-src": "'none'",

@@ -50,10 +50,10 @@ def _next_step(report: Detail) -> str | None:
 
 def matches(report: Matches) -> Blocks:
     for contract in report.contracts:
-        heading = one_line(f"{contract.name}{' (deprecated)' * contract.deprecated}: {contract.title}")
+        heading = one_line(f"{contract.name}{' (deprecated)' if contract.deprecated else ''}: {contract.title}")
         yield Line(f"{heading}\n{contract.excerpt}", "heading")
     for attempt in report.submissions:
-        yield Line(f"{attempt.key}{' (dead end)' * attempt.dead_end}\n{attempt.excerpt}", "heading")
+        yield Line(f"{attempt.key}{' (dead end)' if attempt.dead_end else ''}\n{attempt.excerpt}", "heading")
     if not report.contracts and not report.submissions:
         yield Line("Nothing matches. Try fewer or shorter words.")
 

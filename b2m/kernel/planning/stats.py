@@ -18,7 +18,7 @@ Judgements = Mapping[str, Judgement]
 
 
 class Tally(Struct, frozen=True):
-    """One contract's record. `score` is that of its newest judged submission in play."""
+    """The counts for one contract. `score` is that of its newest judged submission in play."""
 
     name: str
     status: Status
@@ -39,7 +39,10 @@ class Failing(Struct, frozen=True):
 
 
 class Stats(Struct, frozen=True):
-    """`contracts` and the counts of criteria cover live contracts. Attempts and judgements cover all."""
+    """What `stats` reports.
+
+    `contracts` and the counts of criteria cover live contracts. Attempts and judgements cover all.
+    """
 
     status: dict[Status, int]
     attempts: int
@@ -55,7 +58,10 @@ class Stats(Struct, frozen=True):
 
 
 def stats(map_: Map, standing: Standing, judgements: Judgements, warnings: list[str]) -> Stats:
-    """`judgements` holds the newest of each submission, by its key."""
+    """Count a project's contracts, attempts and judged criteria.
+
+    `judgements` holds the newest of each submission, by its key.
+    """
     tallies = [tally(map_, standing, judgements, name) for name in map_.contracts]
     live = [row for row in tallies if row.status != "deprecated"]
     criteria = sum(row.criteria for row in live)
@@ -90,7 +96,10 @@ def tally(map_: Map, standing: Standing, judgements: Judgements, name: str) -> T
 
 
 def failing_most(judgements: Judgements) -> list[Failing]:
-    """The same words in several contracts are one criterion. Undecided is not failed."""
+    """The criteria that failed most often, worst first.
+
+    The same words in several contracts are one criterion. Undecided is not failed.
+    """
     rulings = list(_rulings(judgements))
     failures = [ruling for ruling in rulings if ruling.outcome == "failed"]
     judged, failed = Counter(ruling.text for ruling in rulings), Counter(ruling.text for ruling in failures)
@@ -100,6 +109,6 @@ def failing_most(judgements: Judgements) -> list[Failing]:
 
 
 def _rulings(judgements: Judgements) -> Iterable[Ruling]:
-    """Oldest first."""
+    """The rulings of all the judgements, oldest first."""
     for key in sorted(judgements, key=lambda key: (moment(judgements[key].created), key)):
         yield from judgements[key].criteria
