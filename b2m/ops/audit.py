@@ -1,4 +1,4 @@
-"""`b2m audit`."""
+"""`b2m audit`: finding contracts whose gates prove too little."""
 
 from collections.abc import Iterator, Sequence
 
@@ -66,9 +66,9 @@ def by_running(scratch: Project, attempts: Sequence[Attempt], repeat: int = 1) -
 
 
 def hollow(scratch: Project, attempts: Sequence[Attempt]) -> Iterator[Finding]:
-    """For submissions whose gates pass in a scratch checkout: whether they still do without the work."""
+    """Find the submissions whose gates, which pass in this scratch checkout, still pass without their work."""
     for attempt in attempts:
-        work = work_of(scratch.map, attempt, scratch.files)
+        work = work_of(scratch.followed_map, scratch.follow(attempt), scratch.files)
         gates = holders(scratch.map.contracts.values(), work)
         if not (work := [path for path in work if path not in gates]):
             yield finding(attempt.contract, "inconclusive", f"{attempt.key} lists no file that could be removed.")

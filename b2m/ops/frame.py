@@ -1,4 +1,4 @@
-"""`b2m frame`."""
+"""`b2m frame`: the prompt that asks an agent to meet one contract."""
 
 from msgspec import structs
 
@@ -14,13 +14,17 @@ def frame(dir: Where = None, *, name: str, budget: int = BUDGET) -> Frame:
 
 
 def framed(project: Project, name: str, budget: int = BUDGET, only: str | None = None) -> Frame:
-    """With `only`, it is for a judge, who sees that one criterion and nothing of the attempts."""
-    contract = project.map.live_contract(name)
+    """The frame of a contract in an open project.
+
+    With `only`, it is for a judge, who sees that one criterion and nothing of the attempts.
+    """
+    map_ = project.followed_map
+    contract = map_.live_contract(name)
     skills = {
         path: project.text(f"{path}/SKILL.md" if (project.root / path).is_dir() else path, MAX_SKILL_BYTES)
         for path in contract.skills
     }
     if only:
-        return framing.frame(project.map, structs.replace(contract, criteria=(only,)), project.files, skills, None)
+        return framing.frame(map_, structs.replace(contract, criteria=(only,)), project.files, skills, None)
     judged = judgements.current(project, name)
-    return framing.frame(project.map, contract, project.files, skills, judged.objections() if judged else [], budget)
+    return framing.frame(map_, contract, project.files, skills, judged.objections() if judged else [], budget)

@@ -1,4 +1,4 @@
-"""`b2m judge`."""
+"""`b2m judge`: asking a model whether a submission meets its contract's criteria."""
 
 import posixpath
 import re
@@ -27,8 +27,12 @@ from b2m.ops.frame import framed
 MAX_VOTES = 25
 
 
-class Case(Struct, frozen=True):
-    """A submission, ready to be put to a model. `frames` has one for each criterion, in order."""
+class JudgeInput(Struct, frozen=True):
+    """All that a model needs to judge one submission.
+
+    `frames` has one for each criterion, in order. `work_text` quotes the files, `work` is a digest of them and the
+    criteria, and `cut` names those that were too long to quote whole.
+    """
 
     attempt: Attempt
     criteria: tuple[str, ...]
@@ -63,20 +67,20 @@ def judge(
     models.refuse_faulty_settings(project)
     with Gates(project, caching="on") as gates:
         passes = gates.try_early(contract)[name].ok
-    case = prepare(project, name, settings.file_checks, passes)
+    given = prepare(project, name, settings.file_checks, passes)
 
     earlier, warnings = judgements.stored(project, name)
-    same = (old for _, old in reversed(earlier) if (old.work, old.failed_checks) == (case.work, case.failed_checks))
+    same = (old for _, old in reversed(earlier) if (old.work, old.failed_checks) == (given.work, given.failed_checks))
     reused = None if again else next(same, None)
-    result = reused or put_to_vote(case, models.choose(settings.model, model_command, project), votes)
+    result = reused or put_to_vote(given, models.choose(settings.model, model_command, project), votes)
     # Readers take the newest judgement, so one that holds again is stored again.
     if result != judgements.current(project, name):
         dated = structs.replace(result, created=iso(datetime.now(UTC)))
         with project.locked() as current:
-            current.write(judgements.file_for(case.attempt.key, dated))
+            current.write(judgements.file_for(given.attempt.key, dated))
     least = settings.judge.min_score if min_score is None else min_score
     return Judged(
-        key=case.attempt.key,
+        key=given.attempt.key,
         score=result.score,
         criteria=result.criteria,
         cut=result.cut,
@@ -87,11 +91,11 @@ def judge(
     )
 
 
-def prepare(project: Project, name: str, file_checks: Mapping[str, str], gate_passes: bool) -> Case:
-    attempt, criteria = project.map.in_play[name][-1], project.map.contracts[name].criteria
+def prepare(project: Project, name: str, file_checks: Mapping[str, str], gate_passes: bool) -> JudgeInput:
+    attempt, criteria = project.followed_map.in_play[name][-1], project.map.contracts[name].criteria
     texts = {path: text for path in _work(project, attempt) if (text := project.text(path, MAX_WORK_BYTES)) is not None}
     work, cut = judgement.work_text(texts, MAX_WORK_BYTES)
-    return Case(
+    return JudgeInput(
         attempt=attempt,
         criteria=criteria,
         frames=frames(project, name),
@@ -109,36 +113,38 @@ def frames(project: Project, name: str) -> list[str]:
     return [framed(project, name, only=criterion).text for criterion in project.map.contracts[name].criteria]
 
 
-def put_to_vote(case: Case, model: models.Model, votes: int = VOTES) -> Judgement:
-    if case.failed_checks:
-        rulings = [Ruling(criterion, "undecided", ()) for criterion in case.criteria]
+def put_to_vote(given: JudgeInput, model: models.Model, votes: int = VOTES) -> Judgement:
+    if given.failed_checks:
+        rulings = [Ruling(criterion, "undecided", ()) for criterion in given.criteria]
     else:
-        notes = case.attempt.submission.notes if case.attempt.submission else ""
-        pairs = zip(case.frames, case.criteria, strict=True)
-        prompts = [judgement.question(frame, notes, case.work_text, criterion) for frame, criterion in pairs]
+        notes = given.attempt.submission.notes if given.attempt.submission else ""
+        pairs = zip(given.frames, given.criteria, strict=True)
+        prompts = [judgement.question(frame, notes, given.work_text, criterion) for frame, criterion in pairs]
         answers = model.ask([prompt for prompt in prompts for _ in range(votes)], judgement.ANSWER_SCHEMA)
-        rulings = [judgement.ruling(each, answers[n * votes : (n + 1) * votes]) for n, each in enumerate(case.criteria)]
+        rulings = [
+            judgement.ruling(each, answers[n * votes : (n + 1) * votes]) for n, each in enumerate(given.criteria)
+        ]
     return Judgement(
         score=judgement.score(rulings),
         criteria=tuple(rulings),
-        work=case.work,
+        work=given.work,
         model=model.name,
         asked=votes,
-        cut=case.cut,
-        failed_checks=case.failed_checks,
+        cut=given.cut,
+        failed_checks=given.failed_checks,
         created=iso(datetime.now(UTC)),
     )
 
 
 def shortfall(name: str, result: Judgement, least: float) -> str:
-    """One line, as it becomes the reason of a dead end, and so reaches the next frame."""
+    """Why a score is too low. It is one line, as it becomes the reason of a dead end, and so reaches the next frame."""
     objections = " ".join(" ".join(result.objections()).split())
     return f'"{name}" scores {result.score:.2f}, and needs {least:g}. {objections}'
 
 
 def _work(project: Project, attempt: Attempt) -> Iterator[str]:
     """The files that a submission lists or, if it only joins its imports, theirs."""
-    in_play = project.map.in_play
+    in_play = project.followed_map.in_play
     parts = (in_play[name][-1] for name in sorted(project.map.with_imports(attempt.imports)) if name in in_play)
     for entry in attempt.files or [entry for part in parts for entry in part.files]:
         for path in globs.within(project.files, posixpath.normpath(entry)):

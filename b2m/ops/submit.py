@@ -1,4 +1,4 @@
-"""`b2m submit`."""
+"""`b2m submit`: recording work on a contract."""
 
 import os
 import posixpath
@@ -97,7 +97,7 @@ def submit(
 
 
 def _admit(project: Project, key: str, submission: Submission) -> tuple[Map, dict[str, bytes]]:
-    """The map with a submission that may join it, and its file."""
+    """Check that a submission may join the map. Returns the map with it, and the file to write."""
     name, _, id = key.partition("/")
     for other in (name, *submission.imports):
         project.map.live_contract(other)
@@ -119,8 +119,8 @@ def _carried_imports(map_: Map, name: str, previous: Attempt | None) -> list[str
 
 
 def carried_files(project: Project, previous: Attempt | None, changes: Mapping[str, Change]) -> list[str]:
-    """What a bare submit lists: the files of the submission before it, and those changed that are work."""
-    kept = [path for path in (previous.files if previous else ()) if (project.root / path).exists()]
+    """What a bare submit lists: the files of the submission before it, wherever they are today, and changed work."""
+    kept = [path for path in (project.follow(previous).files if previous else ()) if (project.root / path).exists()]
     scaffold = _WRITTEN_BY_INIT if SETTINGS in changes and changes[SETTINGS].blob is None else ()
     changed = [
         path

@@ -104,9 +104,12 @@ def _excuse(name: str, result: GateResult) -> str:
 
 
 def _gone_files(project: Project, scope: Container[str]) -> Iterator[str]:
+    """A warning for each newest submission that lists a file which is missing, and was not renamed."""
     root, exists = f"{project.root}/", partial(os.access, mode=os.F_OK, follow_symlinks=False)
     for name, attempts in project.map.in_play.items():
         newest = attempts[-1]
-        if name in scope and (gone := [path for path in newest.files if not exists(root + path)]):
+        if name not in scope or not [path for path in newest.files if not exists(root + path)]:
+            continue
+        if gone := [path for path in project.follow(newest).files if not exists(root + path)]:
             remedy = f"If the code has moved, {command('submit', name)} records where it is now."
             yield f"{submission_path(newest.key)}: a listed file is gone: {listed(gone)}. {remedy}"

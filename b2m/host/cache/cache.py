@@ -1,4 +1,4 @@
-"""Whether a gate must run: not if it has passed on the very same files and surroundings."""
+"""Whether a gate must run: not if it has passed on the very same files and environment."""
 
 import os
 import posixpath
@@ -21,11 +21,12 @@ from b2m.kernel.records.types import Contract, Law
 _KEPT_OUTPUT = 2000
 
 
-class View:
-    """A snapshot of the working tree, as the records of one map see it."""
+class TreeInputs:
+    """A snapshot of the working tree, with the inputs that each record of one map has in it."""
 
-    def __init__(self, map_: Map, snapshot: Tree, prefix: str) -> None:
-        self.map, self.tree, self._prefix = map_, snapshot, prefix
+    def __init__(self, map_: Map, snapshot: Tree, project: Project) -> None:
+        self.map, self.tree, self._project = map_, snapshot, project
+        self._prefix = project.require_repository().prefix
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -35,13 +36,13 @@ class View:
 
     @cached_property
     def inputs(self) -> Inputs:
-        return inputs_among(self.map, self.files)
+        return inputs_among(self.map, self.files, self._project)
 
     def narrowed(self, record: Contract | Law) -> str | None:
         return None if record.inputs is None else self.inputs.digest(record)
 
     def local(self, path: str) -> str:
-        """From the project, for a path from the repository's top."""
+        """Turn a path from the repository's top into one from the project."""
         inside = path.startswith(self._prefix)
         return path[len(self._prefix) :] if inside else "../" * self._prefix.count("/") + path
 
@@ -54,7 +55,7 @@ class Cache:
         self._repository = project.require_repository()
         self.store = Store(self._repository.common_folder)
         self._listing = Listing(self._repository)
-        self._views: dict[int, View] = {}
+        self._tree_inputs: dict[int, TreeInputs] = {}
         self._stored: dict[str, dict[tuple[str, str], GateResult]] = {}
         self._checks: dict[Check, str] = {}
         self._tools: dict[str, object] = {"": None}
@@ -66,7 +67,7 @@ class Cache:
         self.store.close()
 
     def lookup(self, map_: Map, record: Contract | Law, check: Check) -> GateResult | None:
-        """Call it before running a check: the first call takes the snapshot that a pass will be held to."""
+        """A stored pass, if any. Call it before the check runs, as the first call takes the snapshot of the tree."""
         if (inputs := self._inputs_key(map_, record)) is None:
             return None
         if (passes := self._stored.get(inputs)) is None:
@@ -82,17 +83,17 @@ class Cache:
         """Store the passes whose inputs stayed untouched for as long as the gates ran."""
         if not (passed := self._offered):
             return
-        before = self.view(passed[0][0])
+        before = self.tree_inputs(passed[0][0])
         after = self._snapshot(Listing(self._repository).paths, {})
         touched = {before.local(path) for path in after.touched_since(before.tree)}
         # Marking what was touched changes the digest of every gate that it reaches.
         marked = {
-            id(view.map): inputs_among(view.map, view.files | dict.fromkeys(touched, "touched"))
-            for view in self._views.values()
+            id(found.map): inputs_among(found.map, found.files | dict.fromkeys(touched, "touched"), self.project)
+            for found in self._tree_inputs.values()
         }
         passes = []
         for map_, record, check, result in passed:
-            narrowed = self.view(map_).narrowed(record)
+            narrowed = self.tree_inputs(map_).narrowed(record)
             if touched and (narrowed is None or narrowed != marked[id(map_)].digest(record)):
                 self.unstored[name_of(record)] = touched
             elif inputs := self._inputs_key(map_, record):
@@ -102,10 +103,10 @@ class Cache:
             snapshot = PastInputs(self.env_parts, {os.fsencode(path): digest for path, digest in before.files.items()})
             self.store.add(passes, self._landing, self._env_key + before.tree.digest, snapshot)
 
-    def view(self, map_: Map) -> View:
-        if (view := self._views.get(id(map_))) is None:
-            view = self._views[id(map_)] = View(map_, self.tree, self._repository.prefix)
-        return view
+    def tree_inputs(self, map_: Map) -> TreeInputs:
+        if (found := self._tree_inputs.get(id(map_))) is None:
+            found = self._tree_inputs[id(map_)] = TreeInputs(map_, self.tree, self.project)
+        return found
 
     def check_key(self, check: Check) -> str:
         """A digest of what is run, and one of the tools that run it."""
@@ -121,14 +122,14 @@ class Cache:
 
     @cached_property
     def sees_project(self) -> bool:
-        """If git ignores the project's own folder, its listing says nothing about the project."""
+        """Whether git lists the project's files. It does not if it ignores the project's folder."""
         names = self.project.map.contracts
         return not names or self._repository.prefix + contract_path(next(iter(names))) in self._listing.paths
 
     def _inputs_key(self, map_: Map, record: Contract | Law) -> str | None:
         if record.inputs is None:
             return self._whole_tree_key if isinstance(record, Contract) else None
-        narrowed = self.view(map_).narrowed(record) if self.sees_project else None
+        narrowed = self.tree_inputs(map_).narrowed(record) if self.sees_project else None
         return self._env_key + narrowed if narrowed else self._whole_tree_key
 
     @cached_property
@@ -158,9 +159,10 @@ class Cache:
         return Tree(self._repository, listed + sorted(ignored), known)
 
 
-def inputs_among(map_: Map, files: Mapping[str, str]) -> Inputs:
-    """Globs are the project's own, so files outside it are no narrowed gate's inputs."""
-    return Inputs(map_, {path: digest for path, digest in files.items() if not path.startswith("../")})
+def inputs_among(map_: Map, files: Mapping[str, str], project: Project) -> Inputs:
+    """Each gate's inputs among `files`. Those outside the project are left out, as no glob can name them."""
+    inside = {path: digest for path, digest in files.items() if not path.startswith("../")}
+    return Inputs(map_, inside, project.moves)
 
 
 def name_of(record: Contract | Law) -> str:

@@ -13,7 +13,7 @@ _SMALL_TOOL = 1_000_000
 
 
 def env_parts(project: Project, env: Mapping[str, str]) -> dict[str, str]:
-    """Each part under the name that explains a miss. Values are digests, so no secret is stored."""
+    """The environment's parts of the key, named as `--explain` shows them. They are digests, so no secret is stored."""
     repository = project.require_repository()
     parts: dict[str, object] = {
         "b2m's version": VERSION,
@@ -42,12 +42,12 @@ def tools(project: Project, pinned: str, env: Mapping[str, str]) -> list[object]
 
 
 def _portable(path: str, top: Path) -> str:
-    """The same for every worktree."""
+    """A path, written so that it is the same in every worktree."""
     return f"<checkout>{path.removeprefix(str(top))}" if f"{path}/".startswith(f"{top}/") else path
 
 
 def _installed(home: Path) -> object:
-    """Git ignores `.venv` and `node_modules`, yet removing a package from one can turn a gate red."""
+    """The packages in `.venv` and `node_modules`. Git ignores both, yet removing a package can turn a gate red."""
     python = sorted(glob(".venv/lib/*/site-packages/*.dist-info", root_dir=home))
     node = home / "node_modules" / ".package-lock.json"
     return python, node.read_bytes() if node.is_file() else None

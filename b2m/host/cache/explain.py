@@ -37,8 +37,10 @@ class Explainer:
 
 
 class _Past:
+    """The files and environment that a stored pass ran on, set against today's."""
+
     def __init__(self, cache: Cache, map_: Map, env_parts: dict[str, str], files: dict[str, str]) -> None:
-        self._map, self._now, self._then = map_, cache.view(map_), inputs_among(map_, files)
+        self._map, self._now, self._then = map_, cache.tree_inputs(map_), inputs_among(map_, files, cache.project)
         self._env_parts = _differing(env_parts, cache.env_parts)
         self._files = _differing(files, self._now.files)
         self._changed = set(self._files)

@@ -29,7 +29,7 @@ CREATE TABLE IF NOT EXISTS snapshots (id TEXT PRIMARY KEY, body BLOB, stored REA
 
 
 class Pass(Struct, frozen=True):
-    """`inputs` is a digest of the files and the surroundings, and `check` of what was run."""
+    """A gate that passed. `inputs` is a digest of the files and the environment, and `check` of what was run."""
 
     inputs: str
     name: str
@@ -45,6 +45,8 @@ class PastInputs(Struct, frozen=True):
 
 
 class Store:
+    """The SQLite file of passes, which all worktrees of a repository share."""
+
     def __init__(self, common_folder: Path) -> None:
         self.path = common_folder / "b2m" / "passes-1.sqlite"
         self._connection: sqlite3.Connection | None = None

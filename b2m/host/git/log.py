@@ -1,4 +1,4 @@
-"""Which of a project's files each commit changed."""
+"""Reading from `git log` which of a project's files each commit changed."""
 
 import os
 from pathlib import Path

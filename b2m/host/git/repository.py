@@ -113,11 +113,13 @@ class Repository:
 class Call:
     """A git command that is under way."""
 
-    def __init__(self, folder: Path, arguments: Sequence[str]) -> None:
-        env = {name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES} | OWN_VARIABLES
+    def __init__(self, folder: Path, arguments: Sequence[str], env: dict[str, str] | None = None) -> None:
+        usual = {name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES} | OWN_VARIABLES
         self._words = ["git", *arguments]
         try:
-            self._process = Popen(self._words, cwd=folder, env=env, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+            self._process = Popen(
+                self._words, cwd=folder, env=usual | (env or {}), stdin=PIPE, stdout=PIPE, stderr=PIPE
+            )
         except OSError as error:
             raise GitFailed(f"Could not run git: {error.strerror}.", "Install git, and put it on PATH.") from None
 

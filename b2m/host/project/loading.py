@@ -20,7 +20,7 @@ _TOPS = (SETTINGS, "contracts", "laws", "impl")
 
 
 class Index(Struct):
-    """The records, with the stamp of every file that it was read from and of every folder that was listed for it."""
+    """A project's records, with the stamp of each file and folder that they were read from."""
 
     records: RecordSet
     stamps: dict[str, int]

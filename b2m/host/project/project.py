@@ -1,26 +1,35 @@
-"""A project on the disk."""
+"""A project on the disk: its records, its map, its files and its git repository."""
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 from zlib import crc32
+
+from msgspec import structs
 
 from b2m.host.git.repository import Repository
 from b2m.host.git.tree import Listing
 from b2m.host.project import loading
 from b2m.kernel.map.link import link
-from b2m.kernel.map.map import Map
+from b2m.kernel.map.map import Attempt, Map
 from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.records import globs
 from b2m.kernel.records.record_set import RecordSet
+
+if TYPE_CHECKING:
+    from b2m.host.project.moves import Moves
 
 Where: TypeAlias = "Project | os.PathLike[str] | str | None"
 
 
 class Project:
-    """The records are read once, when first needed. `isolated` marks a scratch checkout or an agent's worktree."""
+    """A folder that holds `contracts/`. Its records and files are read once, when first needed.
+
+    `isolated` marks a scratch checkout or an agent's worktree. `remembers` lets it use and keep memos in `.git`.
+    """
 
     def __init__(self, root: Path, isolated: bool = False) -> None:
         self.root, self.isolated = root, isolated
@@ -52,7 +61,31 @@ class Project:
 
     @cached_property
     def map(self) -> Map:
+        """The map as its records are written."""
         return link(self.records)
+
+    @cached_property
+    def followed_map(self) -> Map:
+        """The map with each attempt's files where they are today. It looks at every file: keep it off hot paths."""
+        attempts = {name: list(map(self.follow, each)) for name, each in self.map.attempts.items()}
+        by_key = {attempt.key: attempt for each in attempts.values() for attempt in each}
+        in_play = {name: [by_key[attempt.key] for attempt in each] for name, each in self.map.in_play.items()}
+        return structs.replace(self.map, attempts=attempts, in_play=in_play)
+
+    def follow(self, attempt: Attempt) -> Attempt:
+        """An attempt with its files where they are today."""
+        return self.moves.follow(attempt, self._holds)
+
+    def _holds(self, path: str) -> bool:
+        """A move can leave a folder behind that is empty, or has only what git ignores. That does not count."""
+        file = f"{self.root}/{path}"
+        return bool(globs.within(self.files, path)) if os.path.isdir(file) else os.path.lexists(file)
+
+    @cached_property
+    def moves(self) -> "Moves":
+        from b2m.host.project.moves import Moves
+
+        return Moves(self.repository, self.remembers)
 
     @cached_property
     def repository(self) -> Repository | None:

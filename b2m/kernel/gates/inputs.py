@@ -2,32 +2,49 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from hashlib import sha256
+from typing import Protocol
 
 from msgspec import Struct
 
 from b2m.kernel.map import graphs
-from b2m.kernel.map.map import Map
+from b2m.kernel.map.map import Attempt, Map
 from b2m.kernel.records import globs
 from b2m.kernel.records.types import Contract, Law
 
 LINKED_FOLDER = "folder at "
 
 
+class Follower(Protocol):
+    """Knows where files have been moved to."""
+
+    def follow(self, attempt: Attempt, exists: Callable[[str], object]) -> Attempt: ...
+
+    def former_names(self, paths: Sequence[str]) -> Iterable[tuple[str, str]]: ...
+
+
 class _Part(Struct):
+    """Some of a gate's files, with one digest for them all."""
+
     paths: list[str]
     digest: str
     has_linked_folder: bool
 
 
 class Inputs:
-    """`files` gives a digest for each file by its path from the project. None always means the whole tree."""
+    """The files in each gate's cache key, and their digest. An answer of None always means the whole tree.
 
-    def __init__(self, map_: Map, files: Mapping[str, str]) -> None:
-        self._map, self._files = map_, files
+    `files` gives a digest for each file by its path from the project.
+    """
+
+    def __init__(self, map_: Map, files: Mapping[str, str], moves: Follower | None = None) -> None:
+        self._map, self._files, self._moves = map_, files, moves
         self._selections: dict[globs.Globs, _Part] = {}
+        self._former_selections: dict[globs.Globs, _Part] = {}
+        # The contracts with a moved file, of their own or further down. `_digests` fills it from the leaves up.
+        self._moved: set[str] = set()
 
     def digest(self, record: Contract | Law) -> str | None:
         if isinstance(record, Law):
@@ -50,14 +67,42 @@ class Inputs:
         groups = [inputs] if negated else [(glob,) for glob in inputs]
         submitted: set[str] = set()
         if isinstance(record, Contract):
+            if self._moved and not self._moved.isdisjoint(self._map.imports.get(record.name, ())):
+                self._moved.add(record.name)
             newest = self._map.in_play.get(record.name, [None])[-1]
             for attempt in self._map.attempts.get(record.name, ()):
-                listed = [globs.within(self._paths, posixpath.normpath(entry)) for entry in attempt.files]
+                listed = self._listed(attempt)
+                if self._moves and not all(listed):
+                    followed = self._moves.follow(attempt, lambda path: globs.within(self._paths, path))
+                    if followed.files != attempt.files:
+                        self._moved.add(record.name)
+                    listed = self._listed(followed)
                 if attempt is newest and not all(listed):
                     return None
                 submitted.update(*listed)
         parts = [*map(self._selected, [*groups, gate_files(record).globs]), self._part(sorted(submitted))]
+        if isinstance(record, Contract) and record.name in self._moved:
+            # The globs were written for the old layout, and what they matched there may have moved as well.
+            parts += map(self._formerly_selected, groups)
         return None if any(part.has_linked_folder for part in parts) else parts
+
+    def _listed(self, attempt: Attempt) -> list[Sequence[str]]:
+        return [globs.within(self._paths, posixpath.normpath(entry)) for entry in attempt.files]
+
+    def _formerly_selected(self, patterns: globs.Globs) -> _Part:
+        if patterns not in self._former_selections:
+            finder, today = self._former_names
+            paths = {path for name in finder.select(patterns) for path in today[name]}
+            self._former_selections[patterns] = self._part(sorted(paths))
+        return self._former_selections[patterns]
+
+    @cached_property
+    def _former_names(self) -> tuple[globs.Finder, dict[str, list[str]]]:
+        """A search over the files' earlier names, and the files that each name stands for today."""
+        today: dict[str, list[str]] = {}
+        for name, path in self._moves.former_names(self._paths) if self._moves else ():
+            today.setdefault(name, []).append(path)
+        return globs.Finder(sorted(today)), today
 
     def _selected(self, patterns: globs.Globs) -> _Part:
         if patterns not in self._selections:
