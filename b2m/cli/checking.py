@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from b2m.cli import github, options, output
-from b2m.host.project.project import Project
 from b2m.views import checking as views
 
 
@@ -22,7 +21,7 @@ from b2m.views import checking as views
 @click.option("--explain", is_flag=True, help="Say why each gate ran.")
 @click.option("--cluster", metavar="ADDRESS", help="Send the gates to this Dask scheduler.")
 @click.option("--junit", metavar="FILE", help="Also write the result as JUnit XML.")
-def verify(dir: str | None, json: bool, junit: str | None, **arguments: Any) -> None:
+def verify(json: bool, junit: str | None, **arguments: Any) -> None:
     """Run the gates and laws, and derive every status.
 
     Exits 1 on an error, a failed gate or a violated law. Open work alone is green. With names, covers only those
@@ -31,7 +30,7 @@ def verify(dir: str | None, json: bool, junit: str | None, **arguments: Any) -> 
     from b2m.ops.verify import verify
 
     with output.spinner():
-        result = verify(_never_freed(dir), **arguments)
+        result = verify(**arguments)
     if junit:
         from b2m.views.junit import junit as as_junit
 
@@ -45,7 +44,7 @@ def verify(dir: str | None, json: bool, junit: str | None, **arguments: Any) -> 
 @options.under
 @click.option("--agent", metavar="ID", help="Use this agent's own stable order, so that agents rarely collide.")
 @click.option("--limit", type=click.IntRange(min=0), metavar="N", help="List at most N contracts.")
-def frontier(dir: str | None, json: bool, **arguments: Any) -> None:
+def frontier(json: bool, **arguments: Any) -> None:
     """List the contracts that can be worked on now, best first.
 
     The first are those that would close the most others, then those with the longest chain of Open work above them.
@@ -53,7 +52,7 @@ def frontier(dir: str | None, json: bool, **arguments: Any) -> None:
     from b2m.ops.frontier import frontier
 
     with output.spinner():
-        result = frontier(_never_freed(dir), **arguments)
+        result = frontier(**arguments)
     output.report(result, views.frontier, json, not result.errors)
 
 
@@ -88,10 +87,3 @@ def audit(json: bool, **arguments: Any) -> None:
     with output.spinner():
         result = audit(**arguments)
     output.report(result, views.audit, json, not result.errors)
-
-
-def _never_freed(dir: str | None) -> Project:
-    """Freeing a map, record by record, takes a twentieth of a pass. The program's exit leaves a cycle alone."""
-    project = Project.open(dir)
-    vars(project)["itself"] = project
-    return project

@@ -11,7 +11,7 @@ from b2m.kernel.results import Comparison, Verification
 
 @contextmanager
 def annotated(report: Comparison | Verification, json: bool) -> Iterator[None]:
-    """Annotate a report, and keep the runner from reading commands in the users' text that the block prints."""
+    """Add GitHub's annotations to a report, and keep its runner from obeying commands in what the block prints."""
     if os.environ.get("GITHUB_ACTIONS") != "true":
         yield
         return

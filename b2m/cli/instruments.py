@@ -1,4 +1,4 @@
-"""The instruments: stubs, and the map against its history."""
+"""The commands that write stubs and compare the map with git's history."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`b2m judge`."""
+"""The command that asks a model to judge a submission."""
 
 from typing import Any
 

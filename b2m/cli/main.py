@@ -8,7 +8,8 @@ import click
 
 from b2m.cli import output
 from b2m.host.system import interrupts
-from b2m.kernel.messages.errors import Refusal, suggestion
+from b2m.kernel.messages.errors import suggestion
+from b2m.kernel.messages.failures import failure_of
 from b2m.version import VERSION
 
 # Each heading of the help, with its commands and the module that holds each.
@@ -47,7 +48,7 @@ class _Commands(click.Group):
                 formatter.write_dl([(name, command.get_short_help_str(70)) for name, command in commands.items()])
 
     def invoke(self, ctx: click.Context) -> object:
-        """click would answer Ctrl-C with a blank line, and exit 1."""
+        """Run the command, and pass Ctrl-C on as it is: click would print a blank line and exit 1."""
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
@@ -75,15 +76,10 @@ def main() -> None:
         usage = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
         code = output.fail([error.format_message() + usage], as_json, 2)
     except (click.Abort, KeyboardInterrupt):
-        code = output.fail(["Interrupted."], as_json, 130)
-    except Refusal as refusal:
-        code = output.fail(refusal.errors, as_json)
-    except UnicodeEncodeError:
-        code = output.fail(["An argument or a file name is not UTF-8 text. Nothing was written."], as_json)
-    except OSError as error:
-        code = output.fail([f"{error.filename or 'The system refused'}: {error.strerror or error}."], as_json)
+        code = output.fail(failure_of(KeyboardInterrupt()).errors, as_json, 130)
     except Exception as error:
-        if os.environ.get("B2M_DEBUG"):
+        failure = failure_of(error)
+        if failure.is_bug and os.environ.get("B2M_DEBUG"):
             raise
-        code = output.fail([f"A fault in b2m itself: {error!r}. B2M_DEBUG=1 shows where."], as_json)
+        code = output.fail(failure.errors, as_json)
     sys.exit(code)

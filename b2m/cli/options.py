@@ -26,7 +26,7 @@ draft = click.option("--file", "draft", type=click.File("rb"), metavar="DRAFT", 
 
 
 class FiniteRange(click.FloatRange):
-    """click's own lets `nan` through, which is outside no range, and `inf` where there is no maximum."""
+    """A range of floats that refuses `nan` and `inf`, which click's own can let through."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if not math.isfinite(number := super().convert(value, param, ctx)):
@@ -37,7 +37,7 @@ class FiniteRange(click.FloatRange):
 def command(
     *examples: str, parent: click.Group | None = None, name: str | None = None
 ) -> Callable[[Callable[..., Any]], click.Command]:
-    """A command that reports: it takes --dir and --json, and its help ends with examples."""
+    """Declare a command that prints a report: it takes --dir and --json, and its help ends with examples."""
 
     def make(function: Callable[..., Any]) -> click.Command:
         epilog = "\b\nExample:\n" + "\n".join(f"  b2m {example}" for example in examples)

@@ -30,7 +30,7 @@ def report(result: R, view: Callable[[R], Iterable[Block]], json: bool, ok: bool
 
 @contextmanager
 def failing_with(**keys: object) -> Iterator[None]:
-    """Keys that a command's JSON holds even when it is refused."""
+    """If the block is refused under --json, print these keys beside `errors`."""
     try:
         yield
     except Refusal as refusal:

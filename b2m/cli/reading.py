@@ -53,8 +53,11 @@ def graph(json: bool, format: str | None, out: str | None, **arguments: Any) -> 
     if out:
         options.save(out, text)
     if not json:
-        output.say([*problems(errors=result.errors), *[Line(f"Wrote {out}.")] * bool(out)], err=True)
-        click.echo(b"" if out else text.encode(), nl=False)
+        output.say(problems(errors=result.errors), err=True)
+        if out:
+            output.say([Line(f"Wrote {out}.")], err=True)
+        else:
+            click.echo(text.encode(), nl=False)
     output.report(result, lambda _: (), json, not result.errors)
 
 

@@ -29,8 +29,9 @@ def serve(dir: str | None, host: str, port: int, aliases: tuple[str, ...]) -> No
     given = os.environ.pop("B2M_TOKEN", "").strip()
     token = given or secrets.token_urlsafe(24)
 
-    def announce(url: str) -> None:
-        click.echo(f"Serving the map at {url}", err=True)
+    def announce(url: str, needs_token: bool) -> None:
+        click.echo(f"listening on {url}")
+        click.echo(f"Serving the map at {url}/{'?token=TOKEN' if needs_token else ''}", err=True)
         if not given:
             click.echo(f"Token: {token}", err=True)
 

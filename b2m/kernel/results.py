@@ -1,4 +1,7 @@
-"""What the ops return. Each is also the object that its command prints for `--json`."""
+"""What the ops return. Each is also the object that its command prints for `--json`.
+
+In any of them, `structural` says that no gate was run, so that each Done in it is assumed and not proved.
+"""
 
 from typing import Any, Literal
 
@@ -14,7 +17,7 @@ Fields = dict[str, Any]
 
 
 class Verification(Struct, frozen=True):
-    """`failed` names the gates that make this pass red. `structural` says that gates were only assumed to pass."""
+    """The result of a pass over the gates and laws. `failed` names the gates that make it red."""
 
     dir: str
     ok: bool
@@ -31,9 +34,10 @@ class Verification(Struct, frozen=True):
 
 
 class Frontier(Struct, frozen=True):
-    """`placeholders` are those of `open` that have yet to be stated."""
+    """The contracts that can be worked on. `placeholders` are those of `open` that have yet to be stated."""
 
     dir: str
+    structural: bool
     open: list[Task]
     waiting: list[Waiting]
     placeholders: list[str]
@@ -64,7 +68,7 @@ class Finding(Struct, frozen=True):
 
 
 class Audit(Struct, frozen=True):
-    """`errors` holds the map's own errors, then the findings of that severity."""
+    """The weak statements found. `errors` holds the map's own errors, then the findings of that severity."""
 
     audited: int
     findings: list[Finding]
@@ -72,7 +76,7 @@ class Audit(Struct, frozen=True):
 
 
 class CacheInfo(Struct, frozen=True):
-    """`path` is None outside git, where there is no cache."""
+    """Where the cache is and what it holds. `path` is None outside git, where there is no cache."""
 
     path: str | None
     passes: int
@@ -99,10 +103,11 @@ class Published(Struct, frozen=True):
 
 
 class Submitted(Struct, frozen=True):
-    """`closed` became Done through this submission. `awaits` are its imports that are not Done yet."""
+    """A new submission, and its contract's `status`. `closed` became Done by it. `awaits` are imports not yet Done."""
 
     key: str
     verdict: Verdict
+    status: Status
     closed: list[str]
     imports: list[str]
     files: list[str]
@@ -117,7 +122,10 @@ class Abandoned(Struct, frozen=True):
 
 
 class Retired(Struct, frozen=True):
-    """`reopened` were Done, or had a way to be, and no longer do. `repair` are those that need a new submission."""
+    """A contract that was revised or deprecated.
+
+    `reopened` were Done, or had a way to be, and no longer do. `repair` are those that need a new submission.
+    """
 
     name: str
     successor: str | None
@@ -127,7 +135,7 @@ class Retired(Struct, frozen=True):
 
 
 class AttemptDetail(Struct, frozen=True):
-    """`kind` is None for a dead end with no submission."""
+    """One submission or dead end, with its verdict. `kind` is None for a dead end with no submission."""
 
     key: str
     verdict: Verdict
@@ -144,6 +152,7 @@ class Detail(Struct, frozen=True):
 
     name: str
     status: Status
+    structural: bool
     why: str
     contract: Fields
     gate: GateResult | None
@@ -169,7 +178,7 @@ class AttemptMatch(Struct, frozen=True):
 
 
 class Matches(Struct, frozen=True):
-    """Best first."""
+    """What a search found, best first."""
 
     contracts: list[ContractMatch]
     submissions: list[AttemptMatch]
@@ -197,10 +206,11 @@ class Graph(Struct, frozen=True):
     edges: list[Edge]
     laws: list[Fields]
     errors: list[str]
+    structural: bool
 
 
 class LawChange(Struct, frozen=True):
-    """`value` is today's level."""
+    """A law's bounds after it was added or tightened. `value` is today's level."""
 
     id: str
     value: int | float | None

@@ -14,7 +14,7 @@ from msgspec import Struct
 from b2m.kernel.map.map import Map
 
 Status = Literal["done", "open", "deprecated"]
-Verdict = Literal["RETIRED", "ABANDONED", "SKETCH_ACCEPTED", "GATE_FAILED", "ACCEPTED", "DUPLICATE"]
+Verdict = Literal["RETIRED", "ABANDONED", "SKETCH_ACCEPTED", "GATE_FAILED", "PENDING", "ACCEPTED", "DUPLICATE"]
 
 
 class Standing(Struct, frozen=True):
@@ -47,7 +47,7 @@ class Cascade:
                 self._advance(name, iter(attempt.imports))
 
     def due(self) -> Iterator[str]:
-        """The gates that can run now. Each is named once, and must then be settled."""
+        """The gates that can run now. Each is named once."""
         while self._due:
             yield self._due.popleft()
 
@@ -70,7 +70,7 @@ class Cascade:
             self._due.append(name)
 
     def standing(self) -> Standing:
-        assert len(self._called) == len(self._done) + len(self._failed), "a gate is still unsettled"
+        """A gate that is due and not settled has neither passed nor failed: its submissions are PENDING."""
         status: dict[str, Status] = {}
         verdicts: dict[str, Verdict] = {}
         for name in self._names:
@@ -83,7 +83,7 @@ class Cascade:
                 elif not self._done.issuperset(attempt.imports):
                     verdicts[attempt.key] = "SKETCH_ACCEPTED"
                 elif name not in self._done:
-                    verdicts[attempt.key] = "GATE_FAILED"
+                    verdicts[attempt.key] = "GATE_FAILED" if name in self._failed else "PENDING"
                 else:
                     verdicts[attempt.key] = "DUPLICATE" if credited else "ACCEPTED"
                     credited = True
@@ -91,11 +91,12 @@ class Cascade:
         return Standing(status, verdicts, self._failed)
 
 
-def derive(map_: Map, passes: Callable[[str], bool], scope: Container[str] | None = None) -> Standing:
-    """The standing, when the outcome of each gate is already known."""
+def derive(map_: Map, passes: Callable[[str], bool | None], scope: Container[str] | None = None) -> Standing:
+    """The standing, from outcomes that are already known. `passes` gives None for a gate that has none yet."""
     cascade = Cascade(map_, scope)
     for name in cascade.due():
-        cascade.settle(name, passes(name))
+        if (passed := passes(name)) is not None:
+            cascade.settle(name, passed)
     return cascade.standing()
 
 

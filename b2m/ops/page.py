@@ -1,36 +1,31 @@
 """`b2m graph --format html`, and the map that `b2m serve` keeps current."""
 
-from contextlib import nullcontext
-
-from b2m.host.gates.gates import Gates
 from b2m.host.project import judgements
 from b2m.host.project.project import Project, Where
-from b2m.kernel import status
 from b2m.kernel.frontier import frontier
 from b2m.kernel.judging.judgement import Judgement
 from b2m.kernel.reading.page_data import PageData, level, places
-
-__all__ = ["PageData", "page_data"]
+from b2m.ops.shared.statuses import Source, scope_under, source_for
 
 
 def page_data(dir: Where = None, *, structural: bool = False, under: str | None = None) -> PageData:
     """All that the map's page shows. Unless `structural`, the gates and the laws run, through the cache."""
-    project = Project.open(dir)
-    gates = None if structural else Gates(project, caching="on")
-    with gates or nullcontext():
-        map_ = project.map
-        scope = None if under is None else map_.scope_of(under)
-        standing = gates.derive(map_, scope) if gates else status.structural(map_, scope)
-        laws = [level(law, gates.law(law) if gates else None) for law in map_.laws.values()]
+    return page_data_from(source_for(Project.open(dir), structural), under)
+
+
+def page_data_from(source: Source, under: str | None = None) -> PageData:
+    """A law with no result is shown as unmeasured, and not as violated."""
+    project, found = source.project, source.statuses(scope_under(under), laws=True)
+    map_, standing = project.map, found.standing
     tasks, waiting = frontier(map_, standing)
     return PageData(
         project=project.root.name,
-        structural=structural,
+        structural=source.structural,
         under=under,
-        contracts=places(map_, standing, tasks, gates.results if gates else {}, _judged(project)),
+        contracts=places(map_, standing, tasks, found.gates, _judged(project)),
         frontier=tasks,
         waiting=waiting,
-        laws=laws,
+        laws=[level(law, found.laws.get(id)) for id, law in map_.laws.items()],
         errors=project.errors(),
     )
 

@@ -24,7 +24,7 @@ from b2m.kernel.records.types import Submission
 from b2m.kernel.status import structural as assuming_passes
 from b2m.ops.frame import frame
 from b2m.ops.shared.drafting import draft_contract, draft_warnings, existing_gate_files, new_attempt
-from b2m.ops.shared.statuses import statuses
+from b2m.ops.shared.statuses import source_for
 
 
 def brief(dir: Where = None, *, name: str, structural: bool = False) -> Brief:
@@ -33,7 +33,7 @@ def brief(dir: Where = None, *, name: str, structural: bool = False) -> Brief:
     head = frame(project, name=name).text
     past = briefing.recent_decompositions(project.map)
     named = [other for attempt in past for other in (attempt.contract, *attempt.imports)]
-    standing, _ = statuses(project, structural, lambda map_: map_.with_imports(named))
+    standing = source_for(project, structural).statuses(lambda map_: map_.with_imports(named)).standing
     newest, warnings = judgements.newest(project)
     return Brief(briefing.brief(head, project.map, past, standing, newest), warnings)
 

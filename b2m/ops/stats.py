@@ -4,11 +4,11 @@ from b2m.host.project import judgements
 from b2m.host.project.project import Project, Where
 from b2m.kernel.planning import stats as counting
 from b2m.kernel.planning.stats import Stats
-from b2m.ops.shared.statuses import statuses
+from b2m.ops.shared.statuses import source_for
 
 
 def stats(dir: Where = None, *, structural: bool = False) -> Stats:
     """The project's record at a glance: its contracts, the attempts at them, and how their criteria fared."""
     project = Project.open(dir)
-    standing, _ = statuses(project, structural)
-    return counting.stats(project.map, standing, *judgements.newest(project))
+    standing = source_for(project, structural).statuses().standing
+    return counting.stats(project.map, standing, *judgements.newest(project), structural=structural)

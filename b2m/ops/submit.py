@@ -88,6 +88,7 @@ def submit(
     return Submitted(
         key=key,
         verdict=verdict,
+        status=standing.status[name],
         closed=[other for other in gates.results if standing.status[other] == "done" and other not in was_done],
         imports=list(submission.imports),
         files=list(submission.files),

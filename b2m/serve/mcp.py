@@ -16,7 +16,8 @@ from msgspec import structs
 from pydantic import Field
 
 from b2m.host.system import interrupts
-from b2m.kernel.messages.errors import Refusal, suggestion
+from b2m.kernel.messages.errors import suggestion
+from b2m.kernel.messages.failures import failure_of
 from b2m.kernel.records.codec import Fields
 from b2m.kernel.results import Verification
 from b2m.ops.abandon import abandon
@@ -67,7 +68,8 @@ class _Tools:
         dir: str | None = None,
     ) -> CallToolResult:
         """List the Open contracts that can be worked on now, best first. `under` keeps to one contract and what it
-        imports. With other agents at work, give an id of your own as `agent`. `structural` runs no gates."""
+        imports. With other agents at work, give an id of your own as `agent`. `structural` runs no gates, so
+        Done is only assumed."""
         return await self._answer(frontier, dir, limit=limit, under=under, agent=agent, structural=structural)
 
     async def frame(
@@ -155,7 +157,7 @@ class _Server(MCPServer[None]):
                 self.add_tool(tool, description=" ".join(tool.__doc__.split()))
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
-        """The package would drop a misspelt argument in silence, and answer a wrong one in plain text."""
+        """Report a bad argument in JSON. The package would drop a misspelt one, and answer a wrong one in text."""
         known = {tool.name: tool.input_schema["properties"] for tool in await self.list_tools()}.get(name, arguments)
         if unknown := [key for key in arguments if key not in known]:
             return _failure(*(f'{name} has no argument "{key}".{suggestion(key, known)}' for key in unknown))
@@ -166,7 +168,7 @@ class _Server(MCPServer[None]):
 
 
 def _verify(dir: Path | str | None, names: tuple[str, ...], structural: bool) -> Verification:
-    """What was asked about and what failed come first, where a cut spares them."""
+    """`verify`, with what was asked about and what failed listed first, so that a shortened reply keeps them."""
     report = verify(dir, names=names, structural=structural)
     wanted = {*names, *report.failed}
 
@@ -180,16 +182,10 @@ def _verify(dir: Path | str | None, names: tuple[str, ...], structural: bool) ->
 
 def _outcome(work: Callable[[], object], unwanted: Event) -> CallToolResult:
     try:
-        with interrupts.also_when(unwanted):
+        with interrupts.cancelled_by(unwanted):
             return _reply(work())
-    except Refusal as refusal:
-        return _failure(*refusal.errors)
-    except KeyboardInterrupt:
-        return _failure("Interrupted.")
-    except OSError as error:
-        return _failure(f"{error.filename or 'The system refused'}: {error.strerror or error}.")
-    except Exception as error:
-        return _failure(f"A fault in b2m itself: {error!r}. Run as a command, with B2M_DEBUG=1, it shows where.")
+    except (Exception, KeyboardInterrupt) as error:
+        return _failure(*failure_of(error).errors)
 
 
 def _failure(*errors: str) -> CallToolResult:

@@ -6,6 +6,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+ASSUMED = "No gate was run, so Done is assumed and not proved."
+
 Tone = Literal["plain", "good", "bad", "warning", "hint", "heading"]
 
 # Left for `re` to compile on first use, which --json never comes to.
@@ -56,6 +58,12 @@ def aligned(table: Table) -> str:
 def plain(blocks: Iterable[Block]) -> str:
     """A report as text with no colours."""
     return "".join(f"{aligned(block) if isinstance(block, Table) else ''.join(split(block))}\n" for block in blocks)
+
+
+def caveat(structural: bool) -> Blocks:
+    """The line that a report carries when it ran no gate."""
+    if structural:
+        yield Line(ASSUMED, "warning")
 
 
 def problems(warnings: Iterable[str] = (), errors: Iterable[str] = ()) -> Blocks:

@@ -9,7 +9,7 @@ from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.records.paths import contract_path
 from b2m.kernel.results import Audit, CacheInfo, Comparison, Frontier, Verification
 from b2m.kernel.status import Status
-from b2m.views.blocks import Blocks, Line, Table, Tone, counted, problems
+from b2m.views.blocks import Blocks, Line, Table, Tone, caveat, counted, problems
 
 _MOST_ROWS = 60
 _MOST_OUTPUTS = 10
@@ -71,6 +71,7 @@ def frontier(report: Frontier) -> Blocks:
         yield Line(f'"{waiting.name}" waits for {listed(waiting.waits_for)}.')
     yield from problems(errors=report.errors)
     yield Line(f"{totals(report.totals)}.")
+    yield from caveat(report.structural)
     if report.open:
         first = min(report.open, key=lambda task: (task.blocked, task.name in placeholders))
         yield Line(f"Next: {_next_step(first, placeholders)}.", "hint")

@@ -3,16 +3,18 @@
 import re
 
 from b2m.kernel.results import Graph, Node
-from b2m.views.blocks import one_line
+from b2m.views.blocks import ASSUMED, one_line
 
 _FILLS = {"done": "#c7f0d2", "open": "#ffe9b3", "deprecated": "#e3e3e3"}
-_PRECEDENCE = ["RETIRED", "ABANDONED", "SKETCH_ACCEPTED", "GATE_FAILED", "DUPLICATE", "ACCEPTED"]
+_PRECEDENCE = ["RETIRED", "ABANDONED", "SKETCH_ACCEPTED", "GATE_FAILED", "PENDING", "DUPLICATE", "ACCEPTED"]
 
 
 def mermaid(graph: Graph) -> str:
     # A name such as `end` would be a keyword, so nodes go by number.
     ids = {node.name: f"n{number}" for number, node in enumerate(graph.nodes)}
     lines = ["graph TD"]
+    if graph.structural:
+        lines.append(f'  caveat["{ASSUMED}"]')
     for node in graph.nodes:
         label = "<br>".join(re.sub(r"""["#%&<>`\\$*]""", lambda c: f"#{ord(c[0])};", part) for part in _label(node))
         lines.append(f'  {ids[node.name]}["{label}"]:::{node.status}')
@@ -26,6 +28,8 @@ def mermaid(graph: Graph) -> str:
 def dot(graph: Graph) -> str:
     names = {node.name for node in graph.nodes}
     lines = ["digraph b2m {", '  node [shape=box, style="rounded,filled"];']
+    if graph.structural:
+        lines.append(f"  label={_quoted(ASSUMED)};")
     for node in graph.nodes:
         lines.append(f'  {_quoted(node.name)} [label={_quoted(*_label(node))}, fillcolor="{_FILLS[node.status]}"];')
     for (parent, child), verdict in _edges(graph).items():

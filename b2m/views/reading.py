@@ -5,14 +5,16 @@ import json
 from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.records.paths import contract_path
 from b2m.kernel.results import AttemptDetail, Detail, Matches
-from b2m.views.blocks import Blocks, Line, one_line, problems
+from b2m.views.blocks import Blocks, Line, caveat, one_line, problems
 from b2m.views.checking import gate_summary
 
 
 def detail(report: Detail) -> Blocks:
     fields = dict(report.contract)
     yield Line(one_line(f"{fields.pop('name')}: {fields.pop('title')}"), "heading")
-    yield Line(f"status: {report.status}. {report.why}", "good" if report.status == "done" else "plain")
+    proved = report.status == "done" and not report.structural
+    yield Line(f"status: {report.status}. {report.why}", "good" if proved else "plain")
+    yield from caveat(report.structural)
     for name, value in fields.items():
         if isinstance(value, list) and value:
             yield Line("\n".join([f"{name}:", *map(str, value)]))

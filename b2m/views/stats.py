@@ -1,7 +1,7 @@
 """The report of `stats`."""
 
 from b2m.kernel.planning.stats import Stats, Tally
-from b2m.views.blocks import Blocks, Line, Table, counted, problems
+from b2m.views.blocks import Blocks, Line, Table, caveat, counted, problems
 
 _MOST_ROWS = 40
 
@@ -15,6 +15,7 @@ def stats(report: Stats) -> Blocks:
             yield Line(f"And {len(rest):,} more: --json has them all.")
         yield Line("")
     yield Line(f"Contracts: {', '.join(f'{count:,} {status}' for status, count in report.status.items())}.")
+    yield from caveat(report.structural)
     yield Line(f"Attempts: {report.attempts:,}, with {counted(report.dead_ends, 'dead end')}.")
     if report.name_only_share is None:
         yield Line("Criteria: none.")

@@ -14,7 +14,7 @@ TITLE = 'a"]\n<b>\\\x07'
 
 def graph(*verdicts):
     nodes = [Node("end", TITLE, "open", None, []), Node("old", "", "deprecated", "end", [], successor="elsewhere")]
-    return Graph(".", nodes, [Edge("end", "old", verdict, "end/a") for verdict in verdicts], [], [])
+    return Graph(".", nodes, [Edge("end", "old", verdict, "end/a") for verdict in verdicts], [], [], False)
 
 
 def test_labels_are_escaped():

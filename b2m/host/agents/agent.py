@@ -5,7 +5,6 @@ import shlex
 import shutil
 import signal
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -22,23 +21,8 @@ _FRAME = "B2M_FRAME"
 class Agent:
     """One attempt's agent. `logs` is the folder for its prompts and its output."""
 
-    def __init__(
-        self,
-        script: str,
-        timeout: float,
-        project: Project,
-        contract: str,
-        base: str,
-        logs: Path,
-        cancelled: Callable[[], bool],
-    ) -> None:
-        self._script, self._timeout, self._project, self._logs, self._cancelled = (
-            script,
-            timeout,
-            project,
-            logs,
-            cancelled,
-        )
+    def __init__(self, script: str, timeout: float, project: Project, contract: str, base: str, logs: Path) -> None:
+        self._script, self._timeout, self._project, self._logs = script, timeout, project, logs
         self._env = checkout_environment(project) | {AGENT: contract, BASE: base}
         if not shutil.which("b2m", path=self._env["PATH"]):
             self._env["PATH"] += os.pathsep + str(_own_command(project.require_repository().own_folder / "bin"))
@@ -52,7 +36,7 @@ class Agent:
             self._script, self._project.root, env, self._timeout, file, kind == "read", _KEPT_BYTES
         )
         try:
-            outcome = processes.run(command, self._cancelled)
+            outcome = processes.run(command)
         finally:
             _kill_strays(os.fsencode(f"{_FRAME}={file}"))
         (self._logs / f"{prefix}output.log").write_text(outcome.stdout + outcome.output, encoding="utf-8")

@@ -1,4 +1,7 @@
-"""Python trusts a .pyc while its source keeps its size and its mtime to the second. Agents edit faster than that."""
+"""Deleting stale Python bytecode before gates run.
+
+Python trusts a .pyc while its source keeps its size and its mtime to the second. Agents edit faster than that.
+"""
 
 import glob
 import os

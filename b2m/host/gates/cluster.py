@@ -49,6 +49,8 @@ def connect(address: str, project: Project, jobs: int | None) -> Iterator["Clust
 
 
 class ClusterExecutor:
+    """Runs checks on a cluster's workers, each in its own copy of the working tree."""
+
     def __init__(self, client: Any, project: Project, jobs: int | None) -> None:
         self._client, self._project, self._jobs = client, project, jobs
         self._token = f"b2m-{os.urandom(8).hex()}"

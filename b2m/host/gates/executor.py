@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
@@ -20,10 +20,8 @@ _SETUP_NOTE = "this ran in a fresh checkout. If it needs installed packages, set
 class LocalExecutor:
     """Runs checks in one checkout on this machine. `fresh` says that it holds only what `setup` installed."""
 
-    def __init__(
-        self, root: Path, env: Mapping[str, str], slots: int, fresh: bool, cancelled: Callable[[], bool] = bool
-    ) -> None:
-        self.slots, self._pool = slots, Pool(cancelled)
+    def __init__(self, root: Path, env: Mapping[str, str], slots: int, fresh: bool) -> None:
+        self.slots, self._pool = slots, Pool()
         self._root, self._env, self._fresh = root, env, fresh
         self._started: dict[str, tuple[Check, Path | None]] = {}
         self._unmet_pins: dict[str, list[str]] = {}
@@ -62,7 +60,9 @@ class LocalExecutor:
         if not ok:
             if check.env not in self._unmet_pins:
                 self._unmet_pins[check.env] = list(pins.unmet(check.env, self._root, self._env))
-            notes += self._unmet_pins[check.env] + [_SETUP_NOTE] * self._fresh
+            notes += self._unmet_pins[check.env]
+            if self._fresh:
+                notes.append(_SETUP_NOTE)
             notes += _scripts_with_crlf(check, self._root)
         printed = outcome.output
         if report and not ok and not printed.strip():
@@ -75,7 +75,10 @@ class LocalExecutor:
 
 
 def _scripts_with_crlf(check: Check, root: Path) -> Iterator[str]:
-    """A shell takes the CR for part of a word, and what it then says hides the cause."""
+    """A note for each script of the check that has CRLF line ends.
+
+    A shell takes the CR for part of a word, and what it then says hides the cause.
+    """
     for word in dict.fromkeys(word.strip("'\";") for word in check.command.split()):
         with suppress(OSError):
             if word.endswith(".sh") and b"\r\n" in loading.read(os.path.join(root, check.workdir or "", word)):

@@ -11,7 +11,6 @@ from msgspec import structs
 
 from b2m.host.cache.cache import Cache, name_of
 from b2m.host.cache.store import Store
-from b2m.host.gates.surveyed import Surveyed
 from b2m.host.project.environment import AGENT, gate_environment, refuse_reentry
 from b2m.host.project.project import Project
 from b2m.host.system import progress
@@ -28,6 +27,8 @@ Caching = Literal["on", "off", "landing", "untouched"]
 
 
 class Executor(Protocol):
+    """Runs checks, up to `slots` at once, on this machine or on a cluster."""
+
     @property
     def slots(self) -> int: ...
 
@@ -46,24 +47,18 @@ class Gates:
         jobs: int | None = None,
         caching: Caching = "untouched",
         cluster: str | None = None,
-        cancelled: Callable[[], bool] = bool,
     ) -> None:
-        """Once `cancelled` says so, the gates that run here are stopped and the pass is refused."""
         refuse_reentry(project)
         if jobs is not None and not 1 <= jobs <= MAX_JOBS:
             raise Refusal(f"Cannot run {jobs} gates at once.", f"Choose from 1 to {MAX_JOBS}.")
         self.results: dict[str, GateResult] = {}
         self.cache: Cache | None = None
         self._project, self._jobs, self._caching, self._cluster = project, jobs, caching, cluster
-        self._cancelled = cancelled
         self._failed: list[str] = []
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
         self._remote: Executor | None = None
-        if isinstance(self._project, Surveyed):
-            self.results = self._project.gates
-            return self
         if self._cluster is not None:
             from b2m.host.system.extras import require
 
@@ -84,9 +79,7 @@ class Gates:
                     store.evict(self._failed)
 
     def derive(self, map_: Map, scope: Container[str] | None = None) -> Standing:
-        """Settle every gate that becomes due."""
-        if isinstance(self._project, Surveyed):
-            return self._project.standing(scope)
+        """Run each gate as it becomes due, and return the standing that results."""
         cascade = Cascade(map_, scope)
         total = len(map_.in_play) if scope is None else sum(name in scope for name in map_.in_play)
         for name, result in self._run(map_, lambda: map(map_.contracts.__getitem__, cascade.due()), total):
@@ -100,15 +93,14 @@ class Gates:
         return dict(self._run(self._project.map, lambda: pending, len(contracts)))
 
     def law(self, law: Law) -> GateResult:
-        if isinstance(self._project, Surveyed):
-            return self._project.law(law.id)
+        """Run a law's check on this machine, unless the cache has its result."""
         map_ = self._project.map
         check = check_of(law, map_.settings)
         if self.cache and (result := self.cache.lookup(map_, law, check)):
             return result
         progress.tell([f"law {law.id}"])
         self._local.start(law.id, check)
-        result = self._wait(self._local)[law.id]
+        result = self._local.wait()[law.id]
         self._note(map_, law, check, result)
         return result
 
@@ -141,18 +133,12 @@ class Gates:
                 running[contract.name] = contract, check
                 executor.start(contract.name, check)
             progress.tell(running, len(self.results), total)
-            for name, result in self._wait(executor).items():
+            for name, result in executor.wait().items():
                 self.results[name] = result
                 contract, check = running.pop(name)
                 if not self._remote:
                     self._note(map_, contract, check, result)
                 yield name, result
-
-    def _wait(self, executor: Executor) -> dict[str, GateResult]:
-        ended = executor.wait()
-        if self._cancelled():
-            raise Refusal("The pass was cancelled.")
-        return ended
 
     def _note(self, map_: Map, record: Contract | Law, check: Check, result: GateResult) -> None:
         if not result.ok:
@@ -168,9 +154,7 @@ class Gates:
         project = self._project
         discard_misleading(project)
         fresh = project.isolated or AGENT in os.environ
-        executor = LocalExecutor(
-            project.root, gate_environment(project), self._jobs or _cores(), fresh, self._cancelled
-        )
+        executor = LocalExecutor(project.root, gate_environment(project), self._jobs or _cores(), fresh)
         return self._cleanup.enter_context(executor)
 
 

@@ -1,4 +1,4 @@
-"""Holding a gate to the JUnit report that it left at `$B2M_REPORT`."""
+"""Reading the JUnit report that a gate left at `$B2M_REPORT`."""
 
 from collections import Counter
 from contextlib import suppress

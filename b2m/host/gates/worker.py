@@ -5,19 +5,19 @@ import io
 import tarfile
 import tempfile
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from distributed import Worker, get_worker
+from distributed.worker_state_machine import TaskState
 
 from b2m.host.checkouts.scratch import SETUP_SECONDS
 from b2m.host.checkouts.sweeper import Sweeper
 from b2m.host.gates.executor import LocalExecutor
 from b2m.host.project.environment import gate_environment
 from b2m.host.project.project import Project
-from b2m.host.system import processes
+from b2m.host.system import interrupts, processes
 from b2m.kernel.gates.checks import Check, GateResult
 
 # Gates may ask git for the project's files. History stays behind.
@@ -28,12 +28,12 @@ _MAKE_REPOSITORY = (
 
 
 class Unfit(Exception):
-    """A worker cannot make a checkout."""
+    """A worker could not run a gate. The message says why."""
 
 
 @dataclass
 class PackedTree:
-    """A working tree on its way."""
+    """A working tree as an archive for the workers. `prefix` is the project's folder in it."""
 
     archive: bytes
     prefix: str
@@ -50,19 +50,19 @@ class _Checkout:
         self._lock = threading.Lock()
         self._state: PackedTree | tuple[Path, dict[str, str]] | Unfit = packed
 
-    def prepare(self, cancelled: Callable[[], bool]) -> tuple[Path, dict[str, str]]:
+    def prepare(self) -> tuple[Path, dict[str, str]]:
         """The project's root and its gates' environment. The first gate to arrive unpacks it and runs `setup`."""
         with self._lock:
             if isinstance(self._state, PackedTree):
                 try:
-                    self._state = self._unpack(self._state, cancelled)
+                    self._state = self._unpack(self._state)
                 except Unfit as error:
                     self._state = error
         if isinstance(self._state, Unfit):
             raise self._state
         return self._state
 
-    def _unpack(self, packed: PackedTree, cancelled: Callable[[], bool]) -> tuple[Path, dict[str, str]]:
+    def _unpack(self, packed: PackedTree) -> tuple[Path, dict[str, str]]:
         with tarfile.open(fileobj=io.BytesIO(packed.archive)) as archive:
             # Whoever can send this can run any command here, and a stricter filter would change modes and links.
             archive.extraction_filter = lambda member, _: member
@@ -74,7 +74,7 @@ class _Checkout:
         )
         for script, folder in steps:
             command = processes.Command(script or "", folder, gate_environment(Project(root)), SETUP_SECONDS)
-            if script and not (outcome := processes.run(command, cancelled)).ok:
+            if script and not (outcome := processes.run(command)).ok:
                 raise Unfit(
                     f"On the worker {get_worker().address}, the setup step `{script}` failed.\n{outcome.output}"
                 )
@@ -99,17 +99,28 @@ def run(token: str, check: Check, packed: PackedTree | None) -> GateResult | str
             checkout = _checkouts[token] = _Checkout(packed)
             worker.loop.add_callback(_release_if_orphaned, worker, token)
 
-    def cancelled() -> bool:
-        """Dask's own cancelling only marks a task, and lets it run on."""
-        return checkout.released or task.state in ("cancelled", "released", "forgotten")
+    unwanted = threading.Event()
+    worker.loop.add_callback(_cancel_if_dropped, task, checkout, unwanted)
+    try:
+        with interrupts.cancelled_by(unwanted), LocalExecutor(*checkout.prepare(), slots=1, fresh=False) as executor:
+            executor.start("", check)
+            return executor.wait()[""]
+    except KeyboardInterrupt:  # Dask would take it for a signal, and shut the worker down.
+        raise Unfit(f"On the worker {worker.address}, a gate was cancelled.") from None
+    finally:
+        unwanted.set()
 
-    root, env = checkout.prepare(cancelled)
-    with LocalExecutor(root, env, slots=1, fresh=False, cancelled=cancelled) as executor:
-        executor.start("", check)
-        return executor.wait()[""]
+
+async def _cancel_if_dropped(task: TaskState, checkout: _Checkout, unwanted: threading.Event) -> None:
+    """Stop a gate that nobody waits for. Dask's own cancelling only marks a task, and lets it run on."""
+    while not unwanted.is_set():
+        if checkout.released or task.state in ("cancelled", "released", "forgotten"):
+            unwanted.set()
+        await asyncio.sleep(0.1)
 
 
 def release(token: str) -> None:
+    """End the gates of the pass `token` on this worker, and delete its copy of the tree."""
     with _lock:
         checkout = _checkouts.pop(token, None)
     if checkout:
@@ -118,7 +129,7 @@ def release(token: str) -> None:
 
 
 async def _release_if_orphaned(worker: Worker, token: str) -> None:
-    """A caller that is killed releases nothing, but the scheduler then forgets its tree, whose key is the token."""
+    """Release a pass whose caller was killed. The scheduler then forgets its tree, whose key is the token."""
     while token in _checkouts:
         await asyncio.sleep(1)
         with suppress(OSError):

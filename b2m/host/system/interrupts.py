@@ -1,4 +1,8 @@
-"""Ctrl-C, TERM and HUP: every thread hears of them, and a step that must not be torn is finished first."""
+"""Stopping work early: on Ctrl-C, TERM or HUP, or because one thread's work was cancelled.
+
+Either way the work gets a `KeyboardInterrupt`, and its `with` blocks clean up. A signal reaches every thread. A step
+that must not be left half done is finished first.
+"""
 
 import signal
 import threading
@@ -10,7 +14,7 @@ _received = threading.Event()
 
 
 class _ThisThread(threading.local):
-    holds = 0
+    deferrals = 0
     cancelled = _received
 
 
@@ -27,8 +31,8 @@ def listen() -> None:
 
 
 def check() -> None:
-    """Long loops call this, because Python delivers signals to the main thread alone."""
-    if _is_pending() and not _thread.holds:
+    """Raise if this thread is to stop. Long loops call it, as Python delivers signals to the main thread alone."""
+    if _is_pending() and not _thread.deferrals:
         raise KeyboardInterrupt
 
 
@@ -36,19 +40,19 @@ def check() -> None:
 def deferred() -> Iterator[None]:
     """Put off an interruption until the block ends."""
     already = _is_pending()
-    _thread.holds += 1
+    _thread.deferrals += 1
     try:
         yield
     finally:
-        _thread.holds -= 1
+        _thread.deferrals -= 1
     if not already:
         check()
 
 
 @contextmanager
-def also_when(cancelled: threading.Event) -> Iterator[None]:
-    """Let an event interrupt this block, and no other thread, as a signal would."""
-    _thread.cancelled = cancelled
+def cancelled_by(event: threading.Event) -> Iterator[None]:
+    """Once `event` is set, interrupt this block as a signal would. Other threads go on."""
+    _thread.cancelled = event
     try:
         yield
     finally:

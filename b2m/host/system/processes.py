@@ -7,7 +7,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -146,9 +146,7 @@ class _Process:
 class Pool:
     """Runs commands under keys of the caller's choice. One loop watches them all, so there are no threads."""
 
-    def __init__(self, cancelled: Callable[[], bool] = bool) -> None:
-        """While it waits, the pool asks `cancelled` whether to stop all that it runs."""
-        self._cancelled = cancelled
+    def __init__(self) -> None:
         self._children: dict[str, _Process] = {}
         self._finished: dict[str, Finished] = {}
         self._poll = select.poll()
@@ -207,7 +205,7 @@ class Pool:
                     self._unwatch(descriptor)
                 self._finished[key] = self._children.pop(key).finish()
                 self._tell_undertaker()
-            elif now >= child.deadline or (not child.signalled and self._cancelled()):
+            elif now >= child.deadline:
                 child.stop()
 
     def _unwatch(self, descriptor: int) -> None:
@@ -219,7 +217,7 @@ class Pool:
         os.pwrite(self._groups.fileno(), f"{groups}\n".encode(), 0)
 
 
-def run(command: Command, cancelled: Callable[[], bool] = bool) -> Finished:
-    with Pool(cancelled) as pool:
+def run(command: Command) -> Finished:
+    with Pool() as pool:
         pool.start("", command)
         return pool.wait()[""]

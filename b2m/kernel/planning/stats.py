@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import get_args
 
 from msgspec import Struct
 
@@ -12,7 +13,6 @@ from b2m.kernel.records.types import moment
 from b2m.kernel.status import Standing, Status
 
 MOST_FAILING = 10
-_STATUSES: tuple[Status, ...] = ("done", "open", "deprecated")
 
 Judgements = Mapping[str, Judgement]
 
@@ -44,6 +44,7 @@ class Stats(Struct, frozen=True):
     `contracts` and the counts of criteria cover live contracts. Attempts and judgements cover all.
     """
 
+    structural: bool
     status: dict[Status, int]
     attempts: int
     dead_ends: int
@@ -57,7 +58,7 @@ class Stats(Struct, frozen=True):
     errors: list[str]
 
 
-def stats(map_: Map, standing: Standing, judgements: Judgements, warnings: list[str]) -> Stats:
+def stats(map_: Map, standing: Standing, judgements: Judgements, warnings: list[str], *, structural: bool) -> Stats:
     """Count a project's contracts, attempts and judged criteria.
 
     `judgements` holds the newest of each submission, by its key.
@@ -67,7 +68,8 @@ def stats(map_: Map, standing: Standing, judgements: Judgements, warnings: list[
     criteria = sum(row.criteria for row in live)
     outcomes = Counter(ruling.outcome for ruling in _rulings(judgements))
     return Stats(
-        status={status: len(standing.having(status)) for status in _STATUSES},
+        structural=structural,
+        status={status: len(standing.having(status)) for status in get_args(Status)},
         attempts=sum(row.attempts for row in tallies),
         dead_ends=sum(row.dead_ends for row in tallies),
         criteria=criteria,

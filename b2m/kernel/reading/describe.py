@@ -25,6 +25,8 @@ def why(map_: Map, standing: Standing, name: str) -> str:
         return f"No submission is in play.{blocked}"
     if name in standing.failed:
         return f"Its gate failed.{blocked}"
+    if any(standing.verdicts[attempt.key] == "PENDING" for attempt in playing):
+        return f"Its gate has no result yet.{blocked}"
     if viable := [attempt for attempt in playing if map_.is_viable(attempt)]:
         awaited = [other for other in viable[-1].imports if standing.status[other] != "done"]
         return f"{viable[-1].key} waits for {listed(awaited)}.{blocked}"

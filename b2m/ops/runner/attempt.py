@@ -62,7 +62,6 @@ class Job(Struct, frozen=True):
     allow_revise: bool
     note: str
     may_call: Callable[[], bool]
-    cancelled: Callable[[], bool]
 
 
 class Result(Struct, frozen=True):
@@ -110,7 +109,7 @@ class _Attempt:
             return Result("stopped", paid=False)
         job.logs.mkdir(parents=True, exist_ok=True)
         project = self._project()
-        agent = Agent(job.script, job.timeout, project, self._name, job.base, job.logs, job.cancelled)
+        agent = Agent(job.script, job.timeout, project, self._name, job.base, job.logs)
         try:
             framed = frame(project, name=self._name)
             readings: list[str] = []
@@ -121,8 +120,6 @@ class _Attempt:
             )
         finally:
             commit = self._keep()
-        if job.cancelled():
-            return Result("stopped", commit)
         if commit:
             return self._appraise(commit)
         if (job.logs / _SUBMODULE_WORK).exists():

@@ -120,7 +120,7 @@ class _Loop:
                     free = 0 if time.monotonic() < self._not_before else self._limits.jobs - len(attempts)
                     for task in self._eligible()[:free]:
                         work = self._begin(task)
-                        attempts[threads.submit(attempt, self._project, work.job)] = work
+                        attempts[threads.submit(self._attempt, work.job)] = work
                     if not landing and (batch := [work for work in self._busy.values() if work.result]):
                         landing = threads.submit(self._land, [self._candidate(work) for work in batch])
                     if not self._busy and not self._eligible():
@@ -163,13 +163,16 @@ class _Loop:
             read_turn=limits.read_turn,
             allow_revise=limits.allow_revise,
             note=note,
-            may_call=bool if self._agenda.obstacle(name) else self._may_call,
-            cancelled=self._stopping.is_set,
+            may_call=(lambda: False) if self._agenda.obstacle(name) else self._may_call,
         )
         self._agenda.taken_up(name)
         work = self._busy[name] = _Work(job, time.monotonic())
         self._tell(f"{name}: started ({task.reason})")
         return work
+
+    def _attempt(self, job: Job) -> Result:
+        with interrupts.cancelled_by(self._stopping):
+            return attempt(self._project, job)
 
     def _may_call(self) -> bool:
         granted = self._calls.acquire(blocking=False)

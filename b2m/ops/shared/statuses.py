@@ -1,6 +1,9 @@
-"""What the reading verbs share: finding out where a map stands."""
+"""Where the verbs that read a map get its statuses: by running gates, by assuming that they pass, or from results."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
+from typing import ClassVar
+
+from msgspec import Struct
 
 from b2m.host.gates.gates import Gates
 from b2m.host.project.project import Project
@@ -9,12 +12,68 @@ from b2m.kernel.gates.checks import GateResult
 from b2m.kernel.map.map import Map
 from b2m.kernel.status import Standing
 
+# Picks the contracts to cover, or None for all. It is a function so that git can list files while the map loads.
+Scope = Callable[[Map], Container[str] | None]
 
-def statuses(
-    project: Project, structural: bool, scope: Callable[[Map], Container[str] | None] = lambda _: None
-) -> tuple[Standing, dict[str, GateResult]]:
-    """The standing, and the results of the gates that it took. `scope` picks the contracts to cover."""
-    if structural:
-        return status.structural(project.map, scope(project.map)), {}
-    with Gates(project, caching="on") as gates:
-        return gates.derive(project.map, scope(project.map)), gates.results
+
+class Statuses(Struct, frozen=True):
+    """A standing, with the results of the gates and laws behind it."""
+
+    standing: Standing
+    gates: Mapping[str, GateResult] = {}
+    laws: Mapping[str, GateResult] = {}
+
+
+def everything(_: Map) -> None:
+    """The scope that leaves nothing out."""
+
+
+def scope_under(name: str | None) -> Scope:
+    """The scope of `--under NAME`."""
+    return everything if name is None else lambda map_: map_.scope_of(name)
+
+
+class FromRunning(Struct, frozen=True):
+    """Runs the gates that are due, through the cache, and the laws if they are asked for."""
+
+    structural: ClassVar[bool] = False
+    project: Project
+
+    def statuses(self, scope: Scope = everything, laws: bool = False) -> Statuses:
+        with Gates(self.project, caching="on") as gates:
+            map_ = self.project.map
+            standing = gates.derive(map_, scope(map_))
+            measured = {id: gates.law(law) for id, law in map_.laws.items()} if laws else {}
+        return Statuses(standing, gates.results, measured)
+
+
+class FromAssuming(Struct, frozen=True):
+    """Runs nothing, and assumes that every gate passes."""
+
+    structural: ClassVar[bool] = True
+    project: Project
+
+    def statuses(self, scope: Scope = everything, laws: bool = False) -> Statuses:
+        map_ = self.project.map
+        return Statuses(status.structural(map_, scope(map_)))
+
+
+class FromResults(Struct, frozen=True):
+    """Runs nothing, and goes by the results so far of a pass that runs elsewhere."""
+
+    structural: ClassVar[bool] = False
+    project: Project
+    gates: Mapping[str, GateResult]
+    laws: Mapping[str, GateResult]
+
+    def statuses(self, scope: Scope = everything, laws: bool = False) -> Statuses:
+        map_, passed = self.project.map, {name: result.ok for name, result in self.gates.items()}
+        return Statuses(status.derive(map_, passed.get, scope(map_)), self.gates, self.laws)
+
+
+Source = FromRunning | FromAssuming | FromResults
+
+
+def source_for(project: Project, structural: bool) -> Source:
+    """The source that a command uses, with or without `--structural`."""
+    return FromAssuming(project) if structural else FromRunning(project)

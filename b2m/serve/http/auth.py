@@ -12,8 +12,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from b2m.serve.http.replies import failure
 
 
-class Guard:
-    """`names` are those that the server goes by. `exposed` says that it listens off loopback."""
+class AccessCheck:
+    """Refuses requests that lack the token or come from a foreign page.
+
+    `names` are those that the server goes by. `exposed` says that it listens off loopback.
+    """
 
     def __init__(self, app: ASGIApp, token: str, names: Iterable[str], exposed: bool) -> None:
         self._app, self._token, self._exposed = app, token.encode(errors="surrogateescape"), exposed
@@ -49,7 +52,10 @@ def is_loopback(host: str) -> bool:
 
 
 def _is_from_foreign_page(request: Request) -> bool:
-    """An img tag sends no Origin, and another port of this machine counts as `same-site`."""
+    """Whether another site's page made the request.
+
+    An img tag sends no Origin, and another port of this machine counts as `same-site`.
+    """
     headers = request.headers
     own = tuple(f"{scheme}://{headers.get('host', '').lower()}/" for scheme in ("http", "https"))
     sources = (f"{headers[name].lower()}/" for name in ("origin", "referer") if name in headers)

@@ -10,41 +10,45 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from b2m.host.gates.gates import Gates
-from b2m.host.gates.surveyed import Surveyed
 from b2m.host.project.project import Project
+from b2m.host.system import interrupts
 from b2m.kernel.gates.checks import GateResult
 from b2m.kernel.messages.errors import Refusal
+from b2m.ops.shared.statuses import FromResults
 from b2m.serve.http.replies import Unavailable, interruptible
-from b2m.serve.http.snapshot import Snapshot
+from b2m.serve.http.watch import WatchedProject
 
 PATIENCE_SECONDS = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class LiveState:
     """The current records, with the results known for them. It is `stale` while more are to come."""
 
-    project: Surveyed
+    source: FromResults
     stale: bool
 
     def __hash__(self) -> int:
         return hash(self._version())
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Reading) and self._version() == other._version()
+        return isinstance(other, LiveState) and self._version() == other._version()
 
     def _version(self) -> tuple[int, int, int]:
-        """Equal readings show the same: a snapshot has one map, and its results only grow."""
-        return id(self.project.map), len(self.project.gates), len(self.project.laws)
+        """What tells two states apart: each loading of the project has its own map, and results only grow."""
+        return id(self.source.project.map), len(self.source.gates), len(self.source.laws)
 
 
 class _Pass:
-    """The gates, or the laws, of one snapshot. No other gets its results: only the cache knows when that is sound."""
+    """A background run of the gates, or of the laws, over the project as it was once loaded.
+
+    No later pass is handed its results: only the cache knows when they still hold.
+    """
 
     def __init__(self, runner: Executor, project: Project, laws: bool) -> None:
         self.project, self.of_laws = project, laws
         self._cancelled, self._deadline = Event(), time.monotonic() + PATIENCE_SECONDS
-        gates = Gates(project, caching="on", cancelled=self._cancelled.is_set)
+        gates = Gates(project, caching="on")
         self.results: dict[str, GateResult] = {} if laws else gates.results
         self.future = runner.submit(self._work, gates)
 
@@ -63,36 +67,45 @@ class _Pass:
 
     def _work(self, gates: Gates) -> None:
         with gates:
-            if not self.of_laws:
-                gates.derive(self.project.map)
-                return
+            try:
+                with interrupts.cancelled_by(self._cancelled):
+                    self._run(gates)
+            except KeyboardInterrupt:
+                # A pass that was only cancelled ends normally, so that the cache keeps what has passed so far.
+                if not self._cancelled.is_set():
+                    raise
+
+    def _run(self, gates: Gates) -> None:
+        if self.of_laws:
             for law in self.project.map.laws.values():
                 self.results[law.id] = gates.law(law)
+        else:
+            gates.derive(self.project.map)
 
 
 class Live:
-    """Runs one pass at a time, since two would run the same gate beside itself."""
+    """Keeps a project's statuses current. One pass runs at a time, or a gate could run beside itself."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self._lock, self._runner = Lock(), ThreadPoolExecutor(1)
-        self._snapshot: Snapshot | None = None
+        self._watched: WatchedProject | None = None
         self._looked_at = 0
-        # The snapshot's gates and then, once they are asked for, its laws; and what still runs for an earlier one.
-        self._runs: list[_Pass] = []
+        # The pass of the gates and, once they are asked for, that of the laws; and what still runs for older files.
+        self._passes: list[_Pass] = []
         self._outdated: list[_Pass] = []
 
-    def read(self, laws: bool = False) -> Reading:
+    def read(self, laws: bool = False) -> LiveState:
         try:
             with interruptible():
                 gates, *rest = runs = self._current(laws)
                 stale = not all(run.ends_soon() for run in runs)
         except Refusal as refusal:
             raise Unavailable(refusal.message, refusal.remedy) from None
-        return Reading(Surveyed(gates.project, gates.results, rest[0].results if rest else {}), stale)
+        return LiveState(FromResults(gates.project, dict(gates.results), dict(rest[0].results) if rest else {}), stale)
 
     def close(self) -> None:
-        for run in (*self._outdated, *self._runs):
+        for run in (*self._outdated, *self._passes):
             run.cancel()
         self._runner.shutdown(cancel_futures=True)
 
@@ -102,22 +115,22 @@ class Live:
             # One look at the files serves every read that came before it began.
             if self._looked_at <= asked_at:
                 self._look()
-            if laws and len(self._runs) == 1:
-                self._runs.append(_Pass(self._runner, self._runs[0].project, laws=True))
-            return self._runs[: 1 + laws]
+            if laws and len(self._passes) == 1:
+                self._passes.append(_Pass(self._runner, self._passes[0].project, laws=True))
+            return self._passes[: 1 + laws]
 
     def _look(self) -> None:
         began = time.monotonic_ns()
-        if not self._snapshot or any(run.is_broken() for run in self._runs) or not self._snapshot.is_current():
-            snapshot = Snapshot(self.root)
-            self._make_way(snapshot.project)
-            self._snapshot, self._runs = snapshot, [_Pass(self._runner, snapshot.project, laws=False)]
+        if not self._watched or any(run.is_broken() for run in self._passes) or not self._watched.is_current():
+            watched = WatchedProject(self.root)
+            self._make_way(watched.project)
+            self._watched, self._passes = watched, [_Pass(self._runner, watched.project, laws=False)]
         self._looked_at = began
 
     def _make_way(self, project: Project) -> None:
-        """Drop the runs that have yet to start, and stop the one that has if that is safe."""
+        """Drop the passes that have yet to start, and stop the one that has if that is safe."""
         self._outdated = [
-            run for run in (*self._outdated, *self._runs) if not (run.future.cancel() or run.future.done())
+            run for run in (*self._outdated, *self._passes) if not (run.future.cancel() or run.future.done())
         ]
         for run in self._outdated:
             # A change outside the records may be a gate's own doing, and stopping for it would let that gate never end.
@@ -125,15 +138,15 @@ class Live:
                 run.cancel()
 
 
-def _read(request: Request) -> Reading:
+def _read(request: Request) -> LiveState:
     live: Live = request.app.state.live
     return live.read()
 
 
-def _read_with_laws(request: Request) -> Reading:
+def _read_with_laws(request: Request) -> LiveState:
     live: Live = request.app.state.live
     return live.read(laws=True)
 
 
-Now = Annotated[Reading, Depends(_read)]
-NowWithLaws = Annotated[Reading, Depends(_read_with_laws)]
+Now = Annotated[LiveState, Depends(_read)]
+NowWithLaws = Annotated[LiveState, Depends(_read_with_laws)]

@@ -5,11 +5,10 @@ from hashlib import sha256
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
-from msgspec import structs
 
-from b2m.kernel.reading.page_data import PageData, level
-from b2m.ops.page import page_data
-from b2m.serve.http.live import NowWithLaws, Reading
+from b2m.kernel.reading.page_data import PageData
+from b2m.ops.page import page_data_from
+from b2m.serve.http.live import LiveState, NowWithLaws
 from b2m.serve.http.manual import manual
 from b2m.serve.http.replies import HEADERS
 from b2m.views.html import page
@@ -41,19 +40,16 @@ def show_manual(request: Request) -> Response:
 
 
 @lru_cache(maxsize=1)
-def _tagged(now: Reading) -> tuple[bytes, str]:
-    """Kept, because every open page asks again each second."""
+def _tagged(now: LiveState) -> tuple[bytes, str]:
+    """The page's data as JSON, and its ETag. They are kept because every open page asks again each second."""
     body = as_json(_page_data(now))
     return body, f'"{sha256(body).hexdigest()[:32]}"'
 
 
 @lru_cache(maxsize=1)
-def _page_data(now: Reading) -> PageData:
-    """A law that has yet to run is shown as unmeasured, and not as violated."""
-    project = now.project
-    laws = [level(law, project.laws.get(id)) for id, law in project.map.laws.items()]
-    return structs.replace(page_data(project), laws=laws)
+def _page_data(now: LiveState) -> PageData:
+    return page_data_from(now.source)
 
 
-def _headers(now: Reading) -> dict[str, str]:
+def _headers(now: LiveState) -> dict[str, str]:
     return HEADERS | ({"X-B2M-Stale": "1"} if now.stale else {})

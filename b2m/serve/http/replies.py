@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from b2m.kernel.messages.errors import NameTaken, NotFound, Refusal
+from b2m.kernel.messages.failures import failure_of
 from b2m.ops.submit import GateFailed
 from b2m.views.json import as_json
 
@@ -36,7 +37,7 @@ def failure(status: int, error: str, remedy: str, headers: Mapping[str, str] | N
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """For work on another thread, whose KeyboardInterrupt would otherwise tear down the event loop."""
+    """Turn an interruption into a 503. A KeyboardInterrupt from another thread would tear down the event loop."""
     try:
         yield
     except KeyboardInterrupt:
@@ -51,9 +52,6 @@ def explain_failures(app: FastAPI) -> None:
 async def _explain(request: Request, error: Exception) -> Response:
     path = request.scope["path"]
     match error:
-        case Refusal():
-            remedy = error.remedy or "Correct the request, and send it again."
-            return failure(_STATUSES.get(type(error), 400), "\n".join([error.message, *error.errors[1:]]), remedy)
         case RequestValidationError():
             faults = (f'The parameter "{fault["loc"][-1]}" is wrong: {fault["msg"]}.' for fault in error.errors())
             return failure(400, " ".join(faults), "/docs lists the parameters.")
@@ -63,7 +61,9 @@ async def _explain(request: Request, error: Exception) -> Response:
             return failure(405, f"{path} does not take {request.method}.", f"It takes {allowed}.", {"Allow": allowed})
         case HTTPException():
             return failure(error.status_code, f"{path}: {error.detail}.", "/docs lists the routes.")
-        case OSError():
-            cause = f"{error.filename or 'The system refused'}: {error.strerror or error}."
-            return failure(500, cause, "Mend that on the server, and try again.")
-    return failure(500, f"A fault in b2m itself: {error!r}.", "Run as a command, with B2M_DEBUG=1, it shows where.")
+    found = failure_of(error)
+    if isinstance(error, Refusal):
+        status, remedy = _STATUSES.get(type(error), 400), "Correct the request, and send it again."
+    else:
+        status, remedy = 500, "Mend that on the server, and try again."
+    return failure(status, "\n".join([found.message, *found.details]), found.remedy or remedy)

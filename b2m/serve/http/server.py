@@ -1,4 +1,4 @@
-"""Listening on a port until a signal comes."""
+"""The HTTP server: it puts the routes together, and listens on a port until a signal comes."""
 
 import errno
 import os
@@ -15,7 +15,7 @@ from b2m.host.project.project import Project, Where
 from b2m.host.system import interrupts
 from b2m.kernel.messages.errors import Refusal
 from b2m.serve.http import pages, reads, replies, writes
-from b2m.serve.http.auth import Guard, is_loopback
+from b2m.serve.http.auth import AccessCheck, is_loopback
 from b2m.serve.http.live import Live
 from b2m.version import VERSION
 
@@ -28,9 +28,12 @@ _ABOUT = (
 
 
 def serve(
-    dir: Where, *, host: str, port: int, aliases: Collection[str], token: str, announce: Callable[[str], None]
+    dir: Where, *, host: str, port: int, aliases: Collection[str], token: str, announce: Callable[[str, bool], None]
 ) -> None:
-    """Answer requests until a signal comes, which also ends the gates that still run. `announce` is told the URL."""
+    """Answer requests until a signal comes, which also ends the gates that still run.
+
+    `announce` is told the URL, and whether even a read needs the token.
+    """
     project = Project.open(dir)
     refuse_reentry(project)
     interrupts.listen()
@@ -48,15 +51,16 @@ def serve(
         replies.explain_failures(app)
 
         address, port, *_ = listener.getsockname()
-        guard = Guard(app, token, names=[host, *aliases], exposed=not is_loopback(address))
+        exposed = not is_loopback(address)
+        checked = AccessCheck(app, token, names=[host, *aliases], exposed=exposed)
         config = uvicorn.Config(
-            guard, ws="none", lifespan="off", log_level="critical", timeout_graceful_shutdown=_GRACE_SECONDS
+            checked, ws="none", lifespan="off", log_level="critical", timeout_graceful_shutdown=_GRACE_SECONDS
         )
         server = uvicorn.Server(config)
         try:
-            # On the main thread uvicorn would take the signals for itself, and no gate would hear of them.
+            # On the main thread uvicorn would take the signals for itself, and no gate would be stopped.
             running = background.submit(server.run, [listener])
-            announce(_url(address, port))
+            announce(_url(address, port), exposed)
             running.result()
         finally:
             server.should_exit = True
@@ -74,6 +78,5 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _url(address: str, port: int) -> str:
-    query = "" if is_loopback(address) else "?token=TOKEN"
     host = socket.gethostname() if address in ("0.0.0.0", "::") else f"[{address}]" if ":" in address else address
-    return f"http://{host}:{port}/{query}"
+    return f"http://{host}:{port}"

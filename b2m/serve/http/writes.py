@@ -64,17 +64,14 @@ def _submit(live: Live, fields: Fields) -> Response:
         made = submit(
             project, name=name, imports=draft.imports, files=draft.files, notes=draft.notes, kind=draft.kind, id=id
         )
-    # A sketch says nothing of its contract, which another submission may have closed.
-    is_sketch = made.verdict == "SKETCH_ACCEPTED"
-    status = live.read().project.standing().status[name] if is_sketch else "done"
     stated = {"contract": name, "id": made.key.partition("/")[2], "kind": draft.kind, "notes": draft.notes}
-    outcome = {"status": status, "errors": project.errors()}
+    outcome = {"errors": project.errors()}
     return reply(stated | asdict(made) | outcome, 201, {"Location": f"/api/contracts/{quote(name)}"})
 
 
 @contextmanager
 def _named_in_body() -> Iterator[None]:
-    """An unknown parent or import makes a bad request, and no 404."""
+    """Answer 400, and not 404, when the body names an unknown parent or import."""
     try:
         yield
     except NotFound as error:
@@ -82,7 +79,7 @@ def _named_in_body() -> Iterator[None]:
 
 
 async def _body(request: Request, known: Collection[str]) -> Fields:
-    """Counted as it comes in, because a chunked body declares no length."""
+    """The fields of a JSON body. Its size is counted as it comes in, because a chunked body declares no length."""
     data = bytearray()
     async for chunk in request.stream():
         data += chunk
@@ -99,6 +96,6 @@ async def _body(request: Request, known: Collection[str]) -> Fields:
 
 
 async def _aside(request: Request, write: Callable[[Live], Response]) -> Response:
-    """Writes have threads of their own, so that their gates use up none that a read needs."""
+    """Run a write on a thread kept for writes, so that its gates use up none that a read needs."""
     writers: Executor = request.app.state.writers
     return await asyncio.wrap_future(writers.submit(interruptible()(write), request.app.state.live))

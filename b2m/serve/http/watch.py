@@ -1,4 +1,4 @@
-"""A project at one moment, and whether its files are still the same."""
+"""Noticing that a project's files have changed."""
 
 from pathlib import Path
 
@@ -11,10 +11,12 @@ from b2m.kernel.gates.inputs import named_files
 _TOOL_CACHES = ("__pycache__/", ".pytest_cache/")
 
 
-class Snapshot:
+class WatchedProject:
+    """A project as it was loaded, with the stamps that its files had then."""
+
     def __init__(self, root: Path) -> None:
-        self._scout = Project(root)
-        self._named = [*self._scout.index.stamps, *named_files(self._scout.map)]
+        self._first_look = Project(root)
+        self._named = [*self._first_look.index.stamps, *named_files(self._first_look.map)]
         self._stamps = self._take()
         # Read after the stamps were taken, so that no edit can fall between the two unseen.
         self.project = Project(root)
@@ -24,10 +26,10 @@ class Snapshot:
         return self._take() == self._stamps
 
     def _take(self) -> dict[str, int]:
-        """What the cache key covers: all that git does not ignore, and what the records name."""
-        root, repository = self._scout.root, self._scout.repository
+        """The stamps of what a cache key covers: all that git does not ignore, and what the records name."""
+        root, repository = self._first_look.root, self._first_look.repository
         top, prefix = (repository.top, repository.prefix) if repository else (root, "")
         listed = Listing(repository).paths if repository else Project(root).files
-        paths = [path for path in listed if not any(litter in path for litter in _TOOL_CACHES)]
+        paths = [path for path in listed if not any(folder in path for folder in _TOOL_CACHES)]
         paths = list(dict.fromkeys([*paths, *(prefix + path for path in self._named)]))
         return dict(zip(paths, stamps.take(str(top), paths), strict=True))
