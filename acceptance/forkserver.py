@@ -25,7 +25,7 @@ READ_AT_START = ("PYTHON", "LC_", "LANG", "TZ", "LD_", "DYLD_", "GIT_PYTHON_")
 # Each takes up to a second to import, and few calls need it.
 EXTRAS = ("distributed", "fastapi", "mcp", "openai", "uvicorn")
 # b2m imports these inside functions, and many calls need them.
-PUT_OFF = ("jsonschema", "packaging.specifiers", "pathspec", "tomllib")
+PUT_OFF = ("jsonschema", "packaging.specifiers", "pathspec", "rich.console", "tomllib")
 
 
 def read_at_start(env):

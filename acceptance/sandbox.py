@@ -30,6 +30,8 @@ def private_environment(home):
         "TMPDIR": str(home / "tmp"),
         "PATH": f"{BIN}{os.pathsep}{env['PATH']}",
         "GIT_CONFIG_NOSYSTEM": "1",
+        # The plugins installed for b2m's own tests would add a third to each start of a project's pytest.
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }
 
 

@@ -3,12 +3,22 @@
 On `main` the root `calc` is sketched over `add`, which is Done, and `mul`, which is unstarted. A ratchet counts TODOs.
 """
 
+import json
+import re
+
 import b2m
-from b2m.ops.audit import audit
 
 ADD = "def add(a, b):\n    return a + b\n"
 MUL = "def mul(a, b):\n    return a * b\n"
 PYPROJECT = '[project]\nname = "calc"\ndependencies = []\n\n[tool.pytest.ini_options]\naddopts = "-q"\n'
+# How the first error of a refused landing reads, for each check after the guard.
+OBJECTIONS = {
+    "report": r'The gate of "\S+" fails.*the command exited 0, but',
+    "gate": r'The gate of "\S+" fails',
+    "law": r"law \S+ \(\w+\) violated",
+    "hollow": r'"\S+" is hollow',
+    "record": r"(contracts|impl|laws)/\S+\.json: ",
+}
 
 
 def pytest_gate(name):
@@ -45,14 +55,25 @@ def calculator(box):
 
 
 def first_objection(box):
-    """Commit the change, and name the first check that refuses it on its way to `main`, if any does."""
+    """Commit the change and `b2m land` it. Name the check that refuses it, or return None once it is on `main`."""
     box.commit()
-    comparison = b2m.check_immutability(box.root, ref="main")
-    if comparison.errors:
-        return "violation" if comparison.violations else "amendment"
-    verification = b2m.verify(box.root, base="main", cache=False)
-    if verification.failed:
-        return "report" if verification.gates[verification.failed[0]].exit_code == 0 else "gate"
-    if verification.errors:
-        return "record" if all(law.ok for law in verification.laws.values()) else "law"
-    return next((found.kind for found in audit(box.root, base="main").findings if found.severity == "error"), None)
+    before = box.git("rev-parse", "main")
+    done = box.finish("land", "--json")
+    landing = json.loads(done.stdout)
+    if landing.get("landed"):
+        assert (done.returncode, landing["already"]) == (0, False)
+        box.git("merge-base", "--is-ancestor", "HEAD", "main")
+        return None
+    assert (done.returncode, box.git("rev-parse", "main")) == (1, before)
+    return check_behind(box, landing["errors"][0])
+
+
+def check_behind(box, error):
+    """Which check wrote an error of `land`. The guard's errors have many wordings, so it is asked for its own."""
+    guard = b2m.check_immutability(box.root, ref="main")
+    if error in map(str, guard.violations):
+        return "violation"
+    if error in map(str, guard.amendments):
+        return "amendment"
+    checks = (check for check, wording in OBJECTIONS.items() if re.match(wording, error, re.DOTALL))
+    return next(checks, f"an unknown check: {error}")

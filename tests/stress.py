@@ -9,7 +9,6 @@ import fcntl
 import itertools
 import json
 import os
-import pkgutil
 import random
 import re
 import resource
@@ -22,15 +21,14 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 
 from kernel.test_against_model import check_in_memory
 
-import b2m.ops
 from b2m.cli.main import main as command_line
 from b2m.host.system.writes import STAGING
 
+from forkserver import import_b2m
 from sandbox import half_built, new_repository
 
 COMMANDS = {
@@ -307,10 +305,7 @@ def main():
     parser.add_argument("--no-mount", action="store_true", help="limit the size of files, and mount no tmpfs")
     parser.add_argument("--tmpfs", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    for module in pkgutil.iter_modules(b2m.ops.__path__, "b2m.ops."):
-        import_module(module.name)
-    for module in ("b2m.cli.changing", "b2m.cli.judge", "b2m.cli.laws", "b2m.cli.plan", "git", "rich.console"):
-        import_module(module)
+    import_b2m()
 
     with tempfile.TemporaryDirectory(prefix="b2m-stress-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()

@@ -1,7 +1,9 @@
 import doctest
 import inspect
+import pkgutil
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
@@ -24,8 +26,13 @@ def test_each_function_is_documented_and_starts_with_the_folder(name):
     assert next(iter(inspect.signature(function).parameters)) == "dir"
 
 
-def test_other_names_are_not_offered():
-    assert not hasattr(b2m, "drafting")
+def test_an_op_outside_the_api_is_not_offered():
+    ops = {module.name for module in pkgutil.iter_modules(import_module("b2m.ops").__path__)}
+    others = ops - set(b2m.__all__)
+    assert "audit" in others
+    for name in others:
+        with pytest.raises(AttributeError, match=f"module 'b2m' has no attribute '{name}'"):
+            getattr(b2m, name)
 
 
 def test_importing_loads_no_op():

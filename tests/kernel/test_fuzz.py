@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from b2m.kernel.gates import gate_files as finder
 from b2m.kernel.gates.gate_files import gate_files
 from b2m.kernel.judging import judgement, race
 from b2m.kernel.judging.answers import json_object
@@ -83,9 +84,21 @@ def test_any_command_has_gate_files_that_can_be_looked_for():
 @pytest.mark.parametrize(
     ("start", "unit", "end"), [("x ", ".test.", "/a"), ("x '", "a", "'"), ("x {", ",", ""), ("x tests/", "*a", "b")]
 )
-def test_a_word_of_a_megabyte_is_passed_over_at_once(start, unit, end):
+def test_a_word_of_a_megabyte_reaches_no_pattern_that_could_take_hours(monkeypatch, start, unit, end):
+    """Lengths stand in for a clock. Expanding its braces is the first costly thing that is done to a word."""
+    expand = finder._braces_expanded
+
+    def expand_if_short(word):
+        assert len(word) < 1024
+        expanded.append(word)
+        return expand(word)
+
+    expanded = []
+    monkeypatch.setattr(finder, "_braces_expanded", expand_if_short)
     command = f"{start}{unit * (10**6 // len(unit))}{end} tests/test_a.py tests/{'a*' * 30}b"
     found = gate_files(Contract(**CONTRACT | {"acceptance": command}))
+    assert expanded == ["tests/test_a.py", f"tests/{'a*' * 30}b"]
+    assert len(found.globs) == 2
     assert found.among(["tests/" + "a" * 60, "tests/test_a.py"]) == ["tests/test_a.py"]
 
 
@@ -108,11 +121,33 @@ def test_a_stub_block_is_refused_or_gives_a_stub_that_loads():
                         loaded[symbol]()
 
 
+def plainly_read(text):
+    """The object that `text` holds, if it is strict JSON that UTF-8 can carry. Otherwise an empty one."""
+    try:
+        fields = json.loads(text.strip().removeprefix("\ufeff"))
+        json.dumps(fields, ensure_ascii=False, allow_nan=False).encode()
+    except (ValueError, RecursionError):
+        return {}
+    return fields if isinstance(fields, dict) else {}
+
+
 @pytest.mark.parametrize("fence", ["{}", "```json\n{}\n```"])
 def test_an_answer_is_a_vote_or_nothing(fence):
-    for text in documents({"pass": True, "winner": "A", "reason": "Good"}):
-        for vote in (judgement.vote(fence.format(text)), race.vote(fence.format(text))):
-            assert vote is None or isinstance(vote.reason.encode(), bytes)
+    """Python's own parser says what each answer holds. A vote says just that, and each plain answer gives one."""
+    seen = set()
+    for passed, winner in ((True, "A"), (False, "B"), (True, "tie")):
+        for text in documents({"pass": passed, "winner": winner, "reason": "Good"}):
+            said = plainly_read(text)
+            has_reason = isinstance(reason := said.get("reason"), str)
+            is_vote = has_reason and isinstance(said.get("pass"), bool)
+            is_preference = has_reason and said.get("winner") in ("A", "B", "tie")
+            vote, preference = judgement.vote(fence.format(text)), race.vote(fence.format(text))
+            assert (vote and vote.passed) == (said["pass"] if is_vote else None), text
+            assert (preference and preference.winner) == (said["winner"] if is_preference else None), text
+            for each in filter(None, (vote, preference)):
+                assert each.reason == reason or (len(reason) > 500 and each.reason[:400] == reason[:400])
+            seen |= {vote and vote.passed, preference and preference.winner}
+    assert seen == {None, True, False, "A", "B", "tie"}
 
 
 def test_an_answer_is_a_plan_or_is_refused():

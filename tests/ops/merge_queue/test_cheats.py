@@ -1,4 +1,4 @@
-"""A catalogue of cheats. Each is carried out, and names the check that stops it. docs/guard.md lists the rest."""
+"""A catalogue of cheats. Each goes to `b2m land`, and names the check that stops it. docs/guard.md lists the rest."""
 
 import shutil
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A catalogue of honest changes. Each passes check-immutability, `verify --base` and the audit with no amendment."""
+"""A catalogue of honest changes. `b2m land` takes each of them, with no amendment allowed."""
 
 import json
 
@@ -143,7 +143,7 @@ def add_a_law_and_tighten_another(box):
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_an_honest_change_passes(box, change):
+def test_an_honest_change_lands(box, change):
     change(calculator(box))
     assert first_objection(box) is None
 

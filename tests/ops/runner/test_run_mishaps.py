@@ -9,7 +9,14 @@ SOLVE = "echo good > src/$B2M_CONTRACT"
 
 def test_an_agent_that_deletes_its_worktree_brings_no_git_command_into_a_persons_checkout(sketch):
     sketch.put("draft", "mine\n")
-    sketch.data("run", "--agent", 'rm -rf "$PWD"', "--attempts", 1, exits=1)
+    agent = f'cd .. && rm -rf "$OLDPWD" && {sketch.tally("deleted")}'
+    report = sketch.data("run", "--agent", agent, "--attempts", 1, exits=1)
+    assert sketch.count("deleted") == 1
+    # The run went on to its end: a crash also exits 1 and leaves the checkout alone.
+    assert (report["errors"], report["open"]) == ([], ["right", "top"])
+    assert [(tried["contract"], tried["outcome"]) for tried in report["history"]] == [("right", "refused")]
+    assert sketch.git("branch", "--show-current") == "main"
+    assert sketch.get("draft") == "mine\n"
     assert sketch.git("status", "--porcelain") == "?? draft"
     assert sketch.git("log", "--all", "--", "draft") == ""
 
