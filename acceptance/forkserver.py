@@ -8,6 +8,8 @@ import atexit
 import contextlib
 import gc
 import importlib
+import itertools
+import mmap
 import os
 import pkgutil
 import signal
@@ -22,8 +24,10 @@ from multiprocessing.reduction import recv_handle, send_handle
 
 # Python and GitPython read these as they start, so a fork cannot take other values.
 READ_AT_START = ("PYTHON", "LC_", "LANG", "TZ", "LD_", "DYLD_", "GIT_PYTHON_")
-# Each takes up to a second to import, and few calls need it.
-EXTRAS = ("distributed", "fastapi", "mcp", "openai", "uvicorn")
+# These read their settings or start threads when imported, so each fork that needs one imports it itself.
+UNSHARED = ("distributed", "fastapi", "mcp", "uvicorn")
+# These are slow to import and few test files need them, so the server waits until a fork has used one.
+SLOW = ("networkx", "openai.resources.chat")
 # b2m imports these inside functions, and many calls need them.
 PUT_OFF = ("jsonschema", "packaging.specifiers", "pathspec", "rich.console", "tomllib")
 
@@ -112,16 +116,17 @@ class ForkServer:
         return open(reading, "rb", buffering=0)
 
 
-def import_b2m():
-    """Import each module of b2m that needs no extra."""
+def import_b2m(but=()):
+    """Import each module of b2m, except those that need an unshared library or one named in `but`."""
     import b2m
 
-    sys.modules.update(dict.fromkeys(EXTRAS))
+    barred = {name.partition(".")[0] for name in (*UNSHARED, *but)} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(barred))
     for module in pkgutil.walk_packages(b2m.__path__, "b2m."):
         if module.name != "b2m.__main__":
             with contextlib.suppress(ImportError):  # The call that needs this module imports it, or shows the error.
                 importlib.import_module(module.name)
-    for name in EXTRAS:
+    for name in barred:
         del sys.modules[name]
     for name in PUT_OFF:
         importlib.import_module(name)
@@ -129,14 +134,19 @@ def import_b2m():
 
 def serve(line):
     """Fork for each call, and answer with the pid and then the exit code. Only a fork returns, with its call."""
+    used = mmap.mmap(-1, len(SLOW))  # A flag for each, in memory that the forks share.
     while True:
         try:
             call = line.recv()
         except EOFError:
             sys.exit()
         outputs = [recv_handle(line), recv_handle(line)]
+        for name in itertools.compress(SLOW, used[:]):
+            importlib.import_module(name)
+        gc.freeze()
         if not (pid := os.fork()):
             line.close()
+            atexit.register(lambda: used.write(bytes(name in sys.modules for name in SLOW)))
             return *call, outputs
         for output in outputs:
             os.close(output)
@@ -148,6 +158,7 @@ def become_b2m(command, cwd, env, outputs):
     """Take on what a new process would have been given, and run the program."""
     from b2m.launch import main
 
+    gc.enable()
     os.setsid()
     for number, output in enumerate(outputs, 1):
         os.dup2(output, number)
@@ -177,9 +188,7 @@ def exit_quickly(code):
 
 if __name__ == "__main__":
     gc.disable()
-    import_b2m()
-    gc.freeze()
-    gc.enable()
+    import_b2m(but=SLOW)
     client = Connection(os.dup(0))
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
