@@ -14,6 +14,8 @@ import pytest
 import b2m
 from b2m.host.system import stamps
 
+from seeds import seeds
+
 NAMES = ["top", "left", "right", "leaf"]
 SETTLE = 0.02
 
@@ -188,7 +190,7 @@ def warm(box, eager):
 
 @pytest.mark.parametrize("memos", [False, True], ids=["plain", "memos"])
 @pytest.mark.parametrize("narrow", [False, True], ids=["tree", "inputs"])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(range(2), quick=1))
 def test_random_edits(box, request, seed, narrow, memos):
     if memos:
         request.getfixturevalue("eager")

@@ -10,6 +10,7 @@ from distributed import LocalCluster
 import b2m
 
 import model
+from seeds import seeds
 
 
 def check(report, want):
@@ -34,7 +35,7 @@ def address():
         yield cluster.scheduler_address
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", seeds(range(20), quick=8))
 def test_with_the_cache(box, seed):
     """Gates turn red and green, one at a time. On odd seeds the contracts have `inputs`."""
     world, journal, dice = model.random_world(seed, size=12), box.home / "journal", random.Random(seed)
@@ -53,7 +54,7 @@ def test_with_the_cache(box, seed):
         (box.root / "pass" / name).unlink(missing_ok=True)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", seeds(range(6), quick=2))
 def test_on_a_cluster(address, box, seed):
     world, journal = model.random_world(seed, size=20), box.home / "journal"
     want = model.expected(world)
