@@ -36,7 +36,7 @@ def audit(dir: Where = None, *, names: Sequence[str] = (), base: str | None = No
     findings = [found for name in chosen for found in by_reading(map_, name, project.files)]
     if attempts:
         with scratch_checkout(project) as scratch:
-            findings += by_running(set_up(scratch.as_origin()), attempts, repeat)
+            findings += by_running(set_up(scratch.as_source()), attempts, repeat)
     findings.sort(key=lambda found: (found.severity, found.contract, found.kind))
     errors = [f"{found.contract}: {found.message}" for found in findings if found.severity == "error"]
     return Audit(len(chosen), findings, [*project.errors(), *errors])

@@ -37,12 +37,12 @@ def verify(
     project.remembers = cache
     commit = None if base is None or is_null(base) else find_base(project.require_repository(), base, None)
     gates = None if structural else Gates(project, jobs, "on" if cache else "off", cluster)
-    return verification(project, gates, names=names, base=commit, explain=explain)
+    return verification(project, gates, names=names, base=commit, explain=explain)[0]
 
 
 def verification(
     project: Project, gates: Gates | None, *, names: Sequence[str] = (), base: str | None = None, explain: bool = False
-) -> Verification:
+) -> tuple[Verification, status.Standing]:
     """One pass with the given runner, or a structural one without. `base` is a commit."""
     results = gates.results if gates else {}
     measured: dict[str, GateResult] = {}
@@ -71,8 +71,8 @@ def verification(
         cleared, notes = excused(project, standing, diff_since(project, base), base)
         cleared.difference_update(names)
         failed -= cleared
-        warnings += notes + [_excuse(name, results[name]) for name in sorted(cleared)]
-    return Verification(
+        warnings += notes + [excuse(name, results[name]) for name in sorted(cleared)]
+    report = Verification(
         dir=str(project.root),
         ok=not errors and not failed,
         structural=gates is None,
@@ -86,6 +86,7 @@ def verification(
         laws={id: LawResult(breaches[id] is None, result.value) for id, result in measured.items()},
         why=why,
     )
+    return report, standing
 
 
 def _why(project: Project, gates: Gates) -> dict[str, str]:
@@ -98,7 +99,8 @@ def _why(project: Project, gates: Gates) -> dict[str, str]:
     return {name: explainer.why(project.map.contracts[name]) for name in ran}
 
 
-def _excuse(name: str, result: GateResult) -> str:
+def excuse(name: str, result: GateResult) -> str:
+    """The warning for a failing gate that a change is not to blame for."""
     cause = f'the gate of "{name}" fails, but this change did not break it. It is on the frontier.'
     return f"{contract_path(name)}: {cause}\n{result.output}"
 

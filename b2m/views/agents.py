@@ -10,7 +10,7 @@ _MOST_LINES = 20
 
 def landing(report: Landing) -> Blocks:
     yield from problems(report.warnings, report.errors)
-    if report.held:
+    if report.low_scores:
         yield Line("Held: it stays on its branch. Meet the criteria and land again, or ask a person.", "bad")
         return
     if not report.landed:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from b2m.host.git.porcelain import is_ancestor
 from b2m.host.git.repository import Repository
 from b2m.host.system.ids import new_id
 from b2m.kernel.agents.outcomes import Trial
@@ -34,6 +35,6 @@ class RunLogs:
             with suppress(OSError, msgspec.DecodeError):
                 trial = msgspec.json.decode(file.read_bytes(), type=Trial)
                 commit = trial.outcome == "held" and self._repository.commit(f"refs/heads/{trial.branch}")
-                if commit and not self._repository.is_ancestor(commit, tip):
+                if commit and not is_ancestor(self._repository, commit, tip):
                     held[trial.contract] = str(trial.branch)
         return held

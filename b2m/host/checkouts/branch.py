@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from b2m.host.git.porcelain import Porcelain
+from b2m.host.git.porcelain import Porcelain, is_ancestor, worktrees
 from b2m.host.git.repository import GitFailed, Repository
 from b2m.host.project.base import main_branch
 from b2m.host.project.project import Project
@@ -18,7 +18,7 @@ _NETWORK_SECONDS = 600
 
 
 class Branch:
-    """Until it exists, it starts where the main branch is."""
+    """A branch to land on: the main one, or `name`. One that does not exist yet starts where the main branch is."""
 
     def __init__(self, project: Project, name: str | None = None, remote: str | None = None) -> None:
         self._repository = project.require_repository()
@@ -81,14 +81,14 @@ class Branch:
     def _push(self, new: str) -> bool:
         self._git.push("--quiet", self._remote, f"{new}:{self._ref}", kill_after_timeout=_NETWORK_SECONDS)
         local = self._repository.commit(self._ref)
-        if local and self._repository.is_ancestor(local, new):
+        if local and is_ancestor(self._repository, local, new):
             with suppress(GitFailed):
                 self._move(local, new)
         return True
 
     def _checkout(self) -> Path | None:
-        worktrees = self._repository.worktrees().items()
-        return next((path for path, ref in worktrees if ref == self._ref and (path / ".git").exists()), None)
+        checkouts = worktrees(self._repository).items()
+        return next((path for path, ref in checkouts if ref == self._ref and (path / ".git").exists()), None)
 
     def _local_tip(self, name: str) -> str | None:
         return self._repository.commit(f"refs/heads/{name}") or self._repository.commit(f"refs/remotes/origin/{name}")

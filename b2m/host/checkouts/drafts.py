@@ -1,14 +1,12 @@
 """Where a plan waits to be applied, and the copy of the project in which it is tried."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from zlib import crc32
 
-from b2m.host.checkouts.scratch import scratch_checkout, set_up
+from b2m.host.checkouts.scratch import working_copy
 from b2m.host.project.project import Project
 from b2m.host.system.writes import write_all, write_lock
 from b2m.kernel.messages.errors import Refusal, command
@@ -52,12 +50,7 @@ def obstacles(project: Project, paths: Iterable[str]) -> Iterator[str]:
 @contextmanager
 def rehearsal(project: Project, files: Mapping[str, bytes]) -> Iterator[Project]:
     """A temporary copy of the working tree with `files` written, ready for gates."""
-    with ExitStack() as stack:
-        if project.repository and project.repository.commit("HEAD"):
-            copy = set_up(stack.enter_context(scratch_checkout(project)).as_origin())
-        else:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="b2m-plan-"))).resolve() / "project"
-            copy = Project(shutil.copytree(project.root, folder, symlinks=True, ignore=shutil.ignore_patterns(".git")))
+    with working_copy(project) as copy:
         if faults := list(obstacles(copy, files)):
             raise Refusal(faults[0], "`setup` made it: choose another path.")
         copy.write(files)

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
+from b2m.host.checkouts.temporary import temporary_folder
 from b2m.host.checkouts.worktrees import check_out, temporary_worktree
 from b2m.host.git.porcelain import Porcelain
 from b2m.host.project.base import changes_since
@@ -22,37 +23,37 @@ SETUP_SECONDS = 1800
 
 
 class SetupFailed(Refusal):
-    pass
+    """A scratch checkout could not be made ready for gates."""
 
 
 class Scratch:
-    """One temporary worktree of `origin`'s repository, which can be moved from commit to commit."""
+    """One temporary worktree of `source`'s repository, which can be moved from commit to commit."""
 
-    def __init__(self, origin: Project, top: Path) -> None:
-        self.origin, self.top = origin, top
-        self.root = top / origin.require_repository().prefix
+    def __init__(self, source: Project, top: Path) -> None:
+        self.source, self.top = source, top
+        self.root = top / source.require_repository().prefix
 
     def at(self, commit: str) -> Project:
         """The project at a commit. It is not set up yet."""
         progress.tell(["a scratch checkout"])
-        check_out(self.top, commit, self.origin.require_repository().top)
+        check_out(self.top, commit, self.source.require_repository().top)
         self.root.mkdir(parents=True, exist_ok=True)
         return Project(self.root, isolated=True)
 
-    def as_origin(self) -> Project:
-        """The project as it is in `origin`'s working tree, committed or not. It is not set up yet."""
-        repository = self.origin.require_repository()
+    def as_source(self) -> Project:
+        """The project as it is in `source`'s working tree, committed or not. It is not set up yet."""
+        repository = self.source.require_repository()
         head = repository.run("rev-parse", "HEAD").decode().strip()
         self.at(head)
         changes = changes_since(repository, head)
         _delete(self.root / path for path in changes)
         for path in (path for path, change in changes.items() if change.exists):
-            source, copy = self.origin.root / path, self.root / path
-            if source.is_symlink() or source.is_file():
+            original, copy = self.source.root / path, self.root / path
+            if original.is_symlink() or original.is_file():
                 copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(source, copy, follow_symlinks=False)
-            elif (source / ".git").exists():
-                shutil.copytree(source, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+                shutil.copy(original, copy, follow_symlinks=False)
+            elif (original / ".git").exists():
+                shutil.copytree(original, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"))
         # Once git knows the new files, `tidy` can tell them from what a gate builds beside them.
         if changes:
             Porcelain(self.top).add("--all", "--intent-to-add")
@@ -60,13 +61,25 @@ class Scratch:
 
 
 @contextmanager
-def scratch_checkout(origin: Project, salvage: str = ":") -> Iterator[Scratch]:
+def scratch_checkout(source: Project, salvage: str = ":") -> Iterator[Scratch]:
     """`salvage` is a script to run in it before it is deleted, should b2m be killed outright."""
-    repository = origin.require_repository()
+    repository = source.require_repository()
     if repository.commit("HEAD") is None:
         raise Refusal("A scratch checkout needs a commit to start from.", "Make the first commit.")
     with temporary_worktree(repository, salvage) as top:
-        yield Scratch(origin, top)
+        yield Scratch(source, top)
+
+
+@contextmanager
+def working_copy(project: Project) -> Iterator[Project]:
+    """A temporary copy of a project as its files are now, ready for gates. It is set up, unless it has no commit."""
+    if project.repository and project.repository.commit("HEAD"):
+        with scratch_checkout(project) as scratch:
+            yield set_up(scratch.as_source())
+    else:
+        with temporary_folder("copy") as folder:
+            ignore = shutil.ignore_patterns(".git")
+            yield Project(shutil.copytree(project.root, folder / "project", symlinks=True, ignore=ignore))
 
 
 def set_up(project: Project) -> Project:

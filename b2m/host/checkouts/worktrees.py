@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from b2m.host.checkouts.sweeper import Sweeper
+from b2m.host.checkouts.temporary import deleter
 from b2m.host.git.porcelain import Porcelain
 from b2m.host.git.repository import Repository
 from b2m.host.system import interrupts
+from b2m.host.system.watchdog import Watchdog
 from b2m.host.system.writes import write_lock
 
 PREFIX = "b2m-scratch-"
@@ -25,12 +26,12 @@ def temporary_worktree(repository: Repository, salvage: str) -> Iterator[Path]:
         with write_lock(common), interrupts.deferred():
             _remove_orphans(common)
             folder = Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
-            # The claim is locked while this process or its sweeper lives, and tells the next one what to salvage.
+            # The claim is locked while this process or its watchdog lives, and tells the next one what to salvage.
             claim, entry = common / folder.name, common / "worktrees" / folder.name
             held = stack.enter_context(claim.open("wb", buffering=0))
             fcntl.flock(held, fcntl.LOCK_EX)
-            sweeper = Sweeper(folder, entry, claim, salvage=salvage, locks=[held.fileno()])
-            stack.callback(_release, repository, sweeper, entry)
+            watchdog = deleter(folder, entry, claim, salvage=salvage, locks=[held.fileno()])
+            stack.callback(_release, repository, watchdog, entry)
             held.write(os.fsencode(salvage))
             Porcelain(repository.top).worktree("add", "--detach", "--no-checkout", folder, "HEAD")
         yield folder
@@ -58,15 +59,15 @@ def _check_out_submodules(folder: Path, source: Path) -> None:
         _check_out_submodules(folder / path, source / path)
 
 
-def _release(repository: Repository, sweeper: Sweeper, entry: Path) -> None:
+def _release(repository: Repository, watchdog: Watchdog, entry: Path) -> None:
     with interrupts.deferred():
         with write_lock(repository.common_folder):
-            Sweeper(entry).sweep()
-        sweeper.sweep()
+            deleter(entry).close()
+        watchdog.close()
 
 
 def _remove_orphans(common: Path) -> None:
-    """What a power cut left, or a kill that took the sweeper too."""
+    """Salvage and delete what a power cut left, or a kill that took the watchdog too."""
     for claim in common.glob(f"{PREFIX}*"):
         with suppress(OSError), claim.open("rb") as held:
             fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -74,6 +75,6 @@ def _remove_orphans(common: Path) -> None:
             link = entry / "gitdir"
             folder = (entry / os.fsdecode(link.read_bytes())).parent if link.exists() else None
             if folder and folder.name == claim.name:
-                Sweeper(folder, entry, claim, salvage=os.fsdecode(held.read())).salvage_and_sweep()
+                deleter(folder, entry, claim, salvage=os.fsdecode(held.read())).trip()
             else:
-                Sweeper(entry, claim).sweep()
+                deleter(entry, claim).close()

@@ -3,9 +3,8 @@
 import asyncio
 import io
 import tarfile
-import tempfile
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from distributed import Worker, get_worker
 from distributed.worker_state_machine import TaskState
 
 from b2m.host.checkouts.scratch import SETUP_SECONDS
-from b2m.host.checkouts.sweeper import Sweeper
+from b2m.host.checkouts.temporary import temporary_folder
 from b2m.host.gates.executor import LocalExecutor
 from b2m.host.project.environment import gate_environment
 from b2m.host.project.project import Project
@@ -44,8 +43,8 @@ class _Checkout:
     """One pass's copy of the tree on this worker."""
 
     def __init__(self, packed: PackedTree) -> None:
-        self.top = Path(tempfile.mkdtemp(prefix="b2m-worker-")).resolve()
-        self.sweeper = Sweeper(self.top)
+        self.cleanup = ExitStack()
+        self.top = self.cleanup.enter_context(temporary_folder("worker"))
         self.released = False
         self._lock = threading.Lock()
         self._state: PackedTree | tuple[Path, dict[str, str]] | Unfit = packed
@@ -125,7 +124,7 @@ def release(token: str) -> None:
         checkout = _checkouts.pop(token, None)
     if checkout:
         checkout.released = True
-        checkout.sweeper.sweep()
+        checkout.cleanup.close()
 
 
 async def _release_if_orphaned(worker: Worker, token: str) -> None:

@@ -1,32 +1,27 @@
-"""Git for worktrees, merges, refs and history, through GitPython. It is slow to import, so hot paths use `git.py`."""
+"""Git's history, refs, objects and merges, through GitPython. It is slow to import, so hot paths do without it.
 
+Only GitPython's command layer is used. Its `Repo` reads refs and objects by itself, and fails on SHA-256 and reftable.
+"""
+
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from git import Git, GitCommandError
 
-from b2m.host.git.repository import LOCATING_VARIABLES, OWN_VARIABLES, GitFailed
-
-# The user's hooks and habits are for the user's own commands, and a scratch checkout must be whole.
-_SETTINGS = (
-    "core.hooksPath=/dev/null",
-    "core.sparseCheckout=false",
-    "core.fsmonitor=false",
-    "gc.auto=0",
-    "maintenance.auto=false",
-    "rerere.enabled=false",
-)
+from b2m.host.git.repository import LOCATING_VARIABLES, OWN_VARIABLES, SETTINGS, GitFailed, Repository
+from b2m.host.system.writes import write_lock
 
 
 class Porcelain(Git):
-    """`Porcelain(folder).merge("--no-ff", commit)` runs that git command there, and raises `GitFailed`."""
+    """Git's commands as methods: `Porcelain(folder).merge("--no-ff", commit)`. One that fails raises `GitFailed`."""
 
     def __init__(self, folder: Path, *settings: str) -> None:
         super().__init__(folder)
         self.update_environment(**OWN_VARIABLES)
         # If the folder is gone, GitPython runs the command in this process's own, which is a person's checkout.
-        self.set_persistent_git_options(C=str(folder.absolute()), c=[*_SETTINGS, *settings])
+        self.set_persistent_git_options(C=str(folder.absolute()), c=[*SETTINGS, *settings])
 
     def execute(self, command: Sequence[str], **options: Any) -> Any:  # type: ignore[override]
         # GitPython can add to the environment but not take from it.
@@ -38,3 +33,18 @@ class Porcelain(Git):
         except GitCommandError as error:
             said = f"{error.stderr}{error.stdout}".strip().removeprefix("stderr: '").removesuffix("'")
             raise GitFailed(f"git failed in {self.working_dir}: {said}") from None
+
+
+def is_ancestor(repository: Repository, older: str, newer: str) -> bool:
+    git = Porcelain(repository.top)
+    status, _, _ = git.merge_base("--is-ancestor", older, newer, with_extended_output=True, with_exceptions=False)
+    return bool(status == 0)
+
+
+def worktrees(repository: Repository) -> dict[Path, str | None]:
+    """Every worktree of the repository, with the ref of the branch that it has checked out."""
+    # Listing fails while another process is halfway through adding one.
+    with write_lock(repository.common_folder):
+        listing = os.fsdecode(Porcelain(repository.top).worktree("list", "--porcelain", "-z", stdout_as_string=False))
+    entries = [dict(line.partition(" ")[::2] for line in entry.split("\0")) for entry in listing.split("\0\0") if entry]
+    return {Path(entry["worktree"]).resolve(): entry.get("branch") for entry in entries}

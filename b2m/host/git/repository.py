@@ -29,14 +29,30 @@ LOCATING_VARIABLES = frozenset(
     }
 )
 OWN_VARIABLES = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+# Every git call of b2m's has these. The user's hooks and habits are for the user's own commands, and a scratch checkout
+# must be whole.
+SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.sparseCheckout=false",
+    "core.fsmonitor=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "rerere.enabled=false",
+)
+_GIT = ("git", *(word for setting in SETTINGS for word in ("-c", setting)))
+
+
+def unlocated_environment() -> dict[str, str]:
+    """This process's environment, without what would aim git at one particular repository."""
+    return {name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES}
 
 
 class GitFailed(Refusal):
-    pass
+    """A git command failed. The message holds what it said."""
 
 
 class Repository:
-    """One working tree. `prefix` leads from its `top` to the project: "" or "sub/folder/"."""
+    """One working tree of a git repository. `prefix` leads from its `top` to the project: "" or "sub/folder/"."""
 
     def __init__(self, top: Path, prefix: str, own_folder: Path, common_folder: Path) -> None:
         self.top, self.prefix, self.own_folder, self.common_folder = top, prefix, own_folder, common_folder
@@ -81,21 +97,6 @@ class Repository:
         """The branch that is checked out."""
         return self.ask("branch", "--show-current") or None
 
-    def is_ancestor(self, older: str, newer: str) -> bool:
-        return self.ask("merge-base", "--is-ancestor", older, newer) is not None
-
-    def worktrees(self) -> dict[Path, str | None]:
-        """Every worktree of the repository, with the branch that it has checked out."""
-        from b2m.host.system.writes import write_lock
-
-        # Listing fails while another process is halfway through adding one.
-        with write_lock(self.common_folder):
-            listing = os.fsdecode(self.run("worktree", "list", "--porcelain", "-z"))
-        entries = [
-            dict(line.partition(" ")[::2] for line in entry.split("\0")) for entry in listing.split("\0\0") if entry
-        ]
-        return {Path(entry["worktree"]).resolve(): entry.get("branch") for entry in entries}
-
     def blobs(self, ids: Iterable[str]) -> list[bytes]:
         ids = list(ids)
         stream = self.run("cat-file", "--batch", stdin="".join(f"{id}\n" for id in ids).encode()) if ids else b""
@@ -114,12 +115,10 @@ class Call:
     """A git command that is under way."""
 
     def __init__(self, folder: Path, arguments: Sequence[str], env: dict[str, str] | None = None) -> None:
-        usual = {name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES} | OWN_VARIABLES
+        env = unlocated_environment() | OWN_VARIABLES | (env or {})
         self._words = ["git", *arguments]
         try:
-            self._process = Popen(
-                self._words, cwd=folder, env=usual | (env or {}), stdin=PIPE, stdout=PIPE, stderr=PIPE
-            )
+            self._process = Popen([*_GIT, *arguments], cwd=folder, env=env, stdin=PIPE, stdout=PIPE, stderr=PIPE)
         except OSError as error:
             raise GitFailed(f"Could not run git: {error.strerror}.", "Install git, and put it on PATH.") from None
 

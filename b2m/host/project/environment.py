@@ -44,8 +44,10 @@ def refuse_reentry(project: Project) -> None:
 
 def foreign_to(project: Project) -> Callable[[str], bool]:
     """A test of whether a path lies in another worktree of the project's repository."""
+    from b2m.host.git.porcelain import worktrees
+
     repository = project.require_repository()
-    others = repository.worktrees()
+    others = worktrees(repository)
 
     def is_foreign(entry: str) -> bool:
         if not os.path.isabs(entry) or (path := Path(entry).resolve()).is_relative_to(repository.top):

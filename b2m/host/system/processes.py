@@ -4,7 +4,6 @@ import os
 import select
 import shlex
 import signal
-import subprocess
 import tempfile
 import time
 from collections.abc import Mapping
@@ -15,6 +14,7 @@ from typing import Self
 from msgspec import Struct
 
 from b2m.host.system import interrupts
+from b2m.host.system.watchdog import Watchdog
 
 KEPT_BYTES = 16_000
 _GRACE_SECONDS = 2.0
@@ -23,9 +23,8 @@ _CHUNK = 65_536
 # Python ignores the first two, and `&` or nohup the others. A verdict must not depend on how b2m was started.
 _RESET_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM)
 
-# Waits for its stdin to close, as it does even if b2m is killed outright. Its stdout is a file that lists the live
-# process groups, which b2m rewrites without waking it.
-_UNDERTAKER = 'read -r _; read -r groups <&1; for group in $groups; do kill -s KILL -- "-$group"; done'
+# The watchdog's stdout is a file that lists the live process groups, which b2m rewrites without waking it.
+_KILL_GROUPS = 'read -r groups <&1; for group in $groups; do kill -s KILL -- "-$group"; done'
 
 
 class Command(Struct, frozen=True):
@@ -154,13 +153,7 @@ class Pool:
 
     def __enter__(self) -> Self:
         self._groups = tempfile.TemporaryFile()
-        self._undertaker = subprocess.Popen(
-            ["/bin/sh", "-c", _UNDERTAKER],
-            stdin=subprocess.PIPE,
-            stdout=self._groups,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        self._watchdog = Watchdog(if_killed=_KILL_GROUPS, stdout=self._groups)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -169,7 +162,7 @@ class Pool:
                 child.stop()
             while self._children:
                 self._watch()
-            self._undertaker.communicate()
+            self._watchdog.close()
             self._groups.close()
 
     def start(self, key: str, command: Command) -> None:
@@ -179,7 +172,7 @@ class Pool:
             except OSError as error:
                 self._finished[key] = Finished(None, False, 0.0, f"b2m: could not start the command: {error}\n")
                 return
-            self._tell_undertaker()
+            self._list_groups()
             for descriptor, capture in child.descriptors().items():
                 self._watched[descriptor] = capture
                 self._poll.register(descriptor, select.POLLIN)
@@ -204,7 +197,7 @@ class Pool:
                 for descriptor in child.descriptors().keys() & self._watched.keys():
                     self._unwatch(descriptor)
                 self._finished[key] = self._children.pop(key).finish()
-                self._tell_undertaker()
+                self._list_groups()
             elif now >= child.deadline:
                 child.stop()
 
@@ -212,7 +205,7 @@ class Pool:
         self._poll.unregister(descriptor)
         del self._watched[descriptor]
 
-    def _tell_undertaker(self) -> None:
+    def _list_groups(self) -> None:
         groups = " ".join(str(child.pid) for child in self._children.values())
         os.pwrite(self._groups.fileno(), f"{groups}\n".encode(), 0)
 

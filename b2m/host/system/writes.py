@@ -3,17 +3,17 @@
 import fcntl
 import os
 import shutil
-import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from b2m.host.system import interrupts
+from b2m.host.system.watchdog import Watchdog
 from b2m.kernel.messages.errors import Refusal
 
 STAGING = ".b2m-staging-"
 
-_FINISH = 'read -r _; while [ $# -gt 0 ]; do [ ! -e "$1" ] || mv -f "$1" "$2" || exit; shift 2; done'
+_FINISH = 'while [ $# -gt 0 ]; do [ ! -e "$1" ] || mv -f "$1" "$2" || exit; shift 2; done'
 _locks: dict[Path, int] = {}
 
 
@@ -56,24 +56,12 @@ def write_all(root: Path, files: Mapping[str, bytes]) -> None:
         undo.pop_all()
 
 
-@contextmanager
-def _finished_if_killed(root: Path, renames: Mapping[Path, Path]) -> Iterator[None]:
-    """A shell waits on a pipe from this process, and shares its lock. If the pipe closes, it does the renames left."""
+def _finished_if_killed(root: Path, renames: Mapping[Path, Path]) -> AbstractContextManager[object]:
+    """If b2m is killed in the block, a watchdog that shares its lock does the renames that are left."""
     if len(renames) < 2:
-        yield
-        return
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _FINISH, "b2m", *(path.absolute() for pair in renames.items() for path in pair)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        pass_fds=[_locks[root]] if root in _locks else [],
-        start_new_session=True,
-    ) as shell:
-        try:
-            yield
-        finally:
-            shell.kill()
+        return nullcontext()
+    paths = (path.absolute() for pair in renames.items() for path in pair)
+    return Watchdog(*paths, if_killed=_FINISH, locks=[_locks[root]] if root in _locks else [])
 
 
 def _stage(root: Path, data: bytes, target: Path, cleanup: ExitStack) -> Path:

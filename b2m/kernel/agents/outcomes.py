@@ -10,9 +10,10 @@ Outcome = Literal["landed", "refused", "gave-up", "held", "low-score", "conflict
 
 
 class Landing(Struct, frozen=True):
-    """`commit` is where the branch is afterwards. `conflicts` are the files that kept the change from merging.
+    """What came of landing a change.
 
-    `held` has the judgement of each contract whose score kept it out. `already` says that the branch had all of the
+    `commit` is where the branch is afterwards. `conflicts` are the files that kept the change from merging.
+    `low_scores` has the judgement of each contract whose score kept it out. `already` says that the branch had all of the
     change before, so that nothing was checked or moved.
     """
 
@@ -23,7 +24,7 @@ class Landing(Struct, frozen=True):
     errors: list[str]
     warnings: list[str]
     conflicts: list[str] = field(default_factory=list)
-    held: dict[str, Judgement] = field(default_factory=dict)
+    low_scores: dict[str, Judgement] = field(default_factory=dict, name="held")
     already: bool = False
 
 

@@ -7,14 +7,18 @@ from msgspec import Struct, field
 
 from b2m.host.checkouts.branch import Branch
 from b2m.host.checkouts.commits import commit_records, merge
-from b2m.host.checkouts.scratch import Scratch, scratch_checkout
+from b2m.host.checkouts.scratch import Scratch, scratch_checkout, set_up
 from b2m.host.project.base import BASE
 from b2m.host.project.environment import refuse_reentry
 from b2m.host.project.project import Project, Where
 from b2m.kernel.agents.outcomes import Landing
+from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal, listed
+from b2m.kernel.status import Standing
 from b2m.ops.check_immutability import refuse_agents
-from b2m.ops.merge_queue.gatekeeper import Verified, Vetter
+from b2m.ops.merge_queue.baseline import Baseline
+from b2m.ops.merge_queue.gatekeeper import Rejected, decide, verify_checkout
+from b2m.ops.merge_queue.judging import Judgements
 
 _MOST_TRIES = 20
 
@@ -53,36 +57,68 @@ def land(
     return landing
 
 
+class Verified(Struct, frozen=True):
+    """A commit whose gates have all been run."""
+
+    commit: str
+    map: Map
+    standing: Standing
+
+
 class Queue:
-    """Lands changes on one branch through one scratch checkout. After `survey` it keeps track of where that stands."""
+    """Lands changes on one branch through one scratch checkout, and remembers what it has verified of that branch."""
 
     def __init__(self, scratch: Scratch, branch: Branch, allow_amendments: bool = False) -> None:
-        self._scratch, self._branch = scratch, branch
-        self._vetter = Vetter(scratch, branch.name, allow_amendments)
+        self._scratch, self._branch, self._allow_amendments = scratch, branch, allow_amendments
+        self._verified: Verified | None = None
+        self._judged: Judgements = {}
 
-    def survey(self) -> Verified:
-        return self._vetter.survey(self._branch.tip())
+    def verify_tip(self) -> Verified:
+        """Verify the branch, unless that is done. Refuses if its `setup`, a record or a law fails."""
+        tip, name = self._branch.tip(), self._branch.name
+        if self._verified is None or self._verified.commit != tip:
+            project = set_up(self._scratch.at(tip))
+            if not project.map.contracts and not project.map.errors:
+                raise Refusal(f'The branch "{name}" has no contracts.', "Commit them there first.")
+            report, standing = verify_checkout(project)
+            if report.errors:
+                raise Refusal(f'The branch "{name}" is broken.', "Mend it first.", details=report.errors)
+            self._verified = Verified(tip, project.map, standing)
+        return self._verified
 
-    def land(self, candidates: Sequence[Candidate]) -> list[Landing]:
-        """Check the candidates as one batch, and if that is red, as two halves."""
+    def land(self, candidates: Sequence[Candidate], unattended: bool = False) -> list[Landing]:
+        """Check the candidates as one batch, and if that is red, as two halves.
+
+        A person hears at once of files in the way. An `unattended` caller hears only once the change has proved good.
+        """
         with self._branch.turn():
             for _ in range(_MOST_TRIES):
-                tip = self.survey().commit if self._vetter.known else self._branch.tip()
+                tip = self.verify_tip().commit if unattended else self._branch.tip()
                 head, conflicts = self._merge(tip, candidates)
-                # A refusal ends a whole run, so there it waits until the change has proved good.
-                if not self._vetter.known:
+                if not unattended:
                     self._branch.check_the_way(tip, head)
-                landing, verified = self._vetter.check(tip, head) if head != tip else (self._nothing_new(tip), None)
-                if not verified or self._branch.advance(tip, verified.commit):
+                if landing := self._try(tip, head):
                     break
             else:
                 raise Refusal(f'"{self._branch.name}" moved {_MOST_TRIES} times during the checks.', "Try again.")
-            if self._vetter.known and verified:
-                self._vetter.known = verified
         if landing.errors and len(candidates) > 1:
             half = len(candidates) // 2
-            return self.land(candidates[:half]) + self.land(candidates[half:])
+            return self.land(candidates[:half], unattended) + self.land(candidates[half:], unattended)
         return [self._conflict(tip, files) if files else landing for files in conflicts]
+
+    def _try(self, tip: str, head: str) -> Landing | None:
+        """Move the branch to `head` if the gatekeeper agrees. None means that it has moved meanwhile."""
+        name = self._branch.name
+        if head == tip:
+            return Landing(True, name, tip, [], [], [], already=True)
+        known = self._verified.standing if self._verified and self._verified.commit == tip else None
+        decision = decide(self._scratch, Baseline(tip, known), head, self._allow_amendments, self._judged)
+        if isinstance(decision, Rejected):
+            return Landing(False, name, tip, [], decision.errors, [], low_scores=decision.low_scores)
+        if not self._branch.advance(tip, decision.commit):
+            return None
+        self._verified = Verified(decision.commit, decision.map, decision.standing)
+        return Landing(True, name, decision.commit, decision.closed, [], decision.warnings)
 
     def _merge(self, tip: str, candidates: Sequence[Candidate]) -> tuple[str, list[list[str]]]:
         """The commit that holds all that merges cleanly, and each candidate's files in conflict."""
@@ -94,9 +130,6 @@ class Queue:
                 commit_records(project, candidate.records, candidate.title)
             conflicts.append(merge(repository, candidate.commit, f"Land {candidate.title}") if candidate.commit else [])
         return repository.commit("HEAD") or tip, conflicts
-
-    def _nothing_new(self, tip: str) -> Landing:
-        return Landing(True, self._branch.name, tip, [], [], [], already=True)
 
     def _conflict(self, tip: str, files: list[str]) -> Landing:
         name = self._branch.name

@@ -11,7 +11,7 @@ from msgspec import Struct
 from b2m.host.agents.agent import Agent
 from b2m.host.checkouts.commits import commit_all, commit_files, set_branch, submodule_patch
 from b2m.host.checkouts.scratch import scratch_checkout, set_up, tidy
-from b2m.host.git.porcelain import Porcelain
+from b2m.host.git.porcelain import Porcelain, is_ancestor
 from b2m.host.git.repository import GitFailed
 from b2m.host.project import setup_files
 from b2m.host.project.base import diff_since
@@ -40,7 +40,7 @@ _WORK_TURN = (
     "Nobody is here to answer questions. You have this worktree to yourself: leave your work in it, and exit. It is"
     " then checked and merged for you, so do not push, merge or switch branches."
 )
-# What the sweeper runs if b2m is killed while an agent is at work.
+# What the watchdog runs if b2m is killed while an agent is at work.
 _SALVAGE = """[ -e {begun} ] && [ -e .git ] || exit 0
 sleep 0.2; rm -f "$(git rev-parse --git-path index.lock)"; git add --all --ignore-errors
 git diff --cached --quiet {base} || git update-ref {ref} \\
@@ -84,20 +84,20 @@ def refused(errors: list[str], commit: str | None) -> Result:
     )
 
 
-def attempt(origin: Project, job: Job) -> Result:
+def attempt(source: Project, job: Job) -> Result:
     words = {"begun": job.logs / "prompt.md", "base": job.base, "ref": f"refs/heads/{job.branch}"}
     salvage = _SALVAGE.format_map({name: shlex.quote(str(word)) for name, word in words.items()})
-    with scratch_checkout(origin, salvage) as scratch:
-        return _Attempt(origin, set_up(scratch.at(job.base)), job).run()
+    with scratch_checkout(source, salvage) as scratch:
+        return _Worker(source, set_up(scratch.at(job.base)), job).run()
 
 
-class _Attempt:
-    def __init__(self, origin: Project, project: Project, job: Job) -> None:
-        self._origin, self._root, self._repository, self._job = origin, project.root, project.require_repository(), job
+class _Worker:
+    def __init__(self, source: Project, project: Project, job: Job) -> None:
+        self._source, self._root, self._repository, self._job = source, project.root, project.require_repository(), job
         self._name = job.contract
-        self._litter: list[str] = []
+        self._setup_files: list[str] = []
         if project.records.settings.setup:
-            self._litter = setup_files.note(self._repository)
+            self._setup_files = setup_files.note(self._repository)
             Porcelain(self._repository.top).reset("--quiet", "--hard")
 
     def run(self) -> Result:
@@ -148,7 +148,7 @@ class _Attempt:
         files = carried_files(project, starting_point(project.map, self._name), changes)
         key = submit(project, name=self._name, imports=imports, files=files).key
         commit = commit_files(project, parent, f"Submit {self._name}", [submission_path(key)])
-        set_branch(self._origin.require_repository(), self._job.branch, commit)
+        set_branch(self._source.require_repository(), self._job.branch, commit)
         return commit
 
     def _keep(self) -> str | None:
@@ -159,10 +159,10 @@ class _Attempt:
             if patch := submodule_patch(repository, job.base):
                 (job.logs / _SUBMODULE_WORK).write_bytes(patch)
             head = repository.commit("HEAD")
-            parent = head if head and repository.is_ancestor(job.base, head) else job.base
-            commit = commit_all(repository, parent, f"Work on {self._name}", self._litter)
+            parent = head if head and is_ancestor(repository, job.base, head) else job.base
+            commit = commit_all(repository, parent, f"Work on {self._name}", self._setup_files)
             if repository.ask("diff", "--quiet", job.base, commit) is None:
-                set_branch(self._origin.require_repository(), job.branch, commit)
+                set_branch(self._source.require_repository(), job.branch, commit)
                 return commit
         return None
 

@@ -25,8 +25,7 @@ from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.records import codec
 from b2m.kernel.records.paths import dead_end_path
 from b2m.kernel.revision import timestamp
-from b2m.ops.merge_queue.gatekeeper import Verified
-from b2m.ops.merge_queue.land import Candidate, Queue
+from b2m.ops.merge_queue.land import Candidate, Queue, Verified
 from b2m.ops.runner.attempt import Job, Result, attempt, refused
 
 _MOST_CONFLICTS = 3
@@ -96,14 +95,14 @@ class _Loop:
     ) -> None:
         self._project, self._queue, self._agent, self._limits = project, queue, agent, limits
         self._watcher, self._logs = watcher, RunLogs(project.require_repository())
-        state = queue.survey()
+        state = queue.verify_tip()
         self._agenda = Agenda(under, limits.attempts, self._logs.still_held(state.commit))
         self._adopt(state)
         self._done_at_first = state.standing.done()
         self._calls = threading.Semaphore(limits.max_calls)
         self._stopping = threading.Event()
         self._busy: dict[str, _Work] = {}
-        self._history: list[Trial] = []
+        self._trials: list[Trial] = []
         self._errors: list[str] = []
         self._crashes, self._not_before = 0, 0.0
 
@@ -146,7 +145,7 @@ class _Loop:
     def _begin(self, task: Task) -> _Work:
         name, limits = task.name, self._limits
         branch = attempt_branch(name, new_id())
-        clash = next((trial for trial in reversed(self._history) if trial.contract == name), None)
+        clash = next((trial for trial in reversed(self._trials) if trial.contract == name), None)
         note = (
             f"An earlier attempt is on the branch {clash.branch}. {clash.detail}"
             if clash and clash.outcome == "conflict"
@@ -224,7 +223,7 @@ class _Loop:
         return Candidate(f"Record a dead end of {name}", records={dead_end_path(key): codec.encode(dead_end), **judged})
 
     def _land(self, candidates: list[Candidate]) -> tuple[list[Landing], Verified]:
-        return self._queue.land(candidates), self._queue.survey()
+        return self._queue.land(candidates, unattended=True), self._queue.verify_tip()
 
     def _landed(self, batch: list[_Work], future: Future[tuple[list[Landing], Verified]]) -> None:
         before = self._state
@@ -242,7 +241,7 @@ class _Loop:
     def _settle(self, work: _Work, landing: Landing, before: Verified) -> None:
         name, result, map_ = work.job.contract, work.result, self._state.map
         assert result
-        conflicts = sum(trial.contract == name and trial.outcome == "conflict" for trial in self._history)
+        conflicts = sum(trial.contract == name and trial.outcome == "conflict" for trial in self._trials)
         if result.outcome:
             self._errors += landing.errors
             self._finish(work, result, result.outcome, result.detail)
@@ -259,9 +258,9 @@ class _Loop:
         elif not result.paid:
             set_branch(self._project.require_repository(), work.job.branch, None)
             self._finish(work, structs.replace(result, commit=None), "refused", "a bare submit was not enough")
-        elif landing.held:
+        elif landing.low_scores:
             low = refused(landing.errors, result.commit)
-            self._proceed(work, structs.replace(low, outcome="low-score", judgement=landing.held.get(name)))
+            self._proceed(work, structs.replace(low, outcome="low-score", judgement=landing.low_scores.get(name)))
         elif landing.conflicts and conflicts < _MOST_CONFLICTS:
             self._finish(work, result, "conflict", f"It clashed with newer work in {listed(landing.conflicts)}.")
         else:
@@ -277,7 +276,7 @@ class _Loop:
         if outcome == "held":
             self._agenda.held[job.contract] = job.branch
         if paid or detail:
-            self._history.append(trial)
+            self._trials.append(trial)
         if paid:
             self._logs.record(job.branch, trial)
         self._tell(f"{job.contract}: {outcome}{': ' if detail else ''}{detail}")
@@ -294,13 +293,13 @@ class _Loop:
             ok=would_start is not None or not (self._agenda.open or self._errors),
             closed=self._closed(),
             open=self._agenda.open,
-            attempts=sum(trial.paid and trial.outcome not in ("conflict", "crashed") for trial in self._history),
+            attempts=sum(trial.paid and trial.outcome not in ("conflict", "crashed") for trial in self._trials),
             for_review=[
                 *self._agenda.held.values(),
-                *(trial.branch for trial in self._history if trial.outcome == "low-score" and trial.branch),
+                *(trial.branch for trial in self._trials if trial.outcome == "low-score" and trial.branch),
             ],
             skipped=self._agenda.left(),
-            history=self._history,
+            history=self._trials,
             would_start=would_start,
             logs=str(self._logs.folder) if self._logs.folder.exists() else None,
             errors=self._errors,

@@ -56,19 +56,19 @@ def test_a_killed_run_leaves_a_sound_main_branch_and_the_next_one_finishes(sketc
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed too", "slow"])
-def test_the_next_scratch_checkout_loses_no_work_that_a_sweeper_has_yet_to_keep(sketch, fate):
+def test_the_next_scratch_checkout_loses_no_work_that_a_watchdog_has_yet_to_keep(sketch, fate):
     agent = 'echo half > src/right; touch "$(git rev-parse --git-path index.lock)" ~/begun; exec sleep 120'
     with sketch.spawn("run", "--agent", agent) as process:
         assert soon((sketch.home / "begun").exists, 60)
-        sweepers = [child for child in psutil.Process(process.pid).children() if "rm -rf" in " ".join(child.cmdline())]
-        for sweeper in sweepers:
-            sweeper.send_signal(fate)
+        watchdogs = [child for child in psutil.Process(process.pid).children() if "rm -rf" in " ".join(child.cmdline())]
+        for watchdog in watchdogs:
+            watchdog.send_signal(fate)
         process.kill()
     try:
         sketch.data("run", "--dry-run")
     finally:
-        for sweeper in sweepers if fate == signal.SIGSTOP else ():
-            sweeper.resume()
+        for watchdog in watchdogs if fate == signal.SIGSTOP else ():
+            watchdog.resume()
 
     assert soon(lambda: not list(sketch.root.glob(".git/b2m-scratch-*")))
     [kept] = sketch.git("branch", "--list", "--format=%(refname)", "attempts/*").split()

@@ -1,0 +1,35 @@
+"""The judge's part in a landing."""
+
+from msgspec import structs
+
+from b2m.host.checkouts.scratch import Scratch, set_up
+from b2m.host.models import models
+from b2m.host.project.project import Project
+from b2m.kernel.judging.judgement import Judgement
+from b2m.kernel.records.settings import Settings
+from b2m.ops.judge import frames, prepare, put_to_vote
+
+# The judgement of each contract's work, kept so that halving a batch buys nobody a second vote.
+Judgements = dict[tuple[object, ...], Judgement]
+
+
+def judge_closed(
+    scratch: Scratch, head: Project, tip: str, settings: Settings, closed: list[str], known: Judgements
+) -> dict[str, Judgement]:
+    """A judgement, by submission, for each contract with criteria that a change closes. It may move `scratch` to `tip`.
+
+    The model and its frames come from `tip`, so a change cannot brief its own judge.
+    """
+    names = [name for name in closed if head.map.contracts[name].criteria]
+    prepared = [prepare(head, name, settings.file_checks, gate_passes=True) for name in names]
+    cases = {(case.attempt.contract, case.work, case.failed_checks): case for case in prepared}
+    if new := {key: case for key, case in cases.items() if key not in known}:
+        base = set_up(scratch.at(tip))
+        model = models.choose(settings.model, None, base)
+        for key, case in new.items():
+            old = base.map.contracts.get(name := case.attempt.contract)
+            briefed = (
+                structs.replace(case, frames=frames(base, name)) if old and old.criteria == case.criteria else case
+            )
+            known[key] = put_to_vote(briefed, model)
+    return {case.attempt.key: known[key] for key, case in cases.items()}
