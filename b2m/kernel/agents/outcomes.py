@@ -12,9 +12,9 @@ Outcome = Literal["landed", "refused", "gave-up", "held", "low-score", "conflict
 class Landing(Struct, frozen=True):
     """What came of landing a change.
 
-    `commit` is where the branch is afterwards. `conflicts` are the files that kept the change from merging.
-    `low_scores` has the judgement of each contract whose score kept it out. `already` says that the branch had all of the
-    change before, so that nothing was checked or moved.
+    `commit` is where the branch is afterwards. `conflicts` are the files that kept the change from merging, and
+    `low_scores` has the judgement of each contract that the judge kept out. `already` says that the branch had all of
+    the change before, so that nothing was checked or moved.
     """
 
     landed: bool
