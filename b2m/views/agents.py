@@ -11,7 +11,9 @@ _MOST_LINES = 20
 def landing(report: Landing) -> Blocks:
     yield from problems(report.warnings, report.errors)
     if report.low_scores:
-        yield Line("Held: it stays on its branch. Meet the criteria and land again, or ask a person.", "bad")
+        yield Line(
+            "It scores too low, and stays on its branch. Meet the criteria and land again, or ask a person.", "bad"
+        )
         return
     if not report.landed:
         yield Line(f'Not landed: "{report.branch}" is unchanged. Mend the change, commit, and land again.', "bad")

@@ -1,6 +1,6 @@
 """Git's history, refs, objects and merges, through GitPython. It is slow to import, so hot paths do without it.
 
-Only GitPython's command layer is used. Its `Repo` reads refs and objects by itself, and fails on SHA-256 and reftable.
+Only GitPython's command layer is used. Its `Repo` reads refs and objects by itself, and fails on SHA-256 repositories.
 """
 
 import os

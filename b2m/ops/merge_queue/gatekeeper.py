@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from b2m.host.checkouts.commits import commit_records
 from b2m.host.checkouts.scratch import Scratch, SetupFailed, set_up, tidy
-from b2m.host.gates.gates import Gates
+from b2m.host.gates.gates import Caching, Gates
 from b2m.host.project import judgements
 from b2m.host.project.base import diff_since
 from b2m.host.project.project import Project
@@ -55,7 +55,7 @@ def decide(
         report, standing = verify_checkout(set_up(project))
         if not report.errors and diff.submitted.isdisjoint(standing.failed) and standing.failed - baseline.failed:
             # Only other contracts' gates turned red, so one may be flaky. It may also have rewritten what it failed on.
-            report, standing = verify_checkout(set_up(scratch.at(head)))
+            report, standing = verify_checkout(set_up(scratch.at(head)), "untouched")
     except SetupFailed as failure:
         return Rejected(failure.errors)
 
@@ -79,10 +79,10 @@ def decide(
     return Accepted(head, project.map, standing, closed, warnings)
 
 
-def verify_checkout(project: Project) -> tuple[Verification, Standing]:
+def verify_checkout(project: Project, caching: Caching = "landing") -> tuple[Verification, Standing]:
     """A full pass over a scratch checkout that believes only other landings' passes, and leaves nothing built."""
     with tidy(project):
-        return verification(project, Gates(project, caching="landing"))
+        return verification(project, Gates(project, caching=caching))
 
 
 def _blamed(project: Project, diff: Diff, baseline: Baseline, now: Standing) -> set[str]:
