@@ -78,7 +78,10 @@ class Moves:
         file = repository.memos / f"renames-{crc32(os.fsencode(repository.prefix)):x}"
         shallow = _contents(repository.common_folder / "shallow")
         memo = stamps.recall(file, _Memo) if self._remembers else None
-        if memo and not (memo.shallow == shallow and (memo.head == head or repository.is_ancestor(memo.head, head))):
+        if memo and not (
+            memo.shallow == shallow
+            and (memo.head == head or repository.ask("merge-base", "--is-ancestor", memo.head, head) is not None)
+        ):
             memo = None
         renames = memo.renames if memo else Renames()
         if memo is None or memo.head != head:

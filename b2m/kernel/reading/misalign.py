@@ -18,7 +18,7 @@ LEAST_COCHANGES = 2
 # A commit that changes more mapped files is a reformatting or the like, and its pairs would say nothing.
 MOST_FILES = 50
 
-Pair = tuple[str, str]
+FilePair = tuple[str, str]
 
 
 class Commit(Struct, frozen=True):
@@ -78,7 +78,7 @@ def misalignment(
     changes = Counter(path for paths in changed.values() for path in paths if not kind_at(path))
     claims = {path: owners.keys() & _enclosing([path, *former.get(path, ())]) for path in changes}
 
-    together: dict[Pair, list[str]] = defaultdict(list)
+    together: dict[FilePair, list[str]] = defaultdict(list)
     sweeping = []
     for id, paths in changed.items():
         mapped = sorted(path for path in paths if claims.get(path))
@@ -141,8 +141,8 @@ def _enclosing(paths: Iterable[str]) -> Iterator[str]:
 
 
 def _unrelated(
-    map_: Map, pairs: Sequence[Pair], claims: dict[str, set[str]], owners: dict[str, set[str]]
-) -> Iterator[Pair]:
+    map_: Map, pairs: Sequence[FilePair], claims: dict[str, set[str]], owners: dict[str, set[str]]
+) -> Iterator[FilePair]:
     """The pairs of files whose contracts no chain of imports joins.
 
     One walk up the map answers for all pairs: each claim in question is a bit, which rises to all that import it.
