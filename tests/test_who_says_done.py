@@ -51,7 +51,6 @@ def test_no_other_module_makes_a_standing_or_writes_done():
         for path in (REPOSITORY / "b2m").rglob("*.py")
         if (lines := claims(path.read_text(encoding="utf-8")))
     }
-    found.pop("b2m/ops/merge_queue/gatekeeper.py", None)  # It rebuilds a standing from a report of the cascade.
     assert list(found) == ["b2m/kernel/status.py"], found
 
 
