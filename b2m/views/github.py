@@ -7,7 +7,7 @@ from b2m.kernel.gates.ratchet import markdown_text
 from b2m.kernel.messages.errors import Problem
 from b2m.kernel.records.paths import LOG, contract_path
 from b2m.kernel.results import Comparison, Verification
-from b2m.views.blocks import printable
+from b2m.views.blocks import ASSUMED, printable
 from b2m.views.checking import gate_summary, totals
 
 # GitHub drops a step summary over 1 MiB.
@@ -45,7 +45,8 @@ def of_verification(report: Verification) -> tuple[str, list[Note]]:
             path, _, message = text.partition(": ")
             about_a_file = path.endswith((".json", ".log", ".toml")) and "\n" not in path
             notes.append((level, level, Problem(path, message) if about_a_file else Problem("", text)))
-    return f"b2m verify: {'green' if report.ok else 'red'}, {totals(report.status.values())}", notes
+    heading = f"b2m verify: {'green' if report.ok else 'red'}, {totals(report.status.values())}"
+    return f"{heading}. {ASSUMED}" if report.structural else heading, notes
 
 
 def annotations(notes: Iterable[Note], folder: str) -> Iterator[str]:

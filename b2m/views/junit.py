@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from b2m.kernel.results import Verification
-from b2m.views.blocks import printable
+from b2m.views.blocks import ASSUMED, printable
 from b2m.views.checking import gate_summary
 
 
@@ -21,6 +21,8 @@ def junit(report: Verification) -> str:
         result = report.gates.get(name)
         if result and name in failed:
             case("contracts", name, "failure", f"The gate {gate_summary(result)}", result.output, result.seconds)
+        elif status == "done" and report.structural:
+            case("contracts", name, "skipped", ASSUMED)
         elif status == "done" or (result and result.ok):
             case("contracts", name, seconds=result.seconds if result else 0)
         elif status == "open":

@@ -6,6 +6,7 @@ import pytest
 
 import b2m
 from b2m.kernel.results import Edge, Graph, Node
+from b2m.views.blocks import ASSUMED
 from b2m.views.diagrams import dot, mermaid
 from b2m.views.junit import junit
 
@@ -37,3 +38,13 @@ def test_junit_counts_each_kind_of_outcome(sketch):
     [suite] = ElementTree.fromstring(junit(b2m.verify(sketch.root)))
     assert [suite.get(count) for count in ("tests", "failures", "errors", "skipped")] == ["6", "2", "1", "2"]
     assert suite.find("testcase[@name='noisy']/failure").text == r"]]><a>\x00\x1b[2J"
+
+
+@pytest.mark.parametrize("structural", [True, False])
+def test_reports_for_ci_tell_an_assumed_done_from_a_proved_one(sketch, structural):
+    report, summary = sketch.home / "report.xml", sketch.home / "summary.md"
+    env = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(summary)}
+    sketch.run("verify", "--junit", report, *(["--structural"] if structural else []), env=env)
+    left = ElementTree.parse(report).find(".//testcase[@name='left']")
+    assert [(each.tag, each.get("message")) for each in left] == ([("skipped", ASSUMED)] if structural else [])
+    assert (ASSUMED in summary.read_text()) is structural
