@@ -6,7 +6,7 @@ from importlib import import_module
 
 import click
 
-from b2m.cli import output
+from b2m.cli.shared import output
 from b2m.host.system import interrupts
 from b2m.kernel.messages.errors import suggestion
 from b2m.kernel.messages.failures import failure_of
@@ -35,7 +35,9 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _MODULES:
-            found: click.Command = getattr(import_module(f"b2m.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_"))
+            found: click.Command = getattr(
+                import_module(f"b2m.cli.commands.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_")
+            )
             return found
         if not ctx.resilient_parsing:
             ctx.fail(f'No such command "{cmd_name}".{suggestion(cmd_name, _MODULES)}')

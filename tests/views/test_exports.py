@@ -7,8 +7,8 @@ import pytest
 import b2m
 from b2m.kernel.results import Edge, Graph, Node
 from b2m.views.blocks import ASSUMED
+from b2m.views.ci.junit import junit
 from b2m.views.diagrams import dot, mermaid
-from b2m.views.junit import junit
 
 TITLE = 'a"]\n<b>\\\x07'
 

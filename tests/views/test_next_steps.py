@@ -4,8 +4,8 @@ import pytest
 
 import b2m
 from b2m.views.blocks import plain
-from b2m.views.changing import published
-from b2m.views.reading import detail
+from b2m.views.terminal.changing import published
+from b2m.views.terminal.reading import detail
 
 
 def shown(box, name):

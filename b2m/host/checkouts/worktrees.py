@@ -28,11 +28,11 @@ def temporary_worktree(repository: Repository, salvage: str) -> Iterator[Path]:
             folder = Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
             # The claim is locked while this process or its watchdog lives, and tells the next one what to salvage.
             claim, entry = common / folder.name, common / "worktrees" / folder.name
-            held = stack.enter_context(claim.open("wb", buffering=0))
-            fcntl.flock(held, fcntl.LOCK_EX)
-            watchdog = deleter(folder, entry, claim, salvage=salvage, locks=[held.fileno()])
+            claimed = stack.enter_context(claim.open("wb", buffering=0))
+            fcntl.flock(claimed, fcntl.LOCK_EX)
+            watchdog = deleter(folder, entry, claim, salvage=salvage, locks=[claimed.fileno()])
             stack.callback(_release, repository, watchdog, entry)
-            held.write(os.fsencode(salvage))
+            claimed.write(os.fsencode(salvage))
             Porcelain(repository.top).worktree("add", "--detach", "--no-checkout", folder, "HEAD")
         yield folder
 
@@ -69,12 +69,12 @@ def _release(repository: Repository, watchdog: Watchdog, entry: Path) -> None:
 def _remove_orphans(common: Path) -> None:
     """Salvage and delete what a power cut left, or a kill that took the watchdog too."""
     for claim in common.glob(f"{PREFIX}*"):
-        with suppress(OSError), claim.open("rb") as held:
-            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with suppress(OSError), claim.open("rb") as claimed:
+            fcntl.flock(claimed, fcntl.LOCK_EX | fcntl.LOCK_NB)
             entry = common / "worktrees" / claim.name
             link = entry / "gitdir"
             folder = (entry / os.fsdecode(link.read_bytes())).parent if link.exists() else None
             if folder and folder.name == claim.name:
-                deleter(folder, entry, claim, salvage=os.fsdecode(held.read())).trip()
+                deleter(folder, entry, claim, salvage=os.fsdecode(claimed.read())).trip()
             else:
                 deleter(entry, claim).close()

@@ -15,7 +15,7 @@ from b2m.kernel.judging.judgement import Judgement
 from b2m.kernel.map.map import Map
 from b2m.kernel.records import globs
 from b2m.kernel.results import Verification
-from b2m.kernel.status import Standing
+from b2m.kernel.status import Standing, structural
 from b2m.ops.audit import by_running, hollow
 from b2m.ops.check_immutability import compare
 from b2m.ops.judge import shortfall
@@ -86,11 +86,29 @@ def verify_checkout(project: Project, caching: Caching = "landing") -> tuple[Ver
 
 
 def _blamed(project: Project, diff: Diff, baseline: Baseline, now: Standing) -> set[str]:
-    """A failing gate is the change's fault if the change submits to its contract, or that was Done before it."""
+    """A failing gate is the change's fault if the change submits to its contract, or that was Done before it.
+
+    A gate with no imports that fails in the baseline too may only lack what `setup` should give it. That clears
+    nothing, so the change may not touch the work of that contract, or of one above it, without mending it.
+    """
     try:
-        return (now.failed & diff.submitted) or baseline.done_among(now.failed, diff.before, project)
+        blamed = (now.failed & diff.submitted) or baseline.done_among(now.failed, diff.before, project)
     except SetupFailed:
         return now.failed  # The baseline cannot clear any of them.
+    before = diff.before
+    leaves = [name for name in now.failed if any(not attempt.imports for attempt in before.in_play.get(name, ()))]
+    looked_done = structural(before).done() if leaves else set()
+    return blamed or {
+        leaf
+        for leaf in leaves
+        if any(_touches(project, diff, name) for name in before.with_dependents([leaf]) & looked_done)
+    }
+
+
+def _touches(project: Project, diff: Diff, name: str) -> bool:
+    """Whether a change edits a file of a contract's newest submission in the baseline."""
+    newest, changed = diff.before.in_play[name][-1], list(diff.changes)
+    return any(globs.within(changed, path) for path in (*newest.files, *project.follow(newest).files))
 
 
 def _closed(project: Project, diff: Diff, baseline: Baseline, now: Standing) -> list[str]:
@@ -98,15 +116,13 @@ def _closed(project: Project, diff: Diff, baseline: Baseline, now: Standing) -> 
 
     Any file may mend a gate, so what the judge would have to see always counts as touched.
     """
-    before, changed = diff.before, list(diff.changes)
+    before = diff.before
     judging = before.settings.judge.min_score is not None
     looked_done = baseline.not_disproved(before) & now.done()
     touched = {
         name
         for name in looked_done
-        if name in diff.submitted
-        or (judging and before.contracts[name].criteria)
-        or any(globs.within(changed, path) for path in before.in_play[name][-1].files)
+        if name in diff.submitted or (judging and before.contracts[name].criteria) or _touches(project, diff, name)
     }
     # Where the baseline cannot be set up, none of them was Done in it.
     with suppress(SetupFailed):

@@ -6,7 +6,7 @@ from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.records.paths import contract_path
 from b2m.kernel.results import AttemptDetail, Detail, Matches
 from b2m.views.blocks import Blocks, Line, caveat, one_line, problems
-from b2m.views.checking import gate_summary
+from b2m.views.terminal.checking import gate_summary
 
 
 def detail(report: Detail) -> Blocks:

@@ -5,7 +5,7 @@ import secrets
 
 import click
 
-from b2m.cli import options
+from b2m.cli.shared import options
 
 
 @click.command(epilog="\b\nExample:\n  b2m serve --port 0")

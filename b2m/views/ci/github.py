@@ -8,7 +8,7 @@ from b2m.kernel.messages.errors import Problem
 from b2m.kernel.records.paths import LOG, contract_path
 from b2m.kernel.results import Comparison, Verification
 from b2m.views.blocks import ASSUMED, printable
-from b2m.views.checking import gate_summary, totals
+from b2m.views.terminal.checking import gate_summary, totals
 
 # GitHub drops a step summary over 1 MiB.
 _MOST_ROWS = 200

@@ -3,7 +3,7 @@
 from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.planning.plan import Child, Plan
 from b2m.views.blocks import Blocks, Line, problems
-from b2m.views.checking import gate_summary
+from b2m.views.terminal.checking import gate_summary
 
 
 def draft(plan: Plan) -> Blocks:

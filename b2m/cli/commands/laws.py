@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from b2m.cli import options, output
-from b2m.views import laws as views
+from b2m.cli.shared import options, output
+from b2m.views.terminal import laws as views
 
 
 @click.group(epilog="\b\nExample:\n  b2m law list")

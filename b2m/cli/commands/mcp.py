@@ -2,7 +2,7 @@
 
 import click
 
-from b2m.cli import options
+from b2m.cli.shared import options
 
 
 @click.command(epilog="\b\nExample:\n  b2m mcp --dir ~/shop")

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from b2m.cli import options, output
-from b2m.views import agents as views
+from b2m.cli.shared import options, output
+from b2m.views.terminal import agents as views
 
 
 @options.command("judge parser --model-command 'claude -p' --min-score 0.75")

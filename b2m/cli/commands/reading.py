@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from b2m.cli import options, output
-from b2m.views import reading as views
+from b2m.cli.shared import options, output
 from b2m.views.blocks import Line, problems
 from b2m.views.json import as_json
+from b2m.views.terminal import reading as views
 
 if TYPE_CHECKING:
     from b2m.kernel.reading.page_data import PageData

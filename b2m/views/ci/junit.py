@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from b2m.kernel.results import Verification
 from b2m.views.blocks import ASSUMED, printable
-from b2m.views.checking import gate_summary
+from b2m.views.terminal.checking import gate_summary
 
 
 def junit(report: Verification) -> str:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from b2m.cli import options, output
-from b2m.views import stats as views
+from b2m.cli.shared import options, output
+from b2m.views.terminal import stats as views
 
 
 @options.command("stats --structural")

@@ -4,9 +4,9 @@ from typing import IO, Any
 
 import click
 
-from b2m.cli import options, output
-from b2m.views import plan as views
+from b2m.cli.shared import options, output
 from b2m.views.blocks import printable, problems
+from b2m.views.terminal import plan as views
 
 
 @options.command("plan parser", "plan parser --apply", "plan parser --brief")

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from b2m.cli import github, options, output
-from b2m.views import checking as views
+from b2m.cli.shared import github, options, output
+from b2m.views.terminal import checking as views
 
 
 @options.command("verify", "verify parser --json")
@@ -32,7 +32,7 @@ def verify(json: bool, junit: str | None, **arguments: Any) -> None:
     with output.spinner():
         result = verify(**arguments)
     if junit:
-        from b2m.views.junit import junit as as_junit
+        from b2m.views.ci.junit import junit as as_junit
 
         options.save(junit, as_junit(result))
     with github.annotated(result, json):

@@ -6,8 +6,8 @@ from typing import IO, Any
 
 import click
 
-from b2m.cli import options, output
-from b2m.views import changing as views
+from b2m.cli.shared import options, output
+from b2m.views.terminal import changing as views
 
 
 @options.command("init --root shop")

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from b2m.cli import options, output
+from b2m.cli.shared import options, output
 from b2m.views.blocks import Line
 
 
@@ -32,7 +32,7 @@ def stub(json: bool, **arguments: Any) -> None:
 def misalign(json: bool, **arguments: Any) -> None:
     """Find files that change together though no import joins them."""
     from b2m.ops.misalign import misalign
-    from b2m.views.misalign import misalignment
+    from b2m.views.terminal.misalign import misalignment
 
     result = misalign(**arguments)
     output.report(result, misalignment, json, not result.errors)

@@ -5,7 +5,7 @@ import re
 from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.results import Abandoned, Initialised, Published, Retired, Submitted
 from b2m.views.blocks import Blocks, Line, problems
-from b2m.views.checking import gate_summary
+from b2m.views.terminal.checking import gate_summary
 
 
 def initialised(report: Initialised) -> Blocks:

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from b2m.cli import board, options, output
+from b2m.cli.shared import board, options, output
 from b2m.kernel.agents.frame import BUDGET
-from b2m.views import agents as views
 from b2m.views.blocks import printable
+from b2m.views.terminal import agents as views
 
 onto = click.option("--onto", metavar="BRANCH", help="Land there, not on the main branch. It is made if it is missing.")
 

@@ -15,7 +15,7 @@ def annotated(report: Comparison | Verification, json: bool) -> Iterator[None]:
     if os.environ.get("GITHUB_ACTIONS") != "true":
         yield
         return
-    from b2m.views import github
+    from b2m.views.ci import github
 
     heading, notes = github.of_comparison(report) if isinstance(report, Comparison) else github.of_verification(report)
     workspace = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or report.dir)

@@ -2,8 +2,8 @@
 
 import click
 
-from b2m.cli import options, output
-from b2m.views import checking as views
+from b2m.cli.shared import options, output
+from b2m.views.terminal import checking as views
 
 
 @click.group(epilog="\b\nExample:\n  b2m cache info")

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from b2m.cli import options, output
-from b2m.views import race as views
+from b2m.cli.shared import options, output
+from b2m.views.terminal import race as views
 
 
 @options.command("race parser by-table by-descent")

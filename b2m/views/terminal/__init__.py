@@ -1,0 +1,1 @@
+"""Each result as lines and tables for a person."""
