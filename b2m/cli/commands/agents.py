@@ -80,6 +80,14 @@ def land(json: bool, **arguments: Any) -> None:
     metavar="SECONDS",
     help="Time for each call.",
 )
+@click.option(
+    "--patience",
+    type=options.FiniteRange(min=0),
+    default=6 * 3600,
+    show_default=True,
+    metavar="SECONDS",
+    help="Longest wait for an agent that exits 75, to say try later.",
+)
 @options.under
 @onto
 @click.option("--allow-revise", is_flag=True, help="Land attempts that revise or deprecate merged contracts.")
@@ -92,7 +100,8 @@ def run(
 
     Each attempt gets its own worktree, and lands only if it passes every check. The agent runs with your rights.
     """
-    from b2m.ops.runner.run import Limits, run
+    from b2m.kernel.runs.jobs import Limits
+    from b2m.ops.runner.run import run
 
     with board.watching() as watcher:
         result = run(

@@ -6,15 +6,19 @@ import shutil
 import signal
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from b2m.host.project.base import BASE
 from b2m.host.project.environment import AGENT, checkout_environment
 from b2m.host.project.project import Project
 from b2m.host.system import processes
 
+Turn = Literal["read", "work"]
+
 _KEPT_BYTES = 1_000_000
+_MOST_LOG_BYTES = 16_000_000
 _FRAME = "B2M_FRAME"
 
 
@@ -27,20 +31,40 @@ class Agent:
         if not shutil.which("b2m", path=self._env["PATH"]):
             self._env["PATH"] += os.pathsep + str(_own_command(project.require_repository().own_folder / "bin"))
 
-    def turn(self, kind: Literal["read", "work"], prompt: str) -> processes.Finished:
-        prefix = "" if kind == "work" else f"{kind}-"
-        file = self._logs / f"{prefix}prompt.md"
-        file.write_text(prompt, encoding="utf-8")
+    def log(self, kind: Turn) -> Path:
+        return self._file(kind, "output.log")
+
+    def turn(self, kind: Turn, prompt: str) -> processes.Finished:
+        file = self._file(kind, "prompt.md")
+        file.write_text(prompt, encoding="utf-8", errors="backslashreplace")
         env = self._env | {_FRAME: str(file), "B2M_TURN": kind}
-        command = processes.Command(
-            self._script, self._project.root, env, self._timeout, file, kind == "read", _KEPT_BYTES
-        )
-        try:
-            outcome = processes.run(command)
-        finally:
-            _kill_strays(os.fsencode(f"{_FRAME}={file}"))
-        (self._logs / f"{prefix}output.log").write_text(outcome.stdout + outcome.output, encoding="utf-8")
-        return outcome
+        with self.log(kind).open("wb", buffering=0) as log:
+            command = processes.Command(
+                self._script,
+                self._project.root,
+                env,
+                self._timeout,
+                stdin=file,
+                split=kind == "read",
+                keep=_KEPT_BYTES,
+                on_output=partial(_append, log),
+            )
+            try:
+                return processes.run(command)
+            finally:
+                _kill_strays(os.fsencode(f"{_FRAME}={file}"))
+
+    def _file(self, kind: Turn, name: str) -> Path:
+        return self._logs / (name if kind == "work" else f"{kind}-{name}")
+
+
+def _append(log: BinaryIO, chunk: bytes) -> None:
+    """A log that has grown too long keeps its start, and goes on from there."""
+    with suppress(OSError):  # A full disk must not end the agent's call, whose result does not depend on its log.
+        if log.tell() > _MOST_LOG_BYTES:
+            log.truncate(log.seek(_KEPT_BYTES))
+            log.write(b"\n[... the middle is left out ...]\n")
+        log.write(chunk)
 
 
 def _own_command(folder: Path) -> Path:

@@ -17,6 +17,10 @@ _FETCHED = "refs/b2m/fetched"
 _NETWORK_SECONDS = 600
 
 
+class Busy(Refusal):
+    """The branch cannot be moved for now, as a person's checkout of it is in use."""
+
+
 class Branch:
     """A branch to land on: the main one, or `name`. One that does not exist yet starts where the main branch is."""
 
@@ -24,6 +28,7 @@ class Branch:
         self._repository = project.require_repository()
         self._main = main_branch(self._repository, project.records.settings.main)
         self.name, self._remote = self._main if name is None else name, remote
+        self.is_main = self.name == self._main
         self._ref, self._git = f"refs/heads/{self.name}", Porcelain(self._repository.top)
         if self.name.startswith("-") or self._repository.ask("check-ref-format", self._ref) is None:
             raise Refusal(f'"{self.name}" cannot name a branch.')
@@ -63,7 +68,8 @@ class Branch:
                     return False
                 # An editor's `git status` holds the index for a moment.
                 if pause is None or ".lock" not in str(failure):
-                    raise Refusal(f'Could not move "{self.name}", so nothing landed.', self._remedy(failure)) from None
+                    refusal = Refusal if self._remote else Busy
+                    raise refusal(f'Could not move "{self.name}", so nothing landed.', self._remedy(failure)) from None
                 time.sleep(pause)
         raise AssertionError
 

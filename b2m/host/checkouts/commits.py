@@ -1,6 +1,5 @@
 """Making commits in a temporary worktree."""
 
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -17,26 +16,47 @@ def merge(repository: Repository, commit: str, message: str) -> list[str]:
 
     Anything but a single commit on top of HEAD gets a merge commit, so each first parent is a tree that was checked.
     """
-    attributes = repository.own_folder / "b2m-attributes"
-    attributes.write_text(f"**/{LOG} merge=union\n")
-    git = Porcelain(repository.top, *_identity(repository.common_folder), f"core.attributesFile={attributes}")
+    git = _merging(repository)
     direct = repository.commit(f"{commit}^") == repository.commit("HEAD")
     try:
         git.merge("--quiet", "--no-edit", "--ff-only" if direct else "--no-ff", "--message", message, commit)
     except GitFailed:
-        if not (conflicts := repository.fields("diff", "-z", "--name-only", "--diff-filter=U")):
+        if not (conflicts := _conflicts(repository)):
             raise
         git.reset("--quiet", "--hard")
         return conflicts
     return []
 
 
+def lay_over(repository: Repository, commit: str) -> str:
+    """Merge a commit into the files, uncommitted. Those in conflict stay as they are, and their diff is returned."""
+    git, head = _merging(repository), repository.run("rev-parse", "HEAD").decode().strip()
+    conflicts = []
+    try:
+        git.merge("--quiet", "--no-commit", "--no-ff", commit)
+    except GitFailed:
+        if not (conflicts := [f":(literal){path}" for path in _conflicts(repository)]):
+            raise
+        git.add("--", *conflicts)
+        git.restore("--staged", "--worktree", f"--source={head}", "--", *conflicts)
+    git.reset("--quiet")
+    if not conflicts:
+        return ""
+    return repository.run("diff", "--no-ext-diff", "--no-color", f"{head}...{commit}", "--", *conflicts).decode(
+        errors="replace"
+    )
+
+
 def commit_all(repository: Repository, parent: str, message: str, leaving_out: Iterable[str] = ()) -> str:
     """A commit of the whole working tree on top of `parent`, or `parent` itself if they are alike. No ref moves."""
     git = Porcelain(repository.top)
-    # One path that git cannot add, such as a repository with no commit, must not cost the others.
-    with suppress(GitFailed):
+    try:
         git.add("--all", "--ignore-errors")
+    except GitFailed:
+        # Git refuses a repository that has no commit. If it has no files either, nothing is lost.
+        for path in repository.fields("ls-files", "-z", "--others", "--modified", "--exclude-standard"):
+            if not path.endswith("/") or any(each.name != ".git" for each in (repository.top / path).iterdir()):
+                raise
     git.reset("--quiet", parent, "--", ":(glob)**/__pycache__/**", *(f":(literal){path}" for path in leaving_out))
     return _commit_index(repository, parent, message)
 
@@ -70,19 +90,25 @@ def submodule_patch(repository: Repository, base: str) -> bytes:
     return b""
 
 
-def attempt_branch(contract: str, id: str) -> str:
-    """`a..b` and `x.lock` can name a contract but not a branch."""
-    return f"attempts/{re.sub(r'[^A-Za-z0-9._-]|^[.]|[.](?=[.]|lock$|$)', '_', contract)}/{id}"
-
-
 def set_branch(repository: Repository, branch: str, commit: str | None) -> None:
     """Point one of b2m's own branches at a commit, or delete it."""
     git, ref = Porcelain(repository.top), f"refs/heads/{branch}"
     if commit:
         git.update_ref(ref, commit)
     else:
-        with suppress(GitFailed):
+        with suppress(GitFailed):  # A branch that stays is only clutter, which `b2m prune` removes.
             git.update_ref("-d", ref)
+
+
+def _merging(repository: Repository) -> Porcelain:
+    """Git, told to join both sides' lines of the deprecations log."""
+    attributes = repository.own_folder / "b2m-attributes"
+    attributes.write_text(f"**/{LOG} merge=union\n")
+    return Porcelain(repository.top, *_identity(repository.common_folder), f"core.attributesFile={attributes}")
+
+
+def _conflicts(repository: Repository) -> list[str]:
+    return repository.fields("diff", "-z", "--name-only", "--diff-filter=U")
 
 
 def _commit_index(repository: Repository, parent: str, message: str) -> str:

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ from b2m.host.toolchain.detect import OWN_VENV
 from b2m.kernel.messages.errors import Refusal
 
 SETUP_SECONDS = 1800
+_SETUP_PAUSES = (0.2, 1)
 
 
 class SetupFailed(Refusal):
@@ -39,6 +41,14 @@ class Scratch:
         check_out(self.top, commit, self.source.require_repository().top)
         self.root.mkdir(parents=True, exist_ok=True)
         return Project(self.root, isolated=True)
+
+    def ready(self, commit: str) -> Project:
+        """The project at a commit, set up. A download can fail once, so `setup` gets more tries, on clean files."""
+        for pause in _SETUP_PAUSES:
+            with suppress(SetupFailed):
+                return set_up(self.at(commit))
+            time.sleep(pause)
+        return set_up(self.at(commit))
 
     def as_source(self) -> Project:
         """The project as it is in `source`'s working tree, committed or not. It is not set up yet."""

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from b2m.host.system.watchdog import Watchdog
 from b2m.host.system.writes import write_lock
 
 PREFIX = "b2m-scratch-"
+_SALVAGE_SECONDS = 5
 
 
 @contextmanager
@@ -35,6 +37,15 @@ def temporary_worktree(repository: Repository, salvage: str) -> Iterator[Path]:
             claimed.write(os.fsencode(salvage))
             Porcelain(repository.top).worktree("add", "--detach", "--no-checkout", folder, "HEAD")
         yield folder
+
+
+def await_salvage(repository: Repository, run: str) -> None:
+    """Give the watchdogs of a run that was killed a moment to save its agents' work."""
+    for claim in repository.common_folder.glob(f"{PREFIX}*"):
+        give_up = time.monotonic() + _SALVAGE_SECONDS
+        with suppress(FileNotFoundError):  # The watchdog deletes its claim last.
+            while os.fsencode(run) in claim.read_bytes() and time.monotonic() < give_up:
+                time.sleep(0.05)
 
 
 def check_out(folder: Path, commit: str, source: Path) -> None:

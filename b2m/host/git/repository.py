@@ -35,6 +35,7 @@ SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.sparseCheckout=false",
     "core.fsmonitor=false",
+    "core.safecrlf=false",
     "gc.auto=0",
     "maintenance.auto=false",
     "rerere.enabled=false",

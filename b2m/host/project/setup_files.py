@@ -8,6 +8,7 @@ from b2m.kernel.records import globs
 
 # A new folder with more files holds installed packages, and is noted whole. A smaller one may be meant for work.
 _MOST_FILES = 100
+LIST = "b2m-setup-files"
 
 
 def note(repository: Repository) -> list[str]:
@@ -30,4 +31,4 @@ def among(repository: Repository, paths: list[str]) -> set[str]:
 
 
 def _list(repository: Repository) -> Path:
-    return repository.own_folder / "b2m-setup-files"
+    return repository.own_folder / LIST

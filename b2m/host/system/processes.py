@@ -6,7 +6,7 @@ import shlex
 import signal
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -28,7 +28,11 @@ _KILL_GROUPS = 'read -r groups <&1; for group in $groups; do kill -s KILL -- "-$
 
 
 class Command(Struct, frozen=True):
-    """With `split`, stdout is kept apart from stderr. `keep` bounds each, in bytes."""
+    """A shell script to run.
+
+    With `split`, stdout is kept apart from stderr. `keep` bounds each, in bytes. `on_output` gets all that is printed,
+    as it arrives.
+    """
 
     script: str
     cwd: Path
@@ -37,6 +41,7 @@ class Command(Struct, frozen=True):
     stdin: Path | None = None
     split: bool = False
     keep: int = KEPT_BYTES
+    on_output: Callable[[bytes], None] | None = None
 
 
 class Finished(Struct, frozen=True):
@@ -56,8 +61,8 @@ class Finished(Struct, frozen=True):
 class _Capture:
     """The head and tail of what is written to a pipe."""
 
-    def __init__(self, keep: int) -> None:
-        self.head, self.keep = keep // 4, keep
+    def __init__(self, command: Command) -> None:
+        self.head, self.keep, self._on_output = command.keep // 4, command.keep, command.on_output
         self.data, self.dropped = bytearray(), 0
         self.pipe, self.inlet = os.pipe()
         os.set_blocking(self.pipe, False)
@@ -68,6 +73,8 @@ class _Capture:
             chunk = os.read(self.pipe, _CHUNK)
         except BlockingIOError:
             return None
+        if chunk and self._on_output:
+            self._on_output(chunk)
         self.data += chunk
         if (excess := len(self.data) - self.keep) > 0:
             del self.data[self.head : self.head + excess]
@@ -90,7 +97,7 @@ class _Process:
         self.started = time.monotonic()
         self.deadline = self.started + min(command.timeout, _LONGEST_SECONDS)
         self.signalled, self.exit_code = False, 0
-        self.captures = [_Capture(command.keep) for _ in range(1 + command.split)]
+        self.captures = [_Capture(command) for _ in range(1 + command.split)]
         streams = [
             (os.POSIX_SPAWN_DUP2, self.captures[0].inlet, 1),
             (os.POSIX_SPAWN_DUP2, self.captures[-1].inlet, 2),

@@ -17,6 +17,10 @@ _FINISH = 'while [ $# -gt 0 ]; do [ ! -e "$1" ] || mv -f "$1" "$2" || exit; shif
 _locks: dict[Path, int] = {}
 
 
+class WriteFailed(Refusal):
+    """The system refused a write, as on a full disk."""
+
+
 @contextmanager
 def write_lock(folder: Path) -> Iterator[None]:
     """Exclude other writers. The folder itself is locked, so no lock file is left in the tree or needed in `.git`."""
@@ -52,7 +56,7 @@ def write_all(root: Path, files: Mapping[str, bytes]) -> None:
                     new.replace(target)
                     undo.callback(old.replace, target) if old else undo.callback(target.unlink)
         except OSError as error:
-            raise Refusal(f"Could not write {path}: {error.strerror}.", "Nothing was changed.") from None
+            raise WriteFailed(f"Could not write {path}: {error.strerror}.", "Nothing was changed.") from None
         undo.pop_all()
 
 

@@ -6,7 +6,11 @@ from msgspec import Struct, field
 
 from b2m.kernel.judging.judgement import Judgement
 
-Outcome = Literal["landed", "refused", "gave-up", "held", "low-score", "conflict", "crashed", "stopped"]
+Outcome = Literal[
+    "landed", "refused", "gave-up", "low-score", "held", "conflict", "crashed", "idle", "limited", "fault", "stopped"
+]
+# The outcomes that put something on the branch: the work, or a dead end.
+VERDICTS = ("landed", "refused", "gave-up", "low-score")
 
 
 class Landing(Struct, frozen=True):
@@ -39,28 +43,43 @@ class Trial(Struct, frozen=True):
     paid: bool
 
 
-class Board(Struct, frozen=True):
-    """A run at one moment: what just happened, what each contract is at, and how many are closed and still Open.
+class Need(Struct, frozen=True):
+    """Something that waits for a person, and the shell `command` that answers it. `branch` holds the work, if any.
 
-    `left` is None until the branch has been verified.
+    `contract` is None for a fault of the whole run.
     """
 
-    event: str
-    working: dict[str, str]
-    closed: int = 0
-    left: int | None = None
+    contract: str | None
+    kind: Literal["review", "blocked", "out-of-attempts", "fault"]
+    text: str
+    branch: str | None
+    command: str
+
+
+class Usage(Struct, frozen=True):
+    """What a run has spent."""
+
+    calls: int
 
 
 class Run(Struct, frozen=True):
-    """`attempts` counts those that an agent was paid for. `skipped` says why each Open contract was left."""
+    """The report of a run.
+
+    `closed`, `attempts` and `dead_ends` count what reached the branch, and `attempts` only those that an agent was paid
+    for. `skipped` says why each Open contract was left.
+    """
 
     ok: bool
     closed: list[str]
     open: list[str]
     attempts: int
+    dead_ends: int
+    usage: Usage
     for_review: list[str]
+    needs_you: list[Need]
     skipped: dict[str, str]
     history: list[Trial]
     would_start: list[str] | None
     logs: str | None
+    warnings: list[str]
     errors: list[str]

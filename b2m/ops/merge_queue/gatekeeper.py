@@ -14,8 +14,9 @@ from b2m.kernel.guard.diff import Diff
 from b2m.kernel.judging.judgement import Judgement
 from b2m.kernel.map.map import Map
 from b2m.kernel.records import globs
+from b2m.kernel.records.paths import kind_at
 from b2m.kernel.results import Verification
-from b2m.kernel.status import Standing, structural
+from b2m.kernel.status import Standing, derive, structural
 from b2m.ops.audit import by_running, hollow
 from b2m.ops.check_immutability import compare
 from b2m.ops.judge import shortfall
@@ -25,11 +26,14 @@ from b2m.ops.verify import excuse, verification
 
 
 class Accepted(Struct, frozen=True):
-    """The branch may move to `commit`, which is the head with any new judgements on top."""
+    """The branch may move to `commit`, which is the head with any new judgements on top.
+
+    `standing` is None if no gate ran there, and the baseline's were not all known.
+    """
 
     commit: str
     map: Map
-    standing: Standing
+    standing: Standing | None
     closed: list[str]
     warnings: list[str]
 
@@ -51,13 +55,15 @@ def decide(
     comparison = compare(project, diff, baseline.commit, allow_amendments)
     if errors := comparison.errors or project.errors():
         return Rejected(errors)
-    try:
-        report, standing = verify_checkout(set_up(project))
-        if not report.errors and diff.submitted.isdisjoint(standing.failed) and standing.failed - baseline.failed:
-            # Only other contracts' gates turned red, so one may be flaky. It may also have rewritten what it failed on.
-            report, standing = verify_checkout(set_up(scratch.at(head)), "untouched")
-    except SetupFailed as failure:
-        return Rejected(failure.errors)
+    if _only_records_dead_ends(diff):
+        known = baseline.verified and derive(project.map, lambda name: name not in baseline.failed)
+        return Accepted(head, project.map, known, [], [])
+    if errors := _set_up(scratch, project, baseline, head):
+        return Rejected(errors)
+    report, standing = verify_checkout(project)
+    if not report.errors and diff.submitted.isdisjoint(standing.failed) and standing.failed - baseline.failed:
+        # Only other contracts' gates turned red, so one may be flaky. It may also have rewritten what it failed on.
+        report, standing = verify_checkout(scratch.ready(head), "untouched")
 
     blamed = _blamed(project, diff, baseline, standing)
     failures = [f'The gate of "{name}" fails with this change.\n{report.gates[name].output}' for name in sorted(blamed)]
@@ -83,6 +89,31 @@ def verify_checkout(project: Project, caching: Caching = "landing") -> tuple[Ver
     """A full pass over a scratch checkout that believes only other landings' passes, and leaves nothing built."""
     with tidy(project):
         return verification(project, Gates(project, caching=caching))
+
+
+def _only_records_dead_ends(diff: Diff) -> bool:
+    """Such a change holds no code and makes nothing Done, so there is nothing to run."""
+    adds = all(change.blob is None for change in diff.changes.values())
+    return adds and {kind_at(path) for path in diff.changes} - {"judgement"} == {"dead-end"}
+
+
+def _set_up(scratch: Scratch, project: Project, baseline: Baseline, head: str) -> list[str]:
+    """Set up the checkout of `head`, or say why the change keeps that from working.
+
+    A failure is the change's fault only if it repeats while the baseline's `setup` works. Else `SetupFailed` is raised.
+    """
+    with suppress(SetupFailed):
+        set_up(project)
+        return []
+    with suppress(SetupFailed):
+        set_up(scratch.at(head))
+        return []
+    scratch.ready(baseline.commit)
+    try:
+        scratch.ready(head)
+    except SetupFailed as failure:
+        return failure.errors
+    return []
 
 
 def _blamed(project: Project, diff: Diff, baseline: Baseline, now: Standing) -> set[str]:

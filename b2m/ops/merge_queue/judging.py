@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from b2m.host.checkouts.scratch import Scratch, set_up
+from b2m.host.checkouts.scratch import Scratch
 from b2m.host.models import models
 from b2m.host.project.project import Project
 from b2m.kernel.judging.judgement import Judgement
@@ -24,7 +24,7 @@ def judge_closed(
     prepared = [prepare(head, name, settings.file_checks, gate_passes=True) for name in names]
     cases = {(case.attempt.contract, case.work, case.failed_checks): case for case in prepared}
     if new := {key: case for key, case in cases.items() if key not in known}:
-        base = set_up(scratch.at(tip))
+        base = scratch.ready(tip)
         model = models.choose(settings.model, None, base)
         for key, case in new.items():
             old = base.map.contracts.get(name := case.attempt.contract)

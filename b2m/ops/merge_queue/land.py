@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from b2m.host.checkouts.branch import Branch
 from b2m.host.checkouts.commits import commit_records, merge
-from b2m.host.checkouts.scratch import Scratch, scratch_checkout, set_up
+from b2m.host.checkouts.scratch import Scratch, scratch_checkout
 from b2m.host.project.base import BASE
 from b2m.host.project.environment import refuse_reentry
 from b2m.host.project.project import Project, Where
@@ -70,26 +70,26 @@ class Queue:
 
     def __init__(self, scratch: Scratch, branch: Branch, allow_amendments: bool = False) -> None:
         self._scratch, self._branch, self._allow_amendments = scratch, branch, allow_amendments
-        self._verified: Verified | None = None
+        self.verified: Verified | None = None
         self._judged: Judgements = {}
 
     def verify_tip(self) -> Verified:
         """Verify the branch, unless that is done. Refuses if its `setup`, a record or a law fails."""
         tip, name = self._branch.tip(), self._branch.name
-        if self._verified is None or self._verified.commit != tip:
-            project = set_up(self._scratch.at(tip))
+        if self.verified is None or self.verified.commit != tip:
+            project = self._scratch.ready(tip)
             if not project.map.contracts and not project.map.errors:
                 raise Refusal(f'The branch "{name}" has no contracts.', "Commit them there first.")
             report, standing = verify_checkout(project)
             if report.errors:
                 raise Refusal(f'The branch "{name}" is broken.', "Mend it first.", details=report.errors)
-            self._verified = Verified(tip, project.map, standing)
-        return self._verified
+            self.verified = Verified(tip, project.map, standing)
+        return self.verified
 
     def land(self, candidates: Sequence[Candidate], unattended: bool = False) -> list[Landing]:
-        """Check the candidates as one batch, and if that is red, as two halves.
+        """Check the candidates as one batch. All that merge cleanly share its verdict.
 
-        A person hears at once of files in the way. An `unattended` caller hears only once the change has proved good.
+        A person is told at once of files in the way. An `unattended` caller has the change checked first.
         """
         with self._branch.turn():
             for _ in range(_MOST_TRIES):
@@ -101,9 +101,6 @@ class Queue:
                     break
             else:
                 raise Refusal(f'"{self._branch.name}" moved {_MOST_TRIES} times during the checks.', "Try again.")
-        if landing.errors and len(candidates) > 1:
-            half = len(candidates) // 2
-            return self.land(candidates[:half], unattended) + self.land(candidates[half:], unattended)
         return [self._conflict(tip, files) if files else landing for files in conflicts]
 
     def _try(self, tip: str, head: str) -> Landing | None:
@@ -111,13 +108,13 @@ class Queue:
         name = self._branch.name
         if head == tip:
             return Landing(True, name, tip, [], [], [], already=True)
-        known = self._verified.standing if self._verified and self._verified.commit == tip else None
+        known = self.verified.standing if self.verified and self.verified.commit == tip else None
         decision = decide(self._scratch, Baseline(tip, known), head, self._allow_amendments, self._judged)
         if isinstance(decision, Rejected):
             return Landing(False, name, tip, [], decision.errors, [], low_scores=decision.low_scores)
         if not self._branch.advance(tip, decision.commit):
             return None
-        self._verified = Verified(decision.commit, decision.map, decision.standing)
+        self.verified = Verified(decision.commit, decision.map, decision.standing) if decision.standing else None
         return Landing(True, name, decision.commit, decision.closed, [], decision.warnings)
 
     def _merge(self, tip: str, candidates: Sequence[Candidate]) -> tuple[str, list[list[str]]]:

@@ -11,7 +11,7 @@ def test_an_agent_that_deletes_its_worktree_brings_no_git_command_into_a_persons
     sketch.put("draft", "mine\n")
     agent = f'cd .. && rm -rf "$OLDPWD" && {sketch.tally("deleted")}'
     report = sketch.data("run", "--agent", agent, "--attempts", 1, exits=1)
-    assert sketch.count("deleted") == 1
+    assert sketch.count("deleted") == 3
     # The run went on to its end: a crash also exits 1 and leaves the checkout alone.
     assert (report["errors"], report["open"]) == ([], ["right", "top"])
     assert [(tried["contract"], tried["outcome"]) for tried in report["history"]] == [("right", "refused")]

@@ -1,0 +1,130 @@
+"""Which contracts an unattended run takes up next, and for which of them an agent may still be paid."""
+
+from collections import defaultdict
+from collections.abc import Container
+
+from b2m.kernel.frontier import Task, frontier
+from b2m.kernel.map.map import Attempt, Map
+from b2m.kernel.records.types import DeadEnd
+from b2m.kernel.status import Standing
+
+
+class Agenda:
+    """The frontier as a run sees it, from commit to commit of its branch.
+
+    `open` is all that keeps the run from success, and `tasks` are those of them that an agent could work on. `resting`
+    says why some must be left alone all the same.
+    """
+
+    commit: str
+    map: Map
+
+    def __init__(self, under: str | None, attempts: int) -> None:
+        self._under, self._attempts = under, attempts
+        self.open: dict[str, None] = {}
+        self.tasks: list[Task] = []
+        self.blocked: list[str] = []
+        self.resting: dict[str, str] = {}
+        self.out_of_calls = False
+        self._skipped: dict[str, str] = {}
+        # The commit on which each contract was last taken up. Until the branch moves, a bare submit would end the same.
+        self._tried_at: dict[str, str] = {}
+        # The attempts that landed and yet left their contract on the frontier, by its first version.
+        self._futile: defaultdict[str, set[str]] = defaultdict(set)
+        self._first: tuple[set[str], int] | None = None
+        self._on_branch: tuple[set[str], int] = set(), 0
+        self._open_on_branch: list[str] = []
+
+    def follow(self, commit: str, map_: Map, standing: Standing, on_branch: bool = True) -> None:
+        """Go on from a verified commit. One that is not `on_branch` yet counts for no report."""
+        self.commit, self.map = commit, map_
+        scope: Container[str] = map_.contracts if self._under is None else map_.scope_of(self._under)
+        needless = _unwanted(map_)
+        self.open = dict.fromkeys(name for name in standing.having("open") if name in scope and name not in needless)
+        tasks, waiting = frontier(map_, standing)
+        skipped = {each.name: f"it waits for {each.waits_for[0]}" for each in waiting}
+        for task in tasks:
+            if task.blocked:
+                skipped[task.name] = "it is blocked"
+            elif map_.contracts[task.name].is_placeholder:
+                skipped[task.name] = "it is a placeholder, which a person must write"
+        self._skipped = {name: why for name, why in skipped.items() if name in self.open}
+        self.blocked = [task.name for task in tasks if task.blocked and task.name in self.open]
+        self.tasks = [task for task in tasks if task.name in self.open and task.name not in skipped]
+        if on_branch:
+            every_dead_end = sum(bool(attempt.dead_end) for group in map_.attempts.values() for attempt in group)
+            self._on_branch, self._open_on_branch = (standing.done(), every_dead_end), list(self.open)
+            self._first = self._first or self._on_branch
+
+    def closed(self) -> list[str]:
+        """What has become Done on the branch since the run began."""
+        return sorted(self._on_branch[0] - self._first[0]) if self._first else []
+
+    def new_dead_ends(self) -> int:
+        return self._on_branch[1] - self._first[1] if self._first else 0
+
+    def open_on_branch(self) -> list[str]:
+        return self._open_on_branch
+
+    def due(self) -> list[Task]:
+        """What is worth an attempt, best first."""
+        tasks = [
+            task
+            for task in self.tasks
+            if not self.obstacle(task.name) or (self.carries(task) and self.is_worth_a_bare_submit(task))
+        ]
+        # While a gate with no imports fails, the ground under all else is unsure.
+        return [task for task in tasks if self._is_broken_leaf(task)] or tasks
+
+    def left(self) -> dict[str, str]:
+        """Why no agent takes the rest of the frontier."""
+        return self._skipped | {task.name: why for task in self.tasks if (why := self.obstacle(task.name))}
+
+    def is_worth_a_bare_submit(self, task: Task) -> bool:
+        is_new = self._tried_at.get(task.name) != self.commit
+        return is_new and task.reason in ("unstarted", "reopened") and task.name not in self.resting
+
+    def carries(self, task: Task) -> bool:
+        """Whether there is earlier work to carry over. Then a bare submit is worth a checkout of its own."""
+        return task.reason == "reopened" or task.name in self.map.predecessors
+
+    def obstacle(self, name: str) -> str | None:
+        """Why no agent may be paid for a contract."""
+        if name in self.resting:
+            return self.resting[name]
+        if self._is_out_of_attempts(name):
+            return "it has used all its attempts (--attempts)"
+        return "the calls ran out (--max-calls)" if self.out_of_calls else None
+
+    def out_of_attempts(self) -> list[str]:
+        return [task.name for task in self.tasks if self._is_out_of_attempts(task.name)]
+
+    def newest_dead_end(self, name: str) -> DeadEnd | None:
+        attempts = (attempt for version in self.map.versions(name) for attempt in self.map.attempts.get(version, ()))
+        newest = max((attempt for attempt in attempts if attempt.dead_end), key=Attempt.last_touched, default=None)
+        return newest.dead_end if newest else None
+
+    def taken_up(self, name: str) -> None:
+        self._tried_at[name] = self.commit
+
+    def paid_work_landed(self, name: str, attempt: str) -> None:
+        """It costs an attempt if the contract, or its successor, is still on the frontier."""
+        if any(task.name == self.map.live_version(name) for task in self.tasks):
+            self._futile[self.map.versions(name)[0]].add(attempt)
+
+    def _is_out_of_attempts(self, name: str) -> bool:
+        return dead_ends(self.map, name) + len(self._futile.get(self.map.versions(name)[0], ())) >= self._attempts
+
+    def _is_broken_leaf(self, task: Task) -> bool:
+        return task.reason == "gate-failed" and any(not attempt.imports for attempt in self.map.in_play[task.name])
+
+
+def dead_ends(map_: Map, name: str) -> int:
+    """A contract's dead ends. They are counted along its versions, so that revising it buys no more attempts."""
+    return sum(bool(attempt.dead_end) for version in map_.versions(name) for attempt in map_.attempts.get(version, ()))
+
+
+def _unwanted(map_: Map) -> set[str]:
+    """The contracts that only submissions out of play import."""
+    imported = {name for attempts in map_.attempts.values() for attempt in attempts for name in attempt.imports}
+    return {name for name in imported.difference(map_.dependents) if not map_.contracts[name].is_root}

@@ -1,0 +1,193 @@
+"""The lines of a run's journal.
+
+Some are news, from the threads that make and land attempts. The rest are the loop's decisions, and the driver acts on
+three of those: `Started`, `Checking` and `Ended`. `attempt` is always a job's id, and `time` is in Unix seconds.
+"""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from b2m.kernel.agents.outcomes import Need, Trial
+from b2m.kernel.runs.jobs import Exit, Job, Limits, Result
+
+
+def _kebab(name: str) -> str:
+    return "".join(f"-{letter.lower()}" if letter.isupper() else letter for letter in name).lstrip("-")
+
+
+class _Event(Struct, frozen=True, kw_only=True, tag_field="event", tag=_kebab, gc=False):
+    time: float
+
+
+# News
+
+
+class RunStarted(_Event, frozen=True):
+    """`project` is the project's folder from the repository's top. `onto` says that `branch` is not the main one."""
+
+    run: str
+    branch: str
+    project: str
+    onto: bool
+    limits: Limits
+
+
+class Warned(_Event, frozen=True):
+    text: str
+
+
+class Calling(_Event, frozen=True):
+    """The agent is being called, and prints to the file `log`."""
+
+    attempt: str
+    turn: str
+    log: str
+
+
+class Returned(_Event, frozen=True):
+    """The agent's last turn has ended."""
+
+    attempt: str
+    exit: Exit
+
+
+class Concluded(_Event, frozen=True):
+    """An attempt has a result. The merge queue can replace a `Ready` one with another."""
+
+    attempt: str
+    result: Result
+
+
+class Landed(_Event, frozen=True):
+    """An attempt's work or its dead end is in `commit`, the run's new tip. `closed` is what its batch made Done."""
+
+    attempt: str
+    commit: str
+    closed: list[str]
+
+
+class CheckFailed(_Event, frozen=True):
+    """A fault kept the merge queue from a verdict on an attempt."""
+
+    attempt: str
+    detail: str
+
+
+class CheckEnded(_Event, frozen=True):
+    """The merge queue is free. With an `error` it could not verify the branch, and has checked nothing."""
+
+    error: str | None = None
+
+
+class Detoured(_Event, frozen=True):
+    """A person's checkout is busy, so landings gather on `branch` for now."""
+
+    branch: str
+    why: str
+
+
+class Rejoined(_Event, frozen=True):
+    """The detour is over. Unless the real branch `took` its landings, a person has moved that, and they land anew."""
+
+    took: bool
+
+
+class Woke(_Event, frozen=True):
+    """A pause has ended."""
+
+
+# Decisions
+
+
+class Verified(_Event, frozen=True):
+    """The run goes on from `commit`. `closed` and `dead_ends` count what has reached the branch in this run."""
+
+    commit: str
+    closed: int
+    open: int
+    dead_ends: int
+
+
+class Started(_Event, frozen=True):
+    job: Job
+
+
+class Recovered(_Event, frozen=True):
+    """An attempt that had a result, and never reached the branch, joins the queue."""
+
+    job: Job
+    result: Result
+    paid: bool
+
+
+class Checking(_Event, frozen=True):
+    """A batch goes to the merge queue. An empty one only verifies the branch, and moves it if it is behind."""
+
+    attempts: list[str]
+
+
+class Ended(_Event, frozen=True):
+    """An attempt is over. `commit` is where it reached the branch, if it did."""
+
+    attempt: str
+    trial: Trial
+    commit: str | None = None
+
+
+class Paused(_Event, frozen=True):
+    """No agent is called before `until`. `words` are the last of the one that failed."""
+
+    until: float
+    cause: Literal["limit", "crash"]
+    words: str
+
+
+class Needed(_Event, frozen=True):
+    """Something needs a person. It replaces any earlier need of the same contract and kind."""
+
+    need: Need
+
+
+class Cleared(_Event, frozen=True):
+    need: Need
+
+
+class Stopping(_Event, frozen=True):
+    """Nothing new starts. What is under way still lands."""
+
+    reason: str
+
+
+class RunEnded(_Event, frozen=True):
+    """`closed` reached the branch. `skipped` says why each Open contract was left."""
+
+    closed: list[str]
+    open: list[str]
+    skipped: dict[str, str]
+    interrupted: bool = False
+
+
+Event: TypeAlias = (
+    RunStarted
+    | Warned
+    | Calling
+    | Returned
+    | Concluded
+    | Landed
+    | CheckFailed
+    | CheckEnded
+    | Detoured
+    | Rejoined
+    | Woke
+    | Verified
+    | Started
+    | Recovered
+    | Checking
+    | Ended
+    | Paused
+    | Needed
+    | Cleared
+    | Stopping
+    | RunEnded
+)

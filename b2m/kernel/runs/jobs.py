@@ -1,0 +1,121 @@
+"""What a run asks of one attempt, and the four ways in which an attempt can end."""
+
+import re
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from b2m.kernel.judging.judgement import Judgement
+from b2m.kernel.messages.quoting import clipped
+from b2m.kernel.records.types import DeadEnd
+
+# An agent that exits with this asks to be called again later. It is EX_TEMPFAIL of sysexits.h.
+TRY_LATER = 75
+BRANCHES = "attempts"
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    """The options of a run that bound it."""
+
+    jobs: int = 1
+    attempts: int = 3
+    max_calls: int = 100
+    agent_timeout: float = 3600
+    patience: float = 6 * 3600
+    allow_revise: bool = False
+    read_turn: bool = False
+
+
+class Exit(Struct, frozen=True):
+    """How a call of the agent ended. `words` are the last that it printed."""
+
+    code: int | None
+    timed_out: bool = False
+    words: str = ""
+
+    @property
+    def is_limit(self) -> bool:
+        return self.code == TRY_LATER and not self.timed_out
+
+    @property
+    def is_crash(self) -> bool:
+        return self.code != 0 and not self.timed_out and not self.is_limit
+
+
+class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One attempt at a contract, from the commit `base`. Its work is kept on `branch`.
+
+    With `try_bare` a bare submit comes first. Then the agent may be called `calls` times: twice allows a reading turn.
+
+    A job that `follows` an earlier attempt starts with the work in the commit `resume`. If that attempt's agent had
+    finished, `exit` says how, and the work is only checked. `note` says what was wrong with it.
+    """
+
+    id: str
+    contract: str
+    reason: str
+    base: str
+    branch: str
+    created: float
+    try_bare: bool = False
+    calls: int = 0
+    follows: str | None = None
+    resume: str | None = None
+    exit: Exit | None = None
+    note: str = ""
+
+
+class _Result(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="end"):
+    """`commit` holds the attempt's work, if it left any."""
+
+    detail: str = ""
+    commit: str | None = None
+
+
+class Ready(_Result, frozen=True, kw_only=True, tag="ready"):
+    """The commit is for the merge queue. If it `gives_up`, all that it adds is the agent's own dead end."""
+
+    gives_up: bool = False
+
+
+class Rejected(_Result, frozen=True, kw_only=True, tag="rejected"):
+    """The work is not good enough, and `dead_end` is to be recorded. Only this costs an attempt.
+
+    With a `doubt`, the agent did nothing or crashed, which may be the moment's fault. Later calls settle that.
+    """
+
+    dead_end: DeadEnd
+    outcome: Literal["refused", "gave-up", "low-score"] = "refused"
+    judgement: Judgement | None = None
+    doubt: Literal["idle", "crash"] | None = None
+
+
+class NeedsPerson(_Result, frozen=True, kw_only=True, tag="needs-person"):
+    """The commit does something that only a person may allow."""
+
+
+class Fault(_Result, frozen=True, kw_only=True, tag="fault"):
+    """Something went wrong that says nothing about the work.
+
+    `limit`: the agent said to try later. `crash`: it failed, and did no work. `conflict`: newer work got there first.
+    `unsaved`: git could not commit its files. `no-call`: an agent was needed, and the job had no call to spend.
+    `error`: anything else, such as a `setup` or a git command that failed.
+    """
+
+    cause: Literal["limit", "crash", "conflict", "unsaved", "no-call", "error"]
+
+
+Result: TypeAlias = Ready | Rejected | NeedsPerson | Fault
+
+
+def rejection(errors: list[str], commit: str | None) -> Rejected:
+    """The first line of each error is the reason. What follows it is a gate's output."""
+    parts = [error.partition("\n") for error in errors]
+    reason = clipped(" ".join(first for first, _, _ in parts), 4000)
+    output = "\n".join(rest for _, _, rest in parts).strip()[-4000:]
+    return Rejected(detail=reason, commit=commit, dead_end=DeadEnd(reason, output=output))
+
+
+def attempt_branch(contract: str, id: str) -> str:
+    """The branch that keeps an attempt's work. `a..b` and `x.lock` can name a contract but not a branch."""
+    return f"{BRANCHES}/{re.sub(r'[^A-Za-z0-9._-]|^[.]|[.](?=[.]|lock$|$)', '_', contract)}/{id}"

@@ -1,0 +1,143 @@
+"""What a run's events add up to. The loop, the board, the report, `status` and recovery all read a run through this."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from b2m.kernel.agents.outcomes import VERDICTS, Need, Run, Trial, Usage
+from b2m.kernel.runs import events
+from b2m.kernel.runs.events import Event
+from b2m.kernel.runs.jobs import Exit, Job, Result
+
+Stage = Literal["starting", "reading", "working", "testing", "queued", "checking", "waiting for the branch", "ended"]
+
+
+class Entry(Struct, gc=False):
+    """One attempt, as far as it has come. It is `paid` if an agent was called for it, in this run or an earlier one."""
+
+    job: Job
+    started: float
+    stage: Stage = "starting"
+    paid: bool = False
+    calls: int = 0
+    log: str | None = None
+    exit: Exit | None = None
+    result: Result | None = None
+    landed: events.Landed | None = None
+    ended: events.Ended | None = None
+
+
+class Ledger:
+    """One run. `start`, `tip`, `pause`, `detour` and `end` hold the newest event of their kind that still applies."""
+
+    def __init__(self, past: Iterable[Event] = ()) -> None:
+        self.start: events.RunStarted | None = None
+        self.tip: events.Verified | None = None
+        self.pause: events.Paused | None = None
+        self.detour: events.Detoured | None = None
+        self.end: events.RunEnded | None = None
+        self.time = 0.0
+        self.calls = 0
+        self.entries: dict[str, Entry] = {}
+        self.under_way: dict[str, Entry] = {}
+        self.ended: list[events.Ended] = []
+        self.needs: dict[tuple[str | None, str], Need] = {}
+        self.warnings: list[str] = []
+        self.errors: list[str] = []
+        for event in past:
+            self.add(event)
+
+    def add(self, event: Event) -> None:
+        self.time = event.time
+        match event:
+            case events.Started(job=job):
+                self._open(Entry(job, event.time, paid=job.exit is not None, exit=job.exit))
+            case events.Recovered(job=job):
+                self._open(Entry(job, event.time, "queued", event.paid, result=event.result))
+            case events.Calling() | events.Returned() | events.Concluded() | events.Landed() | events.CheckFailed():
+                self._progress(event)
+            case events.Checking():
+                for id in self.under_way.keys() & event.attempts:
+                    self.under_way[id].stage = "checking"
+            case events.Ended():
+                self.ended.append(event)
+                if entry := self.under_way.pop(event.attempt, None):
+                    entry.stage, entry.ended = "ended", event
+            case events.Verified():
+                self.tip = event
+            case events.Needed(need=need):
+                self.needs[need.contract, need.kind] = need
+            case events.Cleared(need=need):
+                self.needs.pop((need.contract, need.kind), None)
+            case events.Paused():
+                self.pause = event
+            case events.Detoured():
+                self.detour = event
+            case events.Rejoined():
+                self.detour = None
+            case events.Warned():
+                self.warnings.append(event.text)
+            case events.Stopping():
+                self.errors.append(event.reason)
+            case events.RunStarted():
+                self.start = event
+            case events.RunEnded():
+                self.end = event
+
+    @property
+    def history(self) -> list[Trial]:
+        """How each attempt ended, but for the bare submits that came to nothing."""
+        return [event.trial for event in self.ended if event.trial.paid or event.trial.detail]
+
+    @property
+    def attempts(self) -> int:
+        """The paid attempts whose work or dead end reached the branch."""
+        return sum(event.trial.paid and event.trial.outcome in VERDICTS for event in self.ended)
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self.calls)
+
+    def report(self, logs: str | None, would_start: list[str] | None = None) -> Run:
+        """The report of a run that has ended."""
+        assert self.end
+        needs = list(self.needs.values())
+        return Run(
+            ok=would_start is not None or not (self.end.open or self.errors),
+            closed=self.end.closed,
+            open=self.end.open,
+            attempts=self.attempts,
+            dead_ends=self.tip.dead_ends if self.tip else 0,
+            usage=self.usage,
+            for_review=[need.branch for need in needs if need.kind == "review" and need.branch],
+            needs_you=needs,
+            skipped=self.end.skipped,
+            history=self.history,
+            would_start=would_start,
+            logs=logs,
+            warnings=self.warnings,
+            errors=self.errors,
+        )
+
+    def _open(self, entry: Entry) -> None:
+        self.entries[entry.job.id] = self.under_way[entry.job.id] = entry
+
+    def _progress(
+        self, event: events.Calling | events.Returned | events.Concluded | events.Landed | events.CheckFailed
+    ) -> None:
+        self.calls += isinstance(event, events.Calling)
+        if not (entry := self.under_way.get(event.attempt)):
+            return  # The line that started it was lost, as on a full disk.
+        match event:
+            case events.Calling():
+                entry.stage, entry.log = "reading" if event.turn == "read" else "working", event.log
+                entry.paid, entry.calls = True, entry.calls + 1
+            case events.Returned():
+                entry.stage, entry.exit = "testing", event.exit
+            case events.Concluded():
+                entry.stage, entry.result = "queued", event.result
+            case events.Landed():
+                entry.stage, entry.landed = "waiting for the branch", event
+            case events.CheckFailed():
+                entry.stage = "queued"

@@ -1,0 +1,59 @@
+"""What an attempt leaves when it ends with no verdict on the branch, so that nothing is paid for twice."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+
+from b2m.kernel.agents.outcomes import VERDICTS
+from b2m.kernel.runs.jobs import Exit, Fault, Job, NeedsPerson, Ready, Rejected
+from b2m.kernel.runs.ledger import Entry, Ledger
+
+
+class Unlanded(Struct, frozen=True):
+    """A result that has only to go through the merge queue."""
+
+    job: Job
+    result: Ready | Rejected
+    paid: bool
+
+
+class Unfinished(Struct, frozen=True):
+    """Work for the next job to start from. With `exit`, its agent had finished, and it has only to be checked.
+
+    That job keeps its work on the same branch if `shares_branch`. Else this one's stays as it is, for a person to see.
+    """
+
+    job: Job
+    commit: str
+    exit: Exit | None
+    shares_branch: bool
+    note: str = ""
+
+
+Leftover = Unlanded | Unfinished
+
+
+def leftover(entry: Entry, commit: str | None, same_run: bool) -> Leftover | None:
+    """`commit` is what the attempt's branch holds."""
+    job, result = entry.job, entry.result
+    if isinstance(result, NeedsPerson) or (entry.ended and entry.ended.trial.outcome in VERDICTS):
+        return None
+    if isinstance(result, Ready) or (isinstance(result, Rejected) and not result.doubt):
+        # A person who deletes the branch turns the work down.
+        return Unlanded(job, result, entry.paid) if commit or not result.commit else None
+    if not (commit := commit or job.resume) or not (entry.paid or job.resume):
+        return None
+    unchecked = result is None or (isinstance(result, Fault) and result.cause == "error")
+    if unchecked and entry.exit and not entry.exit.is_limit:
+        return Unfinished(job, commit, entry.exit, shares_branch=True)
+    if isinstance(result, Rejected):
+        return Unfinished(job, commit, None, shares_branch=False, note=result.detail)
+    return Unfinished(job, commit, None, shares_branch=same_run)
+
+
+def left_by(runs: Iterable[Ledger], branches: Mapping[str, str]) -> list[Leftover]:
+    """What earlier runs, oldest first, have left. `branches` gives the commit of each attempt's branch."""
+    entries = {id: entry for run in runs for id, entry in run.entries.items()}
+    followed = {entry.job.follows for entry in entries.values()}
+    last = (entry for id, entry in entries.items() if id not in followed)
+    return [left for entry in last if (left := leftover(entry, branches.get(entry.job.branch), same_run=False))]

@@ -1,0 +1,40 @@
+"""What a run leaves to a person, each with the command that answers it."""
+
+import shlex
+from collections.abc import Iterator
+
+from b2m.kernel.agents.outcomes import Need
+from b2m.kernel.runs.agenda import Agenda, dead_ends
+from b2m.kernel.runs.events import RunStarted
+
+
+def review(run: RunStarted, contract: str, why: str, branch: str) -> Need:
+    return Need(contract, "review", why, branch, _command(run, "land", branch))
+
+
+def low_score(run: RunStarted, contract: str, why: str, branch: str) -> Need:
+    """`land` would ask the judge again, so a person who disagrees with it merges the work by hand."""
+    return Need(contract, "review", why, branch, shlex.join(["git", "diff", f"{run.branch}...{branch}"]))
+
+
+def fault(run: RunStarted, contract: str | None, why: str, branch: str | None) -> Need:
+    """Once its cause is gone, a new run takes up the work where this one left it."""
+    return Need(contract, "fault", why, branch, _command(run, "run"))
+
+
+def on_the_map(run: RunStarted, agenda: Agenda) -> Iterator[Need]:
+    """The contracts that are blocked, or have used all their attempts."""
+    for name in agenda.blocked:
+        why = agenda.newest_dead_end(name)
+        revise = shlex.join(["b2m", "revise", name, "--set", "interface=...", "--reason", "WHY"])
+        yield Need(name, "blocked", why.reason if why else "", why.ref if why else None, revise)
+    for name in agenda.out_of_attempts():
+        why = agenda.newest_dead_end(name)
+        more = str(max(run.limits.attempts, dead_ends(agenda.map, name)) + 1)
+        again = _command(run, "run", "--under", name, "--attempts", more)
+        text = why.reason if why else "Its work landed, and left it Open."
+        yield Need(name, "out-of-attempts", text, why.ref if why else None, again)
+
+
+def _command(run: RunStarted, *words: str) -> str:
+    return shlex.join(["b2m", *words, *(("--onto", run.branch) if run.onto else ())])

@@ -1,0 +1,95 @@
+"""What an agent's work amounts to. It is judged by the files that the agent left, never by what it said."""
+
+import re
+from collections.abc import Mapping
+
+from b2m.host.checkouts.commits import commit_files
+from b2m.host.checkouts.scratch import tidy
+from b2m.host.checkouts.workspace import Workspace
+from b2m.host.gates.gates import Gates
+from b2m.host.git.repository import GitFailed
+from b2m.host.project.base import diff_since
+from b2m.host.project.project import Project
+from b2m.host.system.writes import WriteFailed
+from b2m.kernel.guard.diff import Change, Diff
+from b2m.kernel.messages.errors import NotFound, Refusal, listed
+from b2m.kernel.records.paths import kind_at, submission_path
+from b2m.kernel.records.types import DeadEnd
+from b2m.kernel.revision import starting_point
+from b2m.kernel.runs.jobs import Job, NeedsPerson, Ready, Rejected, Result, rejection
+from b2m.ops.check_immutability import compare
+from b2m.ops.submit import GateFailed, carried_files, submit
+
+
+def bare_submit(space: Workspace, job: Job) -> Ready | None:
+    """Submit the contract as the base stands, if its gate passes there."""
+    project = space.project()
+    try:
+        with tidy(project):
+            return Ready(commit=_submit(space, project, job, job.base, {}, None), detail="a bare submit was enough")
+    except Refusal:
+        return None  # This is the usual case: the contract needs work.
+    finally:
+        space.reset()
+
+
+def appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Result:
+    """`commit` holds the workspace's files."""
+    project, name = space.project(), job.contract
+    diff = diff_since(project, job.base, within=commit)
+    if not allow_revise and (merged := [old for old in diff.retired if old in diff.before.contracts]):
+        return NeedsPerson(commit=commit, detail=f"it revises or deprecates {listed(merged)}, which is a person's call")
+    if errors := compare(project, diff, job.base, allow_amendments=False).errors or project.errors():
+        return rejection(errors, commit)
+    if name in diff.retired or any(attempt.contract == name for attempt in diff.new_attempts()):
+        return Ready(commit=commit)
+    if dead_end := _new_dead_end(diff, name):
+        if all(path.startswith(f"impl/{name}/") for path in diff.changes):
+            return Ready(commit=commit, detail=dead_end.reason, gives_up=True)
+        return Rejected(commit=commit, detail=dead_end.reason, dead_end=dead_end, outcome="gave-up")
+    if diff.retired and all(map(kind_at, diff.changes)):
+        return Ready(commit=commit)
+    # It only edited files. If it also published parts, they are what it meant to build on.
+    live = (part for part in diff.published if part not in diff.retired)
+    parts = [part for part in live if diff.after.contracts[part].serves == name]
+    try:
+        return Ready(commit=_submit(space, project, job, commit, diff.changes, parts or None))
+    except GateFailed as failure:
+        return rejection([f'The gate of "{name}" failed.\n{failure.output}'], commit)
+    except (GitFailed, WriteFailed):
+        raise
+    except Refusal as refusal:
+        return rejection(refusal.errors, commit)
+
+
+def is_stray(space: Workspace, job: Job, commit: str) -> bool:
+    """Whether a commit's files make no difference to the contract's gate, as a crash's log makes none."""
+
+    def answer(at: str) -> tuple[int | None, str]:
+        project = space.scratch.ready(at)
+        with Gates(project) as gates:
+            result = gates.try_early(project.map.contract(job.contract))[job.contract]
+        # Times and temporary names differ from run to run.
+        return result.exit_code, re.sub(r"\w*\d\w*|b2m-reports-\w+", "", result.output)
+
+    try:
+        return answer(commit) == answer(job.base)
+    except NotFound:
+        return False
+
+
+def _submit(
+    space: Workspace, project: Project, job: Job, parent: str, changes: Mapping[str, Change], imports: list[str] | None
+) -> str:
+    """A commit that adds a submission to `parent`, and nothing that its gate left lying about."""
+    files = carried_files(project, starting_point(project.map, job.contract), changes)
+    key = submit(project, name=job.contract, imports=imports, files=files).key
+    commit = commit_files(project, parent, f"Submit {job.contract}", [submission_path(key)])
+    space.publish(commit)
+    return commit
+
+
+def _new_dead_end(diff: Diff, name: str) -> DeadEnd | None:
+    paths = (path for path in diff.changed("dead-end") if path.startswith(f"impl/{name}/"))
+    new = [diff.records.dead_ends[path] for path in paths if diff.changes[path].blob is None]
+    return max(new, key=lambda dead_end: dead_end.blocked, default=None)

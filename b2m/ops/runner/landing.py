@@ -1,0 +1,115 @@
+"""The merge queue as a run uses it: in batches, with every verdict and every fault told as news."""
+
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+from msgspec import structs
+
+from b2m.host.checkouts.detour import DetouringBranch
+from b2m.host.checkouts.scratch import Scratch, SetupFailed
+from b2m.host.project import judgements
+from b2m.kernel.agents.outcomes import Landing
+from b2m.kernel.messages.errors import listed
+from b2m.kernel.messages.failures import failure_of
+from b2m.kernel.records import codec
+from b2m.kernel.records.paths import dead_end_path
+from b2m.kernel.revision import timestamp
+from b2m.kernel.runs import events
+from b2m.kernel.runs.jobs import Fault, Job, Ready, Rejected, Result, rejection
+from b2m.kernel.runs.loop import Tip
+from b2m.ops.merge_queue.land import Candidate, Queue, Verified
+
+Item = tuple[Job, Result]
+
+
+class Lander:
+    def __init__(self, scratch: Scratch, branch: DetouringBranch, tell: Callable[[events.Event | Tip], None]) -> None:
+        self._scratch, self._branch, self._tell = scratch, branch, tell
+        self._queue = Queue(scratch, branch)
+        self._told: Verified | None = None
+        self._told_of_detour = False
+
+    def begin(self) -> Tip:
+        """Verify the branch. Refuses if no work can start from it."""
+        self._told = tip = self._queue.verify_tip()
+        return Tip(time.time(), tip.commit, tip.map, tip.standing)
+
+    def check(self, batch: Sequence[Item]) -> None:
+        """Dead ends go first and apart, as they need no check."""
+        error = None
+        try:
+            self._rejoin()
+            self._follow(self._queue.verify_tip())
+            self._land([item for item in batch if _is_dead_end(item[1])])
+            self._land([item for item in batch if not _is_dead_end(item[1])])
+        except Exception as fault:
+            error = "\n".join(failure_of(fault).errors)
+        self._tell(events.CheckEnded(error, time=time.time()))
+
+    def _land(self, batch: Sequence[Item]) -> None:
+        """Land it whole or, if that fails, as two halves."""
+        if not batch:
+            return
+        try:
+            landings = self._queue.land([self._candidate(*item) for item in batch], unattended=True)
+        except Exception as fault:
+            # A `setup` that fails at the base would fail for each half too.
+            if len(batch) == 1 or isinstance(fault, SetupFailed):
+                for job, _ in batch:
+                    self._tell(events.CheckFailed(job.id, "\n".join(failure_of(fault).errors), time=time.time()))
+                return
+        else:
+            self._follow(self._queue.verified)
+            if len(batch) == 1 or not any(landing.errors and not landing.conflicts for landing in landings):
+                for (job, result), landing in zip(batch, landings, strict=True):
+                    self._tell(_news(job, result, landing))
+                return
+        self._land(batch[: len(batch) // 2])
+        self._land(batch[len(batch) // 2 :])
+
+    def _candidate(self, job: Job, result: Result) -> Candidate:
+        if not isinstance(result, Rejected):
+            return Candidate(job.contract, result.commit)
+        assert self._told
+        key, map_ = f"{job.contract}/{job.id}", self._told.map
+        title = f"Record a dead end of {job.contract}"
+        if any(attempt.key == key for attempt in map_.attempts.get(job.contract, ())):
+            return Candidate(title)  # It landed just before a kill.
+        created = timestamp(map_, job.contract, datetime.fromtimestamp(job.created, UTC))
+        dead_end = structs.replace(result.dead_end, ref=job.branch if result.commit else None, created=created)
+        judged = judgements.file_for(key, result.judgement) if result.judgement else {}
+        return Candidate(title, records={dead_end_path(key): codec.encode(dead_end), **judged})
+
+    def _rejoin(self) -> None:
+        with self._branch.turn():
+            how = self._branch.rejoin()
+        if how:
+            self._told, self._told_of_detour = None, False
+            self._tell(events.Rejoined(how == "taken", time=time.time()))
+
+    def _follow(self, tip: Verified | None) -> None:
+        if self._branch.is_on_detour and not self._told_of_detour:
+            self._told_of_detour = True
+            self._tell(events.Detoured(self._branch.detour, self._branch.obstacle, time=time.time()))
+        if tip and tip is not self._told:
+            self._told = tip
+            self._tell(Tip(time.time(), tip.commit, tip.map, tip.standing))
+
+
+def _is_dead_end(result: Result) -> bool:
+    return isinstance(result, Rejected) or (isinstance(result, Ready) and result.gives_up)
+
+
+def _news(job: Job, result: Result, landing: Landing) -> events.Event:
+    if landing.landed:
+        return events.Landed(job.id, str(landing.commit), landing.closed, time=time.time())
+    if isinstance(result, Rejected):
+        return events.CheckFailed(job.id, "\n".join(landing.errors), time=time.time())
+    verdict: Result = rejection(landing.errors, result.commit)
+    if landing.conflicts:
+        detail = f"It clashed with newer work in {listed(landing.conflicts)}."
+        verdict = Fault(cause="conflict", detail=detail, commit=result.commit)
+    elif landing.low_scores:
+        verdict = structs.replace(verdict, outcome="low-score", judgement=landing.low_scores.get(job.contract))
+    return events.Concluded(job.id, verdict, time=time.time())

@@ -1,0 +1,52 @@
+"""What an agent of a run is told, beyond its contract's frame."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from b2m.host.project.project import Project
+from b2m.kernel.agents.frame import BUDGET
+from b2m.kernel.messages.quoting import clipped, fenced, quoted
+
+_MOST_READINGS = 20
+
+
+def for_reading(frame: str) -> str:
+    return (
+        f"{frame}\nThis turn is for reading only: change nothing. Print the paths of the files and the names of the"
+        " contracts that you need for the work, one to a line. Your next prompt will hold them.\n"
+    )
+
+
+def for_work(frame: str, notes: Sequence[str]) -> str:
+    closing = (
+        "Nobody is here to answer questions. You have this worktree to yourself: leave your work in it, and exit. It is"
+        " then checked and merged for you, so do not push, merge or switch branches."
+    )
+    return "\n\n".join([frame.rstrip(), *notes, closing]) + "\n"
+
+
+def earlier_work(left_out: str, note: str) -> Iterator[str]:
+    """For an attempt that goes on from another. `left_out` is the diff of what clashed with newer work."""
+    yield (
+        "An earlier attempt was cut short. Its work is in this worktree, uncommitted, and `git status` lists it. Go on"
+        " from there."
+    )
+    if note:
+        yield f"As it stood, it did not pass:\n\n{quoted(note)}"
+    if left_out:
+        yield (
+            "This part of it clashed with newer work, and is left out. Carry it over, and keep the newer work:"
+            f"\n\n{fenced(clipped(left_out, BUDGET), 'diff')}"
+        )
+
+
+def readings(project: Project, answer: str) -> Iterator[str]:
+    """What a reading turn asked for, of the project's own files and contracts."""
+    files = set(project.files)
+    lines = [line.strip(" \t-*`\"'") for line in answer.splitlines()]
+    words = dict.fromkeys(word.removeprefix("./") for line in lines for word in (line, *re.split(r"[\s,`\"']+", line)))
+    for word in [word for word in words if word in files or word in project.map.contracts][:_MOST_READINGS]:
+        if contract := project.map.contracts.get(word):
+            yield f"You asked for the contract `{word}`:\n\n{quoted(clipped(contract.interface, BUDGET))}"
+        if word in files and (text := project.text(word, BUDGET)) is not None:
+            yield f"You asked for {word}:\n\n{fenced(clipped(text, BUDGET))}"
