@@ -3,22 +3,24 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
-from b2m.host.git.porcelain import Porcelain, is_ancestor, worktrees
-from b2m.host.git.repository import GitFailed, Repository
+from b2m.host.checkouts.branch_names import check_branch_name
+from b2m.host.checkouts.occupant import Busy, Locked, idle_checkout
+from b2m.host.checkouts.swap import swap
+from b2m.host.git.porcelain import Porcelain, is_ancestor
+from b2m.host.git.repository import GitFailed
 from b2m.host.project.base import main_branch
 from b2m.host.project.project import Project
 from b2m.host.system import interrupts
 from b2m.host.system.writes import write_lock
-from b2m.kernel.messages.errors import Refusal, listed
+from b2m.kernel.messages.errors import Refusal
 
 _FETCHED = "refs/b2m/fetched"
 _NETWORK_SECONDS = 600
-
-
-class Busy(Refusal):
-    """The branch cannot be moved for now, as a person's checkout of it is in use."""
+# An editor's `git status` holds the index for a moment.
+_LOCK_PAUSES = (0.2, 1.0)
+# What `git read-tree` says of a person's work that got in the way at the last moment.
+_IN_THE_WAY = ("would be overwritten", "would be removed", "not uptodate", "would lose", "index.lock': File exists")
 
 
 class Branch:
@@ -30,7 +32,9 @@ class Branch:
         self.name, self._remote = self._main if name is None else name, remote
         self.is_main = self.name == self._main
         self._ref, self._git = f"refs/heads/{self.name}", Porcelain(self._repository.top)
-        if self.name.startswith("-") or self._repository.ask("check-ref-format", self._ref) is None:
+        if not self.is_main:
+            check_branch_name(self._repository, self.name)
+        elif self.name.startswith("-") or self._repository.ask("check-ref-format", self._ref) is None:
             raise Refusal(f'"{self.name}" cannot name a branch.')
         if remote is not None and remote not in self._git.remote().split():
             raise Refusal(f'There is no remote "{remote}".', "`git remote -v` lists them.")
@@ -50,51 +54,72 @@ class Branch:
         remedy = 'Commit first, or name the main branch in b2m.toml: main = "NAME".'
         raise Refusal(f'There is no branch "{self._main}"{f" on {self._remote}" if self._remote else ""}.', remedy)
 
+    def main_tip(self) -> tuple[str, str | None]:
+        """The main branch's name, and its commit here."""
+        return self._main, self._local_tip(self._main)
+
+    def lag(self) -> str | None:
+        """A warning, if the main branch is behind its upstream as that was last fetched."""
+        main = f"refs/heads/{self._main}"
+        upstream = self._repository.ask("for-each-ref", "--format=%(upstream)", main)
+        count = upstream and self._repository.ask("rev-list", "--count", f"{main}..{upstream}", "--")
+        if not upstream or count in (None, "0"):
+            return None
+        commits, name = "1 commit" if count == "1" else f"{count} commits", upstream.split("/", 2)[-1]
+        return f'"{self._main}" is {commits} behind "{name}", so agents may redo work. Update it with `git pull`.'
+
     def check_the_way(self, old: str, new: str) -> None:
-        """Refuse at once if uncommitted work would stop `advance`. Only git's own merge has the last word."""
-        if self._remote or old == new or not (worktree := self._checkout()):
+        """Raise `Busy` at once if a person's checkout would stop `advance`."""
+        if self._remote or old == new:
             return
-        if (checkout := Repository.find(worktree)) and (paths := _in_the_way(checkout, old, new)):
-            cause = f'Uncommitted work in {worktree} is in the way of "{self.name}": {listed(paths)}.'
-            raise Refusal(cause, "Its owner must commit it or move it. Then land again.")
+        for pause in _LOCK_PAUSES:
+            with suppress(Locked):
+                idle_checkout(self._repository, self.name, old, new)
+                return
+            time.sleep(pause)
+        idle_checkout(self._repository, self.name, old, new)
 
     def advance(self, old: str, new: str) -> bool:
-        """Move the branch from `old` to `new`. False means that it had moved meanwhile, and nothing was done."""
-        for pause in (0.2, 1.0, None):
+        """Move the branch from `old` to `new`. False means that it had moved meanwhile, and nothing was done.
+
+        Raises `Busy` if a person's checkout of it must not be moved for now.
+        """
+        for pause in (*_LOCK_PAUSES, None):
             try:
                 return self._push(new) if self._remote else self._move(old, new)
+            except Locked:
+                if pause is None:
+                    raise
             except GitFailed as failure:
                 if self.tip() != old:
                     return False
-                # An editor's `git status` holds the index for a moment.
-                if pause is None or ".lock" not in str(failure):
-                    refusal = Refusal if self._remote else Busy
-                    raise refusal(f'Could not move "{self.name}", so nothing landed.', self._remedy(failure)) from None
-                time.sleep(pause)
+                if pause is None or not any(sign in str(failure) for sign in (".lock", "been switched")):
+                    raise self._refusal(failure) from None
+            time.sleep(pause)
         raise AssertionError
 
     def _move(self, old: str, new: str) -> bool:
         current = self._repository.commit(self._ref)
         if current not in (old, None):
             return False
+        checkout = idle_checkout(self._repository, self.name, old, new)
         with interrupts.deferred():
-            if worktree := self._checkout():
-                Porcelain(worktree).merge("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", new)
+            if checkout:
+                swap(checkout, self._ref, current, new)
             else:
                 self._git.update_ref("-m", "b2m land", self._ref, new, current or "")
+        # A person may already have committed on top of it.
+        if not is_ancestor(self._repository, new, self._ref):
+            raise Refusal(f'"{self.name}" was moved to {new}, but does not hold it.', "See `git reflog` for why.")
         return True
 
     def _push(self, new: str) -> bool:
         self._git.push("--quiet", self._remote, f"{new}:{self._ref}", kill_after_timeout=_NETWORK_SECONDS)
         local = self._repository.commit(self._ref)
         if local and is_ancestor(self._repository, local, new):
-            with suppress(GitFailed):
+            with suppress(Refusal):  # The work has landed, and `git pull` brings it here.
                 self._move(local, new)
         return True
-
-    def _checkout(self) -> Path | None:
-        checkouts = worktrees(self._repository).items()
-        return next((path for path, ref in checkouts if ref == self._ref and (path / ".git").exists()), None)
 
     def _local_tip(self, name: str) -> str | None:
         return self._repository.commit(f"refs/heads/{name}") or self._repository.commit(f"refs/remotes/origin/{name}")
@@ -116,22 +141,10 @@ class Branch:
         self._git.update_ref("-d", _FETCHED)
         return tip
 
-    def _remedy(self, failure: GitFailed) -> str:
+    def _refusal(self, failure: GitFailed) -> Refusal:
+        cause = f'Could not move "{self.name}", so nothing landed.'
         if self._remote:
-            return f"If it takes only pull requests, land on another branch with --onto.\n{failure}"
-        return f"If uncommitted work is in the way, its owner must commit it or move it first.\n{failure}"
-
-
-def _in_the_way(checkout: Repository, old: str, new: str) -> list[str]:
-    """The files that going from `old` to `new` would overwrite: edited, untracked or ignored."""
-    diff = ("-c", "diff.autoRefreshIndex=true", "diff", "-z", "--name-only", "--no-renames", "--ignore-submodules")
-    edited = set(checkout.fields(*diff, "--diff-filter=M"))
-    # A folder with nothing tracked in it is one entry.
-    untracked = set(checkout.fields("ls-files", "-z", "--others", "--directory"))
-    return [
-        path
-        for path in checkout.fields(*diff, old, new, "--")
-        if path in edited
-        or path in untracked
-        or (any(f"{folder}/" in untracked for folder in Path(path).parents) and (checkout.top / path).is_file())
-    ]
+            return Refusal(cause, f"If it takes only pull requests, land on another branch with --onto.\n{failure}")
+        if any(sign in str(failure) for sign in _IN_THE_WAY):
+            return Busy(cause, f"Uncommitted work is in the way. Its owner must commit it or move it.\n{failure}")
+        return Refusal(cause, str(failure))

@@ -77,6 +77,12 @@ def commit_records(project: Project, files: Mapping[str, bytes], message: str) -
     return commit
 
 
+def with_parents(repository: Repository, commit: str, other: str, message: str) -> str:
+    """A merge of two commits that has the files of the first. No ref moves."""
+    git = Porcelain(repository.top, *_identity(repository.common_folder))
+    return str(git.commit_tree(f"{commit}^{{tree}}", "-p", commit, "-p", other, "-m", message))
+
+
 def submodule_patch(repository: Repository, base: str) -> bytes:
     """All that changed inside the submodules since `base`. No commit of the repository itself can hold that."""
     if not (repository.top / ".gitmodules").is_file():

@@ -1,9 +1,12 @@
 """A branch that a run can go on landing on while a person's checkout of it is busy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
-from b2m.host.checkouts.branch import Branch, Busy
+from b2m.host.checkouts.branch import Branch
 from b2m.host.checkouts.commits import set_branch
+from b2m.host.checkouts.occupant import Busy
 from b2m.host.git.porcelain import is_ancestor
 from b2m.host.project.project import Project
 
@@ -16,13 +19,23 @@ class DetouringBranch(Branch):
         self.detour, self.obstacle = detour, ""
         # Where the real branch was when the detour left it, and where the detour is.
         self._span: tuple[str, str] | None = None
+        self._supposed: str | None = None
 
     @property
     def is_on_detour(self) -> bool:
         return self._span is not None
 
     def tip(self) -> str:
-        return self._span[1] if self._span else super().tip()
+        return self._supposed or (self._span[1] if self._span else super().tip())
+
+    @contextmanager
+    def supposing(self, commit: str) -> Iterator[None]:
+        """Give `commit` as the tip for the length of the block, so that it can be verified before any ref moves."""
+        self._supposed = commit
+        try:
+            yield
+        finally:
+            self._supposed = None
 
     def advance(self, old: str, new: str) -> bool:
         if not self._span:

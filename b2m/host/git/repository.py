@@ -40,7 +40,7 @@ SETTINGS = (
     "maintenance.auto=false",
     "rerere.enabled=false",
 )
-_GIT = ("git", *(word for setting in SETTINGS for word in ("-c", setting)))
+GIT = ("git", *(word for setting in SETTINGS for word in ("-c", setting)))
 
 
 def unlocated_environment() -> dict[str, str]:
@@ -119,7 +119,7 @@ class Call:
         env = unlocated_environment() | OWN_VARIABLES | (env or {})
         self._words = ["git", *arguments]
         try:
-            self._process = Popen([*_GIT, *arguments], cwd=folder, env=env, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+            self._process = Popen([*GIT, *arguments], cwd=folder, env=env, stdin=PIPE, stdout=PIPE, stderr=PIPE)
         except OSError as error:
             raise GitFailed(f"Could not run git: {error.strerror}.", "Install git, and put it on PATH.") from None
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from msgspec import structs
 
+from b2m.host.checkouts.catch_up import caught_up
 from b2m.host.checkouts.detour import DetouringBranch
 from b2m.host.checkouts.scratch import Scratch, SetupFailed
 from b2m.host.project import judgements
@@ -30,10 +31,30 @@ class Lander:
         self._told: Verified | None = None
         self._told_of_detour = False
 
-    def begin(self) -> Tip:
-        """Verify the branch. Refuses if no work can start from it."""
-        self._told = tip = self._queue.verify_tip()
+    def begin(self, dry_run: bool = False) -> Tip:
+        """Verify the branch, with what the main branch has gained. Refuses if no work can start from it."""
+        if lag := self._branch.lag():
+            self._tell(events.Warned(lag, time=time.time()))
+        with self._branch.supposing(self._catch_up(dry_run)):
+            self._told = tip = self._queue.verify_tip()
+        self._follow(tip)
         return Tip(time.time(), tip.commit, tip.map, tip.standing)
+
+    def _catch_up(self, dry_run: bool) -> str:
+        """The commit to start from. The branch is moved there only once that is verified."""
+        branch = self._branch
+        while True:
+            old, (main_name, main) = branch.tip(), branch.main_tip()
+            if branch.is_main or not main:
+                return old
+            new = caught_up(self._scratch, branch.name, old, main_name, main)
+            if new == old or dry_run:
+                return new
+            with branch.supposing(new):
+                self._queue.verify_tip()
+            with branch.turn():
+                if branch.advance(old, new):
+                    return new
 
     def check(self, batch: Sequence[Item]) -> None:
         """Dead ends go first and apart, as they need no check."""

@@ -59,7 +59,11 @@ def run(
     with scratch_checkout(project) as scratch:
         loop = Loop(start, under, *recovery.earlier_work(repository, start, branch.tip()))
         if dry_run:
-            would_start = loop.preview(Lander(scratch, branch, lambda _: None).begin())
+            news: list[Event | Tip] = []
+            tip = Lander(scratch, branch, news.append).begin(dry_run=True)
+            for warning in news:
+                loop.step(warning)
+            would_start = loop.preview(tip)
             return loop.ledger.report(None, would_start)
         logs = journal.runs_folder(repository) / id
         with journal.writing(logs) as record:
