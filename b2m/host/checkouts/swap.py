@@ -1,8 +1,8 @@
 """Moving a branch together with its checkout, by plumbing, which no setting for `git merge` can change."""
 
 import os
-from functools import partial
 from subprocess import PIPE, Popen
+from typing import IO
 
 from b2m.host.git.repository import GIT, OWN_VARIABLES, GitFailed, Repository, unlocated_environment
 
@@ -21,16 +21,19 @@ def swap(checkout: Repository, ref: str, old: str | None, new: str) -> None:
     """
     tree = old or checkout.run("mktree").decode().strip()
     env = unlocated_environment() | OWN_VARIABLES | {"OLD": tree, "NEW": new}
-    start = partial(Popen[bytes], cwd=checkout.top, env=env, stderr=PIPE, start_new_session=True)
+
+    def start(*command: str, stdout: int | IO[bytes] = PIPE) -> Popen[bytes]:
+        return Popen(command, cwd=checkout.top, env=env, stdin=PIPE, stdout=stdout, stderr=PIPE, start_new_session=True)
+
     said = b""
-    with start([*GIT, "update-ref", "-m", "b2m land", "--stdin"], stdin=PIPE, stdout=PIPE) as transaction:
+    with start(*GIT, "update-ref", "-m", "b2m land", "--stdin") as transaction:
         assert transaction.stdin
         assert transaction.stdout
         transaction.stdin.write(os.fsencode(f"start\nupdate {ref} {new} {old or '0' * len(new)}\nprepare\n"))
         transaction.stdin.flush()
         if b"prepare: ok\n" in transaction.stdout:
             if checkout.ask("symbolic-ref", "--quiet", "HEAD") == ref:
-                said = start(["sh", "-c", _FOLLOW, "sh", *GIT], stdout=transaction.stdin).communicate()[1]
+                said = start("sh", "-c", _FOLLOW, "sh", *GIT, stdout=transaction.stdin).communicate()[1]
             else:
                 said = b"Its checkout has just been switched to another branch."
         # Without that word, the end of its input aborts the transaction.

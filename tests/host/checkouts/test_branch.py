@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 
 import pytest
@@ -13,6 +14,8 @@ from b2m.host.checkouts.scratch import scratch_checkout
 from b2m.host.checkouts.swap import swap
 from b2m.host.project.project import Project
 from b2m.kernel.messages.errors import Refusal
+
+from sandbox import soon
 
 
 def shell(box, script):
@@ -178,3 +181,29 @@ def test_a_real_conflict_is_refused_with_commands_that_mend_it(night):
     night.put("a", "both\n")
     night.commit()
     assert (catch_up(night), night.get("b")) == (night.git("rev-parse", "night"), "main\n")
+
+
+def test_a_run_starts_from_what_main_gained_though_the_branch_is_busy(sketch):
+    sketch.git("branch", "night")
+    sketch.contract("more", "grep -qx good src/more", serves=None)
+    sketch.commit()
+    sketch.git("switch", "--quiet", "night")
+    lock = sketch.put(".git/index.lock")
+    run = ("run", "--onto", "night", "--agent", f"{sketch.tally('agent')}; echo good > src/$B2M_CONTRACT")
+    [need] = sketch.data(*run, exits=1)["needs_you"]
+    assert sketch.git("show", f"{need['branch']}:src/more") == "good"
+    lock.unlink()
+    assert (sketch.data(*run)["closed"], sketch.count("agent")) == (["more", "right", "top"], 2)
+
+
+def test_a_kill_while_the_files_change_leaves_the_branch_and_its_checkout_together(box, move):
+    box.put(".git/info/attributes", "new/file filter=slow\n")
+    wait = "touch ~/begun; until test -e ~/go; do sleep 0.05; done"
+    # Scratch checkouts, whose .git is a file, are not held up.
+    box.git("config", "filter.slow.smudge", f"if test -d .git; then {wait}; fi; cat")
+    with box.spawn("land", "work", start_new_session=True) as process:
+        assert soon((box.home / "begun").exists, 60)
+        os.killpg(process.pid, signal.SIGKILL)
+    (box.home / "go").touch()
+    assert soon(lambda: box.git("rev-parse", "main") == move[1])
+    assert box.git("status", "--porcelain") == ""
