@@ -31,6 +31,7 @@ class Agenda:
         self._tried_at: dict[str, str] = {}
         # The attempts that landed and yet left their contract on the frontier, by its first version.
         self._futile: defaultdict[str, set[str]] = defaultdict(set)
+        self._done: set[str] = set()
         self._first: tuple[set[str], int] | None = None
         self._on_branch: tuple[set[str], int] = set(), 0
         self._open_on_branch: list[str] = []
@@ -51,10 +52,15 @@ class Agenda:
         self._skipped = {name: why for name, why in skipped.items() if name in self.open}
         self.blocked = [task.name for task in tasks if task.blocked and task.name in self.open]
         self.tasks = [task for task in tasks if task.name in self.open and task.name not in skipped]
+        self._done = standing.done()
         if on_branch:
-            every_dead_end = sum(bool(attempt.dead_end) for group in map_.attempts.values() for attempt in group)
-            self._on_branch, self._open_on_branch = (standing.done(), every_dead_end), list(self.open)
-            self._first = self._first or self._on_branch
+            self.reached_branch()
+
+    def reached_branch(self) -> None:
+        """The branch has the commit that was last followed."""
+        every_dead_end = sum(bool(attempt.dead_end) for group in self.map.attempts.values() for attempt in group)
+        self._on_branch, self._open_on_branch = (self._done, every_dead_end), list(self.open)
+        self._first = self._first or self._on_branch
 
     def closed(self) -> list[str]:
         """What has become Done on the branch since the run began."""
@@ -106,6 +112,10 @@ class Agenda:
 
     def taken_up(self, name: str) -> None:
         self._tried_at[name] = self.commit
+
+    def not_tried(self, name: str) -> None:
+        """A fault may have cut its bare submit short, so that is worth another try."""
+        self._tried_at.pop(name, None)
 
     def paid_work_landed(self, name: str, attempt: str) -> None:
         """It costs an attempt if the contract, or its successor, is still on the frontier."""

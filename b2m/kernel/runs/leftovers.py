@@ -1,6 +1,6 @@
 """What an attempt leaves when it ends with no verdict on the branch, so that nothing is paid for twice."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec import Struct
 
@@ -10,10 +10,10 @@ from b2m.kernel.runs.ledger import Entry, Ledger
 
 
 class Unlanded(Struct, frozen=True):
-    """A result that has only to go through the merge queue."""
+    """A result that has only to go through the merge queue, or to be put before a person."""
 
     job: Job
-    result: Ready | Rejected
+    result: Ready | Rejected | NeedsPerson
     paid: bool
 
 
@@ -33,12 +33,52 @@ class Unfinished(Struct, frozen=True):
 Leftover = Unlanded | Unfinished
 
 
+class Leftovers:
+    """Those that a run has yet to take up, oldest first."""
+
+    def __init__(self, earlier: Iterable[Leftover]) -> None:
+        self._unlanded: list[Unlanded] = []
+        self._unfinished: dict[str, Unfinished] = {}
+        for left in earlier:
+            self._add(left)
+
+    def keep(self, entry: Entry) -> None:
+        """Keep what an attempt of this run leaves, if anything."""
+        if left := leftover(entry, entry.result.commit if entry.result else None, same_run=True):
+            self._add(left)
+
+    def take_unlanded(self, is_wanted: Callable[[str], bool]) -> list[Unlanded]:
+        """Those whose contract `is_wanted`."""
+        taken = [left for left in self._unlanded if is_wanted(left.job.contract)]
+        self._unlanded = [left for left in self._unlanded if left not in taken]
+        return taken
+
+    def unfinished(self, name: str) -> Unfinished | None:
+        return self._unfinished.get(name)
+
+    def taken_up(self, name: str) -> None:
+        self._unfinished.pop(name, None)
+
+    def drop(self, job: Job) -> None:
+        """No job is to start from this one's work."""
+        if (left := self.unfinished(job.contract)) and left.job.id == job.id:
+            del self._unfinished[job.contract]
+
+    def _add(self, left: Leftover) -> None:
+        if isinstance(left, Unlanded):
+            self._unlanded.append(left)
+        else:
+            self._unfinished[left.job.contract] = left
+
+
 def leftover(entry: Entry, commit: str | None, same_run: bool) -> Leftover | None:
     """`commit` is what the attempt's branch holds."""
     job, result = entry.job, entry.result
-    if isinstance(result, NeedsPerson) or (entry.ended and entry.ended.trial.outcome in VERDICTS):
+    if entry.ended and entry.ended.trial.outcome in (*VERDICTS, "held"):
         return None
-    if isinstance(result, Ready) or (isinstance(result, Rejected) and not result.doubt):
+    if isinstance(result, Rejected) and not entry.paid:
+        return None  # A bare submit that was not enough is no dead end.
+    if isinstance(result, Ready | NeedsPerson) or (isinstance(result, Rejected) and not result.doubt):
         # A person who deletes the branch turns the work down.
         return Unlanded(job, result, entry.paid) if commit or not result.commit else None
     if not (commit := commit or job.resume) or not (entry.paid or job.resume):

@@ -1,4 +1,4 @@
-"""Every decision of an unattended run. Nothing here does I/O or reads a clock.
+"""Every transition of an unattended run. Nothing here does I/O or reads a clock.
 
 `Loop.step` takes one piece of news and returns the decisions that follow from it. An attempt goes:
 
@@ -12,29 +12,44 @@ things can keep an attempt waiting on the way:
   works at all. If it does not, the run stops, and none of those count.
 - After a fault, its contract rests for a moment. Then a new job goes on from the work that is left over.
 - While a person's checkout is busy, landings gather on a detour. They end when the real branch has them.
+
+This file says where each piece of news leads. Its parts each answer one question:
+
+    Agenda     Which contracts are worth an attempt?     Health   May the agent be called?
+    Dispatch   Which jobs start, with how many calls?    Doubts   Which rejections wait for a sign?
+    Checks     What goes to the merge queue, and when?   Rests    When is a fault tried again?
+    Leftovers  What work is there to go on from?         Needs    What waits for a person?
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
-from b2m.kernel.agents.outcomes import Need, Outcome, Trial
-from b2m.kernel.frontier import Task
+from b2m.kernel.agents.outcomes import Outcome, Trial
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import listed
 from b2m.kernel.runs import events, needs
 from b2m.kernel.runs.agenda import Agenda
+from b2m.kernel.runs.checks import Checks
+from b2m.kernel.runs.decisions import Decisions
+from b2m.kernel.runs.dispatch import Dispatch
+from b2m.kernel.runs.doubts import Doubts
 from b2m.kernel.runs.events import Event
 from b2m.kernel.runs.health import MOST_IN_A_ROW, Health
-from b2m.kernel.runs.jobs import Fault, Job, NeedsPerson, Ready, Rejected, attempt_branch
-from b2m.kernel.runs.ledger import Entry, Ledger
-from b2m.kernel.runs.leftovers import Leftover, Unfinished, Unlanded, leftover
+from b2m.kernel.runs.jobs import Exit, Fault, NeedsPerson, Ready, Rejected
+from b2m.kernel.runs.ledger import Entry
+from b2m.kernel.runs.leftovers import Leftover, Leftovers
+from b2m.kernel.runs.rests import BRANCH, Rests
 from b2m.kernel.status import Standing
 
-# A contract, or the branch itself, is given up after this many faults. The rest after each doubles from one second.
-MOST_FAULTS = 5
-DETOUR_SECONDS = 5
+_OUTCOME_OF_FAULT: dict[str, Outcome] = {
+    "limit": "limited",
+    "crash": "crashed",
+    "conflict": "conflict",
+    "no-call": "stopped",
+    "unsaved": "fault",
+    "error": "fault",
+}
 
 
 class Tip(Struct, frozen=True):
@@ -55,39 +70,29 @@ class Loop:
     def __init__(
         self, run: events.RunStarted, under: str | None, held: Iterable[Trial], leftovers: Iterable[Leftover]
     ) -> None:
-        self.ledger = Ledger([run])
+        self._run = run
+        self._decisions = Decisions(run)
+        self.ledger = self._decisions.ledger
         self.agenda = Agenda(under, run.limits.attempts)
         self.wake_at: float | None = None
-        self._run, self._limits, self._now = run, run.limits, run.time
         self._health = Health(run.limits.patience)
-        self._decisions: list[Event] = []
-        self._jobs = 0
-        # The ids of the attempts under way, by what each waits for.
-        self._working: set[str] = set()
-        self._in_doubt: list[str] = []
-        self._queued: list[str] = []
-        self._batch: set[str] | None = None
-        self._on_detour: dict[str, tuple[Outcome, str]] = {}
-        self._recovered: set[str] = set()
-        # By contract, where None is the branch itself.
-        self._leftovers: defaultdict[str, list[Leftover]] = defaultdict(list)
-        self._faults: Counter[str | None] = Counter()
-        self._resting: dict[str | None, float] = {}
-        self._setbacks: Counter[str] = Counter()
-        self._needs: dict[tuple[str | None, str], Need] = {}
-        self._unverified = False
-        self._checked_at = run.time
+        self._rests = Rests()
+        self._leftovers = Leftovers(leftovers)
+        self._doubts = Doubts(self._decisions)
+        self._checks = Checks(self._decisions, self._rests)
+        self._dispatch = Dispatch(self._decisions, self.agenda, self._health, self._rests, self._leftovers)
+        self._needs = needs.Needs(self._decisions, self.agenda)
+        # How each attempt that has landed is to end, once the real branch has it.
+        self._landings: list[tuple[Entry, Outcome, str]] = []
         for trial in held:
             self._hold(trial.contract, trial.detail, str(trial.branch))
-        for left in leftovers:
-            self._leftovers[left.job.contract].append(left)
 
     def step(self, news: Event | Tip) -> list[Event]:
         """Nothing is decided before the first `Tip`."""
         self._take(news)
         if self.ledger.tip:
             self._advance()
-        return self._decided()
+        return self._decisions.hand_over()
 
     def preview(self, tip: Tip) -> list[str]:
         """End the run before it starts anything, and say what it would have."""
@@ -99,21 +104,23 @@ class Loop:
         """End the run at once, on an `error` or an interruption. `late` is the news that came while it stopped."""
         for news in late:
             self._take(news)
-        self._now = now
+        self._decisions.now = now
         if error:
             self._stop(None, error)
         self._end_run(interrupted=error is None)
-        return self._decided()
+        return self._decisions.hand_over()
 
-    # News
+    @property
+    def _now(self) -> float:
+        return self._decisions.now
 
     def _take(self, news: Event | Tip) -> None:
-        self._now = max(self._now, news.time)
-        if isinstance(news, Tip):
-            self._follow(news)
-            return
-        self.ledger.add(news)
+        self._decisions.now = max(self._now, news.time)
+        if not isinstance(news, Tip):
+            self.ledger.add(news)
         match news:
+            case Tip():
+                self._follow(news)
             case events.Concluded(attempt=id):
                 self._concluded(self.ledger.entries[id])
             case events.Landed(attempt=id):
@@ -122,333 +129,207 @@ class Loop:
                 self._check_failed(self.ledger.entries[id], news.detail)
             case events.CheckEnded():
                 self._check_ended(news.error)
+            case events.Rejoined(took=True):
+                self.agenda.reached_branch()
+                self._tell_tip()
+                self._end_landings()
             case events.Rejoined():
-                self._rejoined(news.took)
+                self._overtaken()
 
-    def _follow(self, tip: Tip) -> None:
-        agenda = self.agenda
-        agenda.follow(tip.commit, tip.map, tip.standing, on_branch=self.ledger.detour is None)
-        closed, open_ = len(agenda.closed()), len(agenda.open)
-        self._decide(events.Verified(tip.commit, closed, open_, agenda.new_dead_ends(), time=self._now))
-        self._tell_needs()
+    def _advance(self) -> None:
+        """Start all that the news allows. If that is nothing, and nothing is to come, the run is over."""
+        waits: list[float] = []
+        if not self._checks.is_tip_stale:
+            self._recover()
+            if not self.ledger.errors:
+                waits = self._dispatch.start(set_aside=self._doubts.crashes())
+        is_last = not (waits or self._dispatch.working)
+        if self._doubts and is_last and self._checks.is_idle and not self._checks.is_tip_stale:
+            # No other contract is left to show whether the agent works.
+            self._settle_doubts(idleness_counts=True)
+        waits += self._checks.start(is_last)
+        self.wake_at = min(waits, default=None)
+        if is_last and not (waits or self._checks.is_running):
+            self._end_run()
+
+    # Results
 
     def _concluded(self, entry: Entry) -> None:
-        id, name, result = entry.job.id, entry.job.contract, entry.result
-        if id in self._working:
-            self._working.remove(id)
-            self._note_health(entry)
-        elif self._batch:
-            self._batch.discard(id)
-        match result:
+        if entry.job.id in self._dispatch.working:
+            self._dispatch.working.remove(entry.job.id)
+            if entry.exit and entry.calls:
+                self._note_health(entry, entry.exit)
+        else:
+            self._checks.answered(entry.job.id)
+        self._send_on(entry)
+        if self.ledger.errors:
+            self._settle_doubts()
+
+    def _recover(self) -> None:
+        """A result that was left over waits until its contract is Open, as that may itself be published by another."""
+        agenda = self.agenda
+        for left in self._leftovers.take_unlanded(lambda name: name in agenda.open and name not in agenda.resting):
+            self._decisions.add(events.Recovered(left.job, left.result, left.paid, time=self._now))
+            self._dispatch.wait_for(left.job.id)
+            self._send_on(self.ledger.entries[left.job.id])
+
+    def _send_on(self, entry: Entry) -> None:
+        """Where an attempt goes with its result."""
+        match result := entry.result:
             case Rejected() | Fault(cause="conflict") if not entry.paid:
-                self._end(entry, "refused", "a bare submit was not enough", keep=False)
+                self._decisions.end(entry, "refused", "a bare submit was not enough", keep=False)
             case Rejected(doubt="idle" | "crash"):
-                self._setbacks[name] += 1
-                self._in_doubt.append(id)
+                self._dispatch.set_back(entry.job.contract)
+                self._doubts.add(entry, result)
                 if result.doubt == "crash":
-                    self._leave(entry)
+                    self._leftovers.keep(entry)
             case Ready() | Rejected():
-                self._queued.append(id)
+                self._checks.queue(entry.job.id)
             case NeedsPerson():
-                self._hold(name, result.detail, entry.job.branch)
-                self._end(entry, "held", result.detail)
+                self._hold(entry.job.contract, result.detail, entry.job.branch)
+                self._needs.tell()
+                self._decisions.end(entry, "held", result.detail)
             case Fault():
                 self._faulted(entry, result)
-        if self.ledger.errors:
-            self._excuse_doubts()
 
-    def _note_health(self, entry: Entry) -> None:
-        """What an attempt shows of the agent itself."""
-        name, result, health = entry.job.contract, entry.result, self._health
-        if not (exit := entry.exit) or not entry.calls:
-            return
+    def _faulted(self, entry: Entry, fault: Fault) -> None:
+        name = entry.job.contract
+        self._decisions.end(entry, _OUTCOME_OF_FAULT[fault.cause], fault.detail)
+        self._leftovers.keep(entry)
+        match fault.cause:
+            case "crash":
+                self._dispatch.set_back(name)
+            case "error" if self._rests.fault(name, self._now):
+                if not entry.paid:
+                    self.agenda.not_tried(name)
+            case "error" | "unsaved":
+                self._give_up(entry, fault.detail)
+
+    # The agent
+
+    def _note_health(self, entry: Entry, exit: Exit) -> None:
+        """What a call shows of the agent itself."""
+        name, health = entry.job.contract, self._health
         said = f"It said: {exit.words}" if exit.words else "It said nothing."
-        match result:
+        match entry.result:
             case Fault(cause="limit"):
                 if health.limited(entry.started, self._now):
-                    self._decide(events.Paused(health.not_before, "limit", exit.words, time=self._now))
+                    self._decisions.add(events.Paused(health.not_before, "limit", exit.words, time=self._now))
                 else:
                     self._stop(name, f"The agent still says to try later, and --patience has run out. {said}")
             case Fault(cause="crash") | Rejected(doubt="crash"):
                 if health.crashed(entry.started, self._now):
-                    self._decide(events.Paused(health.not_before, "crash", exit.words, time=self._now))
+                    self._decisions.add(events.Paused(health.not_before, "crash", exit.words, time=self._now))
                 else:
-                    self._stop(
-                        name, f"Stopped after {MOST_IN_A_ROW} crashes in a row. The agent exited {exit.code}. {said}"
-                    )
+                    why = f"Stopped after {MOST_IN_A_ROW} crashes in a row. The agent exited {exit.code}."
+                    self._stop(name, f"{why} {said}")
             case Rejected(doubt="idle"):
                 if not health.idled(name):
                     self._stop(name, f"Stopped, as the agent did nothing on {MOST_IN_A_ROW} contracts in a row. {said}")
             case Ready() | Rejected() | NeedsPerson():
-                self._confirm_doubts("idle")
-                if health.crashed_once:
-                    self._confirm_doubts("crash")
-                self._excuse_doubts()
+                self._settle_doubts(idleness_counts=True, crash_counts=health.crashed_once)
                 health.worked()
 
-    def _confirm_doubts(self, kind: str) -> None:
-        """The agent is not at fault, so these were real rejections."""
-        for id in list(self._in_doubt):
-            if isinstance(result := self.ledger.entries[id].result, Rejected) and result.doubt == kind:
-                self._in_doubt.remove(id)
-                self._drop_leftover(self.ledger.entries[id].job)
-                self._decide(events.Concluded(id, structs.replace(result, doubt=None), time=self._now))
-                self._queued.append(id)
+    def _settle_doubts(self, idleness_counts: bool = False, crash_counts: bool = False) -> None:
+        for entry in self._doubts.settle(idleness_counts=idleness_counts, crash_counts=crash_counts):
+            self._leftovers.drop(entry.job)
+            self._checks.queue(entry.job.id)
 
-    def _excuse_doubts(self) -> None:
-        while self._in_doubt:
-            entry = self.ledger.entries[self._in_doubt.pop(0)]
-            assert isinstance(entry.result, Rejected)
-            self._end(entry, "crashed" if entry.result.doubt == "crash" else "idle", entry.result.detail)
+    # The merge queue
 
-    def _faulted(self, entry: Entry, fault: Fault) -> None:
-        name = entry.job.contract
-        outcomes: dict[str, Outcome] = {
-            "limit": "limited",
-            "crash": "crashed",
-            "conflict": "conflict",
-            "no-call": "stopped",
-        }
-        self._end(entry, outcomes.get(fault.cause, "fault"), fault.detail)
-        self._leave(entry)
-        if fault.cause == "crash":
-            self._setbacks[name] += 1
-        elif fault.cause == "unsaved" or (fault.cause == "error" and not self._rest(name)):
-            self._give_up(entry, fault.detail)
+    def _follow(self, tip: Tip) -> None:
+        self.agenda.follow(tip.commit, tip.map, tip.standing, on_branch=self.ledger.detour is None)
+        self._tell_tip()
+        self._needs.tell()
+
+    def _tell_tip(self) -> None:
+        agenda = self.agenda
+        closed, open_ = len(agenda.closed()), len(agenda.open)
+        self._decisions.add(events.Verified(agenda.commit, closed, open_, agenda.new_dead_ends(), time=self._now))
 
     def _landed(self, entry: Entry, closed: list[str]) -> None:
-        id, name, result = entry.job.id, entry.job.contract, entry.result
-        assert isinstance(result, Ready | Rejected)
-        assert self._batch
-        self._batch.remove(id)
-        del self._faults[name]
-        if isinstance(result, Rejected):
-            self._on_detour[id] = result.outcome, result.detail
-        elif result.gives_up:
-            self._on_detour[id] = "gave-up", result.detail
-        else:
-            if entry.paid:
-                self.agenda.paid_work_landed(name, id)
-            own = sorted(self.agenda.map.with_dependents([name]).intersection(closed))
-            parts = [part for part in self.agenda.map.imports.get(name, ()) if part in self.agenda.open]
-            effect = f"closed {listed(own)}" if own else f"it now waits for {listed(parts)}" if parts else ""
-            self._on_detour[id] = "landed", "; ".join(filter(None, [result.detail, effect]))
+        name, agenda = entry.job.contract, self.agenda
+        self._checks.answered(entry.job.id)
+        self._rests.worked(name)
+        match result := entry.result:
+            case Rejected():
+                self._landings.append((entry, result.outcome, result.detail))
+            case Ready(gives_up=True):
+                self._landings.append((entry, "gave-up", result.detail))
+            case Ready():
+                if entry.paid:
+                    agenda.paid_work_landed(name, entry.job.id)
+                own = sorted(agenda.map.with_dependents([name]).intersection(closed))
+                parts = [part for part in agenda.map.imports.get(name, ()) if part in agenda.open]
+                effect = f"closed {listed(own)}" if own else f"it now waits for {listed(parts)}" if parts else ""
+                self._landings.append((entry, "landed", "; ".join(filter(None, [result.detail, effect]))))
         if not self.ledger.detour:
-            self._rejoined(took=True)
+            self._end_landings()
 
-    def _rejoined(self, took: bool) -> None:
-        for id, (outcome, detail) in self._on_detour.items():
-            entry = self.ledger.entries[id]
-            if not took:
-                self._end(entry, "stopped", f'"{self._run.branch}" moved, so it has to land again')
-                self._leave(entry)
-                continue
+    def _end_landings(self) -> None:
+        for entry, outcome, detail in self._landings:
             assert entry.landed
-            self._end(entry, outcome, detail, keep=isinstance(entry.result, Rejected), commit=entry.landed.commit)
+            self._decisions.end(entry, outcome, detail, isinstance(entry.result, Rejected), entry.landed.commit)
             if outcome == "low-score":
-                self._need(needs.low_score(self._run, entry.job.contract, detail, entry.job.branch))
-        self._on_detour.clear()
-        self._tell_needs()
+                self._needs.add(needs.low_score(self._run, entry.job.contract, detail, entry.job.branch))
+        self._landings.clear()
+        self._needs.tell()
+
+    def _overtaken(self) -> None:
+        """A person has moved the branch, so the detour is dropped."""
+        for entry, _, _ in self._landings:
+            self._decisions.end(entry, "stopped", f'"{self._run.branch}" moved, so it has to land again')
+            self._leftovers.keep(entry)
+        self._landings.clear()
+        self._checks.is_tip_stale = True
 
     def _check_failed(self, entry: Entry, detail: str) -> None:
-        assert self._batch
-        self._batch.remove(entry.job.id)
-        if self._rest(entry.job.contract):
-            self._queued.append(entry.job.id)
+        self._checks.answered(entry.job.id)
+        if self._rests.fault(entry.job.contract, self._now):
+            self._checks.queue(entry.job.id)
         else:
-            self._end(entry, "fault", detail)
+            self._decisions.end(entry, "fault", detail)
             self._give_up(entry, detail)
 
     def _check_ended(self, error: str | None) -> None:
-        unchecked = [id for id in self.ledger.under_way if id in (self._batch or ())]
-        self._queued[:0], self._batch, self._checked_at = unchecked, None, self._now
-        self._unverified = error is not None
+        self._checks.ended(failed=error is not None)
         if error is None:
-            del self._faults[None]
-        elif not self._rest(None):
+            self._rests.worked(BRANCH)
+        elif not self._rests.fault(BRANCH, self._now):
             self._stop(None, error)
 
-    # Decisions
+    # What is left to a person
 
-    def _advance(self) -> None:
-        self._resting = {name: until for name, until in self._resting.items() if until > self._now}
-        self._requeue_leftovers()
-        waits = self._start_jobs()
-        if self._in_doubt and not (waits or self._working or self._queued or self._batch is not None):
-            # No other contract is left to show whether the agent works.
-            self._confirm_doubts("idle")
-            self._excuse_doubts()
-        is_idle = not (waits or self._working)
-        waits += self._start_check(is_idle)
-        self.wake_at = min(waits, default=None)
-        if is_idle and self._batch is None and not waits:
-            self._end_run()
-
-    def _requeue_leftovers(self) -> None:
-        """A leftover waits until its contract is Open, as that may itself be published by another."""
-        for name in [name for name in self._leftovers if name in self.agenda.open and name not in self.agenda.resting]:
-            for left in [left for left in self._leftovers[name] if isinstance(left, Unlanded)]:
-                self._drop_leftover(left.job)
-                self._decide(events.Recovered(left.job, left.result, left.paid, time=self._now))
-                self._queued.append(left.job.id)
-                self._recovered.add(left.job.id)
-
-    def _start_jobs(self) -> list[float]:
-        """Start what can start now. Returns the times at which more could."""
-        if self.ledger.errors or self._unverified or len(self._working) >= self._limits.jobs:
-            return []
-        entries = self.ledger.under_way
-        crashed = {id for id in self._in_doubt if getattr(entries[id].result, "doubt", None) == "crash"}
-        busy = {entry.job.contract for id, entry in entries.items() if id not in self._on_detour and id not in crashed}
-        promised = sum(entries[id].job.calls - entries[id].calls for id in self._working)
-        calls_left = self._limits.max_calls - self.ledger.calls - promised
-        self.agenda.out_of_calls = calls_left <= 0
-
-        finished = [task for task in self.agenda.tasks if (left := self._unfinished(task.name)) and left.exit]
-        finished = [task for task in finished if task.name not in self.agenda.resting]
-        # After a setback the other contracts go first, so that one bad contract is not taken for a bad agent.
-        waits = []
-        for task in [*finished, *sorted(self.agenda.due(), key=lambda task: self._setbacks[task.name])]:
-            name, needs_agent = task.name, task not in finished
-            if name in busy or (needs_agent and not self._recovered.isdisjoint(entries.keys() - self._on_detour)):
-                continue
-            if (until := max(self._resting.get(name, 0), self._health.not_before if needs_agent else 0)) > self._now:
-                waits.append(until)
-            elif len(self._working) < self._limits.jobs and (job := self._job(task, calls_left)):
-                busy.add(name)
-                calls_left -= job.calls
-                self._start(job)
-        return waits
-
-    def _job(self, task: Task, calls_left: int) -> Job | None:
-        name, limits, left = task.name, self._limits, self._unfinished(task.name)
-        exit = left.exit if left else None
-        # A second call, for a reading turn, is not promised where another contract might go without its first.
-        wanted = 2 if limits.read_turn or calls_left >= 2 * limits.jobs else 1
-        calls = 0 if exit or self.agenda.obstacle(name) else min(wanted, calls_left)
-        try_bare = not left and self.agenda.is_worth_a_bare_submit(task) and (calls > 0 or self.agenda.carries(task))
-        if not (calls or try_bare or exit):
-            return None
-        self._jobs += 1
-        id = f"{self._run.run}-{self._jobs}"
-        return Job(
-            id=id,
-            contract=name,
-            reason=task.reason,
-            base=left.job.base if left and exit else self.agenda.commit,
-            branch=left.job.branch if left and left.shares_branch else attempt_branch(name, id),
-            created=self._now,
-            try_bare=try_bare,
-            calls=calls,
-            follows=left.job.id if left else None,
-            resume=left.commit if left else None,
-            exit=exit,
-            note=left.note if left else "",
-        )
-
-    def _start(self, job: Job) -> None:
-        self._leftovers.pop(job.contract, None)
-        self._working.add(job.id)
-        self.agenda.taken_up(job.contract)
-        if job.calls:
-            self._health.calling(self._now)
-        elif job.exit and not (job.follows or "").startswith(self._run.run):
-            self._recovered.add(job.id)
-        self._decide(events.Started(job, time=self._now))
-
-    def _start_check(self, is_idle: bool) -> list[float]:
-        """Hand the merge queue all that waits for it. Returns the times at which to try again."""
-        if self._batch is not None or self._faults[None] >= MOST_FAULTS:
-            return []
-        if None in self._resting:
-            return [self._resting[None]]
-        rests = {id: self._resting.get(self.ledger.entries[id].job.contract) for id in self._queued}
-        batch = [id for id, until in rests.items() if until is None]
-        waits = [until for until in rests.values() if until is not None]
-        # A run on a detour tries the real branch now and then, and a last time before it ends.
-        retry_at = self._checked_at + DETOUR_SECONDS
-        last_try = is_idle and not waits and self._checked_at < self._now
-        if batch or self._unverified or (self.ledger.detour and (retry_at <= self._now or last_try)):
-            self._queued, self._batch = [id for id in self._queued if rests[id] is not None], set(batch)
-            self._decide(events.Checking(batch, time=self._now))
-            return []
-        return [*waits, retry_at] if self.ledger.detour and (waits or not is_idle) else waits
-
-    def _end(self, entry: Entry, outcome: Outcome, detail: str, keep: bool = True, commit: str | None = None) -> None:
-        """Without `keep`, the attempt's branch is deleted."""
-        job = entry.job
-        branch = job.branch if keep and entry.result and entry.result.commit else None
-        trial = Trial(job.contract, outcome, detail, branch, round(self._now - entry.started, 3), entry.paid)
-        self._decide(events.Ended(job.id, trial, commit, time=self._now))
-
-    def _end_run(self, interrupted: bool = False) -> None:
-        if (detour := self.ledger.detour) and not interrupted:
-            where = f'All that this run landed is on the branch "{detour.branch}", and the next run lands it.'
-            last = next((self.ledger.entries[id].job.contract for id in reversed(self._on_detour)), None)
-            reason = f'Could not move "{self._run.branch}". {where}\n{detour.why}'
-            self._decide(events.Stopping(reason, time=self._now))
-            self._need(needs.fault(self._run, last, reason, detour.branch))
-        for entry in list(self.ledger.under_way.values()):
-            self._end(entry, "stopped", "the run ended first" if entry.paid else "")
-        self.agenda.out_of_calls = self.ledger.calls >= self._limits.max_calls
-        self._tell_needs()
-        agenda = self.agenda
-        self._decide(
-            events.RunEnded(agenda.closed(), agenda.open_on_branch(), agenda.left(), interrupted, time=self._now)
-        )
-
-    def _stop(self, contract: str | None, reason: str) -> None:
-        if not self.ledger.errors:
-            self._decide(events.Stopping(reason, time=self._now))
-            self._need(needs.fault(self._run, contract, reason, None))
-
-    def _rest(self, name: str | None) -> bool:
-        """Count a fault, and put off the next try. Returns whether there is to be one."""
-        self._faults[name] += 1
-        if again := self._faults[name] < MOST_FAULTS:
-            self._resting[name] = self._now + 2 ** (self._faults[name] - 1)
-        return again
+    def _hold(self, name: str, why: str, branch: str) -> None:
+        self.agenda.resting[name] = "its attempt waits for a person"
+        self._needs.add(needs.review(self._run, name, why, branch))
 
     def _give_up(self, entry: Entry, why: str) -> None:
         name = entry.job.contract
         self.agenda.resting[name] = "a fault keeps it from going on"
-        self._need(needs.fault(self._run, name, why, entry.ended.trial.branch if entry.ended else None))
+        self._needs.add(needs.fault(self._run, name, why, entry.ended.trial.branch if entry.ended else None))
+        self._needs.tell()
 
-    def _hold(self, name: str, why: str, branch: str) -> None:
-        self.agenda.resting[name] = "its attempt waits for a person"
-        self._needs[name, "review"] = needs.review(self._run, name, why, branch)
-        if self.ledger.tip:
-            self._tell_needs()
+    def _stop(self, contract: str | None, reason: str) -> None:
+        """Only the first reason is told."""
+        if not self.ledger.errors:
+            self._fail(contract, reason, None)
 
-    def _need(self, need: Need) -> None:
-        self._needs[need.contract, need.kind] = need
-        self._decide(events.Needed(need, time=self._now))
+    def _fail(self, contract: str | None, reason: str, branch: str | None) -> None:
+        self._decisions.add(events.Stopping(reason, time=self._now))
+        self._needs.add(needs.fault(self._run, contract, reason, branch))
+        self._needs.tell()
 
-    def _tell_needs(self) -> None:
-        """Bring the journal's list of needs up to date."""
-        current = {(need.contract, need.kind): need for need in needs.on_the_map(self._run, self.agenda)} | self._needs
-        for key, need in list(self.ledger.needs.items()):
-            if key not in current:
-                self._decide(events.Cleared(need, time=self._now))
-        for key, need in current.items():
-            if self.ledger.needs.get(key) != need:
-                self._decide(events.Needed(need, time=self._now))
-
-    def _leave(self, entry: Entry) -> None:
-        if left := leftover(entry, entry.result.commit if entry.result else None, same_run=True):
-            self._leftovers[entry.job.contract].append(left)
-
-    def _unfinished(self, name: str) -> Unfinished | None:
-        return next((left for left in reversed(self._leftovers.get(name, ())) if isinstance(left, Unfinished)), None)
-
-    def _drop_leftover(self, job: Job) -> None:
-        if kept := [left for left in self._leftovers.pop(job.contract, ()) if left.job.id != job.id]:
-            self._leftovers[job.contract] = kept
-
-    def _decide(self, event: Event) -> None:
-        self.ledger.add(event)
-        self._decisions.append(event)
-
-    def _decided(self) -> list[Event]:
-        decisions, self._decisions = self._decisions, []
-        return decisions
+    def _end_run(self, interrupted: bool = False) -> None:
+        agenda = self.agenda
+        if (detour := self.ledger.detour) and not interrupted:
+            where = f'All that this run landed is on the branch "{detour.branch}", and the next run lands it.'
+            last = self._landings[-1][0].job.contract if self._landings else None
+            self._fail(last, f'Could not move "{self._run.branch}". {where}\n{detour.why}', detour.branch)
+        for entry in list(self.ledger.under_way.values()):
+            self._decisions.end(entry, "stopped", "the run ended first" if entry.paid else "")
+        agenda.out_of_calls = self.ledger.calls >= self._run.limits.max_calls
+        self._needs.tell()
+        self._decisions.add(
+            events.RunEnded(agenda.closed(), agenda.open_on_branch(), agenda.left(), interrupted, time=self._now)
+        )

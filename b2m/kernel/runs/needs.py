@@ -4,8 +4,32 @@ import shlex
 from collections.abc import Iterator
 
 from b2m.kernel.agents.outcomes import Need
+from b2m.kernel.runs import events
 from b2m.kernel.runs.agenda import Agenda, dead_ends
+from b2m.kernel.runs.decisions import Decisions
 from b2m.kernel.runs.events import RunStarted
+
+
+class Needs:
+    """The needs of one run. Those that the map shows come and go with it, and those that are added stay."""
+
+    def __init__(self, decisions: Decisions, agenda: Agenda) -> None:
+        self._decisions, self._agenda = decisions, agenda
+        self._added: dict[tuple[str | None, str], Need] = {}
+
+    def add(self, need: Need) -> None:
+        self._added[need.contract, need.kind] = need
+
+    def tell(self) -> None:
+        """Bring the journal's list up to date."""
+        decisions, told = self._decisions, self._decisions.ledger.needs
+        current = {(need.contract, need.kind): need for need in on_the_map(decisions.run, self._agenda)} | self._added
+        for key, need in list(told.items()):
+            if key not in current:
+                decisions.add(events.Cleared(need, time=decisions.now))
+        for key, need in current.items():
+            if told.get(key) != need:
+                decisions.add(events.Needed(need, time=decisions.now))
 
 
 def review(run: RunStarted, contract: str, why: str, branch: str) -> Need:

@@ -1,0 +1,115 @@
+"""Which jobs a run starts, and how many calls of the agent each may spend."""
+
+from collections import Counter
+from collections.abc import Container
+
+from b2m.kernel.frontier import Task
+from b2m.kernel.runs import events
+from b2m.kernel.runs.agenda import Agenda
+from b2m.kernel.runs.decisions import Decisions
+from b2m.kernel.runs.health import Health
+from b2m.kernel.runs.jobs import Job, attempt_branch
+from b2m.kernel.runs.leftovers import Leftovers
+from b2m.kernel.runs.rests import Rests
+
+
+class Dispatch:
+    """`working` are the ids of the jobs that have no result yet."""
+
+    def __init__(
+        self, decisions: Decisions, agenda: Agenda, health: Health, rests: Rests, leftovers: Leftovers
+    ) -> None:
+        self._decisions, self._ledger, self._limits = decisions, decisions.ledger, decisions.run.limits
+        self._agenda, self._health, self._rests, self._leftovers = agenda, health, rests, leftovers
+        self.working: set[str] = set()
+        self._started: set[str] = set()
+        self._setbacks: Counter[str] = Counter()
+        self._awaited: set[str] = set()
+
+    def set_back(self, name: str) -> None:
+        """Let the other contracts go first, so that one bad contract is not taken for a bad agent."""
+        self._setbacks[name] += 1
+
+    def wait_for(self, id: str) -> None:
+        """Call no agent until this attempt is over. It was paid for already, and may close what else is Open."""
+        self._awaited.add(id)
+
+    def start(self, set_aside: Container[str]) -> list[float]:
+        """Start what can start now. Returns the times at which more could.
+
+        A contract has one attempt at a time, but for those that have landed or are `set_aside`.
+        """
+        if len(self.working) >= self._limits.jobs:
+            return []
+        active = {id: entry for id, entry in self._ledger.under_way.items() if not (entry.landed or id in set_aside)}
+        busy = {entry.job.contract for entry in active.values()}
+        self._awaited.intersection_update(active)
+        self._agenda.out_of_calls = self._calls_left() <= 0
+        waits = []
+        for task, needs_agent in self._candidates():
+            if task.name in busy or (needs_agent and self._awaited):
+                continue
+            until = max(self._rests.until(task.name), self._health.not_before if needs_agent else 0)
+            if until > self._decisions.now:
+                waits.append(until)
+            elif len(self.working) < self._limits.jobs and (job := self._job(task)):
+                busy.add(task.name)
+                self._start(job)
+        return waits
+
+    def _candidates(self) -> list[tuple[Task, bool]]:
+        """Best first, each with whether it needs an agent. Work that has only to be checked needs none."""
+        agenda = self._agenda
+        finished = [
+            task
+            for task in agenda.tasks
+            if (left := self._leftovers.unfinished(task.name)) and left.exit and task.name not in agenda.resting
+        ]
+        due = sorted(agenda.due(), key=lambda task: self._setbacks[task.name])
+        return [(task, False) for task in finished] + [(task, True) for task in due if task not in finished]
+
+    def _calls_left(self) -> int:
+        """Those that are neither spent nor promised to a job."""
+        entries = (self._ledger.entries[id] for id in self.working)
+        return self._limits.max_calls - self._ledger.calls - sum(entry.job.calls - entry.calls for entry in entries)
+
+    def _allowance(self, name: str) -> int:
+        """A second call, for a reading turn, is not promised where another contract might go without its first."""
+        if self._agenda.obstacle(name):
+            return 0
+        left = self._calls_left()
+        return min(left, 2 if self._limits.read_turn or left >= 2 * self._limits.jobs else 1)
+
+    def _job(self, task: Task) -> Job | None:
+        name, agenda, left = task.name, self._agenda, self._leftovers.unfinished(task.name)
+        exit = left.exit if left else None
+        calls = 0 if exit else self._allowance(name)
+        try_bare = not left and agenda.is_worth_a_bare_submit(task) and (calls > 0 or agenda.carries(task))
+        if not (calls or try_bare or exit):
+            return None
+        id = f"{self._decisions.run.run}-{len(self._started) + 1}"
+        return Job(
+            id=id,
+            contract=name,
+            reason=task.reason,
+            base=left.job.base if left and exit else agenda.commit,
+            branch=left.job.branch if left and left.shares_branch else attempt_branch(name, id),
+            created=self._decisions.now,
+            try_bare=try_bare,
+            calls=calls,
+            follows=left.job.id if left else None,
+            resume=left.commit if left else None,
+            exit=exit,
+            note=left.note if left else "",
+        )
+
+    def _start(self, job: Job) -> None:
+        self._leftovers.taken_up(job.contract)
+        self._agenda.taken_up(job.contract)
+        self._started.add(job.id)
+        self.working.add(job.id)
+        if job.calls:
+            self._health.calling(self._decisions.now)
+        elif job.exit and job.follows not in self._started:
+            self.wait_for(job.id)
+        self._decisions.add(events.Started(job, time=self._decisions.now))
