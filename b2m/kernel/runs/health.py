@@ -22,14 +22,14 @@ class Health:
     def worked(self) -> None:
         """A call has done some work, good or bad, so whatever was wrong is over."""
         self.not_before = 0.0
-        self._outages = self._crashes = 0
+        self._outages = self._failures = 0
         self._wait = self._waited = 0.0
         self._idle_on: set[str] = set()
 
     @property
-    def crashed_once(self) -> bool:
+    def failed_once(self) -> bool:
         """Whether one call alone has failed since the last that worked. That is no sign of an outage."""
-        return self._crashes == 1 and not self._waited
+        return self._failures == 1
 
     def calling(self, now: float) -> None:
         if self._waited:
@@ -37,6 +37,7 @@ class Health:
 
     def limited(self, began: float, now: float) -> bool:
         """The agent said to try later. Returns whether there is patience left."""
+        self._failures += 1
         if self._is_new(began, now):
             if self._waited >= self._patience:
                 return False
@@ -47,7 +48,7 @@ class Health:
 
     def crashed(self, began: float, now: float) -> bool:
         """Returns whether the run may go on."""
-        self._crashes += 1
+        self._failures += 1
         if self._is_new(began, now):
             self.not_before = now + 2**self._outages
             self._outages += 1

@@ -227,7 +227,7 @@ class Loop:
                 if not health.idled(name):
                     self._stop(name, f"Stopped, as the agent did nothing on {MOST_IN_A_ROW} contracts in a row. {said}")
             case Ready() | Rejected() | NeedsPerson():
-                self._settle_doubts(idleness_counts=True, crash_counts=health.crashed_once)
+                self._settle_doubts(idleness_counts=True, crash_counts=health.failed_once)
                 health.worked()
 
     def _settle_doubts(self, idleness_counts: bool = False, crash_counts: bool = False) -> None:
@@ -239,6 +239,7 @@ class Loop:
 
     def _follow(self, tip: Tip) -> None:
         self.agenda.follow(tip.commit, tip.map, tip.standing, on_branch=self.ledger.detour is None)
+        self._checks.is_tip_stale = False
         self._tell_tip()
         self._needs.tell()
 
