@@ -1,0 +1,126 @@
+"""Random nights in the model world, each of a few runs that may be cut short, and then a calm one."""
+
+import random
+
+import pytest
+from kernel.runs.world import Night, Weather, World, verify
+
+from b2m.kernel.runs import events
+from b2m.kernel.runs.jobs import Fault, Limits, Rejected
+from b2m.kernel.runs.ledger import Ledger
+
+from seeds import seeds
+
+NIGHTS_A_SEED = 100
+MOVES = ("bad", "split", "give-up", "revise", "idle", "limit", "crash", "wreck")
+MISHAPS = ("bare_submit", "setup_fails", "conflict", "refusal", "git_fails", "busy", "person_commits", "outage", "lag")
+
+
+class Referee:
+    """It follows the events of all of a world's runs, and knows nothing of how the loop keeps its state."""
+
+    def __init__(self, world):
+        self.world, self.finished, self.has_refusals = world, {}, world.weather.refusal > 0
+        self.jobs, self.deserved = {}, set()
+
+    def watch(self, night, event):
+        match event:
+            case events.RunStarted():
+                self.working, self.called, self.doubts = set(), set(), {}
+                # The newest failures in a row, and whether a call has worked since.
+                self.streak, self.has_worked = [], False
+            case events.Started(job=job):
+                self.jobs[job.id] = job
+                self.working.add(job.id)
+                assert len(self.working) <= night.limits.jobs
+                if job.calls:
+                    self._nothing_is_owed(job)
+            case events.Calling(attempt=id):
+                self.called.add(id)
+            case events.Concluded(attempt=id, result=result):
+                self._concluded(id, result)
+
+    def _nothing_is_owed(self, job):
+        has = {record.work for record in self.world.trees[job.base]}
+        owed = [work for work, name in self.finished.items() if name == job.contract and work not in has]
+        assert not owed, "finished work is paid for twice"
+
+    def _concluded(self, id, result):
+        if id in self.doubts:
+            doubt = self.doubts.pop(id)
+            if doubt == "crash":
+                assert [each for each, how in self.streak if how != "idle"] == [id], "an outage makes a dead end"
+            else:
+                idle = {self.jobs[each].contract for each, how in self.streak if how == "idle"}
+                assert len(idle) < 3, "an agent that is idle everywhere makes a dead end"
+            self.deserved.add(id)
+            return
+        failure = result.doubt if isinstance(result, Rejected) else result.cause if isinstance(result, Fault) else None
+        if isinstance(result, Rejected) and result.doubt:
+            self.doubts[id] = result.doubt
+        if id in self.working and id in self.called:
+            if failure in ("idle", "crash", "limit"):
+                self.streak, self.has_worked = [*([] if self.has_worked else self.streak), (id, failure)], False
+            elif not failure:
+                self.streak, self.has_worked = [] if self.has_worked else self.streak, True
+        self.working.discard(id)
+
+    def check_dead_ends(self):
+        """Each is of an agent's finished work that was not good enough, or of a doubt that was rightly confirmed."""
+        for record in self.world.dead_ends():
+            move = self.world.works[record.work].move if record.work else None
+            is_finished = move in ("bad", "give-up") or (move in ("good", "split") and self.has_refusals)
+            assert is_finished or record.id in self.deserved, "a fault makes a dead end"
+
+
+def check_report(night, report):
+    world, first, last = night.world, night.first, night.verified_on_main
+    assert report == Ledger(night.events()).report(None), "the journal tells another story"
+    assert report.closed == sorted(world.done(last) - world.done(first))
+    assert report.dead_ends == len(world.dead_ends(last) - world.dead_ends(first))
+    assert report.open == verify(world.trees[last])[1].having("open")
+    assert report.usage.calls == len(night.calls)
+    assert not (report.ok and report.open)
+    assert not night.loop.ledger.under_way
+    for ended in night.loop.ledger.ended:
+        assert not ended.commit or world.trees[ended.commit] <= world.trees[world.main]
+
+
+def live_through(seed):
+    dice = random.Random(seed)
+    moves = {"good": 4} | {move: dice.choice([0.5, 1, 3]) for move in dice.sample(MOVES, dice.randint(1, 4))}
+    mishaps = {mishap: dice.choice([0.1, 0.3, 0.6]) for mishap in dice.sample(MISHAPS, dice.randint(1, 5))}
+    weather = Weather(moves, dice.choice([(1, 3), (1, 30)]), unsaved=dice.choice([0, 0, 0.05]), **mishaps)
+    world = World(seed, dice.randint(1, 4), weather)
+    referee = Referee(world)
+
+    def run(limits, **end):
+        night = Night(world, limits, watch=referee.watch, finished=referee.finished, **end)
+        report = night.run()
+        assert len(night.calls) <= limits.max_calls
+        referee.check_dead_ends()
+        if report:
+            check_report(night, report)
+        return report
+
+    for _ in range(dice.randint(1, 3)):
+        limits = Limits(
+            jobs=dice.randint(1, 4),
+            max_calls=dice.choice([1, 3, 8, 20]),
+            patience=dice.choice([5, 3600]),
+            read_turn=dice.random() < 0.2,
+        )
+        run(limits, **dice.choice([{}, {"kill_after": dice.randint(1, 40)}, {"interrupt_after": dice.randint(1, 40)}]))
+    world.calm_down()
+    report = run(Limits(jobs=4, attempts=1000))
+    assert report.ok or report.for_review, "a calm run does not finish the work"
+
+
+@pytest.mark.parametrize("seed", seeds(range(200), quick=20))
+def test_no_night_breaks_a_rule(seed):
+    for night in range(seed * NIGHTS_A_SEED, (seed + 1) * NIGHTS_A_SEED):
+        try:
+            live_through(night)
+        except AssertionError as error:
+            error.add_note(f"live_through({night}) shows it again.")
+            raise
