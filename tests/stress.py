@@ -1,4 +1,4 @@
-"""Kill b2m's writers, crowd them, fill their disk, and check random maps against the model.
+"""Kill b2m's writers, crowd them, fill their disk, inject faults into runs, and check random maps against the model.
 
 A command that is disturbed must leave the project exactly as it was, or exactly as an undisturbed one leaves it.
 Each runs in a fork of this process, which has b2m imported, so that kills fall in its work and not in Python's start.
@@ -24,6 +24,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kernel.test_against_model import check_in_memory
+from stress_nights import nights
 
 from b2m.cli.main import main as command_line
 from b2m.host.system.writes import STAGING
@@ -299,6 +300,7 @@ def main():
         ("--kills", 1000, "SIGKILLs, shared among the writing commands"),
         ("--writers", 32, "writers at once"),
         ("--disk", 40, "most amounts of free space to try for each command"),
+        ("--faults", 200, "faults in runs of `b2m run`"),
         ("--maps", 10_000, "random maps"),
     ):
         parser.add_argument(flag, type=int, default=default, metavar="N", help=f"{meaning} (default: {default})")
@@ -319,6 +321,8 @@ def main():
             report("Writers", crowd, cases, folder, options.writers)
         if options.disk:
             report("Full disk", full_disk, cases, folder, options.disk, options.tmpfs)
+        if options.faults:
+            report("Faults", nights, folder, options.faults, options.seed)
         if options.maps:
             report("Maps", maps, options.maps, options.seed)
     return 0

@@ -7,7 +7,7 @@ from sandbox import REPOSITORY
 
 
 def test_nothing_is_lost_or_half_written(box):
-    counts = ["--seed", "1", "--kills", "20", "--writers", "6", "--disk", "1", "--maps", "100"]
+    counts = ["--seed", "1", "--kills", "20", "--writers", "6", "--disk", "1", "--faults", "3", "--maps", "100"]
     done = subprocess.run(
         [sys.executable, REPOSITORY / "tests/stress.py", *counts],
         env=box.env | {"PYTHONPATH": str(REPOSITORY / "acceptance")},
@@ -15,4 +15,4 @@ def test_nothing_is_lost_or_half_written(box):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert [line.split(":")[0] for line in done.stdout.splitlines()] == ["Kills", "Writers", "Full disk", "Maps"]
+    assert [line.split(":")[0] for line in done.stdout.splitlines()] == ["Kills", "Writers", "Full disk", "Faults", "Maps"]
