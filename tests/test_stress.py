@@ -15,4 +15,10 @@ def test_nothing_is_lost_or_half_written(box):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert [line.split(":")[0] for line in done.stdout.splitlines()] == ["Kills", "Writers", "Full disk", "Faults", "Maps"]
+    assert [line.split(":")[0] for line in done.stdout.splitlines()] == [
+        "Kills",
+        "Writers",
+        "Full disk",
+        "Faults",
+        "Maps",
+    ]

@@ -3,7 +3,7 @@
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from b2m.host.checkouts.commits import commit_all, lay_over, set_branch, submodule_patch
@@ -37,6 +37,7 @@ class Workspace:
         self.scratch, self._base, self._branch, self._logs = scratch, base, branch, logs
         project = scratch.ready(base)
         self._repository = project.require_repository()
+        self._link = (scratch.top / ".git").read_bytes()
         self._setup_files: list[str] = []
         if project.records.settings.setup:
             self._setup_files = setup_files.note(self._repository)
@@ -73,7 +74,7 @@ class Workspace:
             if not any(self.scratch.top.glob("*")):
                 return None
             try:
-                commit = self._commit(message)
+                commit = self._commit_or_mend(message)
             except (GitFailed, OSError) as failure:
                 raise Unsaved(
                     f"Git could not commit the work. Its files are in {self._move_out()}.\n{failure}"
@@ -84,6 +85,17 @@ class Workspace:
     def publish(self, commit: str) -> None:
         """Point the branch at a commit that was made here."""
         set_branch(self.scratch.source.require_repository(), self._branch, commit)
+
+    def _commit_or_mend(self, message: str) -> str | None:
+        """Git can fail once by chance, and an agent can break the checkout's `.git` or its index."""
+        with suppress(GitFailed):
+            return self._commit(message)
+        if (link := self.scratch.top / ".git").is_dir():
+            shutil.move(link, self._logs / "git")
+        link.write_bytes(self._link)
+        (self._repository.own_folder / "index").unlink(missing_ok=True)
+        Porcelain(self._repository.top).reset("--quiet")
+        return self._commit(message)
 
     def _commit(self, message: str) -> str | None:
         repository = self._repository

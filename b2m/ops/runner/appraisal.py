@@ -34,7 +34,18 @@ def bare_submit(space: Workspace, job: Job) -> Ready | None:
 
 
 def appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Result:
-    """`commit` holds the workspace's files."""
+    """`commit` holds the workspace's files.
+
+    A git call that fails can read as a "no", so a rejection that no gate gave stands only if it repeats.
+    """
+    try:
+        result = _appraise(space, job, commit, allow_revise)
+        return _appraise(space, job, commit, allow_revise) if isinstance(result, Rejected) else result
+    except GateFailed as failure:
+        return rejection([f'The gate of "{job.contract}" failed.\n{failure.output}'], commit)
+
+
+def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Result:
     project, name = space.project(), job.contract
     diff = diff_since(project, job.base, within=commit)
     if not allow_revise and (merged := [old for old in diff.retired if old in diff.before.contracts]):
@@ -54,9 +65,7 @@ def appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Res
     parts = [part for part in live if diff.after.contracts[part].serves == name]
     try:
         return Ready(commit=_submit(space, project, job, commit, diff.changes, parts or None))
-    except GateFailed as failure:
-        return rejection([f'The gate of "{name}" failed.\n{failure.output}'], commit)
-    except (GitFailed, WriteFailed):
+    except (GateFailed, GitFailed, WriteFailed):
         raise
     except Refusal as refusal:
         return rejection(refusal.errors, commit)
@@ -83,6 +92,8 @@ def _submit(
 ) -> str:
     """A commit that adds a submission to `parent`, and nothing that its gate left lying about."""
     files = carried_files(project, starting_point(project.map, job.contract), changes)
+    # A record cannot spell a name that is not UTF-8. Such a file lands without being listed.
+    files = [path for path in files if not re.search(r"[\ud800-\udfff]", path)]
     key = submit(project, name=job.contract, imports=imports, files=files).key
     commit = commit_files(project, parent, f"Submit {job.contract}", [submission_path(key)])
     space.publish(commit)

@@ -1,6 +1,6 @@
 """The reports of `land`, `run` and `judge`."""
 
-from b2m.kernel.agents.outcomes import Landing, Run
+from b2m.kernel.agents.outcomes import VERDICTS, Landing, Run, Trial
 from b2m.kernel.judging.judgement import Judged
 from b2m.kernel.messages.errors import listed
 from b2m.views.blocks import Blocks, Line, Tone, counted, one_line, problems
@@ -49,7 +49,7 @@ def run(report: Run) -> Blocks:
     for branch in report.for_review:
         yield Line(f"For a person to review: {branch}.", "warning")
     yield Line(f"Closed: {listed(report.closed, 20) or 'nothing'}, in {counted(report.attempts, 'paid attempt')}.")
-    if kept := [trial.branch for trial in report.history if trial.branch]:
+    if kept := _kept(report):
         yield Line(f"Work that did not land is kept on: {listed(kept, 5)}.")
     if report.logs:
         yield Line(f"Each attempt's prompt, output and outcome: {report.logs}")
@@ -57,3 +57,16 @@ def run(report: Run) -> Blocks:
         yield Line(f"Still Open: {listed(report.open, 20)}. `b2m show NAME` gives the dead ends of one.", "bad")
     else:
         yield Line("Nothing is left Open.", "good")
+
+
+def _kept(report: Run) -> list[str]:
+    """An attempt that goes on after a conflict or a limit shares its branch, which is deleted once that work lands."""
+    kept: dict[str, Trial] = {}
+    for trial in report.history:
+        if trial.outcome == "landed":
+            kept = {
+                name: old for name, old in kept.items() if old.contract != trial.contract or old.outcome in VERDICTS
+            }
+        elif trial.branch:
+            kept[trial.branch] = trial
+    return list(kept)
