@@ -34,6 +34,9 @@ class Dispatch:
         """Call no agent until this attempt is over. It was paid for already, and may close what else is Open."""
         self._awaited.add(id)
 
+    def stop_waiting_for(self, id: str) -> None:
+        self._awaited.discard(id)
+
     def start(self, set_aside: Container[str]) -> list[float]:
         """Start what can start now. Returns the times at which more could.
 
@@ -100,6 +103,7 @@ class Dispatch:
             follows=left.job.id if left else None,
             resume=left.commit if left else None,
             exit=exit,
+            may_be_idle=bool(left and exit and (left.job.may_be_idle if left.job.exit else left.job.resume)),
             note=left.note if left else "",
         )
 

@@ -48,7 +48,8 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     With `try_bare` a bare submit comes first. Then the agent may be called `calls` times: twice allows a reading turn.
 
     A job that `follows` an earlier attempt starts with the work in the commit `resume`. If that attempt's agent had
-    finished, `exit` says how, and the work is only checked. `note` says what was wrong with it.
+    finished, `exit` says how, and the work is only checked. `note` says what was wrong with it. `may_be_idle`
+    says that this agent was itself handed earlier work, and that nobody saw whether it added to that.
     """
 
     id: str
@@ -62,6 +63,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     follows: str | None = None
     resume: str | None = None
     exit: Exit | None = None
+    may_be_idle: bool = False
     note: str = ""
 
 

@@ -180,6 +180,7 @@ class Loop:
                 self._decisions.end(entry, "refused", "a bare submit was not enough", keep=False)
             case Rejected(doubt="idle" | "crash"):
                 self._dispatch.set_back(entry.job.contract)
+                self._dispatch.stop_waiting_for(entry.job.id)
                 self._doubts.add(entry, result)
                 if result.doubt == "crash":
                     self._leftovers.keep(entry)

@@ -66,7 +66,7 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
     if not isinstance(result, Rejected) or result.outcome == "gave-up":
         return result
     if not exit.is_crash:
-        return structs.replace(result, doubt="idle") if unchanged else result
+        return structs.replace(result, doubt="idle") if unchanged or job.may_be_idle else result
     if unchanged or is_stray(space, job, commit):
         return Fault(cause="crash", detail=f"the agent exited {exit.code}: {exit.words}", commit=commit)
     return structs.replace(result, doubt="crash")

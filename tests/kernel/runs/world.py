@@ -281,9 +281,9 @@ class Night:
             return Fault(cause="limit", commit=commit)
         if commit and world.chance(weather.setup_fails):
             return Fault(cause="error", detail="setup failed", commit=commit)
-        return self._appraise(exit, commit, unchanged)
+        return self._appraise(job, exit, commit, unchanged)
 
-    def _appraise(self, exit, commit, unchanged):
+    def _appraise(self, job, exit, commit, unchanged):
         move = self.world.works[commit].move if commit else None
         if move in ("good", "split", "give-up"):
             return Ready(commit=commit, gives_up=move == "give-up")
@@ -291,7 +291,9 @@ class Night:
             return NeedsPerson(commit=commit, detail="it revises a contract")
         if exit.is_crash and (unchanged or not commit):
             return Fault(cause="crash", commit=commit)
-        doubt = "crash" if exit.is_crash else "idle" if unchanged or not commit else None
+        doubt = "crash" if exit.is_crash else "idle" if unchanged or job.may_be_idle or not commit else None
+        if doubt:
+            self.finished.pop(commit, None)  # If it is excused, the contract gets the call that a dead end would bring.
         return msgspec.structs.replace(rejection([exit.words], commit), doubt=doubt)
 
     # The merge queue
