@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from b2m.host.checkouts.scratch import scratch_checkout, set_up, tidy, without
+from b2m.host.checkouts.scratch import scratch_checkout, tidy, without
 from b2m.host.gates.gates import Gates
 from b2m.host.project.base import diff_since, find_base, is_null
 from b2m.host.project.environment import refuse_reentry
@@ -36,7 +36,7 @@ def audit(dir: Where = None, *, names: Sequence[str] = (), base: str | None = No
     findings = [found for name in chosen for found in by_reading(map_, name, project.files)]
     if attempts:
         with scratch_checkout(project) as scratch:
-            findings += by_running(set_up(scratch.as_source()), attempts, repeat)
+            findings += by_running(scratch.set_up(scratch.as_source()), attempts, repeat)
     findings.sort(key=lambda found: (found.severity, found.contract, found.kind))
     errors = [f"{found.contract}: {found.message}" for found in findings if found.severity == "error"]
     return Audit(len(chosen), findings, [*project.errors(), *errors])

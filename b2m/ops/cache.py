@@ -4,6 +4,7 @@ import shutil
 from contextlib import closing
 
 from b2m.host.cache.store import Store
+from b2m.host.clones import slots
 from b2m.host.project.project import Project, Where
 from b2m.kernel.results import CacheInfo
 
@@ -18,10 +19,11 @@ def cache_info(dir: Where = None) -> CacheInfo:
 
 
 def clear_cache(dir: Where = None) -> CacheInfo:
-    """Forget every pass, and this worktree's memos. Returns what was in the cache."""
+    """Forget every pass, this worktree's memos and the idle clones. Returns what was in the cache."""
     project = Project.open(dir)
     before = cache_info(project)
     if repository := project.repository:
         for folder in (Store(repository.common_folder).path.parent, repository.memos):
             shutil.rmtree(folder, ignore_errors=True)
+        slots.clear(repository)
     return before

@@ -6,7 +6,8 @@ from itertools import combinations
 
 import msgspec
 
-from b2m.host.checkouts.scratch import SetupFailed, scratch_checkout, set_up
+from b2m.host.checkouts.scratch import scratch_checkout
+from b2m.host.checkouts.setup import SetupFailed
 from b2m.host.gates.gates import Gates
 from b2m.host.git.repository import Repository
 from b2m.host.models import models
@@ -52,7 +53,7 @@ def race(dir: Where = None, *, name: str, refs: Sequence[str], model_command: st
                 "Pass --model-command CMD.",
             )
         # A configured command may name a script, of which the working tree could hold a rival's version.
-        home = project if model_command else set_up(start) if settings.command else start
+        home = project if model_command else scratch.set_up(start) if settings.command else start
         model = models.choose(settings, model_command, home)
         work, cut, out = {}, {}, []
         for ref, commit in commits.items():
@@ -117,7 +118,7 @@ def _qualify(project: Project, contract: Contract, ancestor: str, commit: str) -
             raise _Disqualified("\n".join(["It fails check-immutability.", *errors]))
         work = _work(rival, diff)
         try:
-            with Gates(set_up(_with_old_settings(rival, diff))) as gates:
+            with Gates(scratch.set_up(_with_old_settings(rival, diff))) as gates:
                 result = gates.try_early(contract)[contract.name]
         except SetupFailed as failure:
             raise _Disqualified(str(failure)) from None
@@ -144,7 +145,7 @@ def _with_old_settings(rival: Project, diff: Diff) -> Project:
         return rival
     (rival.root / SETTINGS).unlink(missing_ok=True)
     rival.write({SETTINGS: diff.old[SETTINGS] or b""})
-    return Project(rival.root, isolated=True)
+    return Project(rival.root, rival.isolation)
 
 
 def _compare(model: models.Model, framed: str, rubric: str, work: Mapping[str, str]) -> list[Pair]:

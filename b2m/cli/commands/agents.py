@@ -98,7 +98,7 @@ def run(
 ) -> None:
     """Work the frontier with agents until nothing is left to try.
 
-    Each attempt gets its own worktree, and lands only if it passes every check. The agent runs with your rights.
+    Each attempt gets its own clone, and lands only if it passes every check. The agent runs with your rights.
     """
     from b2m.kernel.runs.jobs import Limits
     from b2m.ops.runner.run import run

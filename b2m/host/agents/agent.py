@@ -1,9 +1,8 @@
-"""Running an agent in its worktree."""
+"""Running an agent in its clone."""
 
 import os
 import shlex
 import shutil
-import signal
 import sys
 from contextlib import suppress
 from functools import partial
@@ -52,7 +51,7 @@ class Agent:
             try:
                 return processes.run(command)
             finally:
-                _kill_strays(os.fsencode(f"{_FRAME}={file}"))
+                processes.kill_marked(f"{_FRAME}={file}")
 
     def _file(self, kind: Turn, name: str) -> Path:
         return self._logs / (name if kind == "work" else f"{kind}-{name}")
@@ -73,11 +72,3 @@ def _own_command(folder: Path) -> Path:
     (folder / "b2m").write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m b2m "$@"\n')
     (folder / "b2m").chmod(0o755)
     return folder
-
-
-def _kill_strays(marker: bytes) -> None:
-    """Agents start servers in sessions of their own. In /proc, the environment they inherit gives them away."""
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if marker in (process / "environ").read_bytes().split(b"\0"):
-                os.kill(int(process.name), signal.SIGKILL)

@@ -6,7 +6,6 @@ from pathlib import Path
 import msgspec
 
 from b2m.host.agents import journal
-from b2m.host.checkouts.worktrees import await_salvage
 from b2m.host.git.porcelain import Porcelain, is_ancestor
 from b2m.host.git.repository import Repository
 from b2m.kernel.agents.outcomes import Trial
@@ -28,8 +27,6 @@ def earlier_work(repository: Repository, start: RunStarted, tip: str) -> tuple[l
             ledgers.append(ledger)
             if is_live:
                 live.update(ledger.entries)
-            elif not ledger.end:
-                await_salvage(repository, ledger.start.run)
     ledgers.sort(key=lambda ledger: ledger.start.time if ledger.start else 0)
     branches = attempt_branches(repository)
     leftovers = [left for left in left_by(ledgers, branches) if left.job.id not in live]

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from b2m.host.git.repository import CACHE
 from b2m.kernel.gates.checks import GateResult
 
 MAX_PASSES = 200_000
@@ -48,7 +49,7 @@ class Store:
     """The SQLite file of passes, which all worktrees of a repository share."""
 
     def __init__(self, common_folder: Path) -> None:
-        self.path = common_folder / "b2m" / "passes-1.sqlite"
+        self.path = common_folder / CACHE / "passes-1.sqlite"
         self._connection: sqlite3.Connection | None = None
 
     def close(self) -> None:

@@ -3,8 +3,8 @@
 import os
 import shlex
 
-from b2m.host.checkouts.commits import merge, with_parents
 from b2m.host.checkouts.scratch import Scratch
+from b2m.host.clones.commits import head_of, merge, with_parents
 from b2m.host.git.porcelain import is_ancestor
 from b2m.host.git.repository import Repository
 from b2m.kernel.messages.errors import Refusal, listed
@@ -17,15 +17,16 @@ def caught_up(scratch: Scratch, name: str, tip: str, main_name: str, main: str) 
         return tip
     if is_ancestor(source, tip, main):
         return main
-    theirs = _joined(source, main, _squashed(scratch, tip, main))
-    repository = scratch.at(tip).require_repository()
-    if conflicts := merge(repository, theirs, f"Merge {main_name} into {name}"):
+    squashed = _squashed(scratch, tip, main)
+    scratch.at(tip)
+    theirs = _joined(scratch, main, squashed)
+    if conflicts := merge(scratch.clone, theirs, f"Merge {main_name} into {name}"):
         commands = f"`git switch {shlex.quote(name)} && git merge {theirs}`"
         raise Refusal(
             f'"{name}" cannot take in what "{main_name}" has gained: they conflict in {listed(conflicts)}.',
             f"Run {commands}, mend those files, `git add` them and `git commit`. Then run again.",
         )
-    return repository.run("rev-parse", "HEAD").decode().strip()
+    return head_of(scratch.clone)
 
 
 def _squashed(scratch: Scratch, tip: str, main: str) -> str | None:
@@ -42,20 +43,20 @@ def _squashed(scratch: Scratch, tip: str, main: str) -> str | None:
         matches = [place for place, (_, added) in enumerate(ours[:end]) if added & records]
         # Commits with no record may have gone into the squash too, or have come after it.
         for commit, _ in reversed(ours[matches[-1] : end] if matches else []):
-            if _holds(scratch, _joined(source, squash, found), commit):
+            if _holds(scratch, _joined(scratch, squash, found), commit):
                 found = commit
                 break
     return found
 
 
-def _joined(repository: Repository, commit: str, squashed: str | None) -> str:
+def _joined(scratch: Scratch, commit: str, squashed: str | None) -> str:
     """`commit`, with the parent that a squash left out. Git then merges only what came after that."""
-    return with_parents(repository, commit, squashed, "Note a squash merge") if squashed else commit
+    return with_parents(scratch.clone, commit, squashed, "Note a squash merge") if squashed else commit
 
 
 def _holds(scratch: Scratch, whole: str, part: str) -> bool:
     repository = scratch.at(whole).require_repository()
-    return not merge(repository, part, "Compare") and not repository.run("diff-tree", whole, "HEAD")
+    return not merge(scratch.clone, part, "Compare") and not repository.run("diff-tree", whole, "HEAD")
 
 
 def _added_records(repository: Repository, since: str, until: str) -> dict[str, set[str]]:

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import Literal
 
 from b2m.host.checkouts.branch import Branch
-from b2m.host.checkouts.commits import set_branch
 from b2m.host.checkouts.occupant import Busy
+from b2m.host.clones.commits import set_branch
 from b2m.host.git.porcelain import is_ancestor
 from b2m.host.project.project import Project
 

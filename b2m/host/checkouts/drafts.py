@@ -54,7 +54,7 @@ def rehearsal(project: Project, files: Mapping[str, bytes]) -> Iterator[Project]
         if faults := list(obstacles(copy, files)):
             raise Refusal(faults[0], "`setup` made it: choose another path.")
         copy.write(files)
-        yield Project(copy.root, copy.isolated)
+        yield Project(copy.root, copy.isolation)
 
 
 def _place(project: Project, name: str) -> Path | None:

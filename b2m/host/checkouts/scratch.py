@@ -1,62 +1,104 @@
-"""Scratch checkouts: a project at some commit, set up and apart from everyone's work."""
+"""Scratch checkouts: a project at some commit, in a private clone, set up and apart from everyone's work."""
 
-import json
 import os
 import shutil
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from urllib.parse import unquote, urlparse
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 
-from b2m.host.checkouts.temporary import temporary_folder
-from b2m.host.checkouts.worktrees import check_out, temporary_worktree
-from b2m.host.git.porcelain import Porcelain
-from b2m.host.project.base import changes_since
-from b2m.host.project.environment import foreign_to, gate_environment
+from b2m.host.checkouts import setup
+from b2m.host.checkouts.setup import SetupFailed
+from b2m.host.clones import commits, slots
+from b2m.host.clones.clone import Clone
+from b2m.host.clones.git_folder import Lender, exclude
+from b2m.host.clones.listed import listed_folder
+from b2m.host.clones.ports import free_ports
+from b2m.host.clones.temporary import temporary_folder
+from b2m.host.git.repository import CACHE, GATE_LOCK, MEMOS
+from b2m.host.project.base import changes_since, main_branch
+from b2m.host.project.environment import CLONE
+from b2m.host.project.isolation import Isolation, Role
 from b2m.host.project.project import Project
-from b2m.host.system import processes, progress
-from b2m.host.toolchain import pins
-from b2m.host.toolchain.detect import OWN_VENV
+from b2m.host.system import progress
+from b2m.host.system.deleting import delete
+from b2m.host.system.processes import kill_marked
 from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.runs.jobs import BRANCHES
 
-SETUP_SECONDS = 1800
 _SETUP_PAUSES = (0.2, 1)
 
 
-class SetupFailed(Refusal):
-    """A scratch checkout could not be made ready for gates."""
-
-
 class Scratch:
-    """One temporary worktree of `source`'s repository, which can be moved from commit to commit."""
+    """One clone of the repository of `source`, which can be moved from commit to commit.
 
-    def __init__(self, source: Project, top: Path) -> None:
-        self.source, self.top = source, top
-        self.root = top / source.require_repository().prefix
+    `left_out` are the paths there, from its top, that are no part of any commit: carried files and what `setup` made.
+    """
+
+    def __init__(self, clone: Clone, isolation: Isolation) -> None:
+        self.clone, self.isolation, self.source = clone, isolation, isolation.source
+        self._prefix = self.source.require_repository().prefix
+        self.root = clone.top / self._prefix
+        self.left_out: list[str] = []
+        self._carried: list[str] = []
+
+    def project(self) -> Project:
+        """As its files are now."""
+        return Project(self.root, self.isolation)
 
     def at(self, commit: str) -> Project:
         """The project at a commit. It is not set up yet."""
         progress.tell(["a scratch checkout"])
-        check_out(self.top, commit, self.source.require_repository().top)
+        kill_marked(f"{CLONE}={self.isolation.slot}")
+        self.clone.check_out(commit)
         self.root.mkdir(parents=True, exist_ok=True)
-        return Project(self.root, isolated=True)
+        self._carried = setup.carry(self.source, self.root)
+        self._leave_out(map(os.fsdecode, self.clone.manifest.unignored))
+        return self.project()
+
+    def set_up(self, project: Project) -> Project:
+        """Run `setup` for the project that `at` has just given, unless what it made last time still holds."""
+        made = setup.set_up(self.clone, project, self._carried)
+        # A verdict's cache key must cover what `setup` makes, unless `setup_inputs` stands for that.
+        self._leave_out(made if self.isolation.role == "agent" or self.clone.manifest.key else ())
+        return project
 
     def ready(self, commit: str) -> Project:
         """The project at a commit, set up. A download can fail once, so `setup` gets more tries, on clean files."""
         for pause in _SETUP_PAUSES:
             with suppress(SetupFailed):
-                return set_up(self.at(commit))
+                return self.set_up(self.at(commit))
             time.sleep(pause)
-        return set_up(self.at(commit))
+        return self.set_up(self.at(commit))
+
+    def set_up_change(self, project: Project, base: str, head: str) -> list[str]:
+        """Set up the `project` that `at(head)` has just given, or say why the change since `base` prevents that.
+
+        A failure is the change's fault only if it repeats while the base's `setup` works. Else it is raised.
+        """
+        with suppress(SetupFailed):
+            self.set_up(project)
+            return []
+        with suppress(SetupFailed):
+            self.set_up(self.at(head))
+            return []
+        self.ready(base)
+        try:
+            self.ready(head)
+        except SetupFailed as failure:
+            return failure.errors
+        return []
 
     def as_source(self) -> Project:
-        """The project as it is in `source`'s working tree, committed or not. It is not set up yet."""
+        """The project as it is in the working tree of `source`, committed or not. It is not set up yet."""
         repository = self.source.require_repository()
         head = repository.run("rev-parse", "HEAD").decode().strip()
         self.at(head)
         changes = changes_since(repository, head)
-        _delete(self.root / path for path in changes)
+        if not self.clone.manifest.made.keys().isdisjoint(os.fsencode(self._prefix + path) for path in changes):
+            self.clone.manifest.forget_setup(self.clone.top)
+            self._leave_out(())
+        for path in changes:
+            delete(self.root / path)
         for path in (path for path, change in changes.items() if change.exists):
             original, copy = self.source.root / path, self.root / path
             if original.is_symlink() or original.is_file():
@@ -66,18 +108,47 @@ class Scratch:
                 shutil.copytree(original, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"))
         # Once git knows the new files, `tidy` can tell them from what a gate builds beside them.
         if changes:
-            Porcelain(self.top).add("--all", "--intent-to-add")
-        return Project(self.root, isolated=True)
+            self.clone.git().add("--all", "--intent-to-add")
+        return self.project()
+
+    def commit_files(self, parent: str, message: str, paths: Iterable[str]) -> str:
+        """A commit of some of the project's files on top of `parent`. No ref moves."""
+        return commits.commit_files(self.clone, parent, message, [self._prefix + path for path in paths])
+
+    def commit_records(self, files: Mapping[str, bytes], message: str) -> str:
+        """Write some records, and move HEAD to a commit that adds them."""
+        self.project().write(files)
+        commit = self.commit_files(commits.head_of(self.clone), message, files)
+        self.clone.git().reset("--quiet", commit)
+        return commit
+
+    def _leave_out(self, made: Iterable[str]) -> None:
+        self.left_out = [*(self._prefix + path for path in self._carried), *made]
+        exclude(self.clone.lender, self.clone.top, self.left_out)
 
 
 @contextmanager
-def scratch_checkout(source: Project, salvage: str = ":") -> Iterator[Scratch]:
-    """`salvage` is a script to run in it before it is deleted, should b2m be killed outright."""
-    repository = source.require_repository()
+def scratch_checkout(project: Project, role: Role = "check") -> Iterator[Scratch]:
+    """A clone of a project's repository or, if the project is itself in a clone, of the one that it came from."""
+    source = project.isolation.source if project.isolation else project
+    repository, settings = source.require_repository(), source.records.settings
     if repository.commit("HEAD") is None:
         raise Refusal("A scratch checkout needs a commit to start from.", "Make the first commit.")
-    with temporary_worktree(repository, salvage) as top:
-        yield Scratch(source, top)
+    lender = Lender(repository, [main_branch(repository, settings.main), BRANCHES])
+    with ExitStack() as stack:
+        stack.callback(slots.trim, repository, settings.slots_gb * 1e9)
+        slot = stack.enter_context(slots.slot(repository, role))
+        stack.callback(kill_marked, f"{CLONE}={slot}")
+        links = {GATE_LOCK: repository.common_folder / GATE_LOCK}
+        if role == "temporary":
+            top, home = stack.enter_context(listed_folder(repository)), stack.enter_context(temporary_folder("clone"))
+        else:
+            # Some tools name what they build after the folder.
+            top, home = slot / role / (repository.top.name or "root"), slot
+        if role == "check":
+            links |= {CACHE: repository.common_folder / CACHE, MEMOS: slot / MEMOS}
+        port = stack.enter_context(free_ports(str(slot)))
+        yield Scratch(Clone(lender, top, home, links), Isolation(source, role, slot, port))
 
 
 @contextmanager
@@ -85,27 +156,11 @@ def working_copy(project: Project) -> Iterator[Project]:
     """A temporary copy of a project as its files are now, ready for gates. It is set up, unless it has no commit."""
     if project.repository and project.repository.commit("HEAD"):
         with scratch_checkout(project) as scratch:
-            yield set_up(scratch.as_source())
+            yield scratch.set_up(scratch.as_source())
     else:
         with temporary_folder("copy") as folder:
             ignore = shutil.ignore_patterns(".git")
             yield Project(shutil.copytree(project.root, folder / "project", symlinks=True, ignore=ignore))
-
-
-def set_up(project: Project) -> Project:
-    """Run `setup`, and make sure that the checkout's gates will test no other checkout's code."""
-    if setup := project.records.settings.setup:
-        progress.tell(["setup"])
-        outcome = processes.run(processes.Command(setup, project.root, gate_environment(project), SETUP_SECONDS))
-        if not outcome.ok:
-            how = "timed out" if outcome.timed_out else "failed"
-            raise SetupFailed(f"`setup` {how} in a scratch checkout.", f"Mend it in b2m.toml.\n{outcome.output}")
-    if leak := next(filter(foreign_to(project), _python_sources(project)), None):
-        raise SetupFailed(
-            f"In a scratch checkout, Python would import {leak}, as it is installed in editable mode.",
-            f'Give each checkout its own, with what the gates need, in b2m.toml: setup = "{OWN_VENV}"',
-        )
-    return project
 
 
 @contextmanager
@@ -115,7 +170,8 @@ def tidy(project: Project) -> Iterator[None]:
     try:
         yield
     finally:
-        _delete(project.require_repository().top / path for path in _untracked(project) - before)
+        for path in _untracked(project) - before:
+            delete(project.require_repository().top / path)
 
 
 @contextmanager
@@ -135,26 +191,3 @@ def without(project: Project, paths: Iterable[str]) -> Iterator[None]:
 def _untracked(project: Project) -> set[str]:
     """Ignored files too. A folder with nothing tracked in it is one entry."""
     return set(project.require_repository().fields("ls-files", "-z", "--others", "--directory"))
-
-
-def _delete(paths: Iterable[Path]) -> None:
-    for path in paths:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path, ignore_errors=True)
-        elif os.path.lexists(path):
-            path.unlink()
-
-
-def _python_sources(project: Project) -> Iterator[str]:
-    """Where the checkout's Python finds code."""
-    env = gate_environment(project)
-    if not pins.locate("python", env["PATH"]):
-        return
-    script = '"$(command -v python || command -v python3)" -c \'import sys; print("\\n".join(sys.path))\''
-    for entry in processes.run(processes.Command(script, project.root, env, 60, split=True)).stdout.splitlines():
-        yield entry
-        for record in Path(entry).glob("*.dist-info/direct_url.json") if entry else ():
-            with suppress(OSError, ValueError, KeyError, TypeError):
-                source = json.loads(record.read_bytes())
-                if source["dir_info"]["editable"]:
-                    yield unquote(urlparse(source["url"]).path)

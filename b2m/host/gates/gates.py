@@ -153,7 +153,7 @@ class Gates:
 
         project = self._project
         discard_misleading(project)
-        fresh = project.isolated or AGENT in os.environ
+        fresh = project.isolation is not None or AGENT in os.environ
         executor = LocalExecutor(project.root, gate_environment(project), self._jobs or _cores(), fresh)
         return self._cleanup.enter_context(executor)
 

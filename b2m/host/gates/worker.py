@@ -11,8 +11,8 @@ from pathlib import Path
 from distributed import Worker, get_worker
 from distributed.worker_state_machine import TaskState
 
-from b2m.host.checkouts.scratch import SETUP_SECONDS
-from b2m.host.checkouts.temporary import temporary_folder
+from b2m.host.checkouts.setup import SETUP_SECONDS
+from b2m.host.clones.temporary import temporary_folder
 from b2m.host.gates.executor import LocalExecutor
 from b2m.host.project.environment import gate_environment
 from b2m.host.project.project import Project

@@ -23,9 +23,13 @@ class Porcelain(Git):
         # If the folder is gone, GitPython runs the command in this process's own, which is a person's checkout.
         self.set_persistent_git_options(C=str(folder.absolute()), c=[*SETTINGS, *settings])
 
+    def store_objects_in(self, folder: Path) -> None:
+        """Read and write objects there, and not in the repository's own store."""
+        self.update_environment(GIT_OBJECT_DIRECTORY=str(folder))
+
     def execute(self, command: Sequence[str], **options: Any) -> Any:  # type: ignore[override]
         # GitPython can add to the environment but not take from it.
-        unset = [word for name in sorted(LOCATING_VARIABLES) for word in ("-u", name)]
+        unset = [word for name in sorted(LOCATING_VARIABLES.difference(self.environment())) for word in ("-u", name)]
         try:
             # In a session of its own, git finishes even if b2m's is killed. Only the network may need the terminal.
             apart = "fetch" not in command and "push" not in command

@@ -29,11 +29,9 @@ LOCATING_VARIABLES = frozenset(
     }
 )
 OWN_VARIABLES = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-# Every git call of b2m's has these. The user's hooks and habits are for the user's own commands, and a scratch checkout
-# must be whole.
+# Every git call of b2m's has these. The user's hooks and habits are for the user's own commands.
 SETTINGS = (
     "core.hooksPath=/dev/null",
-    "core.sparseCheckout=false",
     "core.fsmonitor=false",
     "core.safecrlf=false",
     "gc.auto=0",
@@ -41,6 +39,9 @@ SETTINGS = (
     "rerere.enabled=false",
 )
 GIT = ("git", *(word for setting in SETTINGS for word in ("-c", setting)))
+
+# b2m's folders in `.git`: the cache, what was read from one working tree, and the lock that `exclusive` gates take.
+CACHE, MEMOS, GATE_LOCK = "b2m", "b2m-memos", "b2m-gates"
 
 
 def unlocated_environment() -> dict[str, str]:
@@ -72,7 +73,7 @@ class Repository:
     @property
     def memos(self) -> Path:
         """Where b2m keeps what it has read from this working tree."""
-        return self.own_folder / "b2m-memos"
+        return self.own_folder / MEMOS
 
     def start(self, *arguments: str) -> "Call":
         """Start a command, to collect its output later."""

@@ -12,6 +12,8 @@ from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.records.types import REPORT
 
 AGENT = "B2M_CONTRACT"
+# Every process that was started in a clone inherits this, so those that outstay their command can be found.
+CLONE = "B2M_CLONE"
 _ENCLOSING = "B2M_GATE_OF"
 _DROPPED = LOCATING_VARIABLES | {"PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST", REPORT}
 
@@ -20,8 +22,9 @@ def checkout_environment(project: Project) -> dict[str, str]:
     """This process's environment, made to point at the project's own checkout and no other."""
     env = {key: value for key, value in os.environ.items() if key not in _DROPPED and not key.startswith("NODE_TEST_")}
     env.setdefault("PATH", os.defpath)
-    if project.isolated:
+    if isolation := project.isolation:
         _forget_other_worktrees(project, env)
+        env |= isolation.variables() | {CLONE: str(isolation.slot)}
     homes = dict.fromkeys([project.root, *([project.repository.top] if project.repository else [])])
     own = [str(folder) for home in homes if (folder := home / ".venv" / "bin").is_dir()]
     env["PATH"] = os.pathsep.join([*own, *(entry for entry in env["PATH"].split(os.pathsep) if entry not in own)])
@@ -47,7 +50,8 @@ def foreign_to(project: Project) -> Callable[[str], bool]:
     from b2m.host.git.porcelain import worktrees
 
     repository = project.require_repository()
-    others = worktrees(repository)
+    lender = project.isolation.source.require_repository() if project.isolation else repository
+    others = [lender.top, *worktrees(lender)]
 
     def is_foreign(entry: str) -> bool:
         if not os.path.isabs(entry) or (path := Path(entry).resolve()).is_relative_to(repository.top):

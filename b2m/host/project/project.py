@@ -20,6 +20,7 @@ from b2m.kernel.records import globs
 from b2m.kernel.records.record_set import RecordSet
 
 if TYPE_CHECKING:
+    from b2m.host.project.isolation import Isolation
     from b2m.host.project.moves import Moves
 
 Where: TypeAlias = "Project | os.PathLike[str] | str | None"
@@ -28,11 +29,11 @@ Where: TypeAlias = "Project | os.PathLike[str] | str | None"
 class Project:
     """A folder that holds `contracts/`. Its records and files are read once, when first needed.
 
-    `isolated` marks a scratch checkout or an agent's worktree. `remembers` lets it use and keep memos in `.git`.
+    Only a scratch checkout has an `isolation`. `remembers` lets it use and keep memos in `.git`.
     """
 
-    def __init__(self, root: Path, isolated: bool = False) -> None:
-        self.root, self.isolated = root, isolated
+    def __init__(self, root: Path, isolation: "Isolation | None" = None) -> None:
+        self.root, self.isolation = root, isolation
         self.remembers = True
 
     @staticmethod
@@ -131,7 +132,7 @@ class Project:
         from b2m.host.system.writes import write_lock
 
         with write_lock(self.root):
-            yield Project(self.root, self.isolated)
+            yield Project(self.root, self.isolation)
 
     def write(self, files: Mapping[str, bytes]) -> None:
         from b2m.host.system.writes import write_all

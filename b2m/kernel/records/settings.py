@@ -47,6 +47,9 @@ class Settings(Record, frozen=True):
 
     main: Text | None = None
     setup: str | None = None
+    setup_inputs: Texts | None = None
+    carry: Texts = ()
+    slots_gb: Annotated[float, Meta(ge=0)] = 10
     timeout: Seconds = 120
     cache_env: Texts = ()
     protected: Texts = PROTECTED

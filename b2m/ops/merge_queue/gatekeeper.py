@@ -4,8 +4,9 @@ from contextlib import suppress
 
 from msgspec import Struct, field
 
-from b2m.host.checkouts.commits import commit_records
-from b2m.host.checkouts.scratch import Scratch, SetupFailed, set_up, tidy
+from b2m.host.checkouts.scratch import Scratch, tidy
+from b2m.host.checkouts.setup import SetupFailed
+from b2m.host.clones import submodules
 from b2m.host.gates.gates import Caching, Gates
 from b2m.host.project import judgements
 from b2m.host.project.base import diff_since
@@ -53,12 +54,12 @@ def decide(
     diff = diff_since(project, baseline.commit)
     # The guard goes first: until it has passed, `setup` is the change's own word.
     comparison = compare(project, diff, baseline.commit, allow_amendments)
-    if errors := comparison.errors or project.errors():
+    if errors := comparison.errors or project.errors() or _bare_gitlinks(scratch, baseline.commit, head):
         return Rejected(errors)
     if _only_records_dead_ends(diff):
         known = baseline.verified and derive(project.map, lambda name: name not in baseline.failed)
         return Accepted(head, project.map, known, [], [])
-    if errors := _set_up(scratch, project, baseline, head):
+    if errors := scratch.set_up_change(project, baseline.commit, head):
         return Rejected(errors)
     report, standing = verify_checkout(project)
     if not report.errors and diff.submitted.isdisjoint(standing.failed) and standing.failed - baseline.failed:
@@ -76,7 +77,8 @@ def decide(
         if low := {key.partition("/")[0]: each for key, each in scores.items() if each.score < least}:
             return Rejected([shortfall(name, each, least) for name, each in low.items()], low)
         if files := {path: data for key in scores for path, data in judgements.file_for(key, scores[key]).items()}:
-            head = commit_records(scratch.at(head), files, "Record judgements")
+            scratch.at(head)
+            head = scratch.commit_records(files, "Record judgements")
     warnings = [
         *report.warnings,
         *(excuse(name, report.gates[name]) for name in sorted(standing.failed)),
@@ -91,29 +93,19 @@ def verify_checkout(project: Project, caching: Caching = "landing") -> tuple[Ver
         return verification(project, Gates(project, caching=caching))
 
 
+def _bare_gitlinks(scratch: Scratch, tip: str, head: str) -> list[str]:
+    remedy = "Commit its files instead, or make it a submodule with `git submodule add`."
+    paths = submodules.undeclared(scratch.clone.repository, tip, head)
+    return [
+        f"{path}: only a link to another repository's commit is here, which no clone can follow. {remedy}"
+        for path in paths
+    ]
+
+
 def _only_records_dead_ends(diff: Diff) -> bool:
     """Such a change holds no code and makes nothing Done, so there is nothing to run."""
     adds = all(change.blob is None for change in diff.changes.values())
     return adds and {kind_at(path) for path in diff.changes} - {"judgement"} == {"dead-end"}
-
-
-def _set_up(scratch: Scratch, project: Project, baseline: Baseline, head: str) -> list[str]:
-    """Set up the checkout of `head`, or say why the change keeps that from working.
-
-    A failure is the change's fault only if it repeats while the baseline's `setup` works. Else `SetupFailed` is raised.
-    """
-    with suppress(SetupFailed):
-        set_up(project)
-        return []
-    with suppress(SetupFailed):
-        set_up(scratch.at(head))
-        return []
-    scratch.ready(baseline.commit)
-    try:
-        scratch.ready(head)
-    except SetupFailed as failure:
-        return failure.errors
-    return []
 
 
 def _blamed(project: Project, diff: Diff, baseline: Baseline, now: Standing) -> set[str]:

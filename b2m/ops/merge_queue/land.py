@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct, field
 
 from b2m.host.checkouts.branch import Branch
-from b2m.host.checkouts.commits import commit_records, merge
 from b2m.host.checkouts.scratch import Scratch, scratch_checkout
+from b2m.host.clones.commits import head_of, merge
 from b2m.host.project.base import BASE
 from b2m.host.project.environment import refuse_reentry
 from b2m.host.project.project import Project, Where
@@ -45,7 +45,7 @@ def land(
     if allow_amendments:
         refuse_agents()
     if BASE in os.environ:
-        raise Refusal("`b2m run` lands an agent's work itself.", "Leave your work in this worktree, and exit.")
+        raise Refusal("`b2m run` lands an agent's work itself.", "Leave your work in this checkout, and exit.")
     if (commit := project.require_repository().commit(ref)) is None:
         raise Refusal(f'There is no commit "{ref}".', "Commit the work, and name its branch.")
     branch = Branch(project, onto, remote)
@@ -119,14 +119,13 @@ class Queue:
 
     def _merge(self, tip: str, candidates: Sequence[Candidate]) -> tuple[str, list[list[str]]]:
         """The commit that holds all that merges cleanly, and each candidate's files in conflict."""
-        project = self._scratch.at(tip)
-        repository = project.require_repository()
-        conflicts = []
+        self._scratch.at(tip)
+        clone, conflicts = self._scratch.clone, []
         for candidate in candidates:
             if candidate.records:
-                commit_records(project, candidate.records, candidate.title)
-            conflicts.append(merge(repository, candidate.commit, f"Land {candidate.title}") if candidate.commit else [])
-        return repository.commit("HEAD") or tip, conflicts
+                self._scratch.commit_records(candidate.records, candidate.title)
+            conflicts.append(merge(clone, candidate.commit, f"Land {candidate.title}") if candidate.commit else [])
+        return head_of(clone), conflicts
 
     def _conflict(self, tip: str, files: list[str]) -> Landing:
         name = self._branch.name

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 
-from b2m.host.checkouts.commits import commit_files
 from b2m.host.checkouts.scratch import tidy
 from b2m.host.checkouts.workspace import Workspace
 from b2m.host.gates.gates import Gates
@@ -46,7 +45,10 @@ def appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Res
 
 
 def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Result:
-    project, name = space.project(), job.contract
+    scratch, name = space.scratch, job.contract
+    # A warm clone is cheap to clean, and then has what the agent's changes to `setup_inputs` call for.
+    is_warm = scratch.clone.manifest.key is not None
+    project = scratch.at(commit) if is_warm else space.project()
     diff = diff_since(project, job.base, within=commit)
     if not allow_revise and (merged := [old for old in diff.retired if old in diff.before.contracts]):
         return NeedsPerson(commit=commit, detail=f"it revises or deprecates {listed(merged)}, which is a person's call")
@@ -63,6 +65,8 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
     # It only edited files. If it also published parts, they are what it meant to build on.
     live = (part for part in diff.published if part not in diff.retired)
     parts = [part for part in live if diff.after.contracts[part].serves == name]
+    if is_warm and (errors := scratch.set_up_change(project, job.base, commit)):
+        return rejection(errors, commit)
     try:
         return Ready(commit=_submit(space, project, job, commit, diff.changes, parts or None))
     except (GateFailed, GitFailed, WriteFailed):
@@ -95,7 +99,7 @@ def _submit(
     # A record cannot spell a name that is not UTF-8. Such a file lands without being listed.
     files = [path for path in files if not re.search(r"[\ud800-\udfff]", path)]
     key = submit(project, name=job.contract, imports=imports, files=files).key
-    commit = commit_files(project, parent, f"Submit {job.contract}", [submission_path(key)])
+    commit = space.scratch.commit_files(parent, f"Submit {job.contract}", [submission_path(key)])
     space.publish(commit)
     return commit
 

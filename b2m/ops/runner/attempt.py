@@ -9,7 +9,8 @@ from msgspec import Struct, structs
 
 from b2m.host.agents.agent import Agent
 from b2m.host.agents.journal import attempt_folder
-from b2m.host.checkouts.workspace import SUBMODULE_WORK, Unsaved, Workspace, workspace
+from b2m.host.checkouts.workspace import Workspace, workspace
+from b2m.host.clones.keeping import SUBMODULE_WORK, Unsaved
 from b2m.host.project.project import Project
 from b2m.host.system.processes import Finished
 from b2m.kernel.messages.failures import failure_of
@@ -52,11 +53,9 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
     logs.mkdir(parents=True, exist_ok=True)
     notes = list(prompts.earlier_work(space.resume(job.resume), job.note)) if job.resume else []
     before = space.tree() if job.resume and not job.exit else None
-    space.expect_work()
-    try:
+    with space.keeping(f"Work on {job.contract}"):
         exit = job.exit or _call(crew, job, space, logs, notes)
-    finally:
-        commit = space.keep(f"Work on {job.contract}")
+    commit = space.kept
     if exit.is_limit:
         return Fault(cause="limit", detail=f"the agent says to try later: {exit.words}", commit=commit)
     if not commit:
@@ -96,7 +95,7 @@ def _exit(finished: Finished) -> Exit:
 
 
 def _without_work(crew: Crew, exit: Exit, space: Workspace, logs: Path) -> Result:
-    if not any(space.scratch.top.glob("*")):
+    if not space.has_files():
         return Fault(cause="crash", detail="the agent deleted its own checkout")
     if (logs / SUBMODULE_WORK).exists():
         return rejection([f"Work inside a submodule cannot land. The run's logs keep it as {SUBMODULE_WORK}."], None)

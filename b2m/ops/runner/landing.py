@@ -8,7 +8,8 @@ from msgspec import structs
 
 from b2m.host.checkouts.catch_up import caught_up
 from b2m.host.checkouts.detour import DetouringBranch
-from b2m.host.checkouts.scratch import Scratch, SetupFailed
+from b2m.host.checkouts.scratch import Scratch
+from b2m.host.checkouts.setup import SetupFailed
 from b2m.host.project import judgements
 from b2m.kernel.agents.outcomes import Landing
 from b2m.kernel.messages.errors import listed

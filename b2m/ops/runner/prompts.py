@@ -19,7 +19,7 @@ def for_reading(frame: str) -> str:
 
 def for_work(frame: str, notes: Sequence[str]) -> str:
     closing = (
-        "Nobody is here to answer questions. You have this worktree to yourself: leave your work in it, and exit. It is"
+        "Nobody is here to answer questions. You have this checkout to yourself: leave your work in it, and exit. It is"
         " then checked and merged for you, so do not push, merge or switch branches."
     )
     return "\n\n".join([frame.rstrip(), *notes, closing]) + "\n"
@@ -28,7 +28,7 @@ def for_work(frame: str, notes: Sequence[str]) -> str:
 def earlier_work(left_out: str, note: str) -> Iterator[str]:
     """For an attempt that goes on from another. `left_out` is the diff of what clashed with newer work."""
     yield (
-        "An earlier attempt was cut short. Its work is in this worktree, uncommitted, and `git status` lists it. Go on"
+        "An earlier attempt was cut short. Its work is in this checkout, uncommitted, and `git status` lists it. Go on"
         " from there."
     )
     if note:

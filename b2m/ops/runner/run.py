@@ -10,9 +10,10 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from b2m.host.agents import journal, recovery
-from b2m.host.checkouts.commits import set_branch
 from b2m.host.checkouts.detour import DetouringBranch
 from b2m.host.checkouts.scratch import scratch_checkout
+from b2m.host.clones.commits import set_branch
+from b2m.host.clones.keeping import rescue
 from b2m.host.project.environment import AGENT, refuse_reentry
 from b2m.host.project.project import Project, Where
 from b2m.host.system import interrupts
@@ -56,6 +57,7 @@ def run(
     id = new_id()
     branch = DetouringBranch(project, onto, detour=f"{BRANCHES}/_landed/{id}")
     start = events.RunStarted(id, branch.name, repository.prefix, not branch.is_main, limits, time=time.time())
+    unsaved = rescue(repository)
     with scratch_checkout(project) as scratch:
         loop = Loop(start, under, *recovery.earlier_work(repository, start, branch.tip()))
         if dry_run:
@@ -69,6 +71,8 @@ def run(
         with journal.writing(logs) as record:
             driver = _Driver(project, loop, record, logs, watcher)
             driver.publish([start])
+            for failure in unsaved:
+                driver.tell(events.Warned(failure, time=time.time()))
             driver.drive(Crew(project, agent or "", limits, logs, driver.tell), Lander(scratch, branch, driver.tell))
     if record.failure:
         loop.ledger.warnings.append(f"The run's journal is not whole: {record.failure.strerror}.")

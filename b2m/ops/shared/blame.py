@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from b2m.host.checkouts.scratch import SetupFailed, scratch_checkout, set_up
+from b2m.host.checkouts.scratch import scratch_checkout
+from b2m.host.checkouts.setup import SetupFailed
 from b2m.host.gates.gates import Caching, Gates
 from b2m.host.project.project import Project
 from b2m.kernel.gates.checks import GateResult
@@ -28,8 +29,8 @@ def standing_at(
     project: Project, base: str, names: Collection[str], caching: Caching = "untouched"
 ) -> tuple[Standing, dict[str, GateResult]]:
     """Run the gates from some contracts down, in a scratch checkout of a commit."""
-    with scratch_checkout(project) as scratch:
-        old = set_up(scratch.at(base))
+    with scratch_checkout(project, "check" if project.isolation else "temporary") as scratch:
+        old = scratch.set_up(scratch.at(base))
         with Gates(old, caching=caching) as gates:
             return gates.derive(old.map, old.map.with_imports(names)), gates.results
 

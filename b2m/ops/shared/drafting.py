@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime
 
-from b2m.host.project import setup_files
 from b2m.host.project.base import NoBase, changes_since, find_base
 from b2m.host.project.project import Project
 from b2m.host.system.ids import new_id
@@ -75,5 +74,4 @@ def local_changes(project: Project) -> dict[str, Change] | None:
     except NoBase:
         return None if repository.commit("HEAD") else {path: Change(None, True) for path in project.files}
     changes = changes_since(repository, base)
-    left_by_setup = setup_files.among(repository, list(changes))
-    return {path: change for path, change in changes.items() if not (path.startswith("../") or path in left_by_setup)}
+    return {path: change for path, change in changes.items() if not path.startswith("../")}

@@ -55,21 +55,20 @@ def test_a_killed_run_leaves_a_sound_main_branch_and_the_next_one_finishes(sketc
     assert (sketch.git("status", "--porcelain"), len(sketch.git("worktree", "list").splitlines())) == ("", 1)
 
 
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed too", "slow"])
-def test_the_next_scratch_checkout_loses_no_work_that_a_watchdog_has_yet_to_keep(sketch, fate):
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP, signal.SIGCONT], ids=["killed too", "slow", "alive"])
+def test_a_kill_loses_no_work_whatever_becomes_of_the_watchdog(sketch, fate):
     agent = 'echo half > src/right; touch "$(git rev-parse --git-path index.lock)" ~/begun; exec sleep 120'
     with sketch.spawn("run", "--agent", agent) as process:
         assert soon((sketch.home / "begun").exists, 60)
-        watchdogs = [child for child in psutil.Process(process.pid).children() if "rm -rf" in " ".join(child.cmdline())]
-        for watchdog in watchdogs:
-            watchdog.send_signal(fate)
+        [watchdog] = [each for each in psutil.Process(process.pid).children() if "keeping" in " ".join(each.cmdline())]
+        watchdog.send_signal(fate)
         process.kill()
     try:
-        sketch.data("run", "--dry-run")
+        if fate != signal.SIGCONT:
+            sketch.data("run", "--dry-run")
     finally:
-        for watchdog in watchdogs if fate == signal.SIGSTOP else ():
+        if fate == signal.SIGSTOP:
             watchdog.resume()
 
-    assert soon(lambda: not list(sketch.root.glob(".git/b2m-scratch-*")))
-    [kept] = sketch.git("branch", "--list", "--format=%(refname)", "attempts/*").split()
-    assert (sketch.git("show", f"{kept}:src/right"), len(sketch.git("worktree", "list").splitlines())) == ("half", 1)
+    [kept] = soon(lambda: sketch.git("branch", "--list", "--format=%(refname)", "attempts/*").split())
+    assert sketch.git("show", f"{kept}:src/right") == "half"

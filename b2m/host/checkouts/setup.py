@@ -1,0 +1,140 @@
+"""Making a scratch checkout ready for gates: the files that are carried into it, and `setup`."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+from b2m.host.clones import manifest
+from b2m.host.clones.clone import Clone
+from b2m.host.project.environment import CLONE, foreign_to, gate_environment
+from b2m.host.project.project import Project
+from b2m.host.system import processes, progress
+from b2m.host.toolchain import pins
+from b2m.host.toolchain.detect import OWN_VENV
+from b2m.kernel.gates.inputs import digest_of
+from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.records import globs
+
+SETUP_SECONDS = 1800
+# A new folder with more files holds installed packages, and is left out whole. A smaller one may be meant for work.
+_MOST_FILES = 100
+
+
+class SetupFailed(Refusal):
+    """A scratch checkout could not be made ready for gates."""
+
+
+def carry(source: Project, root: Path) -> list[str]:
+    """Copy the ignored files that `carry` names from a person's project into a checkout. Returns their paths."""
+    if not (wanted := source.records.settings.carry):
+        return []
+    repository, carried = source.require_repository(), []
+    # A folder that is ignored whole is one entry, and is searched only if a glob names it or leads into it.
+    for entry in repository.fields("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"):
+        if (path := entry.removeprefix(repository.prefix)) == entry and repository.prefix:
+            continue
+        inside = [path]
+        if path.endswith("/") and (
+            globs.matches(wanted, path) or any(glob.lstrip("/").startswith(path) for glob in wanted)
+        ):
+            inside = [os.path.relpath(file, source.root) for file in (source.root / path).rglob("*")]
+        carried += [each for each in inside if globs.matches(wanted, each) and (source.root / each).is_file()]
+    # What the commit tracks wins, and a link in it must not lead a secret out of the checkout.
+    carried = [
+        path for path in dict.fromkeys(carried) if (root / path).resolve() == root / path and not (root / path).exists()
+    ]
+    for path in carried:
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source.root / path, root / path)
+    return carried
+
+
+def set_up(clone: Clone, project: Project, carried: list[str]) -> list[str]:
+    """Run `setup` unless the clone is still warm. Returns what it made that git does not ignore, from the top."""
+    settings, record = project.records.settings, clone.manifest
+    key = _key(project, carried)
+    if key is None or key != record.key:
+        record.forget_setup(clone.top)
+        if settings.setup:
+            untracked, before = _untracked(clone), manifest.stamps(clone.top) if key else {}
+            edits = _edits(clone) if key else b""
+            _run(settings.setup, project)
+            made = _summarised(clone, _untracked(clone) - untracked)
+            # Nothing would redo an edit to a tracked file, so such a `setup` runs every time.
+            if not key or _edits(clone) != edits:
+                _refuse_foreign_code(project)
+                return made
+            record.note_setup(clone.top, key, before)
+            record.unignored = list(map(os.fsencode, made))
+            clone.save()
+    _refuse_foreign_code(project)
+    return list(map(os.fsdecode, record.unignored))
+
+
+def _key(project: Project, carried: list[str]) -> str | None:
+    """A digest of all that `setup` depends on, or None if `setup_inputs` does not say what that is."""
+    settings = project.records.settings
+    if settings.setup_inputs is None or not settings.setup:
+        return None
+    inputs = [*(path for path in project.files if globs.matches(settings.setup_inputs, path)), *carried]
+    contents = [(path, digest_of((project.root / path).read_bytes())) for path in inputs]
+    variables = [os.environ.get(name) for name in ("PATH", *settings.cache_env)]
+    return digest_of((settings.setup, str(project.root), contents, variables))
+
+
+def _run(script: str, project: Project) -> None:
+    progress.tell(["setup"])
+    # A server that `setup` starts, in a session of its own, is meant to stay.
+    env = {name: value for name, value in gate_environment(project).items() if name != CLONE}
+    finished = processes.run(processes.Command(script, project.root, env, SETUP_SECONDS))
+    if not finished.ok:
+        how = "timed out" if finished.timed_out else "failed"
+        raise SetupFailed(f"`setup` {how} in a scratch checkout.", f"Mend it in b2m.toml.\n{finished.output}")
+
+
+def _edits(clone: Clone) -> bytes:
+    return clone.repository.run("diff", "--binary", "--no-ext-diff", "--no-textconv")
+
+
+def _untracked(clone: Clone) -> set[str]:
+    return set(clone.repository.fields("ls-files", "-z", "--others", "--exclude-standard"))
+
+
+def _summarised(clone: Clone, new: set[str]) -> list[str]:
+    """The same paths, with a folder and a slash in place of its files where it has many."""
+    files = sorted(new)
+    paths: list[str] = []
+    for entry in (
+        clone.repository.fields("ls-files", "-z", "--others", "--exclude-standard", "--directory") if new else ()
+    ):
+        inside = globs.within(files, entry.rstrip("/"))
+        paths += [entry] if len(inside) > _MOST_FILES else inside
+    return paths
+
+
+def _refuse_foreign_code(project: Project) -> None:
+    """Make sure that the checkout's gates will test no other checkout's code."""
+    if leak := next(filter(foreign_to(project), _python_sources(project)), None):
+        raise SetupFailed(
+            f"In a scratch checkout, Python would import {leak}, as it is installed in editable mode.",
+            f'Give each checkout its own, with what the gates need, in b2m.toml: setup = "{OWN_VENV}"',
+        )
+
+
+def _python_sources(project: Project) -> Iterator[str]:
+    """Where the checkout's Python finds code."""
+    env = gate_environment(project)
+    if not pins.locate("python", env["PATH"]):
+        return
+    script = '"$(command -v python || command -v python3)" -c \'import sys; print("\\n".join(sys.path))\''
+    for entry in processes.run(processes.Command(script, project.root, env, 60, split=True)).stdout.splitlines():
+        yield entry
+        for record in Path(entry).glob("*.dist-info/direct_url.json") if entry else ():
+            with suppress(OSError, ValueError, KeyError, TypeError):  # Such a record names no folder.
+                source = json.loads(record.read_bytes())
+                if source["dir_info"]["editable"]:
+                    yield unquote(urlparse(source["url"]).path)

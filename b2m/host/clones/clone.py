@@ -1,0 +1,89 @@
+"""A private clone that can be moved from commit to commit, and is each time as a fresh one would be."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from b2m.host.clones import submodules
+from b2m.host.clones.git_folder import Lender
+from b2m.host.clones.manifest import Manifest
+from b2m.host.git.porcelain import Porcelain
+from b2m.host.git.repository import Repository
+from b2m.host.system import stamps
+from b2m.host.system.deleting import delete
+from b2m.kernel.gates.inputs import digest_of
+
+SIZE = "size"
+
+
+class Clone:
+    """Its files are in `top`. What b2m must be able to trust about them is in `home`, which lies outside.
+
+    `links` are folders to appear in its `.git` under some names, such as a cache that it is to share.
+    """
+
+    def __init__(self, lender: Lender, top: Path, home: Path, links: Mapping[str, Path]) -> None:
+        self.lender, self.top, self._home, self._links = lender, top, home, links
+        self.repository = Repository(top, "", top / ".git", top / ".git")
+        self.manifest = stamps.recall(home / "manifest", Manifest) or Manifest()
+
+    def git(self) -> Porcelain:
+        return self.lender.git(self.top)
+
+    def check_out(self, commit: str) -> None:
+        """Afterwards it holds the commit's files, what `setup` made if all of that is untouched, and nothing else."""
+        top, index, config = self.top, self._home / "index", self._settings_digest()
+        (self._home / "manifest").unlink(missing_ok=True)
+        manifest, self.manifest = self.manifest, Manifest()
+        if manifest.config != config or not index.exists() or top.is_symlink() or not top.is_dir():
+            manifest = self._empty(config)
+        top.chmod(0o755)
+        missing = manifest.sweep(top)
+        self.renew_git_folder(commit, index if manifest.tracked else None)
+        # Git leaves a file alone when only the attributes that shape it have changed.
+        if manifest.tracked and any(path.endswith(b".gitattributes") for path in self._differing(commit)):
+            manifest = self._empty(config)
+            self.renew_git_folder(commit)
+        changed = self._differing(commit)
+        self.git().read_tree("--reset", "-u", commit)
+        manifest.note_checkout(top, [*missing, *changed])
+        shutil.copy2(top / ".git/index", index)
+        if (top / ".gitmodules").is_file():
+            submodules.check_out(self.lender, top, commit)
+        self.manifest = manifest
+        self.save()
+
+    def renew_git_folder(self, head: str, index: Path | None = None) -> None:
+        self.lender.write_git_folder(self.top, head)
+        for name, target in self._links.items():
+            with suppress(PermissionError):  # In a repository that is read-only, the clone has its own.
+                target.mkdir(exist_ok=True)
+                (self.top / ".git" / name).symlink_to(target)
+        if index:
+            shutil.copy2(index, self.top / ".git/index")
+
+    def save(self) -> None:
+        stamps.remember(self._home / "manifest", self.manifest)
+        (self._home / SIZE).write_text(str(self.manifest.size))
+
+    def _differing(self, commit: str) -> list[bytes]:
+        """The paths in which the index and a commit differ."""
+        plain = ("--cached", "--name-only", "--no-renames", "--ignore-submodules=none", "-z")
+        return self.repository.run("diff-index", *plain, commit).split(b"\0")[:-1]
+
+    def _empty(self, config: str) -> Manifest:
+        if self.top.is_dir() and not self.top.is_symlink():
+            self.top.chmod(0o755)
+            for name in os.listdir(self.top):
+                delete(self.top / name)
+        else:
+            delete(self.top)
+            self.top.mkdir()
+        return Manifest(config)
+
+    def _settings_digest(self) -> str:
+        """Of all that decides how git writes a file."""
+        attributes = self.lender.repository.common_folder / "info/attributes"
+        return digest_of((self.lender.file_settings, attributes.is_file() and attributes.read_bytes()))

@@ -1,0 +1,123 @@
+"""b2m's own commits and merges in a clone. They are stored in the lender, so they outlast the clone."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from b2m.host.clones.clone import Clone
+from b2m.host.git.porcelain import Porcelain
+from b2m.host.git.repository import GitFailed, Repository
+from b2m.host.system.deleting import delete
+
+
+def merge(clone: Clone, commit: str, message: str) -> list[str]:
+    """Merge a commit into HEAD, or leave HEAD as it is and return the files in conflict.
+
+    Anything but a single commit on top of HEAD gets a merge commit, so each first parent is a tree that was checked.
+    """
+    git, head = clone.git(), head_of(clone)
+    if clone.repository.commit(f"{commit}^") == head:
+        git.reset("--quiet", "--hard", commit)
+    elif conflicts := _merge_files(clone, commit):
+        git.reset("--quiet", "--hard")
+        return conflicts
+    elif clone.repository.commit("MERGE_HEAD"):
+        git.reset("--quiet", _commit_tree(clone, git.write_tree(), [head, commit], message))
+    return []
+
+
+def lay_over(clone: Clone, commit: str) -> str:
+    """Merge a commit into the files, uncommitted. Those in conflict stay as they are, and their diff is returned."""
+    git, head = clone.git(), head_of(clone)
+    if conflicts := _literal(_merge_files(clone, commit)):
+        git.add("--", *conflicts)
+        git.restore("--staged", "--worktree", f"--source={head}", "--", *conflicts)
+    git.reset("--quiet")
+    plain = ("--no-ext-diff", "--no-color", f"{head}...{commit}")
+    return clone.repository.run("diff", *plain, "--", *conflicts).decode(errors="replace") if conflicts else ""
+
+
+def replay(clone: Clone, commit: str, base: str, message: str) -> str:
+    """What a commit changed, as a commit on top of `base`, which the files then hold. Where the two clash, it wins."""
+    git = clone.git()
+    git.reset("--quiet", "--hard", base)
+    if conflicts := _literal(_merge_files(clone, commit, "--strategy-option=theirs")):
+        git.add("--", *conflicts)
+    replayed = _commit_index(clone, base, message)
+    git.reset("--quiet", replayed)
+    return replayed
+
+
+def commit_all(
+    clone: Clone, parent: str, message: str, forced: Iterable[str] = (), left_out: Iterable[str] = ()
+) -> str:
+    """A commit of all the files on top of `parent`, or `parent` itself if they are alike. No ref moves.
+
+    It has the ignored files that are `forced`, and not what is `left_out`. Submodules stay as `parent` has them.
+    """
+    git, repository = clone.git(), clone.repository
+    # Git would add a folder that has a `.git` as a link to a commit that nobody else has, and not as its files.
+    while nested := [
+        path for path in repository.fields("ls-files", "-z", "--others", "--exclude-standard") if path[-1] == "/"
+    ]:
+        for path in nested:
+            delete(clone.top / path / ".git")
+    git.add("--all")
+    if present := [path for path in forced if os.path.isfile(clone.top / path)]:
+        git.add("--force", "--", *_literal(present))
+    git.reset("--quiet", parent, "--", ":(glob)**/__pycache__/**", *_literal(left_out))
+    return _commit_index(clone, parent, message)
+
+
+def commit_files(clone: Clone, parent: str, message: str, paths: Iterable[str]) -> str:
+    """A commit of some files, by their paths from the top, on top of `parent`. No ref moves."""
+    git = clone.git()
+    git.reset("--quiet", parent, "--", ":/")
+    git.add("--force", "--", *_literal(paths))
+    return _commit_index(clone, parent, message)
+
+
+def with_parents(clone: Clone, commit: str, other: str, message: str) -> str:
+    """A merge of two commits that has the files of the first. No ref moves."""
+    return _commit_tree(clone, f"{commit}^{{tree}}", [commit, other], message)
+
+
+def head_of(clone: Clone) -> str:
+    return clone.repository.run("rev-parse", "HEAD").decode().strip()
+
+
+def set_branch(repository: Repository, branch: str, commit: str | None) -> None:
+    """Point one of b2m's own branches at a commit, or delete it."""
+    git, ref = Porcelain(repository.top), f"refs/heads/{branch}"
+    if commit:
+        git.update_ref(ref, commit)
+    else:
+        with suppress(GitFailed):  # A branch that stays is only clutter, which `b2m prune` removes.
+            git.update_ref("-d", ref)
+
+
+def _merge_files(clone: Clone, commit: str, *options: str) -> list[str]:
+    """Merge into the index and the files. Returns those in conflict."""
+    settled = ("--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", "--no-squash")
+    try:
+        clone.git().merge("--quiet", *settled, *options, commit)
+    except GitFailed:
+        if not (conflicts := clone.repository.fields("diff", "-z", "--name-only", "--diff-filter=U")):
+            raise
+        return conflicts
+    return []
+
+
+def _commit_index(clone: Clone, parent: str, message: str) -> str:
+    tree = clone.git().write_tree()
+    is_same = tree == clone.repository.ask("rev-parse", f"{parent}^{{tree}}")
+    return parent if is_same else _commit_tree(clone, tree, [parent], message)
+
+
+def _commit_tree(clone: Clone, tree: str, parents: Sequence[str], message: str) -> str:
+    words = [word for parent in parents for word in ("-p", parent)]
+    return str(clone.git().commit_tree(*(["--gpg-sign"] if clone.lender.signs else []), *words, "-m", message, tree))
+
+
+def _literal(paths: Iterable[str]) -> list[str]:
+    return [f":(literal){path}" for path in paths]

@@ -1,0 +1,135 @@
+"""A record of every file in a clone, by which all that was done there since can be found and deleted.
+
+Git's index would not do: it misses an edit that keeps a file's size and times to the second, and it knows nothing of
+what `setup` made. A stamp here covers the inode's change time in nanoseconds, which no program can set back.
+"""
+
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from hashlib import file_digest
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from b2m.host.system.deleting import delete
+
+Stamps = dict[bytes, int]
+
+
+class Manifest(Struct):
+    """Paths are from the clone's top.
+
+    `tracked` is what git checked out. `made` is what `setup` added, when all that it depends on had the digest `key`.
+    Package managers link one file into many checkouts, which changes its stamp, so `linked` has the contents of those.
+    `unignored` is the part of `made` that git has to be told to ignore.
+    """
+
+    config: str = ""
+    tracked: Stamps = field(default_factory=dict)
+    key: str | None = None
+    made: Stamps = field(default_factory=dict)
+    linked: dict[bytes, bytes] = field(default_factory=dict)
+    unignored: list[bytes] = field(default_factory=list)
+    size: int = 0
+
+    def sweep(self, top: Path) -> list[bytes]:
+        """Delete all that is not as recorded. Returns the tracked paths that are missing afterwards."""
+        kept, self.size = set(), 0
+
+        def is_kept(path: bytes, status: os.stat_result) -> bool:
+            if _stamp(status) in (self.tracked.get(path), self.made.get(path)) or self._is_relinked(top, path, status):
+                kept.add(path)
+                self.size += status.st_size
+                return True
+            delete(os.fsdecode(os.path.join(bytes(top), path)))
+            return False
+
+        for _ in _walk(bytes(top), b"", is_kept):
+            pass
+        self._note_loss(top, self.made.keys() - kept)
+        return list(self.tracked.keys() - kept)
+
+    def note_checkout(self, top: Path, paths: Iterable[bytes]) -> None:
+        """Git has just written or removed these tracked paths."""
+        touched = {folder for path in paths for folder in _with_folders(path)}
+        now = {path: status for path in touched if (status := _status(top, path))}
+        for path in touched:
+            self.tracked.pop(path, None)
+        self.tracked |= {path: _stamp(status) for path, status in now.items()}
+        self.size += sum(status.st_size for status in now.values())
+        self._note_loss(top, [path for path in touched & self.made.keys() if self.made[path] != self.tracked.get(path)])
+
+    def note_setup(self, top: Path, key: str, before: Stamps) -> None:
+        """`setup` has just run. `before` is what `stamps` gave before it."""
+        self.key = key
+        for path, status in _walk(bytes(top), b"", lambda *_: True):
+            if path not in before:
+                self.made[path] = _stamp(status)
+                self.size += status.st_size
+                if stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
+                    self.linked[path] = _contents(top, path, status)
+
+    def forget_setup(self, top: Path) -> None:
+        """Delete what `setup` made, so that it runs again as in a fresh clone."""
+        folders = {folder for path in self.tracked for folder in _with_folders(path)} if self.made else set()
+        for path in self.made:
+            if path not in folders:
+                delete(top / os.fsdecode(path))
+        self.key, self.made, self.linked, self.unignored = None, {}, {}, []
+
+    def _note_loss(self, top: Path, lost: Iterable[bytes]) -> None:
+        # Python rewrites bytecode as it likes, and does as well without it.
+        if any(b"__pycache__" not in path.split(b"/") for path in lost):
+            self.forget_setup(top)
+
+    def _is_relinked(self, top: Path, path: bytes, status: os.stat_result) -> bool:
+        if (
+            same := path in self.linked
+            and stat.S_ISREG(status.st_mode)
+            and self.linked[path] == _contents(top, path, status)
+        ):
+            self.made[path] = _stamp(status)
+        return same
+
+
+def stamps(top: Path) -> Stamps:
+    return {path: _stamp(status) for path, status in _walk(bytes(top), b"", lambda *_: True)}
+
+
+def _walk(
+    top: bytes, inside: bytes, wanted: Callable[[bytes, os.stat_result], bool]
+) -> Iterator[tuple[bytes, os.stat_result]]:
+    """All that is `wanted`, folders before their contents, and without the clone's own `.git`."""
+    with os.scandir(os.path.join(top, inside)) as listing:
+        entries = [(inside + entry.name, entry.stat(follow_symlinks=False)) for entry in listing]
+    for path, status in entries:
+        if path != b".git" and wanted(path, status):
+            yield path, status
+            if stat.S_ISDIR(status.st_mode):
+                yield from _walk(top, path + b"/", wanted)
+
+
+def _stamp(status: os.stat_result) -> int:
+    """A folder's times change with its contents, which have stamps of their own."""
+    if stat.S_ISDIR(status.st_mode):
+        return status.st_mode
+    return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, status.st_mode))
+
+
+def _status(top: Path, path: bytes) -> os.stat_result | None:
+    try:
+        return os.lstat(os.path.join(bytes(top), path))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def _contents(top: Path, path: bytes, status: os.stat_result) -> bytes:
+    with open(os.path.join(bytes(top), path), "rb") as file:
+        return status.st_mode.to_bytes(4) + file_digest(file, "sha256").digest()
+
+
+def _with_folders(path: bytes) -> Iterator[bytes]:
+    while path:
+        yield path
+        path = path.rpartition(b"/")[0]

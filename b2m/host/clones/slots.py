@@ -1,0 +1,113 @@
+"""The numbered folders in which a repository's clones live between uses.
+
+They lie in the user's cache folder, and not in the repository: tools look upward for `node_modules` and `conftest.py`.
+A slot is in use while its folder is locked. Taking, making and deleting slots is done under the lock of their parent.
+"""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from hashlib import sha256
+from itertools import count
+from pathlib import Path
+
+from b2m.host.clones.clone import SIZE
+from b2m.host.git.repository import Repository
+from b2m.host.system.deleting import delete
+from b2m.host.system.writes import write_lock
+from b2m.kernel.messages.errors import Refusal
+
+# A slot that has this file holds an agent's work that is on no branch yet. It is neither reused nor deleted.
+UNSAVED = "unsaved"
+_LENDER = "lender"
+
+
+@contextmanager
+def slot(repository: Repository, role: str) -> Iterator[Path]:
+    """A slot that nobody else is using, and that was last used in the same role. Its name is its number."""
+    folder = folder_of(repository)
+    with ExitStack() as stack:
+        with write_lock(folder):
+            (folder / _LENDER).write_bytes(os.fsencode(repository.common_folder))
+            for number in count(1):
+                if not (found := folder / str(number)).exists():
+                    (found / role).mkdir(parents=True)
+                if (found / role).exists() and not (found / UNSAVED).exists() and _lock(found, stack):
+                    break
+        os.utime(found)
+        yield found
+
+
+def idle(folder: Path) -> Iterator[Path]:
+    """The slots in a repository's folder that are not in use. Each is locked until the next is asked for."""
+    with write_lock(folder):
+        for found in sorted(folder.glob("[0-9]*")):
+            with ExitStack() as stack:
+                if _lock(found, stack):
+                    yield found
+
+
+def clear(repository: Repository) -> None:
+    """Delete a repository's idle slots."""
+    for found in idle(folder_of(repository)):
+        if not (found / UNSAVED).exists():
+            delete(found)
+
+
+def trim(repository: Repository, most_bytes: float) -> None:
+    """Delete idle slots of any repository: those whose repository is gone, then the oldest until the rest fit."""
+    with suppress(FileNotFoundError):  # Another process is trimming too, and will finish the job.
+        slots = sorted(folder_of(repository).parent.glob("*/[0-9]*"), key=os.path.getmtime, reverse=True)
+        total, doomed = 0, set()
+        for found in slots:
+            if not os.path.isdir((found.parent / _LENDER).read_bytes()) or total + size(found) > most_bytes:
+                doomed.add(found)
+            else:
+                total += size(found)
+        for folder in {found.parent for found in doomed}:
+            for found in idle(folder):
+                if found in doomed and not (found / UNSAVED).exists():
+                    delete(found)
+            if os.listdir(folder) == [_LENDER] and not os.path.isdir((folder / _LENDER).read_bytes()):
+                delete(folder)
+
+
+def size(slot: Path) -> int:
+    """The bytes that a slot held when it was last made ready."""
+    try:
+        return int((slot / SIZE).read_text())
+    except (FileNotFoundError, ValueError):
+        return 0
+
+
+def folder_of(repository: Repository) -> Path:
+    name = sha256(os.fsencode(repository.common_folder)).hexdigest()[:12]
+    cache = os.environ.get("XDG_CACHE_HOME", "")
+    homes = (
+        Path(cache if os.path.isabs(cache) else os.path.expanduser("~/.cache"), "b2m"),
+        Path(tempfile.gettempdir(), f"b2m-{os.getuid()}"),
+    )
+    for home in map(Path.resolve, homes):
+        if not home.is_relative_to(repository.top):
+            with suppress(OSError):  # The home folder may be read-only, as in a container. Then the next place serves.
+                home.mkdir(0o700, parents=True, exist_ok=True)
+                if home.stat().st_uid == os.getuid() and os.access(home, os.W_OK):
+                    (home / name).mkdir(exist_ok=True)
+                    return home / name
+    raise Refusal(
+        "There is no place for a clone outside the repository.", "Set XDG_CACHE_HOME to a folder of your own."
+    )
+
+
+def _lock(folder: Path, stack: ExitStack) -> bool:
+    """Lock a slot until `stack` closes, unless it is in use."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return False
+    stack.callback(os.close, descriptor)
+    return True

@@ -1,0 +1,82 @@
+"""A clone's submodules. Each is a private clone too, of the lender's own copy where there is one."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from b2m.host.clones.git_folder import Lender
+from b2m.host.git.porcelain import Porcelain
+from b2m.host.git.repository import GitFailed, Repository
+from b2m.host.system.deleting import delete
+
+GITLINK = "160000"
+
+
+def declared(repository: Repository, commit: str) -> dict[str, str]:
+    """The name of each submodule that a commit's `.gitmodules` lists, by its path."""
+    listing = repository.ask(
+        "config", "--null", "--blob", f"{commit}:.gitmodules", "--get-regexp", r"^submodule\..*\.path$"
+    )
+    entries = (entry.partition("\n") for entry in (listing or "").split("\0") if entry)
+    return {path: key.removeprefix("submodule.").removesuffix(".path") for key, _, path in entries}
+
+
+def pinned(repository: Repository, commit: str) -> Iterator[tuple[str, str, str]]:
+    """The path, name and commit of each submodule. A stale entry of `.gitmodules` has no commit, and is passed over."""
+    if names := declared(repository, commit):
+        for entry in repository.fields("--literal-pathspecs", "ls-tree", "-z", commit, "--", *names):
+            header, _, path = entry.partition("\t")
+            if header.startswith(GITLINK) and path in names:
+                yield path, names[path], header.split()[2]
+
+
+def undeclared(repository: Repository, old: str, new: str) -> list[str]:
+    """The links to commits that a change adds or moves, and that `.gitmodules` does not list."""
+    fields = repository.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new)
+    links = [path for header, path in zip(fields[::2], fields[1::2], strict=True) if header.split()[1] == GITLINK]
+    return [path for path in links if path not in declared(repository, new)]
+
+
+def check_out(lender: Lender, top: Path, commit: str) -> None:
+    """The lender's copy needs no network, and has the commits that were never pushed."""
+    clone = Repository(top, "", top / ".git", top / ".git")
+    for path, _, id in pinned(clone, commit):
+        delete(top / path)
+        (top / path).mkdir()
+        if inner := _lender_of(lender, path, id):
+            with suppress(GitFailed):  # This only lets `git submodule` list it. An entry with no URL cannot be.
+                Porcelain(top).submodule("init", "--quiet", "--", path)
+            inner.write_git_folder(top / path, id)
+            Porcelain(top / path).reset("--quiet", "--hard")
+            check_out(inner, top / path, id)
+        else:
+            Porcelain(top).submodule("update", "--quiet", "--init", "--recursive", "--checkout", "--", path)
+
+
+def patch(lender: Lender, top: Path, base: str, prefix: str = "") -> bytes:
+    """All that changed inside the submodules since `base`, which no commit of the clone itself can hold.
+
+    Each gets a new `.git` first. One that the lender lacks cannot, so it loses its `.git`, and its changes go unseen.
+    """
+    found = b""
+    for path, _, id in pinned(lender.repository, base):
+        folder = top / path
+        if not folder.is_dir() or folder.resolve() != folder:
+            continue
+        if not (inner := _lender_of(lender, path, id)):
+            delete(folder / ".git")
+            continue
+        inner.write_git_folder(folder, id)
+        git, inside = Porcelain(folder), f"{prefix}{path}/"
+        git.reset("--quiet")
+        found += patch(inner, folder, id, inside)
+        git.add("--all")
+        plain = ("--binary", "--no-ext-diff", "--no-color", f"--src-prefix=a/{inside}", f"--dst-prefix=b/{inside}")
+        found += git.diff("--cached", *plain, id, stdout_as_string=False, strip_newline_in_stdout=False)
+    return found
+
+
+def _lender_of(lender: Lender, path: str, commit: str) -> Lender | None:
+    folder = lender.repository.top / path
+    inner = Repository.find(folder) if (folder / ".git").exists() else None
+    return Lender(inner) if inner and inner.commit(commit) else None

@@ -1,0 +1,24 @@
+"""What sets a scratch checkout apart from a person's own."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from b2m.host.project.project import Project
+
+# An agent's clones are kept apart from those that give verdicts. A `temporary` one is not kept warm.
+Role = Literal["agent", "check", "temporary"]
+
+
+class Isolation(Struct, frozen=True):
+    """`source` is the person's project, and `slot` the folder that b2m keeps for this clone, named by its number."""
+
+    source: "Project"
+    role: Role
+    slot: Path
+    port: int | None
+
+    def variables(self) -> dict[str, str]:
+        return {"B2M_SLOT": self.slot.name} | ({"B2M_PORT": str(self.port)} if self.port else {})
