@@ -197,7 +197,7 @@ def test_a_branch_that_moves_meanwhile_is_merged_and_checked_again(sketch):
     solve(sketch)
     solve(sketch, "left", also={"litter": ""}, branch="rival")
     sketch.git("switch", "--quiet", "work")
-    (sketch.home / "meddle.sh").write_text("git update-ref refs/heads/main rival\n")
+    (sketch.home / "meddle.sh").write_text(f"git -C {shlex.quote(str(sketch.root))} update-ref refs/heads/main rival\n")
     assert "slow" in "".join(sketch.data("land", exits=1)["errors"])
     assert tip(sketch) == tip(sketch, "rival")
 

@@ -199,8 +199,8 @@ def test_a_run_starts_from_what_main_gained_though_the_branch_is_busy(sketch):
 def test_a_kill_while_the_files_change_leaves_the_branch_and_its_checkout_together(box, move):
     box.put(".git/info/attributes", "new/file filter=slow\n")
     wait = "touch ~/begun; until test -e ~/go; do sleep 0.05; done"
-    # Scratch checkouts, whose .git is a file, are not held up.
-    box.git("config", "filter.slow.smudge", f"if test -d .git; then {wait}; fi; cat")
+    # Clones, which have a lender's objects, are not held up.
+    box.git("config", "filter.slow.smudge", f"if ! test -e .git/objects/info/alternates; then {wait}; fi; cat")
     with box.spawn("land", "work", start_new_session=True) as process:
         assert soon((box.home / "begun").exists, 60)
         os.killpg(process.pid, signal.SIGKILL)

@@ -12,9 +12,8 @@ def test_an_agent_that_deletes_its_worktree_brings_no_git_command_into_a_persons
     agent = f'cd .. && rm -rf "$OLDPWD" && {sketch.tally("deleted")}'
     report = sketch.data("run", "--agent", agent, "--attempts", 1, exits=1)
     assert sketch.count("deleted") == 3
-    # The run went on to its end: a crash also exits 1 and leaves the checkout alone.
     assert (report["dead_ends"], report["open"]) == (0, ["right", "top"])
-    assert [(tried["contract"], tried["outcome"]) for tried in report["history"]] == [("right", "refused")]
+    assert [(tried["contract"], tried["outcome"]) for tried in report["history"]] == [("right", "crashed")] * 3
     assert sketch.git("branch", "--show-current") == "main"
     assert sketch.get("draft") == "mine\n"
     assert sketch.git("status", "--porcelain") == "?? draft"
