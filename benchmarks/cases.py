@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks import commands, swarms
+from benchmarks import commands, journals, swarms
 from benchmarks.graphs import FERMAT, reached_from
 from benchmarks.projects import Project, Shape
 from benchmarks.report import Row
@@ -210,6 +210,20 @@ def swarm(bench: Bench) -> Iterator[Row]:
     [seconds] = in_turns(bench.rounds, swarms.run(swarms.Repository(bench.store / "swarm"), size, jobs, sleep))
     work = f"`run -j {jobs}`, {size} contracts, an agent that sleeps {sleep} s"
     yield Row(work, seconds, "the sleeping alone", math.ceil(size / jobs) * sleep, bar=1.5)
+
+
+@case()
+def status(bench: Bench) -> Iterator[Row]:
+    """The status of a very long run."""
+    project, attempts = bench.project(Shape(30, half_open=True)), bench.scaled(10_000)
+    file = journals.write(project.root, attempts)
+    ours = commands.b2m(project, "status", is_right=lambda report: len(report["landed"]) == attempts)
+    parse = "import json, sys; print(len([json.loads(line) for line in open(sys.argv[1]) if line[-1].isspace()]))"
+    count = attempts * journals.EVENTS_EACH
+    theirs = Command([sys.executable, "-c", parse, str(file)], project.root, lambda output: int(output) == count + 1)
+    our_seconds, their_seconds = in_turns(bench.rounds, ours, theirs)
+    yield Row(f"`status`, {count:,} events", our_seconds, bar=1)
+    yield Row("The same", our_seconds, "Python's `json`, only parsing them", their_seconds)
 
 
 @case()

@@ -18,7 +18,9 @@ _SECTIONS = {
     | {"cache": "cache"},
     "Change it": dict.fromkeys(["init", "publish", "submit", "abandon", "revise", "deprecate"], "changing")
     | {"law": "laws"},
-    "Put agents to work": dict.fromkeys(["frame", "land", "run"], "agents") | {"mcp": "mcp", "serve": "serve"},
+    "Put agents to work": dict.fromkeys(["frame", "land", "run"], "agents")
+    | dict.fromkeys(["status", "prune"], "runs")
+    | {"mcp": "mcp", "serve": "serve"},
     "Ask a model": {"judge": "judge", "plan": "plan", "race": "race"},
     "Read it": dict.fromkeys(["show", "search", "graph", "schema"], "reading")
     | {"stats": "stats"}

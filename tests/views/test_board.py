@@ -40,3 +40,15 @@ def test_a_red_gate_is_not_said_to_have_left_no_record(sketch):
 def test_an_agent_that_gives_up_is_quoted(sketch):
     said = sketch.says("run", "--agent", "b2m abandon right --reason 'too hard'", "--attempts", 1, exits=1)
     assert "right: gave-up: too hard" in said
+
+
+def test_a_reader_that_goes_away_does_not_harm_the_run(sketch):
+    with sketch.spawn("run", "--agent", SOLVE, "--events") as process:
+        process.stdout.close()
+        process.stderr.close()
+    assert (process.returncode, sketch.get("src/right")) == (0, "good\n")
+
+
+def test_a_run_needs_no_stderr_and_speaks_only_of_its_scope(sketch):
+    said = sketch.says("run", "--agent", SOLVE, "--under", "right", preexec_fn=lambda: os.close(2))
+    assert 'Nothing under "right" is left Open.' in said

@@ -1,10 +1,11 @@
 """The commands that put agents to work."""
 
+import sys
 from typing import Any
 
 import click
 
-from b2m.cli.shared import board, options, output
+from b2m.cli.shared import options, output
 from b2m.kernel.agents.frame import BUDGET
 from b2m.views.blocks import printable
 from b2m.views.terminal import agents as views
@@ -93,18 +94,32 @@ def land(json: bool, **arguments: Any) -> None:
 @click.option("--allow-revise", is_flag=True, help="Land attempts that revise or deprecate merged contracts.")
 @click.option("--read-turn", is_flag=True, help="Always ask the agent first what it needs to read.")
 @click.option("--dry-run", is_flag=True, help="Verify the branch and show what would be started.")
+@click.option("--events", is_flag=True, help="Print each event as a line of JSON. With --json, the report comes last.")
 def run(
-    dir: str | None, json: bool, agent: str | None, under: str | None, onto: str | None, dry_run: bool, **limits: Any
+    dir: str | None,
+    json: bool,
+    agent: str | None,
+    under: str | None,
+    onto: str | None,
+    dry_run: bool,
+    events: bool,
+    **limits: Any,
 ) -> None:
     """Work the frontier with agents until nothing is left to try.
 
     Each attempt gets its own clone, and lands only if it passes every check. The agent runs with your rights.
     """
+    from b2m.cli.shared import board
     from b2m.kernel.runs.jobs import Limits
     from b2m.ops.runner.run import run
+    from b2m.views.terminal.runs import summary
 
-    with board.watching() as watcher:
+    with board.watching(events) as watcher:
         result = run(
             dir, agent=agent, limits=Limits(**limits), under=under, onto=onto, dry_run=dry_run, watcher=watcher
         )
-    output.report(result, views.run, json, result.ok)
+    if events and not json:
+        with board.unheeded(sys.stderr):
+            output.say(summary(result, under), err=True)
+        raise click.exceptions.Exit(0 if result.ok else 1)
+    output.report(result, lambda report: summary(report, under), json, result.ok)

@@ -51,7 +51,7 @@ def fail(errors: list[str], json: bool, code: int = 1) -> int:
 
 def say(report: Iterable[Block], err: bool = False) -> None:
     stream = sys.stderr if err else sys.stdout
-    if not stream.isatty():
+    if stream is None or not stream.isatty():
         click.echo(blocks.plain(report).encode(), nl=False, err=err)
         return
     from rich.console import Console

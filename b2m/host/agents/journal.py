@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from b2m.host.git.repository import Repository
-from b2m.kernel.runs.events import Event
+from b2m.kernel.runs.events import Event, RunStarted
 from b2m.kernel.runs.jobs import Job
 
 JOURNAL = "journal.jsonl"
@@ -25,6 +25,19 @@ def runs_folder(repository: Repository) -> Path:
 def runs(repository: Repository) -> list[Path]:
     """The folder of each run that has a journal, oldest first."""
     return sorted(file.parent for file in runs_folder(repository).glob(f"*/{JOURNAL}"))
+
+
+def runs_of(repository: Repository) -> dict[Path, RunStarted]:
+    """The same for this project alone, each with its first event."""
+    found = {}
+    for run in runs(repository):
+        # A journal that is being pruned, or has no whole first line yet, tells of no run.
+        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError), (run / JOURNAL).open("rb") as file:
+            line = file.readline()
+            start = _decoder.decode(line)
+            if line.endswith(b"\n") and isinstance(start, RunStarted) and start.project == repository.prefix:
+                found[run] = start
+    return dict(sorted(found.items(), key=lambda item: item[1].time))
 
 
 def attempt_folder(run: Path, job: Job) -> Path:

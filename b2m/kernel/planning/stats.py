@@ -42,12 +42,14 @@ class Stats(Struct, frozen=True):
     """What `stats` reports.
 
     `contracts` and the counts of criteria cover live contracts. Attempts and judgements cover all.
+    `calls` are those of agents, in the runs whose journals are kept.
     """
 
     structural: bool
     status: dict[Status, int]
     attempts: int
     dead_ends: int
+    calls: int
     criteria: int
     name_only_share: float | None
     judged: int
@@ -58,7 +60,9 @@ class Stats(Struct, frozen=True):
     errors: list[str]
 
 
-def stats(map_: Map, standing: Standing, judgements: Judgements, warnings: list[str], *, structural: bool) -> Stats:
+def stats(
+    map_: Map, standing: Standing, judgements: Judgements, warnings: list[str], *, structural: bool, calls: int = 0
+) -> Stats:
     """Count a project's contracts, attempts and judged criteria.
 
     `judgements` holds the newest of each submission, by its key.
@@ -72,6 +76,7 @@ def stats(map_: Map, standing: Standing, judgements: Judgements, warnings: list[
         status={status: len(standing.having(status)) for status in get_args(Status)},
         attempts=sum(row.attempts for row in tallies),
         dead_ends=sum(row.dead_ends for row in tallies),
+        calls=calls,
         criteria=criteria,
         name_only_share=sum(row.name_only for row in live) / criteria if criteria else None,
         judged=len(judgements),

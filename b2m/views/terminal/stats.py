@@ -17,6 +17,8 @@ def stats(report: Stats) -> Blocks:
     yield Line(f"Contracts: {', '.join(f'{count:,} {status}' for status, count in report.status.items())}.")
     yield from caveat(report.structural)
     yield Line(f"Attempts: {report.attempts:,}, with {counted(report.dead_ends, 'dead end')}.")
+    if report.calls:
+        yield Line(f"Calls of agents: {report.calls:,}, in the runs whose logs are kept.")
     if report.name_only_share is None:
         yield Line("Criteria: none.")
     else:

@@ -1,0 +1,60 @@
+"""The commands about what runs leave behind."""
+
+import sys
+import time
+from typing import Any
+
+import click
+from msgspec import structs
+
+from b2m.cli.shared import options, output
+from b2m.views.terminal import runs as views
+
+_REFRESH_SECONDS = 1
+
+
+@options.command("status", "status --follow")
+@click.option("--run", metavar="ID", help="An earlier run. Default: the newest, or the one that is still going.")
+@click.option("--follow", is_flag=True, help="Show each change until the run is over. With --json, one object a line.")
+def status(json: bool, follow: bool, **arguments: Any) -> None:
+    """Show what needs you, and what a run is doing or did.
+
+    It reads the run's journal, and runs no gates.
+    """
+    from b2m.ops import status
+
+    redraws, shown = follow and not json and sys.stdout.isatty(), None
+    for overview in status.follow(**arguments):
+        timeless = structs.replace(
+            overview, seconds=0, working=[structs.replace(row, seconds=0) for row in overview.working]
+        )
+        if redraws:
+            click.clear()
+        if redraws or timeless != shown:
+            output.report(overview, views.status, json)
+        if not follow or overview.state != "running":
+            return
+        shown = timeless
+        time.sleep(_REFRESH_SECONDS)
+
+
+@options.command("prune --dry-run", "prune --older-than 3")
+@click.option(
+    "--older-than",
+    type=options.FiniteRange(min=0),
+    default=14,
+    show_default=True,
+    metavar="DAYS",
+    help="Remove the logs of runs that ended this long ago.",
+)
+@click.option("--dry-run", is_flag=True, help="Show what would be removed.")
+def prune(json: bool, **arguments: Any) -> None:
+    """Remove old logs, and the attempt branches of Done contracts.
+
+    Work that a person or the next run could still want is kept.
+    """
+    from b2m.ops.prune import prune
+
+    with output.spinner():
+        result = prune(**arguments)
+    output.report(result, views.pruned, json)

@@ -1,0 +1,88 @@
+"""`b2m status`. It runs no gates, and asks git only what has changed since the run."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from b2m.host.agents import journal
+from b2m.host.git.repository import Repository
+from b2m.host.project.base import main_branch
+from b2m.host.project.project import Project, Where
+from b2m.kernel.messages.errors import Refusal, listed
+from b2m.kernel.records.paths import LOG, kind_at
+from b2m.kernel.runs.events import RunStarted
+from b2m.kernel.runs.jobs import BRANCHES
+from b2m.kernel.runs.ledger import Ledger
+from b2m.kernel.runs.overview import Overview, Since, overview
+
+
+def status(dir: Where = None, *, run: str | None = None) -> Overview:
+    """The run with that id, or else the project's newest, where one that is still going comes first."""
+    return next(follow(dir, run=run))
+
+
+def follow(dir: Where = None, *, run: str | None = None) -> Iterator[Overview]:
+    """The same as it is each time that it is asked for, until the run is over. No event is read twice."""
+    project = Project.open(dir)
+    runs = journal.runs_of(project.repository) if project.repository else {}
+    if not (folder := _chosen(list(runs), run)):
+        yield Overview()
+        return
+    start = runs[folder]
+    has_successor = any(other.branch == start.branch and other.time > start.time for other in runs.values())
+    ledger, position = Ledger(), 0
+    while True:
+        # This is asked first, or a run that ends in between would seem to have been killed.
+        is_live = journal.is_live(folder)
+        news, position = journal.read(folder, position)
+        for event in news:
+            ledger.add(event)
+        since = _since(project, start, ledger, has_successor)
+        yield (seen := overview(ledger, since, is_live=is_live, now=time.time(), logs=str(folder)))
+        if seen.state != "running":
+            return
+
+
+def _chosen(runs: list[Path], id: str | None) -> Path | None:
+    newest_first = runs[::-1]
+    if id is None:
+        return next(filter(journal.is_live, newest_first), runs[-1] if runs else None)
+    if found := next((run for run in runs if run.name == id), None):
+        return found
+    known = listed([run.name for run in newest_first], 10)
+    raise Refusal(f'This project has no run "{id}".', f"Its newest are: {known}." if runs else "`b2m run` starts one.")
+
+
+def _since(project: Project, start: RunStarted, ledger: Ledger, has_successor: bool) -> Since:
+    repository = project.require_repository()
+    names = [start.branch, *([main_branch(repository, project.records.settings.main)] if start.onto else [])]
+    tips = [tip for name in names if (tip := repository.commit(f"refs/heads/{name}"))]
+    filters = (f"--no-merged={tip}" for tip in tips)
+    listing = repository.ask(
+        "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", *filters, f"refs/heads/{BRANCHES}/"
+    )
+    unlanded = dict(line.split() for line in (listing or "").splitlines())
+    seen = ledger.tip.commit if ledger.tip else None
+    answered = {name for tip in tips if seen and tip != seen for name in _answered(repository, seen, tip)}
+    return Since(unlanded, answered, has_successor)
+
+
+def _answered(repository: Repository, seen: str, tip: str) -> Iterator[str]:
+    """The contracts that `tip` has edited, deprecated or submitted to, and the commit `seen` had not."""
+
+    def changed(*commits: str) -> set[str]:
+        # If git has collected the run's commit, nothing is known to be answered.
+        names = repository.ask("diff", "-z", "--name-only", "--no-renames", "--no-relative", *commits, "--")
+        prefix = repository.prefix
+        return {path.removeprefix(prefix) for path in (names or "").split("\0") if path.startswith(prefix)}
+
+    # The first alone has what only the run did, and the second what a squash merge took from the run.
+    for path in changed(seen, tip) & changed(f"{seen}...{tip}"):
+        match kind_at(path):
+            case "contract":
+                yield Path(path).stem
+            case "submission":
+                yield path.split("/")[1]
+            case "log":
+                log = repository.ask("cat-file", "blob", f"{tip}:{repository.prefix}{LOG}") or ""
+                yield from (words[0] for line in log.removeprefix("\ufeff").splitlines() if (words := line.split()))
