@@ -9,7 +9,7 @@ from pathlib import Path
 from b2m.host.agents import journal, recovery
 from b2m.host.checkouts.branch import Branch
 from b2m.host.checkouts.scratch import scratch_checkout
-from b2m.host.checkouts.workspace import SUBMODULE_WORK
+from b2m.host.clones.keeping import SUBMODULE_WORK
 from b2m.host.git.porcelain import Porcelain, is_ancestor, worktrees
 from b2m.host.git.repository import GitFailed
 from b2m.host.project.environment import refuse_reentry
