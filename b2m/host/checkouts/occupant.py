@@ -62,8 +62,11 @@ def idle_checkout(repository: Repository, branch: str, old: str, new: str) -> Re
 
 def _has_checked_out(repository: Repository, folder: Path, ref: str) -> bool:
     # The file spares a call for each detached scratch checkout. With reftables, it does not hold the true name.
-    is_symbolic = _text(folder / "HEAD").startswith("ref:")
-    return is_symbolic and repository.ask(f"--git-dir={folder}", "symbolic-ref", "--quiet", "HEAD") == ref
+    if not _text(folder / "HEAD").startswith("ref:"):
+        return False
+    # A failure must not read as "no", or the branch would move and leave its checkout behind.
+    current = repository.run(f"--git-dir={folder}", "branch", "--show-current")
+    return f"refs/heads/{os.fsdecode(current).strip()}" == ref
 
 
 def _checkout_of(repository: Repository, folder: Path, branch: str) -> Repository | None:
@@ -79,7 +82,7 @@ def _checkout_of(repository: Repository, folder: Path, branch: str) -> Repositor
         top = folder / (repository.ask(there, "config", "core.worktree") or "..")
     if (checkout := Repository.find(top)) and checkout.own_folder == folder.resolve():
         return checkout
-    if is_linked and not (folder / "locked").exists():
+    if is_linked and not (folder / "locked").exists() and not (top / ".git").is_file():
         return None
     cause = f'"{branch}" is checked out in a working tree of {folder} that cannot be found from here.'
     raise Busy(cause, "Run b2m in that working tree, or switch it to another branch.")

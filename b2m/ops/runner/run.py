@@ -114,6 +114,10 @@ class _Driver:
 
     def publish(self, decisions: Iterable[Event]) -> None:
         for event in decisions:
+            if isinstance(event, events.Ended) and event.trial.paid:
+                # First, as this file is what keeps a held attempt held.
+                job = self._loop.ledger.entries[event.attempt].job
+                recovery.note_outcome(journal.attempt_folder(self._logs, job), event.trial)
             self._record.append(event)
             self._show(event)
             if isinstance(event, events.Ended):
@@ -159,5 +163,3 @@ class _Driver:
         entry = self._loop.ledger.entries[ended.attempt]
         if entry.result and entry.result.commit and not ended.trial.branch:
             set_branch(self._repository, entry.job.branch, None)
-        if ended.trial.paid:
-            recovery.note_outcome(journal.attempt_folder(self._logs, entry.job), ended.trial)

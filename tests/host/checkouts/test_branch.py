@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 
@@ -207,3 +208,10 @@ def test_a_kill_while_the_files_change_leaves_the_branch_and_its_checkout_togeth
     (box.home / "go").touch()
     assert soon(lambda: box.git("rev-parse", "main") == move[1])
     assert box.git("status", "--porcelain") == ""
+
+
+def test_a_git_call_that_fails_is_not_taken_for_a_branch_with_no_checkout(box, move):
+    failing = f'#!/bin/sh\ncase "$*" in *--git-dir=*--show-current) exit 128;; esac\nexec {shutil.which("git")} "$@"\n'
+    box.put("../home/bin/git", failing).chmod(0o755)
+    box.run("land", "work", exits=1, env={"PATH": f"{box.home / 'bin'}{os.pathsep}{box.env['PATH']}"})
+    assert (box.git("rev-parse", "main"), box.git("status", "--porcelain")) == (move[0], "")
