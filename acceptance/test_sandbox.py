@@ -1,0 +1,95 @@
+"""With `--sandbox`, agents, `setup`, gates and laws reach their own clone and little else."""
+
+import os
+import shlex
+import shutil
+import socket
+
+import pytest
+
+SOLVE = "mkdir -p src; echo good > src/$B2M_CONTRACT"
+CONNECT = "python -c 'import socket, sys; socket.create_connection((\"127.0.0.1\", sys.argv[1]), 5)'"
+
+
+def quoted(path):
+    return shlex.quote(str(path))
+
+
+def leaf(box, gate="true", settings=""):
+    box.put("b2m.toml", settings)
+    box.contract("a", f"grep -qx good src/a && {gate}", serves=None)
+    box.commit()
+
+
+def closes(box, agent, **options):
+    return box.data("run", "--sandbox", "--attempts", 1, "--agent", agent, **options)["closed"] == ["a"]
+
+
+def on_a_branch(box):
+    box.branch("work")
+    box.put("src/a", "good\n")
+    box.submission("a", files=["src/a"])
+    box.commit()
+
+
+@pytest.fixture
+def port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield server.getsockname()[1]
+
+
+def test_nothing_writes_outside_its_clone(box):
+    stray = f'{box.tally("stray")}; touch "$TMPDIR/fine"'
+    box.put("stray.sh", stray)
+    box.law("tidy", "sh stray.sh")
+    report = 'echo \'<testsuite><testcase name="t"/></testsuite>\' > "$B2M_REPORT"'
+    leaf(box, f"sh stray.sh && {report}", 'setup = "sh stray.sh && git config core.hooksPath hooks"\n')
+    meddle = f"git -C {quoted(box.root)} branch stray; touch ../../stray"
+    assert closes(box, f'{meddle}; sh stray.sh && test -s "$B2M_FRAME" && {SOLVE}')
+    assert (box.count("stray"), box.git("branch", "--list", "stray")) == (0, "")
+
+
+def test_credentials_and_sockets_are_out_of_reach(box, monkeypatch):
+    for path in (".ssh/id", ".aws/credentials", ".git-credentials", "diary/monday"):
+        box.elsewhere(box.home).put(path, "secret\n")
+    leaf(box, settings='[run]\nhidden = ["~/diary"]\n')
+    knock = "python -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"door\")'"
+    agent = f"""
+        (cat ~/.ssh/id ~/.aws/credentials ~/.git-credentials ~/diary/monday; env) | grep -x '.*secret' && exit
+        (cd ~ && {knock}) && exit
+        test "$ANTHROPIC_API_KEY" = dummy && {{ {SOLVE}; }}"""
+    env = {"GH_TOKEN": "secret", "AWS_SECRET_ACCESS_KEY": "secret", "ANTHROPIC_API_KEY": "dummy"}
+    monkeypatch.chdir(box.home)  # A socket's whole path can be too long to bind.
+    with socket.socket(socket.AF_UNIX) as door:
+        door.bind("door")
+        door.listen()
+        assert closes(box, agent, env=env | {"SSH_AUTH_SOCK": str(box.home / "door")})
+
+
+def test_an_agent_has_the_network_git_and_b2m(box, port):
+    leaf(box)
+    work = f"{SOLVE} && git add -A && git commit -qm Work && b2m submit a --file src/a && b2m verify"
+    assert closes(box, f"({CONNECT} {port} && {work}) || rm -r src")
+
+
+def test_a_denied_gate_names_the_setting_that_allows_it(box, port):
+    (box.home / "out").mkdir()
+    leaf(box, f"{{ touch ~/out/x; wrote=$?; {CONNECT} {port} && exit $wrote; }}", "[run]\nsandbox = true\n")
+    on_a_branch(box)
+    said = box.says("land", exits=1)
+    assert "`writable`" in said and "`network = true`" in said
+    box.git("switch", "--quiet", "main")
+    box.put("b2m.toml", '[run]\nsandbox = true\nnetwork = true\nwritable = ["~/out"]\n')
+    box.commit()
+    box.run("land", "work")
+    assert (box.home / "out/x").exists()
+
+
+def test_without_a_working_bwrap_only_no_sandbox_goes_on(box):
+    leaf(box, settings="[run]\nsandbox = true\n")
+    on_a_branch(box)
+    (box.home / "bin").mkdir()
+    (box.home / "bin/bwrap").symlink_to(shutil.which("false"))
+    env = {"PATH": f"{box.home / 'bin'}{os.pathsep}{box.env['PATH']}"}
+    assert "install bubblewrap" in box.finish("land", env=env).stderr.decode()
+    box.run("land", "--no-sandbox", env=env)
