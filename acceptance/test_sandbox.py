@@ -77,7 +77,8 @@ def test_a_denied_gate_names_the_setting_that_allows_it(box, port):
     leaf(box, f"{{ touch ~/out/x; wrote=$?; {CONNECT} {port} && exit $wrote; }}", "[run]\nsandbox = true\n")
     on_a_branch(box)
     said = box.says("land", exits=1)
-    assert "`writable`" in said and "`network = true`" in said
+    assert "`writable`" in said
+    assert "`network = true`" in said
     box.git("switch", "--quiet", "main")
     box.put("b2m.toml", '[run]\nsandbox = true\nnetwork = true\nwritable = ["~/out"]\n')
     box.commit()

@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 from b2m.host.gates.gates import Gates
 from b2m.host.models import models
 from b2m.host.project import judgements
+from b2m.host.project.confinement import confined
 from b2m.host.project.environment import gate_environment
 from b2m.host.project.project import Project, Where
 from b2m.host.system import processes
@@ -167,9 +168,8 @@ def _failed_checks(project: Project, file_checks: Mapping[str, str], paths: list
                 template.replace("{file}", word) if word == path else re.sub(r"""(['"]?)\{file\}\1""", word, template)
             )
             env = gate_environment(project) | {"B2M_FILE": path}
-            outcome = processes.run(
-                processes.Command(script, project.root, env, project.map.settings.timeout, keep=500)
-            )
+            check = processes.Command(script, project.root, env, project.map.settings.timeout, keep=500)
+            outcome = processes.run(confined(project, check))
             if not outcome.ok:
                 yield f"{path} fails `{template}`. {outcome.output}".strip()
                 break

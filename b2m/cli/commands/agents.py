@@ -10,6 +10,11 @@ from b2m.kernel.agents.frame import BUDGET
 from b2m.views.blocks import printable
 from b2m.views.terminal import agents as views
 
+sandbox = click.option(
+    "--sandbox/--no-sandbox",
+    default=None,
+    help="Confine agents, setup, gates and laws with bubblewrap. Default: [run] in b2m.toml.",
+)
 onto = click.option("--onto", metavar="BRANCH", help="Land there, not on the main branch. It is made if it is missing.")
 
 
@@ -38,6 +43,7 @@ def frame(json: bool, **arguments: Any) -> None:
 @onto
 @click.option("--remote", metavar="NAME", help="Land on that remote's branch, with a plain push.")
 @click.option("--allow-amendments", is_flag=True, help="For people only: accept the amendments found.")
+@sandbox
 def land(json: bool, **arguments: Any) -> None:
     """Merge a change into the main branch, if it passes every check.
 
@@ -95,6 +101,7 @@ def land(json: bool, **arguments: Any) -> None:
 @click.option("--read-turn", is_flag=True, help="Always ask the agent first what it needs to read.")
 @click.option("--dry-run", is_flag=True, help="Verify the branch and show what would be started.")
 @click.option("--events", is_flag=True, help="Print each event as a line of JSON. With --json, the report comes last.")
+@sandbox
 def run(
     dir: str | None,
     json: bool,
@@ -103,11 +110,13 @@ def run(
     onto: str | None,
     dry_run: bool,
     events: bool,
+    sandbox: bool | None,
     **limits: Any,
 ) -> None:
     """Work the frontier with agents until nothing is left to try.
 
-    Each attempt gets its own clone, and lands only if it passes every check. The agent runs with your rights.
+    Each attempt gets its own clone, and lands only if it passes every check. Without --sandbox, the agent runs
+    with your rights.
     """
     from b2m.cli.shared import board
     from b2m.kernel.runs.jobs import Limits
@@ -116,7 +125,14 @@ def run(
 
     with board.watching(events) as watcher:
         result = run(
-            dir, agent=agent, limits=Limits(**limits), under=under, onto=onto, dry_run=dry_run, watcher=watcher
+            dir,
+            agent=agent,
+            limits=Limits(**limits),
+            under=under,
+            onto=onto,
+            dry_run=dry_run,
+            sandbox=sandbox,
+            watcher=watcher,
         )
     if events and not json:
         with board.unheeded(sys.stderr):

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from b2m.host.project.base import BASE
+from b2m.host.project.confinement import confined
 from b2m.host.project.environment import AGENT, checkout_environment
 from b2m.host.project.project import Project
-from b2m.host.system import processes
+from b2m.host.sandbox.sandbox import Reach
+from b2m.host.system import interrupts, processes
 
 Turn = Literal["read", "work"]
 
@@ -49,9 +51,12 @@ class Agent:
                 on_output=partial(_append, log),
             )
             try:
-                return processes.run(command)
+                return processes.run(confined(self._project, command, "agent", Reach(readable=[file])))
             finally:
                 processes.kill_marked(f"{_FRAME}={file}")
+                if sandbox := self._project.sandbox:
+                    with interrupts.deferred():
+                        sandbox.take_back_git(command, self._env[BASE])
 
     def _file(self, kind: Turn, name: str) -> Path:
         return self._logs / (name if kind == "work" else f"{kind}-{name}")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from glob import glob
 from pathlib import Path
 
@@ -22,21 +23,25 @@ def env_parts(project: Project, env: Mapping[str, str]) -> dict[str, str]:
         "the list of installed packages": [_installed(home) for home in dict.fromkeys([project.root, repository.top])],
     }
     parts |= {f"the variable {name}": env.get(name) for name in project.records.settings.cache_env}
+    if project.sandbox:
+        parts["the sandbox"] = project.sandbox.policy.key
     return {name: digest_of(value) for name, value in parts.items()}
 
 
 def tools(project: Project, pinned: str, env: Mapping[str, str]) -> list[object]:
     """Which programs the tools in a contract's `env` are."""
+    from b2m.host.project.confinement import confined
     from b2m.host.toolchain import pins
 
     found: list[object] = []
+    confine = partial(confined, project)
     for tool, bounds in pins.pins(pinned).items():
         if program := pins.locate(tool, env["PATH"]):
             real = Path(program).resolve()
             status = real.stat()
             contents = real.read_bytes() if status.st_size < _SMALL_TOOL else (status.st_size, status.st_mtime_ns)
             # A version manager's shim stays the same while the version behind it changes.
-            says = pins.version_text(program, project.root, env) if bounds or "/shims/" in program else ""
+            says = pins.version_text(program, project.root, env, confine) if bounds or "/shims/" in program else ""
             found += (tool, _portable(str(real), project.require_repository().top), contents, says)
     return found
 

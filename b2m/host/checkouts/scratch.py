@@ -14,11 +14,12 @@ from b2m.host.clones.git_folder import Lender, exclude
 from b2m.host.clones.listed import listed_folder
 from b2m.host.clones.ports import free_ports
 from b2m.host.clones.temporary import temporary_folder
-from b2m.host.git.repository import CACHE, GATE_LOCK, MEMOS
+from b2m.host.git.repository import CACHE, GATE_LOCK, MEMOS, Repository
 from b2m.host.project.base import changes_since, main_branch
 from b2m.host.project.environment import CLONE
 from b2m.host.project.isolation import Isolation, Role
 from b2m.host.project.project import Project
+from b2m.host.sandbox.sandbox import Sandbox
 from b2m.host.system import progress
 from b2m.host.system.deleting import delete
 from b2m.host.system.processes import kill_marked
@@ -148,7 +149,9 @@ def scratch_checkout(project: Project, role: Role = "check") -> Iterator[Scratch
         if role == "check":
             links |= {CACHE: repository.common_folder / CACHE, MEMOS: slot / MEMOS}
         port = stack.enter_context(free_ports(str(slot)))
-        yield Scratch(Clone(lender, top, home, links), Isolation(source, role, slot, port))
+        inside = Repository(top, repository.prefix, top / ".git", top / ".git")
+        sandbox = Sandbox(source.policy, inside, slot, repository) if source.policy else None
+        yield Scratch(Clone(lender, top, home, links), Isolation(source, role, slot, port, sandbox))
 
 
 @contextmanager
@@ -183,7 +186,9 @@ def without(project: Project, paths: Iterable[str]) -> Iterator[None]:
     for path, place in places.items():
         shutil.move(path, place)
     yield
+    project.refuse_links_out(str(path.parent) for path in places)
     for path, place in places.items():
+        delete(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(place, path)
 

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlparse
 
 from b2m.host.clones import manifest
 from b2m.host.clones.clone import Clone
+from b2m.host.project.confinement import confined
 from b2m.host.project.environment import CLONE, foreign_to, gate_environment
 from b2m.host.project.project import Project
 from b2m.host.system import processes, progress
@@ -83,17 +84,20 @@ def _key(project: Project, carried: list[str]) -> str | None:
     inputs = [*(path for path in project.files if globs.matches(settings.setup_inputs, path)), *carried]
     contents = [(path, digest_of((project.root / path).read_bytes())) for path in inputs]
     variables = [os.environ.get(name) for name in ("PATH", *settings.cache_env)]
-    return digest_of((settings.setup, str(project.root), contents, variables))
+    sandbox = project.sandbox and project.sandbox.policy.key
+    return digest_of((settings.setup, str(project.root), sandbox, contents, variables))
 
 
 def _run(script: str, project: Project) -> None:
     progress.tell(["setup"])
     # A server that `setup` starts, in a session of its own, is meant to stay.
     env = {name: value for name, value in gate_environment(project).items() if name != CLONE}
-    finished = processes.run(processes.Command(script, project.root, env, SETUP_SECONDS))
+    finished = processes.run(confined(project, processes.Command(script, project.root, env, SETUP_SECONDS), "setup"))
     if not finished.ok:
         how = "timed out" if finished.timed_out else "failed"
-        raise SetupFailed(f"`setup` {how} in a scratch checkout.", f"Mend it in b2m.toml.\n{finished.output}")
+        hints = project.sandbox.hints(finished.output, "setup") if project.sandbox else ()
+        output = finished.output + "".join(f"\nb2m: {hint}" for hint in hints)
+        raise SetupFailed(f"`setup` {how} in a scratch checkout.", f"Mend it in b2m.toml.\n{output}")
 
 
 def _edits(clone: Clone) -> bytes:
@@ -131,7 +135,8 @@ def _python_sources(project: Project) -> Iterator[str]:
     if not pins.locate("python", env["PATH"]):
         return
     script = '"$(command -v python || command -v python3)" -c \'import sys; print("\\n".join(sys.path))\''
-    for entry in processes.run(processes.Command(script, project.root, env, 60, split=True)).stdout.splitlines():
+    probe = confined(project, processes.Command(script, project.root, env, 60, split=True))
+    for entry in processes.run(probe).stdout.splitlines():
         yield entry
         for record in Path(entry).glob("*.dist-info/direct_url.json") if entry else ():
             with suppress(OSError, ValueError, KeyError, TypeError):  # Such a record names no folder.

@@ -74,8 +74,9 @@ class Manifest(Struct):
         """Delete what `setup` made, so that it runs again as in a fresh clone."""
         folders = {folder for path in self.tracked for folder in _with_folders(path)} if self.made else set()
         for path in self.made:
-            if path not in folders:
-                delete(top / os.fsdecode(path))
+            # A commit can put a link in the place of a folder that `setup` made.
+            if path not in folders and os.path.realpath((file := top / os.fsdecode(path)).parent) == str(file.parent):
+                delete(file)
         self.key, self.made, self.linked, self.unignored = None, {}, {}, []
 
     def _note_loss(self, top: Path, lost: Iterable[bytes]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from b2m.host.project import loading
 from b2m.host.system.processes import Command, Finished, Pool
@@ -14,15 +14,21 @@ from b2m.host.toolchain import pins
 from b2m.kernel.gates.checks import Check, GateResult, measure
 from b2m.kernel.records.types import REPORT
 
+if TYPE_CHECKING:
+    from b2m.host.sandbox.sandbox import Sandbox
+
 _SETUP_NOTE = "this ran in a fresh checkout. If it needs installed packages, set `setup` in b2m.toml."
 
 
 class LocalExecutor:
     """Runs checks in one checkout on this machine. `fresh` says that it holds only what `setup` installed."""
 
-    def __init__(self, root: Path, env: Mapping[str, str], slots: int, fresh: bool) -> None:
+    def __init__(
+        self, root: Path, env: Mapping[str, str], slots: int, fresh: bool, sandbox: "Sandbox | None" = None
+    ) -> None:
         self.slots, self._pool = slots, Pool()
         self._root, self._env, self._fresh = root, env, fresh
+        self._sandbox = sandbox
         self._started: dict[str, tuple[Check, Path | None]] = {}
         self._unmet_pins: dict[str, list[str]] = {}
         self._cleanup = ExitStack()
@@ -44,10 +50,17 @@ class LocalExecutor:
         if check.workdir and not (folder.is_dir() and folder.resolve().is_relative_to(self._root)):
             env, folder = {"WORKDIR": check.workdir}, self._root
             script = 'echo "b2m: the workdir \\"$WORKDIR\\" is not a folder inside the project."; exit 1'
-        self._pool.start(key, Command(script, folder, env, check.timeout, split=check.measures))
+        self._pool.start(key, self._confined(Command(script, folder, env, check.timeout, split=check.measures), report))
 
     def wait(self) -> dict[str, GateResult]:
         return {key: self._result(*self._started.pop(key), outcome) for key, outcome in self._pool.wait().items()}
+
+    def _confined(self, command: Command, report: Path | None = None) -> Command:
+        if not self._sandbox:
+            return command
+        from b2m.host.sandbox.sandbox import Reach
+
+        return self._sandbox.confine(command, "gate", Reach(writable=[report.parent] if report else []))
 
     @cached_property
     def _reports(self) -> Path:
@@ -59,8 +72,10 @@ class LocalExecutor:
         ok = outcome.ok and not notes
         if not ok:
             if check.env not in self._unmet_pins:
-                self._unmet_pins[check.env] = list(pins.unmet(check.env, self._root, self._env))
+                self._unmet_pins[check.env] = list(pins.unmet(check.env, self._root, self._env, self._confined))
             notes += self._unmet_pins[check.env]
+            if self._sandbox:
+                notes += self._sandbox.hints(outcome.stdout + outcome.output, "gate")
             if self._fresh:
                 notes.append(_SETUP_NOTE)
             notes += _scripts_with_crlf(check, self._root)

@@ -154,7 +154,9 @@ class Gates:
         project = self._project
         discard_misleading(project)
         fresh = project.isolation is not None or AGENT in os.environ
-        executor = LocalExecutor(project.root, gate_environment(project), self._jobs or _cores(), fresh)
+        executor = LocalExecutor(
+            project.root, gate_environment(project), self._jobs or _cores(), fresh, project.sandbox
+        )
         return self._cleanup.enter_context(executor)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+from b2m.host.project.confinement import confined
 from b2m.host.project.environment import checkout_environment
 from b2m.host.project.project import Project
 from b2m.host.system import progress
@@ -71,9 +72,8 @@ class CommandModel:
                     collect()
                 file = Path(folder, str(number))
                 file.write_text(prompt, encoding="utf-8", errors="replace")
-                pool.start(
-                    file.name, Command(self._script, self._project.root, env, timeout, file, True, _MOST_ANSWER_BYTES)
-                )
+                command = Command(self._script, self._project.root, env, timeout, file, True, _MOST_ANSWER_BYTES)
+                pool.start(file.name, confined(self._project, command, "model"))
             while len(answers) < len(prompts):
                 collect()
         return [answers[str(number)] for number in range(len(prompts))]

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 if TYPE_CHECKING:
     from b2m.host.project.project import Project
+    from b2m.host.sandbox.sandbox import Sandbox
 
 # An agent's clones are kept apart from those that give verdicts. A `temporary` one is not kept warm.
 Role = Literal["agent", "check", "temporary"]
@@ -19,6 +20,7 @@ class Isolation(Struct, frozen=True):
     role: Role
     slot: Path
     port: int | None
+    sandbox: "Sandbox | None" = None
 
     def variables(self) -> dict[str, str]:
         return {"B2M_SLOT": self.slot.name} | ({"B2M_PORT": str(self.port)} if self.port else {})

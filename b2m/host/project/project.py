@@ -1,7 +1,7 @@
 """A project on the disk: its records, its map, its files and its git repository."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +22,7 @@ from b2m.kernel.records.record_set import RecordSet
 if TYPE_CHECKING:
     from b2m.host.project.isolation import Isolation
     from b2m.host.project.moves import Moves
+    from b2m.host.sandbox.sandbox import Policy, Sandbox
 
 Where: TypeAlias = "Project | os.PathLike[str] | str | None"
 
@@ -29,12 +30,18 @@ Where: TypeAlias = "Project | os.PathLike[str] | str | None"
 class Project:
     """A folder that holds `contracts/`. Its records and files are read once, when first needed.
 
-    Only a scratch checkout has an `isolation`. `remembers` lets it use and keep memos in `.git`.
+    Only a scratch checkout has an `isolation`. `remembers` lets it use and keep memos in `.git`. A person's
+    project has a `policy` if its scratch checkouts are to have a sandbox.
     """
 
     def __init__(self, root: Path, isolation: "Isolation | None" = None) -> None:
         self.root, self.isolation = root, isolation
         self.remembers = True
+        self.policy: Policy | None = None
+
+    @property
+    def sandbox(self) -> "Sandbox | None":
+        return self.isolation.sandbox if self.isolation else None
 
     @staticmethod
     def open(where: Where) -> "Project":
@@ -90,7 +97,8 @@ class Project:
 
     @cached_property
     def repository(self) -> Repository | None:
-        return Repository.find(self.root)
+        # A search could find a `.git` that sandboxed code has made in the project's folder.
+        return self.sandbox.clone if self.sandbox else Repository.find(self.root)
 
     def require_repository(self) -> Repository:
         """The repository, for a command that cannot do without."""
@@ -137,7 +145,18 @@ class Project:
     def write(self, files: Mapping[str, bytes]) -> None:
         from b2m.host.system.writes import write_all
 
+        self.refuse_links_out(files)
         write_all(self.root, files)
+
+    def refuse_links_out(self, paths: Iterable[str]) -> None:
+        """In a scratch checkout, a link may be an agent's, and b2m must not write where that leads."""
+        if not self.isolation:
+            return
+        top = self.require_repository().top
+        for path in paths:
+            real = Path(os.path.realpath(self.root / path))
+            if not real.is_relative_to(top) or ".git" in real.relative_to(top).parts:
+                raise Refusal(f"{path} lies behind a symbolic link that leads out of the checkout.", "Remove the link.")
 
 
 def _holds_contracts(folder: Path) -> bool:

@@ -3,8 +3,9 @@
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from copy import copy
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from b2m.host.system import processes
 _BOUND = r"(?:[<>]=?|[=!~]=)\s*\d[\d.*]*"
 _PIN = re.compile(rf"([A-Za-z][\w.+-]*)\s*((?:{_BOUND}(?:\s*,\s*(?=[<>=!~]))?\s*)*)")
 _PROGRAMS = {"python": ("python", "python3"), "rust": ("rustc",), "nodejs": ("node",)}
+
+# It puts a command in the checkout's sandbox, if there is one: a tool on PATH may be the checkout's own.
+Confine = Callable[[processes.Command], processes.Command]
 
 
 @cache
@@ -28,19 +32,21 @@ def locate(tool: str, path: str) -> str | None:
     return next((found for program in programs if (found := shutil.which(program, path=path))), None)
 
 
-def version_text(program: str, folder: Path, environment: Mapping[str, str]) -> str:
+def version_text(program: str, folder: Path, environment: Mapping[str, str], confine: Confine = copy) -> str:
     """What a program prints when it is asked for its version."""
     flag = {"go": "version", "java": "-version"}.get(Path(program).name, "--version")
-    return processes.run(processes.Command(shlex.join([program, flag]), folder, environment, timeout=10)).output
+    return processes.run(
+        confine(processes.Command(shlex.join([program, flag]), folder, environment, timeout=10))
+    ).output
 
 
-def unmet(env: str, folder: Path, environment: Mapping[str, str]) -> Iterator[str]:
+def unmet(env: str, folder: Path, environment: Mapping[str, str], confine: Confine = copy) -> Iterator[str]:
     """A message for each tool of `env` that is missing, or whose version is out of bounds."""
     for tool, bounds in pins(env).items():
         if not (program := locate(tool, environment["PATH"])):
             yield f"env asks for {tool}{bounds}, but {tool} is missing from PATH. Install it."
         elif bounds:
-            found = re.search(r"\d+(\.\d+)+", version_text(program, folder, environment))
+            found = re.search(r"\d+(\.\d+)+", version_text(program, folder, environment, confine))
             if found and not _fits(found[0], bounds):
                 yield f"env asks for {tool}{bounds}, but {program} is version {found[0]}. Install one that fits."
 

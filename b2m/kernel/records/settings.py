@@ -40,6 +40,10 @@ class JudgeSettings(Record, frozen=True):
 
 class RunSettings(Record, frozen=True):
     agent: Text | None = None
+    sandbox: bool = False
+    writable: Texts = ()
+    hidden: Texts = ()
+    network: bool = False
 
 
 class Settings(Record, frozen=True):

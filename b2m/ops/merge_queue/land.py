@@ -9,6 +9,7 @@ from b2m.host.checkouts.branch import Branch
 from b2m.host.checkouts.scratch import Scratch, scratch_checkout
 from b2m.host.clones.commits import head_of, merge
 from b2m.host.project.base import BASE
+from b2m.host.project.confinement import sandboxing
 from b2m.host.project.environment import refuse_reentry
 from b2m.host.project.project import Project, Where
 from b2m.kernel.agents.outcomes import Landing
@@ -38,9 +39,10 @@ def land(
     onto: str | None = None,
     remote: str | None = None,
     allow_amendments: bool = False,
+    sandbox: bool | None = None,
 ) -> Landing:
     """Merge `ref` with the main branch in a scratch checkout, check the result, and only then move the branch."""
-    project = Project.open(dir)
+    project = sandboxing(Project.open(dir), sandbox)
     refuse_reentry(project)
     if allow_amendments:
         refuse_agents()

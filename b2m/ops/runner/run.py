@@ -14,6 +14,7 @@ from b2m.host.checkouts.detour import DetouringBranch
 from b2m.host.checkouts.scratch import scratch_checkout
 from b2m.host.clones.commits import set_branch
 from b2m.host.clones.keeping import rescue
+from b2m.host.project.confinement import sandboxing
 from b2m.host.project.environment import AGENT, refuse_reentry
 from b2m.host.project.project import Project, Where
 from b2m.host.system import interrupts
@@ -41,10 +42,11 @@ def run(
     under: str | None = None,
     onto: str | None = None,
     dry_run: bool = False,
+    sandbox: bool | None = None,
     watcher: Watcher | None = None,
 ) -> Run:
     """Work the frontier of the main branch, or of `onto`, with agents until nothing is left to try."""
-    project = Project.open(dir)
+    project = sandboxing(Project.open(dir), sandbox)
     refuse_reentry(project)
     repository = project.require_repository()
     if AGENT in os.environ:

@@ -1,0 +1,30 @@
+"""The one way by which a project's commands get into the sandbox, if it has one."""
+
+from typing import TYPE_CHECKING
+
+from b2m.host.project.project import Project
+from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.records.paths import SETTINGS
+
+if TYPE_CHECKING:
+    from b2m.host.sandbox.sandbox import Purpose, Reach
+    from b2m.host.system.processes import Command
+
+
+def sandboxing(project: Project, wanted: bool | None) -> Project:
+    """A person's project, whose clones get a sandbox if that is `wanted`. With None, its settings say."""
+    # Faulty settings read as the defaults, which would quietly drop the sandbox or what it is to hide.
+    if wanted is not False and (wanted or "sandbox" in (project.text(SETTINGS, 1_000_000) or "")):
+        if faults := [str(error) for error in project.map.errors if error.path == SETTINGS]:
+            raise Refusal(f"The sandbox's settings cannot be read: {faults[0]}", f"Mend {SETTINGS}.")
+        if wanted or project.records.settings.run.sandbox:
+            from b2m.host.sandbox.sandbox import policy_of
+
+            project = Project(project.root)
+            project.policy = policy_of(project.records.settings.run, project.root)
+    return project
+
+
+def confined(project: Project, command: "Command", purpose: "Purpose" = "gate", *more: "Reach") -> "Command":
+    """A command as it must be run in a project's checkout. `more` adds paths to its sandbox."""
+    return project.sandbox.confine(command, purpose, *more) if project.sandbox else command

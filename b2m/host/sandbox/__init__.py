@@ -1,0 +1,1 @@
+"""Running a command in a clone under bubblewrap."""
