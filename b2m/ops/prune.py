@@ -78,7 +78,7 @@ class _Remains:
                 in_use.update(entry.job.branch for entry in run.entries.values())
             elif run.detour and (commit := self.branches.get(run.detour.branch)):
                 is_merged = is_ancestor(self._repository, commit, Branch(self._project, target).tip())
-                if is_merged or landed_anew(run, list(self._runs.values())):
+                if is_merged or landed_anew(run, commit, list(self._runs.values())):
                     spent.append(run.detour.branch)
         by_target: defaultdict[str, dict[str, str]] = defaultdict(dict)
         for branch in self.branches.keys() & owners.keys() - in_use:

@@ -24,8 +24,14 @@ class Pruned(Struct, frozen=True):
     warnings: list[str]
 
 
-def landed_anew(run: Ledger, runs: Sequence[Ledger]) -> bool:
-    """Whether all that a run put on its detour has since reached the real branch, in other commits."""
+def landed_anew(run: Ledger, commit: str, runs: Sequence[Ledger]) -> bool:
+    """Whether all that a run put on its detour has since reached the real branch, in other commits.
+
+    `commit` is the detour's tip. If the run did not make it, someone has added work that may be nowhere else.
+    """
+    own = {entry.landed.commit for entry in run.entries.values() if entry.landed}
+    if commit not in own and not (run.tip and run.tip.commit == commit):
+        return False
     arrived = {end.attempt for each in runs for end in each.ended if end.commit}
     landed = {id for id, entry in run.entries.items() if entry.landed}
     return bool(landed - {end.attempt for end in run.ended if end.commit}) and landed <= arrived
