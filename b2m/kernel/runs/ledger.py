@@ -50,13 +50,12 @@ class Ledger:
 
     def add(self, event: Event) -> None:
         self.time = event.time
+        # Each case that fails costs time, so the commonest events come first.
         match event:
-            case events.Started(job=job):
-                self._open(Entry(job, event.time, paid=job.exit is not None, exit=job.exit))
-            case events.Recovered(job=job):
-                self._open(Entry(job, event.time, "queued", event.paid, result=event.result))
             case events.Calling() | events.Returned() | events.Concluded() | events.Landed() | events.CheckFailed():
                 self._progress(event)
+            case events.Started(job=job):
+                self._open(Entry(job, event.time, paid=job.exit is not None, exit=job.exit))
             case events.Checking():
                 for id in self.under_way.keys() & event.attempts:
                     self.under_way[id].stage = "checking"
@@ -66,6 +65,10 @@ class Ledger:
                     entry.stage, entry.ended = "ended", event
             case events.Verified():
                 self.tip = event
+            case events.CheckEnded():
+                pass
+            case events.Recovered(job=job):
+                self._open(Entry(job, event.time, "queued", event.paid, result=event.result))
             case events.Needed(need=need):
                 self.needs[need.contract, need.kind] = need
             case events.Cleared(need=need):
