@@ -6,7 +6,9 @@ from contextlib import contextmanager, suppress
 
 from b2m.host.checkouts.branch_names import check_branch_name
 from b2m.host.checkouts.occupant import Busy, Locked, idle_checkout
+from b2m.host.checkouts.remote import Remote
 from b2m.host.checkouts.swap import swap
+from b2m.host.git.moves import landing_folder, note_landing
 from b2m.host.git.porcelain import Porcelain, is_ancestor
 from b2m.host.git.repository import GitFailed
 from b2m.host.project.base import main_branch
@@ -15,8 +17,6 @@ from b2m.host.system import interrupts
 from b2m.host.system.writes import write_lock
 from b2m.kernel.messages.errors import Refusal
 
-_FETCHED = "refs/b2m/fetched"
-_NETWORK_SECONDS = 600
 # An editor's `git status` holds the index for a moment.
 _LOCK_PAUSES = (0.2, 1.0)
 # What `git read-tree` says of a person's work that got in the way at the last moment.
@@ -29,30 +29,27 @@ class Branch:
     def __init__(self, project: Project, name: str | None = None, remote: str | None = None) -> None:
         self._repository = project.require_repository()
         self._main = main_branch(self._repository, project.records.settings.main)
-        self.name, self._remote = self._main if name is None else name, remote
+        self.name = self._main if name is None else name
         self.is_main = self.name == self._main
         self._ref, self._git = f"refs/heads/{self.name}", Porcelain(self._repository.top)
         if not self.is_main:
             check_branch_name(self._repository, self.name)
         elif self.name.startswith("-") or self._repository.ask("check-ref-format", self._ref) is None:
             raise Refusal(f'"{self.name}" cannot name a branch.')
-        if remote is not None and remote not in self._git.remote().split():
-            raise Refusal(f'There is no remote "{remote}".', "`git remote -v` lists them.")
+        self._remote = None if remote is None else Remote(self._repository, remote)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Queue behind this repository's other landings, which would otherwise keep undoing each other's checks."""
-        queue = self._repository.common_folder / "b2m-landing"
-        queue.mkdir(exist_ok=True)
-        with write_lock(queue):
+        with write_lock(landing_folder(self._repository)):
             yield
 
     def tip(self) -> str:
         for name in dict.fromkeys([self.name, self._main]):
-            if tip := self._remote_tip(name) if self._remote else self._local_tip(name):
+            if tip := self._remote.tip(name) if self._remote else self._local_tip(name):
                 return tip
         remedy = 'Commit first, or name the main branch in b2m.toml: main = "NAME".'
-        raise Refusal(f'There is no branch "{self._main}"{f" on {self._remote}" if self._remote else ""}.', remedy)
+        raise Refusal(f'There is no branch "{self._main}"{f" on {self._remote.name}" if self._remote else ""}.', remedy)
 
     def main_tip(self) -> tuple[str, str | None]:
         """The main branch's name, and its commit here."""
@@ -86,12 +83,15 @@ class Branch:
         """
         for pause in (*_LOCK_PAUSES, None):
             try:
-                return self._push(new) if self._remote else self._move(old, new)
+                return self._push(self._remote, old, new) if self._remote else self._move(old, new)
             except Locked:
                 if pause is None:
                     raise
             except GitFailed as failure:
-                if self.tip() != old:
+                tip = self.tip()
+                if self._remote and is_ancestor(self._repository, new, tip):
+                    return True  # The push got through, and only its answer was lost.
+                if tip != old:
                     return False
                 if pause is None or not any(sign in str(failure) for sign in (".lock", "been switched")):
                     raise self._refusal(failure) from None
@@ -103,6 +103,7 @@ class Branch:
         if current not in (old, None):
             return False
         checkout = idle_checkout(self._repository, self.name, old, new)
+        note_landing(self._repository, old, new)
         with interrupts.deferred():
             if checkout:
                 swap(checkout, self._ref, current, new)
@@ -113,8 +114,12 @@ class Branch:
             raise Refusal(f'"{self.name}" was moved to {new}, but does not hold it.', "See `git reflog` for why.")
         return True
 
-    def _push(self, new: str) -> bool:
-        self._git.push("--quiet", self._remote, f"{new}:{self._ref}", kill_after_timeout=_NETWORK_SECONDS)
+    def _push(self, remote: Remote, old: str, new: str) -> bool:
+        current = remote.tip(self.name)
+        if (current or self.tip()) != old:
+            return False
+        remote.push(self.name, current, old, new)
+        remote.confirm(self.name, new)
         local = self._repository.commit(self._ref)
         if local and is_ancestor(self._repository, local, new):
             with suppress(Refusal):  # The work has landed, and `git pull` brings it here.
@@ -124,27 +129,13 @@ class Branch:
     def _local_tip(self, name: str) -> str | None:
         return self._repository.commit(f"refs/heads/{name}") or self._repository.commit(f"refs/remotes/origin/{name}")
 
-    def _remote_tip(self, name: str) -> str | None:
-        try:
-            self._git.fetch(
-                "--quiet",
-                "--no-tags",
-                self._remote,
-                f"+refs/heads/{name}:{_FETCHED}",
-                kill_after_timeout=_NETWORK_SECONDS,
-            )
-        except GitFailed as failure:
-            if "couldn't find remote ref" in str(failure):
-                return None
-            raise
-        tip = self._repository.commit(_FETCHED)
-        self._git.update_ref("-d", _FETCHED)
-        return tip
-
     def _refusal(self, failure: GitFailed) -> Refusal:
         cause = f'Could not move "{self.name}", so nothing landed.'
         if self._remote:
-            return Refusal(cause, f"If it takes only pull requests, land on another branch with --onto.\n{failure}")
+            remedy = "If it takes only pull requests, land on another branch with --onto."
+            if "[remote rejected]" not in str(failure):
+                remedy = "The pre-push hook or the connection failed."
+            return Refusal(cause, f"{remedy}\n{failure}")
         if any(sign in str(failure) for sign in _IN_THE_WAY):
             return Busy(cause, f"Uncommitted work is in the way. Its owner must commit it or move it.\n{failure}")
         return Refusal(cause, str(failure))

@@ -8,6 +8,7 @@ from b2m.host.clones.clone import Clone
 from b2m.host.git.porcelain import Porcelain
 from b2m.host.git.repository import GitFailed, Repository
 from b2m.host.system.deleting import delete
+from b2m.kernel.messages.errors import Refusal
 
 
 def merge(clone: Clone, commit: str, message: str) -> list[str]:
@@ -33,7 +34,7 @@ def lay_over(clone: Clone, commit: str) -> str:
         git.add("--", *conflicts)
         git.restore("--staged", "--worktree", f"--source={head}", "--", *conflicts)
     git.reset("--quiet")
-    plain = ("--no-ext-diff", "--no-color", f"{head}...{commit}")
+    plain = ("--no-ext-diff", "--no-color", "--unified=3", "--submodule=short", f"{head}...{commit}")
     return clone.repository.run("diff", *plain, "--", *conflicts).decode(errors="replace") if conflicts else ""
 
 
@@ -82,6 +83,16 @@ def with_parents(clone: Clone, commit: str, other: str, message: str) -> str:
     return _commit_tree(clone, f"{commit}^{{tree}}", [commit, other], message)
 
 
+def check_signing(clone: Clone) -> None:
+    """Refuse if commits are to be signed, and cannot be."""
+    if clone.lender.signs:
+        try:
+            _commit_tree(clone, "HEAD^{tree}", [], "Try the signing key")
+        except GitFailed as failure:
+            remedy = f"Unlock the key for as long as the run will take, or turn that setting off.\n{failure}"
+            raise Refusal("commit.gpgSign is set, but git cannot sign, so no work could be kept.", remedy) from None
+
+
 def head_of(clone: Clone) -> str:
     return clone.repository.run("rev-parse", "HEAD").decode().strip()
 
@@ -98,13 +109,13 @@ def set_branch(repository: Repository, branch: str, commit: str | None) -> None:
 
 def _merge_files(clone: Clone, commit: str, *options: str) -> list[str]:
     """Merge into the index and the files. Returns those in conflict."""
-    settled = ("--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", "--no-squash")
+    settled = ("--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", "--no-squash", "--strategy=ort")
     try:
         clone.git().merge("--quiet", *settled, *options, commit)
     except GitFailed:
-        if not (conflicts := clone.repository.fields("diff", "-z", "--name-only", "--diff-filter=U")):
+        if not (stages := clone.repository.fields("ls-files", "-z", "--unmerged")):
             raise
-        return conflicts
+        return list(dict.fromkeys(stage.partition("\t")[2] for stage in stages))
     return []
 
 

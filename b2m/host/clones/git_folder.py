@@ -23,7 +23,9 @@ _NOT_COPIED = re.compile(
     r"|(extensions|branch|include|includeif|index|submodule|maintenance|hook)\..*"
 )
 # The user's settings that `includeIf` often ties to where a repository lies, which a clone's place would not match.
-_TIED_TO_PLACE = re.compile(r"(user|author|committer|gpg)\..*|core\.sshcommand")
+_TIED_TO_PLACE = re.compile(
+    r"(user|author|committer|gpg|url|filter|merge)\..*|core\.(sshcommand|autocrlf|eol|excludesfile|attributesfile)"
+)
 
 
 class Lender:
@@ -62,7 +64,8 @@ class Lender:
     def git(self, top: Path) -> Porcelain:
         """Git for b2m's own commits in a clone. They are signed as the lender's are, and stored with the lender's."""
         common = self.repository.common_folder
-        git = Porcelain(top, *self._identity, f"lfs.storage={common / (self.setting('lfs.storage') or 'lfs')}")
+        storage = common / (self.setting("lfs.storage") or "lfs")
+        git = Porcelain(top, *self._identity, f"lfs.storage={storage}", "i18n.commitEncoding=UTF-8")
         git.store_objects_in(common / "objects")
         return git
 
@@ -81,11 +84,16 @@ class Lender:
     @cached_property
     def config(self) -> bytes:
         own = [
-            (key, value)
+            (key, self._from_anywhere(key, value))
             for scope, key, value in self._settings
             if (scope in ("local", "worktree") and not _NOT_COPIED.fullmatch(key)) or _TIED_TO_PLACE.fullmatch(key)
         ]
         return os.fsencode("".join(_config_entry(key, value) for key, value in [*own, *self._clone_settings()]))
+
+    def _from_anywhere(self, key: str, value: str) -> str:
+        """A setting's value, with a remote's relative path made absolute."""
+        is_relative = re.fullmatch(r"remote\..+\.url", key) and value.startswith(("./", "../"))
+        return os.path.normpath(self.repository.top / value) if is_relative else value
 
     def _clone_settings(self) -> Iterator[tuple[str, str]]:
         yield "core.repositoryformatversion", "1"

@@ -37,6 +37,20 @@ def undeclared(repository: Repository, old: str, new: str) -> list[str]:
     return [path for path in links if path not in declared(repository, new)]
 
 
+def unpushed(repository: Repository, old: str | None, new: str) -> list[str]:
+    """The submodules, nested ones too, that a change pins to a commit which only this machine is known to have.
+
+    One whose commit is not here passes, as a clone can only have been checked out by fetching it.
+    """
+    before = {path: id for path, _, id in pinned(repository, old)} if old else {}
+    found = []
+    for path, _, id in pinned(repository, new):
+        if id != before.get(path) and (inner := _holder(repository, path, id)):
+            found += [] if _is_pushed(inner, id) else [path]
+            found += [f"{path}/{nested}" for nested in unpushed(inner, before.get(path), id)]
+    return found
+
+
 def check_out(lender: Lender, top: Path, commit: str) -> None:
     """The lender's copy needs no network, and has the commits that were never pushed."""
     clone = Repository(top, "", top / ".git", top / ".git")
@@ -71,12 +85,25 @@ def patch(lender: Lender, top: Path, base: str, prefix: str = "") -> bytes:
         git.reset("--quiet")
         found += patch(inner, folder, id, inside)
         git.add("--all")
-        plain = ("--binary", "--no-ext-diff", "--no-color", f"--src-prefix=a/{inside}", f"--dst-prefix=b/{inside}")
-        found += git.diff("--cached", *plain, id, stdout_as_string=False, strip_newline_in_stdout=False)
+        plain = ("--cached", "--binary", f"--src-prefix=a/{inside}", f"--dst-prefix=b/{inside}")
+        found += git.diff_index(*plain, id, stdout_as_string=False, strip_newline_in_stdout=False)
     return found
 
 
 def _lender_of(lender: Lender, path: str, commit: str) -> Lender | None:
-    folder = lender.repository.top / path
+    inner = _holder(lender.repository, path, commit)
+    return Lender(inner) if inner else None
+
+
+def _is_pushed(repository: Repository, commit: str) -> bool:
+    """A release's tag may be on no branch, and only the remote can say if it has a tag."""
+    if repository.ask("for-each-ref", "--count=1", "--contains", commit, "refs/remotes"):
+        return True
+    return commit in (repository.ask("ls-remote", "--quiet") or "").split()
+
+
+def _holder(repository: Repository, path: str, commit: str) -> Repository | None:
+    """The submodule at a path, if it is checked out and has the commit."""
+    folder = repository.top / path
     inner = Repository.find(folder) if (folder / ".git").exists() else None
-    return Lender(inner) if inner and inner.commit(commit) else None
+    return inner if inner and inner.commit(commit) else None

@@ -6,7 +6,7 @@ Only GitPython's command layer is used. Its `Repo` reads refs and objects by its
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from git import Git, GitCommandError
 
@@ -22,6 +22,13 @@ class Porcelain(Git):
         self.update_environment(**OWN_VARIABLES)
         # If the folder is gone, GitPython runs the command in this process's own, which is a person's checkout.
         self.set_persistent_git_options(C=str(folder.absolute()), c=[*SETTINGS, *settings])
+
+    @classmethod
+    def with_hooks(cls, folder: Path, *settings: str) -> Self:
+        """Git that runs the repository's hooks. They would inherit b2m's usual settings, so it has none of those."""
+        git = cls(folder)
+        git.set_persistent_git_options(C=str(folder.absolute()), c=list(settings))
+        return git
 
     def store_objects_in(self, folder: Path) -> None:
         """Read and write objects there, and not in the repository's own store."""

@@ -10,7 +10,7 @@ DETOUR_SECONDS = 5
 class Checks:
     """The merge queue takes one batch at a time, and that holds all the attempts that are waiting and not at rest.
 
-    While `is_tip_stale`, the newest verified commit is no base for new work.
+    While `is_tip_stale`, the newest verified commit is no base for new work. Once `is_halted`, no check starts.
     """
 
     def __init__(self, decisions: Decisions, rests: Rests) -> None:
@@ -20,6 +20,7 @@ class Checks:
         self._ended_at = decisions.now
         self.is_running = False
         self.is_tip_stale = False
+        self.is_halted = False
 
     @property
     def is_idle(self) -> bool:
@@ -39,7 +40,7 @@ class Checks:
     def start(self, is_last: bool) -> list[float]:
         """Start a check if one is due. Returns the times at which one could be. `is_last`: no job is to come."""
         now, ledger = self._decisions.now, self._decisions.ledger
-        if self.is_running or self._rests.is_given_up(BRANCH):
+        if self.is_running or self.is_halted or self._rests.is_given_up(BRANCH):
             return []
         if (until := self._rests.until(BRANCH)) > now:
             return [until]

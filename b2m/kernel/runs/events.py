@@ -154,7 +154,7 @@ class Cleared(_Event, frozen=True):
 
 
 class Stopping(_Event, frozen=True):
-    """Nothing new starts. What is under way still lands."""
+    """Nothing new starts. What is under way still lands, unless this is news that the branch cannot be trusted."""
 
     reason: str
 

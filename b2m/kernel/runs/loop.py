@@ -129,6 +129,10 @@ class Loop:
                 self._check_failed(self.ledger.entries[id], news.detail)
             case events.CheckEnded():
                 self._check_ended(news.error)
+            case events.Stopping():
+                self._checks.is_halted = True
+                self._needs.add(needs.fault(self._run, None, news.reason, None))
+                self._needs.tell()
             case events.Rejoined(took=True):
                 self.agenda.reached_branch()
                 self._tell_tip()

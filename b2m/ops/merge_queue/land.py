@@ -1,7 +1,7 @@
 """`b2m land`: the merge queue."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct, field
 
@@ -20,6 +20,7 @@ from b2m.ops.check_immutability import refuse_agents
 from b2m.ops.merge_queue.baseline import Baseline
 from b2m.ops.merge_queue.gatekeeper import Rejected, decide, verify_checkout
 from b2m.ops.merge_queue.judging import Judgements
+from b2m.ops.merge_queue.watch import Watch
 
 _MOST_TRIES = 20
 
@@ -54,7 +55,9 @@ def land(
     with scratch_checkout(project) as scratch:
         title = (project.require_repository().branch() or commit[:10]) if ref == "HEAD" else ref
         [landing] = Queue(scratch, branch, allow_amendments).land([Candidate(title, commit)])
-    if ref == "HEAD" and project.require_repository().ask("status", "--porcelain"):
+    if landing.already and allow_amendments and not remote:
+        Watch(project, branch).forget()
+    if ref == "HEAD" and project.require_repository().ask("status", "--porcelain", "--untracked-files=normal"):
         landing.warnings.append("Only commits land. What is uncommitted here was left out.")
     return landing
 
@@ -68,16 +71,23 @@ class Verified(Struct, frozen=True):
 
 
 class Queue:
-    """Lands changes on one branch through one scratch checkout, and remembers what it has verified of that branch."""
+    """Lands changes on one branch through one scratch checkout, and remembers what it has verified of that branch.
 
-    def __init__(self, scratch: Scratch, branch: Branch, allow_amendments: bool = False) -> None:
+    `vet` is called before a tip is verified, and may refuse it.
+    """
+
+    def __init__(
+        self, scratch: Scratch, branch: Branch, allow_amendments: bool = False, vet: Callable[[], None] = lambda: None
+    ) -> None:
         self._scratch, self._branch, self._allow_amendments = scratch, branch, allow_amendments
+        self._vet = vet
         self.verified: Verified | None = None
         self._judged: Judgements = {}
 
     def verify_tip(self) -> Verified:
         """Verify the branch, unless that is done. Refuses if its `setup`, a record or a law fails."""
         tip, name = self._branch.tip(), self._branch.name
+        self._vet()
         if self.verified is None or self.verified.commit != tip:
             project = self._scratch.ready(tip)
             if not project.map.contracts and not project.map.errors:

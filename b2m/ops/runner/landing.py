@@ -1,7 +1,9 @@
 """The merge queue as a run uses it: in batches, with every verdict and every fault told as news."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from msgspec import structs
@@ -10,9 +12,10 @@ from b2m.host.checkouts.catch_up import caught_up
 from b2m.host.checkouts.detour import DetouringBranch
 from b2m.host.checkouts.scratch import Scratch
 from b2m.host.checkouts.setup import SetupFailed
+from b2m.host.clones.commits import check_signing
 from b2m.host.project import judgements
 from b2m.kernel.agents.outcomes import Landing
-from b2m.kernel.messages.errors import listed
+from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.messages.failures import failure_of
 from b2m.kernel.records import codec
 from b2m.kernel.records.paths import dead_end_path
@@ -21,14 +24,19 @@ from b2m.kernel.runs import events
 from b2m.kernel.runs.jobs import Fault, Job, Ready, Rejected, Result, rejection
 from b2m.kernel.runs.loop import Tip
 from b2m.ops.merge_queue.land import Candidate, Queue, Verified
+from b2m.ops.merge_queue.watch import Unguarded, Watch
 
 Item = tuple[Job, Result]
 
 
 class Lander:
-    def __init__(self, scratch: Scratch, branch: DetouringBranch, tell: Callable[[events.Event | Tip], None]) -> None:
+    def __init__(
+        self, scratch: Scratch, branch: DetouringBranch, watch: Watch, tell: Callable[[events.Event | Tip], None]
+    ) -> None:
         self._scratch, self._branch, self._tell = scratch, branch, tell
-        self._queue = Queue(scratch, branch)
+        self._queue = Queue(scratch, branch, vet=self._vet)
+        self._watch, self._halting = watch, threading.Lock()
+        self._is_halted = False
         self._told: Verified | None = None
         self._told_of_detour = False
 
@@ -38,8 +46,31 @@ class Lander:
             self._tell(events.Warned(lag, time=time.time()))
         with self._branch.supposing(self._catch_up(dry_run)):
             self._told = tip = self._queue.verify_tip()
+        if not dry_run:
+            check_signing(self._scratch.clone)
         self._follow(tip)
         return Tip(time.time(), tip.commit, tip.map, tip.standing)
+
+    def conclude(self, job: Job, result: Result) -> None:
+        """Tell an attempt's result, on its own thread. Nobody can say who moved the branch, so that blames no agent."""
+        # Any other fault meets the next check too, which reports it.
+        with suppress(Refusal, OSError):
+            self._vet()
+        if self._is_halted and isinstance(result, Rejected):
+            detail = f'"{self._branch.name}" was changed meanwhile, so this attempt does not count'
+            result = Fault(cause="conflict", detail=detail, commit=result.commit)
+        self._tell(events.Concluded(job.id, result, time=time.time()))
+
+    def _vet(self) -> None:
+        """Stop the run if its branch has gained what the guard refuses."""
+        try:
+            self._watch.check()
+        except Unguarded as finding:
+            with self._halting:
+                if not self._is_halted:
+                    self._is_halted = True
+                    self._tell(events.Stopping("\n".join(finding.errors), time=time.time()))
+            raise
 
     def _catch_up(self, dry_run: bool) -> str:
         """The commit to start from. The branch is moved there only once that is verified."""
@@ -75,6 +106,8 @@ class Lander:
             return
         try:
             landings = self._queue.land([self._candidate(*item) for item in batch], unattended=True)
+        except Unguarded:
+            raise
         except Exception as fault:
             # A `setup` that fails at the base would fail for each half too.
             if len(batch) == 1 or isinstance(fault, SetupFailed):

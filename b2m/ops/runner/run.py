@@ -10,6 +10,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from b2m.host.agents import journal, recovery
+from b2m.host.checkouts.branch import Branch
 from b2m.host.checkouts.detour import DetouringBranch
 from b2m.host.checkouts.scratch import scratch_checkout
 from b2m.host.clones.commits import set_branch
@@ -27,6 +28,7 @@ from b2m.kernel.runs.events import Event
 from b2m.kernel.runs.jobs import BRANCHES, Job, Limits
 from b2m.kernel.runs.ledger import Ledger
 from b2m.kernel.runs.loop import Loop, Tip
+from b2m.ops.merge_queue.watch import Watch
 from b2m.ops.runner.attempt import Crew, attempt
 from b2m.ops.runner.landing import Lander
 
@@ -60,11 +62,12 @@ def run(
     branch = DetouringBranch(project, onto, detour=f"{BRANCHES}/_landed/{id}")
     start = events.RunStarted(id, branch.name, repository.prefix, not branch.is_main, limits, time=time.time())
     unsaved = rescue(repository)
-    with scratch_checkout(project) as scratch:
+    watch = Watch(project, Branch(project, onto))
+    with watch.during_run(agents_can_reach=not dry_run), scratch_checkout(project) as scratch:
         loop = Loop(start, under, *recovery.earlier_work(repository, start, branch.tip()))
         if dry_run:
             news: list[Event | Tip] = []
-            tip = Lander(scratch, branch, news.append).begin(dry_run=True)
+            tip = Lander(scratch, branch, watch, news.append).begin(dry_run=True)
             for warning in news:
                 loop.step(warning)
             would_start = loop.preview(tip)
@@ -75,7 +78,9 @@ def run(
             driver.publish([start])
             for failure in unsaved:
                 driver.tell(events.Warned(failure, time=time.time()))
-            driver.drive(Crew(project, agent or "", limits, logs, driver.tell), Lander(scratch, branch, driver.tell))
+            driver.drive(
+                Crew(project, agent or "", limits, logs, driver.tell), Lander(scratch, branch, watch, driver.tell)
+            )
     if record.failure:
         loop.ledger.warnings.append(f"The run's journal is not whole: {record.failure.strerror}.")
     return loop.ledger.report(str(logs))
@@ -135,7 +140,7 @@ class _Driver:
         entries = self._loop.ledger.entries
         for event in decisions:
             if isinstance(event, events.Started):
-                threads.submit(self._apart, self._attempt, crew, event.job)
+                threads.submit(self._apart, self._attempt, crew, lander, event.job)
             elif isinstance(event, events.Checking):
                 threads.submit(
                     self._apart, lander.check, [(entries[id].job, entries[id].result) for id in event.attempts]
@@ -153,9 +158,8 @@ class _Driver:
         with interrupts.cancelled_by(self._stopping):
             work(*arguments)
 
-    def _attempt(self, crew: Crew, job: Job) -> None:
-        result = attempt(crew, job)
-        self.tell(events.Concluded(job.id, result, time=time.time()))
+    def _attempt(self, crew: Crew, lander: Lander, job: Job) -> None:
+        lander.conclude(job, attempt(crew, job))
 
     def _show(self, event: Event) -> None:
         if self._watcher:

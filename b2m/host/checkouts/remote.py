@@ -1,0 +1,76 @@
+"""Fetching and pushing one branch, whatever git's settings would add to that."""
+
+import os
+
+from b2m.host.clones.submodules import unpushed
+from b2m.host.git.porcelain import Porcelain, is_ancestor
+from b2m.host.git.repository import GitFailed, Repository
+from b2m.kernel.messages.errors import Refusal, listed
+
+_FETCHED = "refs/b2m/fetched"
+_NETWORK_SECONDS = 600
+
+
+class Remote:
+    """One of a repository's remotes."""
+
+    def __init__(self, repository: Repository, name: str) -> None:
+        self._repository, self.name, self._git = repository, name, Porcelain(repository.top)
+        if name not in self._git.remote().split():
+            raise Refusal(f'There is no remote "{name}".', "`git remote -v` lists them.")
+
+    def tip(self, branch: str) -> str | None:
+        """Fetch a branch, and return its commit."""
+        return self._fetch(self.name, branch)
+
+    def push(self, branch: str, expected: str | None, old: str, new: str) -> None:
+        """Move a branch to `new`, which builds on `old`. Raises `GitFailed` unless the branch is at `expected`."""
+        if paths := unpushed(self._repository, old, new):
+            cause = f"No remote is known to have the commit that this pins in {listed(paths)}, so nothing landed."
+            raise Refusal(cause, "Run `git push` in that submodule, or `git fetch` if it is pushed already.")
+        git, ref = (
+            Porcelain.with_hooks(self._repository.top, f"remote.{self.name}.mirror=false"),
+            f"refs/heads/{branch}",
+        )
+        if self._lacks_lfs_hook(git, new):
+            git.lfs("push", self.name, new, kill_after_timeout=_NETWORK_SECONDS)
+        # The lease forces nothing, as `new` builds on what it expects. A plain push would undo a rewind.
+        options = (f"--force-with-lease={ref}:{expected or ''}", "--no-follow-tags", "--recurse-submodules=no")
+        git.push("--quiet", *options, self.name, f"{new}:{ref}", kill_after_timeout=_NETWORK_SECONDS)
+
+    def confirm(self, branch: str, commit: str) -> None:
+        """Refuse unless the branch holds a commit that was just pushed. A server may put one elsewhere."""
+        pushed_to = self._git.remote("get-url", "--push", self.name)
+        source = self.name if pushed_to == self._git.remote("get-url", self.name) else pushed_to
+        cause = f"{self.name} accepted {commit}, but"
+        try:
+            tip = self._fetch(source, branch)
+        except GitFailed as failure:
+            raise Refusal(f"{cause} could not be asked if it kept that.", f"Land again.\n{failure}") from None
+        if not tip or not is_ancestor(self._repository, commit, tip):
+            raise Refusal(f'{cause} its "{branch}" does not hold it.', "See what the server's hooks do with a push.")
+
+    def _fetch(self, source: str, branch: str) -> str | None:
+        # A fetch also updates what `remote.NAME.fetch` maps the branch to, which in a mirror is the local branch.
+        configured = (self._repository.ask("config", "--get-all", f"remote.{source}.fetch") or "").split()
+        maps = [f"--refmap={each}" for each in configured if ":refs/remotes/" in each] or ["--refmap="]
+        options = ("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", *maps)
+        try:
+            self._git.fetch(*options, source, f"+refs/heads/{branch}:{_FETCHED}", kill_after_timeout=_NETWORK_SECONDS)
+        except GitFailed as failure:
+            if "couldn't find remote ref" in str(failure):
+                return None
+            raise
+        tip = self._repository.commit(_FETCHED)
+        self._git.update_ref("-d", _FETCHED)
+        return tip
+
+    def _lacks_lfs_hook(self, git: Porcelain, commit: str) -> bool:
+        """Whether a commit uses Git LFS, and no hook is seen to upload its files. A hook manager often displaces it."""
+        ask = self._repository.ask
+        if not ask("config", "--get-regexp", r"^filter\.lfs\."):
+            return False
+        hook = self._repository.top / git.rev_parse("--git-path", "hooks/pre-push")
+        if os.access(hook, os.X_OK) and b"git lfs pre-push" in hook.read_bytes():
+            return False
+        return bool(ask("grep", "-l", "filter=lfs", commit, "--", ":(glob)**/.gitattributes"))
