@@ -41,7 +41,7 @@ def frame(json: bool, **arguments: Any) -> None:
 @options.command("land", "land feature --remote origin")
 @click.argument("ref", default="HEAD")
 @onto
-@click.option("--remote", metavar="NAME", help="Land on that remote's branch, with a plain push.")
+@click.option("--remote", metavar="NAME", help="Land on that remote's branch, by a push.")
 @click.option("--allow-amendments", is_flag=True, help="For people only: accept the amendments found.")
 @sandbox
 def land(json: bool, **arguments: Any) -> None:
