@@ -63,7 +63,7 @@ def run(
     start = events.RunStarted(id, branch.name, repository.prefix, not branch.is_main, limits, time=time.time())
     unsaved = rescue(repository)
     watch = Watch(project, Branch(project, onto))
-    with watch.during_run(agents_can_reach=not dry_run), scratch_checkout(project) as scratch:
+    with watch.during_run(agents_can_reach=not (dry_run or project.policy)), scratch_checkout(project) as scratch:
         loop = Loop(start, under, *recovery.earlier_work(repository, start, branch.tip()))
         if dry_run:
             news: list[Event | Tip] = []
