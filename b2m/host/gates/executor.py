@@ -86,7 +86,12 @@ class LocalExecutor:
             printed = failures(report)
         parts = (outcome.stdout, printed, *(f"b2m: {note}\n" for note in notes))
         output = "".join(part if part.endswith("\n") or not notes else f"{part}\n" for part in parts if part)
-        return GateResult(ok, False, outcome.timed_out, outcome.exit_code, outcome.seconds, output, value)
+        tests = None
+        if report and check.lists_tests:
+            from b2m.host.gates.junit import cases
+
+            tests = cases(report) or None
+        return GateResult(ok, False, outcome.timed_out, outcome.exit_code, outcome.seconds, output, value, tests)
 
 
 def _scripts_with_crlf(check: Check, root: Path) -> Iterator[str]:

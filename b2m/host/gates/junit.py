@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import ParseError, iterparse
 
+from b2m.kernel.gates.checks import Verdict
+
 MAX_REPORT_BYTES = 100_000_000
 _MOST_FAILURES = 5
 _MOST_CHARACTERS = 1500
@@ -29,6 +31,29 @@ def shortfall(report: Path, min_tests: int | None) -> str | None:
     if tests["skipped"] and min_tests is None:
         return f"its report holds {tests['skipped']} skipped test(s), and a contract without min_tests allows none"
     return None
+
+
+def cases(report: Path) -> dict[str, Verdict]:
+    """Each test of a report, or of a folder of them, as `classname::name`. Empty if there is none to read.
+
+    Tests that share a name get the worst of their verdicts.
+    """
+    found: dict[str, Verdict] = {}
+    try:
+        for path in sorted(report.rglob("*.xml")) if report.is_dir() else [report]:
+            for _, case in iterparse(path):
+                if _local(case.tag) == "testcase" and case.get("name") is not None:
+                    name = "::".join(filter(None, (case.get("classname"), case.get("name"))))
+                    parts = {_local(part.tag) for part in case}
+                    skipped = "skipped" in parts or case.get("status") in ("notrun", "disabled", "skipped")
+                    if parts & {"failure", "error"}:
+                        found[name] = "failed"
+                    elif found.get(name, "passed") == "passed":
+                        found[name] = "skipped" if skipped else "passed"
+                    case.clear()
+    except (ParseError, ValueError, LookupError, OSError):
+        return {}  # `shortfall` says why.
+    return found
 
 
 def failures(report: Path) -> str:

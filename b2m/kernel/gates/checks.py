@@ -2,15 +2,21 @@
 
 import math
 import re
+from typing import Literal
 
 from msgspec import Struct
 
 from b2m.kernel.records.settings import Settings
 from b2m.kernel.records.types import REPORT, Contract, Law
 
+Verdict = Literal["passed", "failed", "skipped"]
+
 
 class Check(Struct, frozen=True, gc=False):
-    """A gate or a law, reduced to what is needed to run it. It knows nothing of the map."""
+    """A gate or a law, reduced to what is needed to run it. It knows nothing of the map.
+
+    `lists_tests` asks for `GateResult.tests`.
+    """
 
     command: str
     timeout: float
@@ -18,6 +24,7 @@ class Check(Struct, frozen=True, gc=False):
     min_tests: int | None = None
     env: str = ""
     measures: bool = False
+    lists_tests: bool = False
 
     @property
     def wants_report(self) -> bool:
@@ -28,6 +35,7 @@ class GateResult(Struct, frozen=True, gc=False, omit_defaults=True):
     """How a run of a gate or a law ended.
 
     `output` holds the head and tail of what was printed, then b2m's own notes. `value` is a law's measure.
+    `tests` has each test of the report by name, if the check asked for that and left a report that can be read.
     """
 
     ok: bool
@@ -37,6 +45,7 @@ class GateResult(Struct, frozen=True, gc=False, omit_defaults=True):
     seconds: float
     output: str
     value: int | float | None = None
+    tests: dict[str, Verdict] | None = None
 
 
 class LawResult(Struct, frozen=True):
