@@ -6,10 +6,11 @@ import sys
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks import commands, journals, swarms
+from benchmarks import commands, installs, journals, swarms
 from benchmarks.graphs import FERMAT, reached_from
 from benchmarks.projects import Project, Shape
 from benchmarks.report import Row
@@ -234,6 +235,19 @@ def landing(bench: Bench) -> Iterator[Row]:
             repository = swarms.Repository(bench.store / "landing", inputs=narrowed, pytest=gates == "pytest")
             [seconds] = in_turns(bench.rounds, swarms.land(repository, size))
             yield Row(f"`land`, {size:,} {gates} gates, {'with' if narrowed else 'without'} `inputs`", seconds)
+
+
+@case("npm", "uv")
+def warm_slots(bench: Bench) -> Iterator[Row]:
+    """What `setup_inputs` saves, with real packages."""
+    size = bench.scaled(10)
+    for tool, flag in product(installs.MANAGERS, ("--no-sandbox", "--sandbox")):
+        warm, cold = (swarms.Repository(bench.store / f"{tool}-{name}") for name in ("warm", "cold"))
+        runs = installs.run(warm, tool, size, True, flag), installs.run(cold, tool, size, False, flag)
+        ours, theirs = in_turns(bench.rounds, *runs)
+        work, beside = f"`run -j 2 {flag}`, {size} contracts, {tool}", "without `setup_inputs`"
+        yield Row(work, ours, beside, theirs)
+        yield Row(f"{work}: runs of `setup`", installs.setups(warm), bar=4, unit="runs")
 
 
 @case()

@@ -10,7 +10,7 @@ from typing import Literal
 
 from benchmarks.timing import execute, locate
 
-Unit = Literal["s", "MB", "gates"]
+Unit = Literal["s", "MB", "gates", "runs"]
 
 HEADER = "| Work | b2m | Beside | Its figure | Ratio | Bar | Aim | Result |\n|---|--:|---|--:|--:|--:|--:|---|"
 

@@ -15,13 +15,21 @@ from pathlib import Path
 # b2m reads a file anew on every run until it is two seconds old.
 _SETTLE_SECONDS = 2.2
 
+# Clones and packages go here, and not into the user's own cache. Python deletes it on exit.
+_CACHE = tempfile.TemporaryDirectory(prefix="b2m-bench-cache-")
 _DROPPED = ("GIT_", "GITHUB_", "B2M_", "PYTHON", "NINJA_", "MAKEFLAGS")
 _ENV = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)} | {
     "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
+    "XDG_CACHE_HOME": _CACHE.name,
+    "npm_config_cache": os.path.join(_CACHE.name, "npm"),
 }
-_REMEDIES = {"ninja": "Install it (`apt install ninja-build` or `brew install ninja`), or name cases that do without."}
+_REMEDIES = {
+    "ninja": "Install it (`apt install ninja-build` or `brew install ninja`), or name cases that do without.",
+    "npm": "Install Node.js, or name cases that do without.",
+    "uv": "Install it (`pipx install uv`), or name cases that do without.",
+}
 
 # A child's peak starts at its parent's size, so the parent must be a small process.
 _WEIGH = """

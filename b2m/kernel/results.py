@@ -76,11 +76,17 @@ class Audit(Struct, frozen=True):
 
 
 class CacheInfo(Struct, frozen=True):
-    """Where the cache is and what it holds. `path` is None outside git, where there is no cache."""
+    """Where the cache is and what it holds. `path` is None outside git, where there is no cache.
+
+    The repository's clones are kept apart from it, in `slots` folders under `slots_path`.
+    """
 
     path: str | None
     passes: int
     bytes: int
+    slots: int = 0
+    slots_bytes: int = 0
+    slots_path: str | None = None
 
 
 class Initialised(Struct, frozen=True):

@@ -10,12 +10,20 @@ from b2m.kernel.results import CacheInfo
 
 
 def cache_info(dir: Where = None) -> CacheInfo:
-    """Where the cache is, and how much it holds. Outside git there is none."""
+    """Where the cache and the slots are, and how much they hold. Outside git there is none."""
     if not (repository := Project.open(dir).repository):
         return CacheInfo(None, 0, 0)
     with closing(Store(repository.common_folder)) as store:
         files = {file for folder in (store.path.parent, repository.memos) for file in folder.glob("*")}
-        return CacheInfo(str(store.path.parent), store.count(), sum(file.stat().st_size for file in files))
+        kept = slots.existing(repository)
+        return CacheInfo(
+            path=str(store.path.parent),
+            passes=store.count(),
+            bytes=sum(file.stat().st_size for file in files),
+            slots=len(kept),
+            slots_bytes=sum(map(slots.size, kept)),
+            slots_path=str(kept[0].parent) if kept else None,
+        )
 
 
 def clear_cache(dir: Where = None) -> CacheInfo:

@@ -202,7 +202,9 @@ def _add_settings(files: _Files, branch: str | None) -> None:
     else:
         example, need = "make install", "Gates may need something installed in a fresh checkout, such as a test runner"
     setup = f"setup = {_quoted(files.tools.setup)}" if files.tools.setup else f"# setup = {_quoted(example)}"
-    created = files.create(SETTINGS, _template("settings.toml.txt", main=main, setup=setup))
+    read = ", ".join(map(_quoted, toolchain.setup_inputs(files.folder)))
+    inputs = f"setup_inputs = [{read}]" if read else '# setup_inputs = ["Makefile", "requirements.txt"]'
+    created = files.create(SETTINGS, _template("settings.toml.txt", main=main, setup=setup, setup_inputs=inputs))
     if created and not files.tools.setup:
         files.advice.append(f"{need}: set `setup` in {SETTINGS}. Once that is merged, a change to it is an amendment.")
 

@@ -98,7 +98,8 @@ class Scratch:
         if not self.clone.manifest.made.keys().isdisjoint(os.fsencode(self._prefix + path) for path in changes):
             self.clone.manifest.forget_setup(self.clone.top)
             self._leave_out(())
-        for path in changes:
+        # In this order, a link goes before any path that would lead through it.
+        for path in sorted(changes):
             delete(self.root / path)
         for path in (path for path, change in changes.items() if change.exists):
             original, copy = self.source.root / path, self.root / path

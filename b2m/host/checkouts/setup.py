@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlparse
 
 from b2m.host.clones import manifest
 from b2m.host.clones.clone import Clone
+from b2m.host.clones.git_folder import exclude
 from b2m.host.project.confinement import confined
 from b2m.host.project.environment import CLONE, foreign_to, gate_environment
 from b2m.host.project.project import Project
@@ -60,13 +61,16 @@ def set_up(clone: Clone, project: Project, carried: list[str]) -> list[str]:
     key = _key(project, carried)
     if key is None or key != record.key:
         record.forget_setup(clone.top)
+        # While git ignores what was made last time, it would not list the same files when they are made again.
+        brought = [project.require_repository().prefix + path for path in carried]
+        exclude(clone.lender, clone.top, brought)
         if settings.setup:
             untracked, before = _untracked(clone), manifest.stamps(clone.top) if key else {}
-            edits = _edits(clone) if key else b""
+            edits = _edits(clone, brought) if key else ""
             _run(settings.setup, project)
             made = _summarised(clone, _untracked(clone) - untracked)
-            # Nothing would redo an edit to a tracked file, so such a `setup` runs every time.
-            if not key or _edits(clone) != edits:
+            # Nothing would redo an edit to a tracked or carried file, so such a `setup` runs every time.
+            if not key or _edits(clone, brought) != edits:
                 _refuse_foreign_code(project)
                 return made
             record.note_setup(clone.top, key, before)
@@ -81,8 +85,10 @@ def _key(project: Project, carried: list[str]) -> str | None:
     settings = project.records.settings
     if settings.setup_inputs is None or not settings.setup:
         return None
-    inputs = [*(path for path in project.files if globs.matches(settings.setup_inputs, path)), *carried]
-    contents = [(path, digest_of((project.root / path).read_bytes())) for path in inputs]
+    # `.gitignore` decides which of the files that it makes must be kept out of commits.
+    wanted = (*settings.setup_inputs, ".gitignore")
+    inputs = [project.root / path for path in (*(p for p in project.files if globs.matches(wanted, p)), *carried)]
+    contents = [(str(file), digest_of(file.read_bytes()), os.access(file, os.X_OK)) for file in inputs]
     variables = [os.environ.get(name) for name in ("PATH", *settings.cache_env)]
     sandbox = project.sandbox and project.sandbox.policy.key
     return digest_of((settings.setup, str(project.root), sandbox, contents, variables))
@@ -100,8 +106,10 @@ def _run(script: str, project: Project) -> None:
         raise SetupFailed(f"`setup` {how} in a scratch checkout.", f"Mend it in b2m.toml.\n{output}")
 
 
-def _edits(clone: Clone) -> bytes:
-    return clone.repository.run("diff", "--binary", "--no-ext-diff", "--no-textconv")
+def _edits(clone: Clone, carried: list[str]) -> str:
+    """A digest of how the files that were there before `setup` stand."""
+    contents = [(clone.top / path).is_file() and (clone.top / path).read_bytes() for path in carried]
+    return digest_of((clone.repository.run("diff", "--binary", "--no-ext-diff", "--no-textconv"), contents))
 
 
 def _untracked(clone: Clone) -> set[str]:

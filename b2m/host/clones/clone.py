@@ -40,13 +40,20 @@ class Clone:
         if manifest.config != config or not index.exists() or top.is_symlink() or not top.is_dir():
             manifest = self._empty(config)
         top.chmod(0o755)
-        missing = manifest.sweep(top)
+        try:
+            missing = manifest.sweep(top)
+        except PermissionError:  # Something was added to a folder that `setup` had made read-only.
+            manifest, missing = self._empty(config), []
         self.renew_git_folder(commit, index if manifest.tracked else None)
         # Git leaves a file alone when only the attributes that shape it have changed.
         if manifest.tracked and any(path.endswith(b".gitattributes") for path in self._differing(commit)):
             manifest = self._empty(config)
             self.renew_git_folder(commit)
         changed = self._differing(commit)
+        if changed and manifest.made:
+            folders = self.repository.run("ls-tree", "-r", "-d", "-z", "--name-only", commit).split(b"\0")
+            if manifest.is_in_the_way(changed, folders):
+                manifest.forget_setup(top)
         self.git().read_tree("--reset", "-u", commit)
         manifest.note_checkout(top, [*missing, *changed])
         shutil.copy2(top / ".git/index", index)

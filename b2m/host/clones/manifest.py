@@ -47,8 +47,15 @@ class Manifest(Struct):
 
         for _ in _walk(bytes(top), b"", is_kept):
             pass
-        self._note_loss(top, self.made.keys() - kept)
+        # Python rewrites bytecode as it likes, and does as well without it.
+        if any(b"__pycache__" not in path.split(b"/") for path in self.made.keys() - kept):
+            self.forget_setup(top)
         return list(self.tracked.keys() - kept)
+
+    def is_in_the_way(self, changed: Iterable[bytes], folders: Iterable[bytes]) -> bool:
+        """Whether `setup` made something where a commit has `changed` a path, or in a folder that is not one of its."""
+        homes = {path.rpartition(b"/")[0] for path in self.made}.difference(self.made, folders, [b""])
+        return bool(homes) or any(folder in self.made for path in changed for folder in _with_folders(path))
 
     def note_checkout(self, top: Path, paths: Iterable[bytes]) -> None:
         """Git has just written or removed these tracked paths."""
@@ -58,7 +65,6 @@ class Manifest(Struct):
             self.tracked.pop(path, None)
         self.tracked |= {path: _stamp(status) for path, status in now.items()}
         self.size += sum(status.st_size for status in now.values())
-        self._note_loss(top, [path for path in touched & self.made.keys() if self.made[path] != self.tracked.get(path)])
 
     def note_setup(self, top: Path, key: str, before: Stamps) -> None:
         """`setup` has just run. `before` is what `stamps` gave before it."""
@@ -78,11 +84,6 @@ class Manifest(Struct):
             if path not in folders and os.path.realpath((file := top / os.fsdecode(path)).parent) == str(file.parent):
                 delete(file)
         self.key, self.made, self.linked, self.unignored = None, {}, {}, []
-
-    def _note_loss(self, top: Path, lost: Iterable[bytes]) -> None:
-        # Python rewrites bytecode as it likes, and does as well without it.
-        if any(b"__pycache__" not in path.split(b"/") for path in lost):
-            self.forget_setup(top)
 
     def _is_relinked(self, top: Path, path: bytes, status: os.stat_result) -> bool:
         if (
@@ -121,7 +122,7 @@ def _stamp(status: os.stat_result) -> int:
 def _status(top: Path, path: bytes) -> os.stat_result | None:
     try:
         return os.lstat(os.path.join(bytes(top), path))
-    except (FileNotFoundError, NotADirectoryError):
+    except OSError:  # It is gone, or a folder on its way is.
         return None
 
 

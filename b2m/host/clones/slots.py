@@ -51,9 +51,14 @@ def idle(folder: Path) -> Iterator[Path]:
 
 def clear(repository: Repository) -> None:
     """Delete a repository's idle slots."""
-    for found in idle(folder_of(repository)):
+    for found in idle(folder_of(repository)) if existing(repository) else ():
         if not (found / UNSAVED).exists():
             delete(found)
+
+
+def existing(repository: Repository) -> list[Path]:
+    """A repository's slots, in use or not. Asking makes no folder."""
+    return [found for folder in _places(repository) for found in folder.glob("[0-9]*")]
 
 
 def trim(repository: Repository, most_bytes: float) -> None:
@@ -83,22 +88,26 @@ def size(slot: Path) -> int:
 
 
 def folder_of(repository: Repository) -> Path:
+    for folder in _places(repository):
+        with suppress(OSError):  # The home folder may be read-only, as in a container. Then the next place serves.
+            folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+            if folder.parent.stat().st_uid == os.getuid() and os.access(folder.parent, os.W_OK):
+                folder.mkdir(exist_ok=True)
+                return folder
+    raise Refusal(
+        "There is no place for a clone outside the repository.", "Set XDG_CACHE_HOME to a folder of your own."
+    )
+
+
+def _places(repository: Repository) -> list[Path]:
+    """Where a repository's slots may lie, the best first."""
     name = sha256(os.fsencode(repository.common_folder)).hexdigest()[:12]
     cache = os.environ.get("XDG_CACHE_HOME", "")
     homes = (
         Path(cache if os.path.isabs(cache) else os.path.expanduser("~/.cache"), "b2m"),
         Path(tempfile.gettempdir(), f"b2m-{os.getuid()}"),
     )
-    for home in map(Path.resolve, homes):
-        if not home.is_relative_to(repository.top):
-            with suppress(OSError):  # The home folder may be read-only, as in a container. Then the next place serves.
-                home.mkdir(0o700, parents=True, exist_ok=True)
-                if home.stat().st_uid == os.getuid() and os.access(home, os.W_OK):
-                    (home / name).mkdir(exist_ok=True)
-                    return home / name
-    raise Refusal(
-        "There is no place for a clone outside the repository.", "Set XDG_CACHE_HOME to a folder of your own."
-    )
+    return [home / name for home in map(Path.resolve, homes) if not home.is_relative_to(repository.top)]
 
 
 def _lock(folder: Path, stack: ExitStack) -> bool:

@@ -11,7 +11,9 @@ from msgspec import structs
 
 from b2m.host.cache.cache import Cache, name_of
 from b2m.host.cache.store import Store
-from b2m.host.project.environment import AGENT, gate_environment, refuse_reentry
+from b2m.host.gates.turns import Turns
+from b2m.host.git.repository import GATE_LOCK
+from b2m.host.project.environment import AGENT, gate_environment, is_inside_gate, refuse_reentry
 from b2m.host.project.project import Project
 from b2m.host.system import progress
 from b2m.kernel.gates.checks import Check, GateResult, check_of
@@ -56,6 +58,10 @@ class Gates:
         self._project, self._jobs, self._caching, self._cluster = project, jobs, caching, cluster
         self._failed: list[str] = []
         self._cleanup = ExitStack()
+        self._turns: Turns | None = None
+        # A b2m that a gate has started runs in that gate's turn.
+        if cluster is None and (repository := project.repository) and not is_inside_gate(repository.top):
+            self._turns = self._cleanup.enter_context(closing(Turns(repository.common_folder / GATE_LOCK)))
 
     def __enter__(self) -> Self:
         self._remote: Executor | None = None
@@ -98,9 +104,13 @@ class Gates:
         check = check_of(law, map_.settings)
         if self.cache and (result := self.cache.lookup(map_, law, check)):
             return result
+        if turns := self._turns_for(map_):
+            turns.take(alone=False)
         progress.tell([f"law {law.id}"])
         self._local.start(law.id, check)
-        result = self._local.wait()[law.id]
+        result = self._explained(check, self._local.wait()[law.id])
+        if turns:
+            turns.close()
         self._note(map_, law, check, result)
         return result
 
@@ -112,6 +122,7 @@ class Gates:
         ordinary: list[tuple[int, str, Contract, Check]] = []
         exclusive: list[tuple[int, str, Contract, Check]] = []
         running: dict[str, tuple[Contract, Check]] = {}
+        turns = self._turns_for(map_)
         while True:
             for contract in due():
                 check = check_of(contract, map_.settings)
@@ -128,17 +139,32 @@ class Gates:
             executor = self._remote or self._local
             # An exclusive gate starts alone, and nothing can become due until it ends.
             queue, slots = (ordinary, executor.slots) if ordinary else (exclusive, 1)
+            if turns and not running:
+                turns.take(alone=not ordinary)
             while queue and len(running) < slots:
                 _, _, contract, check = heappop(queue)
                 running[contract.name] = contract, check
                 executor.start(contract.name, check)
             progress.tell(running, len(self.results), total)
-            for name, result in executor.wait().items():
-                self.results[name] = result
+            for name, outcome in executor.wait().items():
                 contract, check = running.pop(name)
+                self.results[name] = result = self._explained(check, outcome)
+                if turns and not running:
+                    turns.close()
                 if not self._remote:
                     self._note(map_, contract, check, result)
                 yield name, result
+
+    def _turns_for(self, map_: Map) -> Turns | None:
+        return self._turns if any(contract.exclusive for contract in map_.contracts.values()) else None
+
+    def _explained(self, check: Check, result: GateResult) -> GateResult:
+        if result.ok or not (isolation := self._project.isolation):
+            return result
+        from b2m.host.gates import uncarried
+
+        note = uncarried.note(self._project, isolation.source, check, result.output)
+        return structs.replace(result, output=result.output + note)
 
     def _note(self, map_: Map, record: Contract | Law, check: Check, result: GateResult) -> None:
         if not result.ok:

@@ -45,6 +45,11 @@ def refuse_reentry(project: Project) -> None:
         )
 
 
+def is_inside_gate(folder: Path) -> bool:
+    """Whether this process was started by a gate of some project in a folder."""
+    return any(Path(str(root)).is_relative_to(folder) for root in _enclosing())
+
+
 def foreign_to(project: Project) -> Callable[[str], bool]:
     """A test of whether a path lies in another worktree of the project's repository."""
     from b2m.host.git.porcelain import worktrees

@@ -5,6 +5,8 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from b2m.host.toolchain.builds import node_builds, python_builds
+
 Language = Literal["python", "node", "other"]
 
 
@@ -14,6 +16,7 @@ class Lock(NamedTuple):
     file: str
     setup: str
     installer: str = ""  # gets the package manager onto a GitHub runner
+    reads: tuple[str, ...] = ()  # the manager's own settings
 
 
 class Toolchain(NamedTuple):
@@ -26,16 +29,16 @@ class Toolchain(NamedTuple):
 
 # Each puts its environment in `.venv`, where gates look first.
 PYTHON_LOCKS = [
-    Lock("uv.lock", "uv sync --locked", "pipx install uv"),
-    Lock("poetry.lock", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install", "pipx install poetry"),
-    Lock("pdm.lock", "pdm sync", "pipx install pdm"),
-    Lock("Pipfile.lock", "PIPENV_VENV_IN_PROJECT=1 pipenv sync --dev", "pipx install pipenv"),
+    Lock("uv.lock", "uv sync --locked", "pipx install uv", ("uv.toml", ".python-version")),
+    Lock("poetry.lock", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install", "pipx install poetry", ("poetry.toml",)),
+    Lock("pdm.lock", "pdm sync", "pipx install pdm", ("pdm.toml", ".python-version")),
+    Lock("Pipfile.lock", "PIPENV_VENV_IN_PROJECT=1 pipenv sync --dev", "pipx install pipenv", ("Pipfile",)),
 ]
 NODE_LOCKS = [
-    Lock("pnpm-lock.yaml", "pnpm install --frozen-lockfile", "corepack enable"),
-    Lock("yarn.lock", "yarn install --frozen-lockfile", "corepack enable"),
-    Lock("bun.lock", "bun install --frozen-lockfile", "npm install --global bun"),
-    Lock("bun.lockb", "bun install --frozen-lockfile", "npm install --global bun"),
+    Lock("pnpm-lock.yaml", "pnpm install --frozen-lockfile", "corepack enable", ("pnpm-workspace.yaml", ".pnpmfile.*")),
+    Lock("yarn.lock", "yarn install --frozen-lockfile", "corepack enable", (".yarnrc*",)),
+    Lock("bun.lock", "bun install --frozen-lockfile", "npm install --global bun", ("bunfig.toml",)),
+    Lock("bun.lockb", "bun install --frozen-lockfile", "npm install --global bun", ("bunfig.toml",)),
     Lock("package-lock.json", "npm ci"),
     Lock("npm-shrinkwrap.json", "npm ci"),
 ]
@@ -47,13 +50,10 @@ OWN_VENV = "python3 -m venv .venv && .venv/bin/pip install -e . pytest"
 def detect(folder: Path) -> Toolchain:
     """Guess a folder's toolchain from its lock files and other telltale names."""
 
-    def first(locks: list[Lock]) -> Lock | None:
-        return next((lock for lock in locks if (folder / lock.file).is_file()), None)
-
     def holds(*patterns: str) -> bool:
         return any(any(folder.glob(pattern)) for pattern in patterns)
 
-    python, node = first(PYTHON_LOCKS), first(NODE_LOCKS)
+    python, node = _first(folder, PYTHON_LOCKS), _first(folder, NODE_LOCKS)
     language: Language
     if python or holds(*PYTHON_SIGNS):
         language = "python"
@@ -64,6 +64,17 @@ def detect(folder: Path) -> Toolchain:
     locks = [lock for lock in (python, node) if lock]
     setup = " && ".join(lock.setup for lock in locks)
     return Toolchain(language, setup, [lock.installer for lock in locks if lock.installer])
+
+
+def setup_inputs(folder: Path) -> list[str]:
+    """Globs for all that the detected `setup` reads, in workspaces too. There are none if it builds from sources."""
+    python, node = _first(folder, PYTHON_LOCKS), _first(folder, NODE_LOCKS)
+    if (python and python_builds(folder)) or (node and node_builds(folder)):
+        return []
+    return [
+        *([python.file, "pyproject.toml", *python.reads] if python else []),
+        *([node.file, "package.json", ".npmrc", *node.reads] if node else []),
+    ]
 
 
 def is_python_package(folder: Path) -> bool:
@@ -80,6 +91,10 @@ def guesses_packages(folder: Path) -> bool:
         return False
     told = re.search(r"""\b(packages|(py|ext)[-_]modules|package[-_]dir)['"]?\s*[=:.]""", " ".join(settings))
     return is_python_package(folder) and "setuptools" in str(backend) and not told and not (folder / "src").is_dir()
+
+
+def _first(folder: Path, locks: list[Lock]) -> Lock | None:
+    return next((lock for lock in locks if (folder / lock.file).is_file()), None)
 
 
 def _pyproject(folder: Path) -> dict[str, Any]:
