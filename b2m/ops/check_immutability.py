@@ -1,15 +1,12 @@
 """`b2m check-immutability`: run the guard on what has changed since the base."""
 
-import os
-
 from b2m.host.git.repository import GitFailed, Repository
 from b2m.host.project.base import diff_since, find_base, is_null, main_branch, tips
-from b2m.host.project.environment import AGENT
+from b2m.host.project.environment import refuse_agents
 from b2m.host.project.project import Project, Where
 from b2m.kernel.guard.amendments import amendments
 from b2m.kernel.guard.diff import Diff
 from b2m.kernel.guard.violations import violations
-from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.records import codec
 from b2m.kernel.records.paths import SETTINGS
 from b2m.kernel.results import Comparison
@@ -32,12 +29,6 @@ def compare(project: Project, diff: Diff, base: str, allow_amendments: bool) -> 
     amended = amendments(diff, allow_amendments)
     errors = [str(problem) for problem in (*forbidden, *(() if allow_amendments else amended))]
     return Comparison(str(project.root), base, forbidden, amended, diff.published, diff.retired, errors)
-
-
-def refuse_agents() -> None:
-    """Refuse if this process runs inside an agent's attempt, as only a person may allow amendments."""
-    if AGENT in os.environ:
-        raise Refusal("An agent cannot allow amendments.", "Undo the change, or ask a person.")
 
 
 def _trusted_main(project: Project) -> str | None:

@@ -17,6 +17,7 @@ from b2m.host.project.project import Project, Where
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.runs.ledger import Ledger
 from b2m.kernel.runs.pruning import Pruned, Removed, landed_anew, still_needed
+from b2m.ops.merge_queue.gatekeeper import Policy
 from b2m.ops.merge_queue.land import Queue
 
 _DAY = 24 * 3600
@@ -104,7 +105,7 @@ class _Remains:
         """Done is decided as a run decides it: by the gates, on the branch as committed."""
         try:
             with scratch_checkout(self._project) as scratch:
-                tip = Queue(scratch, Branch(self._project, target)).verify_tip()
+                tip = Queue(scratch, Branch(self._project, target), Policy()).verify_tip()
         except Refusal as refusal:
             self.warnings.append(f'Could not verify "{target}", so its attempts are kept: {refusal}')
             return []

@@ -7,6 +7,7 @@ from functools import partial
 
 from b2m.host.gates.gates import Gates
 from b2m.host.project.base import diff_since, find_base, is_null
+from b2m.host.project.environment import refuse_agents
 from b2m.host.project.project import Project, Where
 from b2m.kernel import status
 from b2m.kernel.gates.checks import GateResult, LawResult, breach
@@ -25,19 +26,28 @@ def verify(
     cache: bool = True,
     explain: bool = False,
     cluster: str | None = None,
+    allow_amendments: bool = False,
 ) -> Verification:
     """Run the gates that are due and then the laws, and derive every status.
 
     With `names`, cover only those contracts and what they import, try their gates even if they are not due, and skip
     the laws. With `structural`, run nothing and assume that gates pass. With `base`, a failed gate that the change
     since that ref is not to blame for is only a warning. `explain` fills `why` with the reason that each gate ran.
-    `cluster` is the address of a Dask scheduler to send the gates to.
+    `cluster` is the address of a Dask scheduler to send the gates to. `allow_amendments` is a person's consent to a
+    change that needs its edits to the checks.
     """
+    if allow_amendments:
+        refuse_agents()
     project = Project.open(dir)
     project.remembers = cache
     commit = None if base is None or is_null(base) else find_base(project.require_repository(), base, None)
     gates = None if structural else Gates(project, jobs, "on" if cache else "off", cluster)
-    return verification(project, gates, names=names, base=commit, explain=explain)[0]
+    report, _ = verification(project, gates, names=names, base=commit, explain=explain)
+    if commit and report.ok and not structural and not names:
+        from b2m.ops.shared.rechecks import recheck
+
+        return recheck(project, report, commit, allow_amendments)
+    return report
 
 
 def verification(

@@ -16,6 +16,7 @@ from b2m.views.terminal import checking as views
 @click.option(
     "--base", metavar="REF", help="Ask whether the change since REF may merge: blame it only for what it broke."
 )
+@click.option("--allow-amendments", is_flag=True, help="For people only: with --base, accept the amendments found.")
 @options.structural
 @click.option("--no-cache", "cache", flag_value=False, default=True, help="Run every gate, even if nothing changed.")
 @click.option("--explain", is_flag=True, help="Say why each gate ran.")

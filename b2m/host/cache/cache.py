@@ -3,9 +3,11 @@
 import os
 import posixpath
 from collections.abc import Mapping
+from contextlib import closing
 from functools import cached_property
+from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from b2m.host.cache.env_key import env_parts, tools
 from b2m.host.cache.store import Pass, PastInputs, Store
@@ -47,6 +49,20 @@ class TreeInputs:
         return path[len(self._prefix) :] if inside else "../" * self._prefix.count("/") + path
 
 
+class Passes(Struct, frozen=True):
+    """What one pass over the gates has earned, ready to be stored in the cache in `folder`."""
+
+    folder: Path
+    passes: list[Pass]
+    landing: bool
+    id: str
+    inputs: PastInputs
+
+    def store(self) -> None:
+        with closing(Store(self.folder)) as store:
+            store.add(self.passes, self.landing, self.id, self.inputs)
+
+
 class Cache:
     """One pass's use of the cache. With `landing`, it trusts only what other landings stored."""
 
@@ -75,14 +91,18 @@ class Cache:
         return passes.get((name_of(record), self.check_key(check))) if passes else None
 
     def offer(self, map_: Map, record: Contract | Law, check: Check, result: GateResult) -> None:
-        """Note a pass, for `save` to store."""
+        """Note a pass, for `passes` to give."""
         if self._inputs_key(map_, record) is not None:
             self._offered.append((map_, record, check, result))
 
-    def save(self) -> None:
-        """Store the passes whose inputs stayed untouched for as long as the gates ran."""
+    def passes(self, any_failed: bool) -> Passes | None:
+        """The passes whose inputs stayed untouched for as long as the gates ran.
+
+        A landing's verdict is that of all its gates together. So if one failed, none of the passes that stand for the
+        whole tree is kept: the next landing would run the failed gate alone, and miss that it clashes with another.
+        """
         if not (passed := self._offered):
-            return
+            return None
         before = self.tree_inputs(passed[0][0])
         after = self._snapshot(Listing(self._repository).paths, {})
         touched = {before.local(path) for path in after.touched_since(before.tree)}
@@ -96,12 +116,15 @@ class Cache:
             narrowed = self.tree_inputs(map_).narrowed(record)
             if touched and (narrowed is None or narrowed != marked[id(map_)].digest(record)):
                 self.unstored[name_of(record)] = touched
-            elif inputs := self._inputs_key(map_, record):
+            elif (inputs := self._inputs_key(map_, record)) and (narrowed or not (self._landing and any_failed)):
                 kept = structs.replace(result, cached=True, seconds=0.0, output=result.output[-_KEPT_OUTPUT:])
                 passes.append(Pass(inputs, name_of(record), self.check_key(check), kept))
-        if passes:
-            snapshot = PastInputs(self.env_parts, {os.fsencode(path): digest for path, digest in before.files.items()})
-            self.store.add(passes, self._landing, self._env_key + before.tree.digest, snapshot)
+        if not passes:
+            return None
+        snapshot = PastInputs(self.env_parts, {os.fsencode(path): digest for path, digest in before.files.items()})
+        return Passes(
+            self._repository.common_folder, passes, self._landing, self._env_key + before.tree.digest, snapshot
+        )
 
     def tree_inputs(self, map_: Map) -> TreeInputs:
         if (found := self._tree_inputs.get(id(map_))) is None:

@@ -1,10 +1,12 @@
 """Scratch checkouts: a project at some commit, in a private clone, set up and apart from everyone's work."""
 
 import os
+import posixpath
 import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from b2m.host.checkouts import setup
 from b2m.host.checkouts.setup import SetupFailed
@@ -113,6 +115,27 @@ class Scratch:
             self.clone.git().add("--all", "--intent-to-add")
         return self.project()
 
+    def put_back(self, base: str, paths: Mapping[str, bool], contents: Mapping[str, bytes | None]) -> Project:
+        """Have some of the project's `paths` as they are in the commit `base`. Each says whether it is there at all.
+
+        The files in `contents` are written as given, or deleted where that is None.
+        """
+        for path in [*paths, *contents]:
+            file = Path(os.path.normpath(self.root / path))
+            # Git replaces a link that stands where a folder did. Nothing is deleted through one.
+            if file.parent.resolve() == file.parent:
+                delete(file)
+                if (data := contents.get(path)) is not None:
+                    file.write_bytes(data)
+        if old := [f":(literal){posixpath.normpath(self._prefix + path)}" for path, was in paths.items() if was]:
+            self.clone.git().checkout("--quiet", "--force", base, "--", *old)
+        return self.project()
+
+    @property
+    def carried(self) -> list[str]:
+        """The ignored files that were copied in, by their paths from the top."""
+        return [self._prefix + path for path in self._carried]
+
     def commit_files(self, parent: str, message: str, paths: Iterable[str]) -> str:
         """A commit of some of the project's files on top of `parent`. No ref moves."""
         return commits.commit_files(self.clone, parent, message, [self._prefix + path for path in paths])
@@ -125,7 +148,7 @@ class Scratch:
         return commit
 
     def _leave_out(self, made: Iterable[str]) -> None:
-        self.left_out = [*(self._prefix + path for path in self._carried), *made]
+        self.left_out = [*self.carried, *made]
         exclude(self.clone.lender, self.clone.top, self.left_out)
 
 

@@ -9,7 +9,7 @@ from typing import Literal, Protocol, Self
 
 from msgspec import structs
 
-from b2m.host.cache.cache import Cache, name_of
+from b2m.host.cache.cache import Cache, Passes, name_of
 from b2m.host.cache.store import Store
 from b2m.host.gates.turns import Turns
 from b2m.host.git.repository import GATE_LOCK
@@ -41,7 +41,10 @@ class Executor(Protocol):
 
 
 class Gates:
-    """Runs each gate at most once, however often it is asked for. `results` holds those that have an outcome."""
+    """Runs each gate at most once, however often it is asked for. `results` holds those that have an outcome.
+
+    Afterwards `earned` has the new passes. Those of a landing are left for the caller to store, once it has landed.
+    """
 
     def __init__(
         self,
@@ -55,6 +58,7 @@ class Gates:
             raise Refusal(f"Cannot run {jobs} gates at once.", f"Choose from 1 to {MAX_JOBS}.")
         self.results: dict[str, GateResult] = {}
         self.cache: Cache | None = None
+        self.earned: Passes | None = None
         self._project, self._jobs, self._caching, self._cluster = project, jobs, caching, cluster
         self._failed: list[str] = []
         self._cleanup = ExitStack()
@@ -79,7 +83,9 @@ class Gates:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         with self._cleanup:
             if self.cache and (kind is None or issubclass(kind, Refusal)):
-                self.cache.save()
+                self.earned = self.cache.passes(any_failed=bool(self._failed))
+                if self.earned and self._caching == "on":
+                    self.earned.store()
             elif self._caching == "off" and self._failed and (repository := self._project.repository):
                 with closing(Store(repository.common_folder)) as store:
                     store.evict(self._failed)

@@ -10,6 +10,7 @@ from b2m.host.git.repository import GitFailed, Repository
 from b2m.host.project import loading
 from b2m.host.project.project import Project
 from b2m.kernel.guard.diff import Change, Diff
+from b2m.kernel.guard.manifests import is_manifest
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.records.paths import kind_at
 
@@ -77,7 +78,7 @@ def diff_since(project: Project, base: str, within: str | None = None) -> Diff:
         committed = repository.fields("diff", "-z", "--name-only", "--no-renames", "--no-relative", base, within)
         names = {posixpath.relpath(f"/{path}", f"/{repository.prefix}") for path in committed}
         changes = {path: change for path, change in changes.items() if path in names or change.submodule}
-    compared = [path for path in changes if kind_at(path) or path.endswith(".toml")]
+    compared = [path for path in changes if kind_at(path) or path.endswith(".toml") or is_manifest(path)]
     old = dict.fromkeys(compared) | dict(_old_contents(repository, {path: changes[path] for path in compared}))
     new = {path: _contents(project, path) if changes[path].exists else None for path in compared}
     return Diff(project.records, project.map, changes, old, new)

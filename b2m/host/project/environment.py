@@ -50,6 +50,12 @@ def is_inside_gate(folder: Path) -> bool:
     return any(Path(str(root)).is_relative_to(folder) for root in _enclosing())
 
 
+def refuse_agents() -> None:
+    """Refuse if this process runs inside an agent's attempt, as only a person may allow amendments."""
+    if AGENT in os.environ:
+        raise Refusal("An agent cannot allow amendments.", "Undo the change, or ask a person.")
+
+
 def foreign_to(project: Project) -> Callable[[str], bool]:
     """A test of whether a path lies in another worktree of the project's repository."""
     from b2m.host.git.porcelain import worktrees

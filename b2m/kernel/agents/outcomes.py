@@ -18,7 +18,7 @@ class Landing(Struct, frozen=True):
 
     `commit` is where the branch is afterwards. `conflicts` are the files that kept the change from merging, and
     `low_scores` has the judgement of each contract that the judge kept out. `already` says that the branch had all of
-    the change before, so that nothing was checked or moved.
+    the change before, so that nothing was checked or moved. `for_review` says that all it lacks is a person's consent.
     """
 
     landed: bool
@@ -30,6 +30,7 @@ class Landing(Struct, frozen=True):
     conflicts: list[str] = field(default_factory=list)
     low_scores: dict[str, Judgement] = field(default_factory=dict, name="held")
     already: bool = False
+    for_review: bool = False
 
 
 class Trial(Struct, frozen=True):

@@ -231,6 +231,7 @@ def _value_faults(record: Record) -> Iterator[str]:
             paths += (*record.skills, record.workdir) if record.workdir else record.skills
     elif isinstance(record, Settings):
         yield from _glob_faults((*(entry.partition("#")[0] for entry in record.protected), *record.file_checks))
+        yield from _glob_faults((*record.test_side, *record.carry, *(record.setup_inputs or ())))
         # Unlike JSON, TOML has inf. nan is outside every range already.
         for name, seconds in (("timeout", record.timeout), ("model.timeout", record.model.timeout)):
             if seconds == math.inf:

@@ -20,6 +20,9 @@ PROTECTED = (
     "pytest.py",
     "pytest/",
     "sitecustomize.py",
+    ".claude/",
+    ".codex/",
+    ".gemini/",
 )
 
 
@@ -57,6 +60,7 @@ class Settings(Record, frozen=True):
     timeout: Seconds = 120
     cache_env: Texts = ()
     protected: Texts = PROTECTED
+    test_side: Texts = ()
     model: ModelSettings = ModelSettings()
     judge: JudgeSettings = JudgeSettings()
     file_checks: dict[str, Text] = {}  # noqa: RUF012 (msgspec copies an empty default)

@@ -33,7 +33,7 @@ class Needs:
 
 
 def review(run: RunStarted, contract: str, why: str, branch: str) -> Need:
-    return Need(contract, "review", why, branch, _command(run, "land", branch))
+    return Need(contract, "review", why, branch, _command(run, "land", branch, "--allow-amendments"))
 
 
 def low_score(run: RunStarted, contract: str, why: str, branch: str) -> Need:

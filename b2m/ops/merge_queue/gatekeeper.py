@@ -1,13 +1,15 @@
 """The one function that decides what lands, for `land` and `run` alike."""
 
 from contextlib import suppress
+from functools import partial
 
 from msgspec import Struct, field
 
+from b2m.host.cache.cache import Passes
 from b2m.host.checkouts.scratch import Scratch, tidy
 from b2m.host.checkouts.setup import SetupFailed
 from b2m.host.clones import submodules
-from b2m.host.gates.gates import Caching, Gates
+from b2m.host.gates.gates import Gates
 from b2m.host.project import judgements
 from b2m.host.project.base import diff_since
 from b2m.host.project.project import Project
@@ -23,13 +25,23 @@ from b2m.ops.check_immutability import compare
 from b2m.ops.judge import shortfall
 from b2m.ops.merge_queue.baseline import Baseline
 from b2m.ops.merge_queue.judging import Judgements, judge_closed
+from b2m.ops.merge_queue.tampering import tampering
+from b2m.ops.shared.edited_checks import CheckedChange, gains
 from b2m.ops.verify import excuse, verification
+
+
+class Policy(Struct, frozen=True):
+    """`by_agents` says that the change is the work of a run's agents, which no person has seen."""
+
+    allow_amendments: bool = False
+    by_agents: bool = False
 
 
 class Accepted(Struct, frozen=True):
     """The branch may move to `commit`, which is the head with any new judgements on top.
 
-    `standing` is None if no gate ran there, and the baseline's were not all known.
+    `standing` is None if no gate ran there, and the baseline's were not all known. `earned` are the passes to store
+    once it has moved.
     """
 
     commit: str
@@ -37,43 +49,52 @@ class Accepted(Struct, frozen=True):
     standing: Standing | None
     closed: list[str]
     warnings: list[str]
+    earned: Passes | None = None
 
 
 class Rejected(Struct, frozen=True):
-    """`low_scores` has the judgement of each contract that the judge kept out."""
+    """`low_scores` has the judgement of each contract that the judge kept out.
+
+    With `for_review` nothing is wrong with the work, but it does something that is a person's call.
+    """
 
     errors: list[str]
     low_scores: dict[str, Judgement] = field(default_factory=dict)
+    for_review: bool = False
 
 
-def decide(
-    scratch: Scratch, baseline: Baseline, head: str, allow_amendments: bool, judged: Judgements
-) -> Accepted | Rejected:
-    """Whether a branch may move from `baseline` to the commit `head`. The checks run in `scratch`."""
-    project = scratch.at(head)
-    diff = diff_since(project, baseline.commit)
+def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judged: Judgements) -> Accepted | Rejected:
+    """Whether a branch may move from `baseline` to the commit `head`. The checks run in `scratch`, cheapest first."""
+    base, project = baseline.commit, scratch.at(head)
+    diff = diff_since(project, base)
     # The guard goes first: until it has passed, `setup` is the change's own word.
-    comparison = compare(project, diff, baseline.commit, allow_amendments)
-    if errors := comparison.errors or project.errors() or _bare_gitlinks(scratch, baseline.commit, head):
+    comparison = compare(project, diff, base, policy.allow_amendments)
+    if errors := comparison.errors or project.errors() or _bare_gitlinks(scratch, base, head):
         return Rejected(errors)
     if _only_records_dead_ends(diff):
         known = baseline.verified and derive(project.map, lambda name: name not in baseline.failed)
         return Accepted(head, project.map, known, [], [])
-    if errors := scratch.set_up_change(project, baseline.commit, head):
+    if errors := scratch.set_up_change(project, base, head):
         return Rejected(errors)
-    report, standing = verify_checkout(project)
+    if not policy.allow_amendments and (errors := tampering(scratch, project, base, head, diff.before)):
+        return Rejected(errors)
+
+    report, standing, earned = verify_checkout(project)
     if not report.errors and diff.submitted.isdisjoint(standing.failed) and standing.failed - baseline.failed:
         # Only other contracts' gates turned red, so one may be flaky. It may also have rewritten what it failed on.
-        report, standing = verify_checkout(scratch.ready(head), "untouched")
-
+        report, standing, earned = verify_checkout(scratch.ready(head))
     blamed = _blamed(project, diff, baseline, standing)
     failures = [f'The gate of "{name}" fails with this change.\n{report.gates[name].output}' for name in sorted(blamed)]
     if errors := [*report.errors, *failures] or _hollow(project, diff, report):
         return Rejected(errors)
-
     closed = _closed(project, diff, baseline, standing)
+
+    # From here on, each check puts into `scratch` what it needs.
+    change = CheckedChange(diff, base, report.gates, scratch, partial(scratch.at, head))
+    if not policy.allow_amendments and (found := gains(change)):
+        return Rejected(list(map(str, found)))
     if (least := diff.before.settings.judge.min_score) is not None:
-        scores = judge_closed(scratch, project, baseline.commit, diff.before.settings, closed, judged)
+        scores = judge_closed(change, closed, judged)
         if low := {key.partition("/")[0]: each for key, each in scores.items() if each.score < least}:
             return Rejected([shortfall(name, each, least) for name, each in low.items()], low)
         if files := {path: data for key in scores for path, data in judgements.file_for(key, scores[key]).items()}:
@@ -84,13 +105,14 @@ def decide(
         *(excuse(name, report.gates[name]) for name in sorted(standing.failed)),
         *(f"allowed: {amendment}" for amendment in comparison.amendments),
     ]
-    return Accepted(head, project.map, standing, closed, warnings)
+    return Accepted(head, project.map, standing, closed, warnings, earned)
 
 
-def verify_checkout(project: Project, caching: Caching = "landing") -> tuple[Verification, Standing]:
+def verify_checkout(project: Project) -> tuple[Verification, Standing, Passes | None]:
     """A full pass over a scratch checkout that believes only other landings' passes, and leaves nothing built."""
+    gates = Gates(project, caching="landing")
     with tidy(project):
-        return verification(project, Gates(project, caching=caching))
+        return *verification(project, gates), gates.earned
 
 
 def _bare_gitlinks(scratch: Scratch, tip: str, head: str) -> list[str]:

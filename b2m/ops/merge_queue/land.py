@@ -10,15 +10,14 @@ from b2m.host.checkouts.scratch import Scratch, scratch_checkout
 from b2m.host.clones.commits import head_of, merge
 from b2m.host.project.base import BASE
 from b2m.host.project.confinement import sandboxing
-from b2m.host.project.environment import refuse_reentry
+from b2m.host.project.environment import refuse_agents, refuse_reentry
 from b2m.host.project.project import Project, Where
 from b2m.kernel.agents.outcomes import Landing
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.status import Standing
-from b2m.ops.check_immutability import refuse_agents
 from b2m.ops.merge_queue.baseline import Baseline
-from b2m.ops.merge_queue.gatekeeper import Rejected, decide, verify_checkout
+from b2m.ops.merge_queue.gatekeeper import Policy, Rejected, decide, verify_checkout
 from b2m.ops.merge_queue.judging import Judgements
 from b2m.ops.merge_queue.watch import Watch
 
@@ -54,7 +53,7 @@ def land(
     branch = Branch(project, onto, remote)
     with scratch_checkout(project) as scratch:
         title = (project.require_repository().branch() or commit[:10]) if ref == "HEAD" else ref
-        [landing] = Queue(scratch, branch, allow_amendments).land([Candidate(title, commit)])
+        [landing] = Queue(scratch, branch, Policy(allow_amendments)).land([Candidate(title, commit)])
     if landing.already and allow_amendments and not remote:
         Watch(project, branch).forget()
     if ref == "HEAD" and project.require_repository().ask("status", "--porcelain", "--untracked-files=normal"):
@@ -77,10 +76,9 @@ class Queue:
     """
 
     def __init__(
-        self, scratch: Scratch, branch: Branch, allow_amendments: bool = False, vet: Callable[[], None] = lambda: None
+        self, scratch: Scratch, branch: Branch, policy: Policy, vet: Callable[[], None] = lambda: None
     ) -> None:
-        self._scratch, self._branch, self._allow_amendments = scratch, branch, allow_amendments
-        self._vet = vet
+        self._scratch, self._branch, self._policy, self._vet = scratch, branch, policy, vet
         self.verified: Verified | None = None
         self._judged: Judgements = {}
 
@@ -92,22 +90,24 @@ class Queue:
             project = self._scratch.ready(tip)
             if not project.map.contracts and not project.map.errors:
                 raise Refusal(f'The branch "{name}" has no contracts.', "Commit them there first.")
-            report, standing = verify_checkout(project)
+            report, standing, earned = verify_checkout(project)
             if report.errors:
                 raise Refusal(f'The branch "{name}" is broken.', "Mend it first.", details=report.errors)
+            if earned:
+                earned.store()
             self.verified = Verified(tip, project.map, standing)
         return self.verified
 
-    def land(self, candidates: Sequence[Candidate], unattended: bool = False) -> list[Landing]:
+    def land(self, candidates: Sequence[Candidate]) -> list[Landing]:
         """Check the candidates as one batch. All that merge cleanly share its verdict.
 
-        A person is told at once of files in the way. An `unattended` caller has the change checked first.
+        A person is told at once of files in the way. A run has the change checked first.
         """
         with self._branch.turn():
             for _ in range(_MOST_TRIES):
-                tip = self.verify_tip().commit if unattended else self._branch.tip()
+                tip = self.verify_tip().commit if self._policy.by_agents else self._branch.tip()
                 head, conflicts = self._merge(tip, candidates)
-                if not unattended:
+                if not self._policy.by_agents:
                     self._branch.check_the_way(tip, head)
                 if landing := self._try(tip, head):
                     break
@@ -121,11 +121,22 @@ class Queue:
         if head == tip:
             return Landing(True, name, tip, [], [], [], already=True)
         known = self.verified.standing if self.verified and self.verified.commit == tip else None
-        decision = decide(self._scratch, Baseline(tip, known), head, self._allow_amendments, self._judged)
+        decision = decide(self._scratch, Baseline(tip, known), head, self._policy, self._judged)
         if isinstance(decision, Rejected):
-            return Landing(False, name, tip, [], decision.errors, [], low_scores=decision.low_scores)
+            return Landing(
+                False,
+                name,
+                tip,
+                [],
+                decision.errors,
+                [],
+                low_scores=decision.low_scores,
+                for_review=decision.for_review,
+            )
         if not self._branch.advance(tip, decision.commit):
             return None
+        if decision.earned:
+            decision.earned.store()
         self.verified = Verified(decision.commit, decision.map, decision.standing) if decision.standing else None
         return Landing(True, name, decision.commit, decision.closed, [], decision.warnings)
 

@@ -21,8 +21,9 @@ from b2m.kernel.records import codec
 from b2m.kernel.records.paths import dead_end_path
 from b2m.kernel.revision import timestamp
 from b2m.kernel.runs import events
-from b2m.kernel.runs.jobs import Fault, Job, Ready, Rejected, Result, rejection
+from b2m.kernel.runs.jobs import Fault, Job, NeedsPerson, Ready, Rejected, Result, rejection
 from b2m.kernel.runs.loop import Tip
+from b2m.ops.merge_queue.gatekeeper import Policy
 from b2m.ops.merge_queue.land import Candidate, Queue, Verified
 from b2m.ops.merge_queue.watch import Unguarded, Watch
 
@@ -34,7 +35,7 @@ class Lander:
         self, scratch: Scratch, branch: DetouringBranch, watch: Watch, tell: Callable[[events.Event | Tip], None]
     ) -> None:
         self._scratch, self._branch, self._tell = scratch, branch, tell
-        self._queue = Queue(scratch, branch, vet=self._vet)
+        self._queue = Queue(scratch, branch, Policy(by_agents=True), self._vet)
         self._watch, self._halting = watch, threading.Lock()
         self._is_halted = False
         self._told: Verified | None = None
@@ -105,7 +106,7 @@ class Lander:
         if not batch:
             return
         try:
-            landings = self._queue.land([self._candidate(*item) for item in batch], unattended=True)
+            landings = self._queue.land([self._candidate(*item) for item in batch])
         except Unguarded:
             raise
         except Exception as fault:
@@ -162,7 +163,9 @@ def _news(job: Job, result: Result, landing: Landing) -> events.Event:
     if isinstance(result, Rejected):
         return events.CheckFailed(job.id, "\n".join(landing.errors), time=time.time())
     verdict: Result = rejection(landing.errors, result.commit)
-    if landing.conflicts:
+    if landing.for_review:
+        verdict = NeedsPerson(detail=verdict.detail, commit=result.commit)
+    elif landing.conflicts:
         detail = f"It clashed with newer work in {listed(landing.conflicts)}."
         verdict = Fault(cause="conflict", detail=detail, commit=result.commit)
     elif landing.low_scores:

@@ -1,0 +1,121 @@
+"""A change gains nothing by editing its checks: the gates must also pass with the base's test side put back."""
+
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct
+
+from b2m.host.checkouts.scratch import Scratch
+from b2m.host.checkouts.setup import SetupFailed
+from b2m.host.gates.gates import Gates
+from b2m.host.project.project import Project
+from b2m.kernel.gates.checks import GateResult
+from b2m.kernel.gates.gate_files import holders
+from b2m.kernel.guard import manifests
+from b2m.kernel.guard.diff import Diff
+from b2m.kernel.guard.test_side import TestSide
+from b2m.kernel.messages.errors import Problem, listed
+
+
+class CheckedChange(Struct, frozen=True):
+    """A change since the commit `base`, with the `results` of its gates.
+
+    `check_out` puts the changed project into `scratch` anew, and does not set it up.
+    """
+
+    diff: Diff
+    base: str
+    results: Mapping[str, GateResult]
+    scratch: Scratch
+    check_out: Callable[[], Project]
+
+
+class Edits(Struct, frozen=True):
+    """How to undo what a change did to the test side: the files to have as at the base, and the manifests to write."""
+
+    whole: list[str]
+    mixed: dict[str, bytes | None]
+
+    @property
+    def paths(self) -> list[str]:
+        return sorted([*self.whole, *self.mixed])
+
+
+def edits_of(diff: Diff) -> Edits:
+    """The gate files that only new contracts have are no edit, as no earlier gate runs them."""
+    side, inside = TestSide(diff.before), [path for path in diff.changes if not path.startswith("../")]
+    stated = _stated_before(diff)
+    held = holders([diff.before.contracts[name] for name in stated], inside)
+    new = holders([contract for name, contract in diff.after.contracts.items() if name not in stated], inside)
+    whole = [
+        path
+        for path, change in diff.changes.items()
+        if not change.submodule and (path in held or (path in side and not (change.blob is None and path in new)))
+    ]
+    mixed = {
+        path: data
+        for path, text in diff.new.items()
+        if text and manifests.is_manifest(path) and path not in whole and not diff.changes[path].submodule
+        if (data := manifests.with_old_tests(path, diff.old[path], text)) != text
+    }
+    return Edits(whole, mixed)
+
+
+def is_worth_trying(diff: Diff, results: Mapping[str, GateResult]) -> bool:
+    return bool(edits_of(diff).paths and _passing(diff, results))
+
+
+def gains(change: CheckedChange) -> list[Problem]:
+    """An amendment for each gate that passes only with the change's edits to the test side."""
+    if not is_worth_trying(change.diff, change.results):
+        return []
+    edits, passing = edits_of(change.diff), _passing(change.diff, change.results)
+    paths = edits.paths
+    try:
+        failed = _failing(change, edits, passing)
+        # A gate that is only flaky must not accuse the change.
+        failed = failed and _failing(change, edits, set(failed))
+    except SetupFailed as failure:
+        cause = f"`setup` works only with this change to the checks ({listed(paths)})."
+        return [Problem(paths[0], f"{cause} Undo it, or ask a person.\n{failure}")]
+    return [
+        Problem(
+            paths[0],
+            f'the gate of "{name}" passes only with this change to its checks ({listed(paths)}).'
+            f" Undo it and mend the work, or ask a person.\n{result.output}",
+        )
+        for name, result in sorted(failed.items())
+    ]
+
+
+def unfit(change: CheckedChange) -> str | None:
+    """Why gates that passed in a person's checkout do not in a scratch one, even with the whole change."""
+    try:
+        failed = _failing(change, Edits([], {}), _passing(change.diff, change.results))
+    except SetupFailed as failure:
+        return str(failure)
+    return next((f'The gate of "{name}" fails in a scratch checkout.\n{failed[name].output}' for name in failed), None)
+
+
+def put_back(change: CheckedChange, edits: Edits) -> Project:
+    """The changed project with some edits undone, set up."""
+    change.check_out()
+    whole = {path: change.diff.changes[path].blob is not None for path in edits.whole}
+    return change.scratch.set_up(change.scratch.put_back(change.base, whole, edits.mixed))
+
+
+def _failing(change: CheckedChange, edits: Edits, names: set[str]) -> dict[str, GateResult]:
+    project = put_back(change, edits)
+    with Gates(project, caching="landing") as gates:
+        gates.results.update({name: result for name, result in change.results.items() if name not in names})
+        gates.derive(project.map, project.map.with_imports(names))
+    return {name: result for name, result in gates.results.items() if name in names and not result.ok}
+
+
+def _passing(diff: Diff, results: Mapping[str, GateResult]) -> set[str]:
+    return {name for name in _stated_before(diff) if name in results and results[name].ok}
+
+
+def _stated_before(diff: Diff) -> set[str]:
+    """The contracts whose gates the base has frozen, and that stay live."""
+    before = diff.before.contracts.items()
+    return {name for name, contract in before if not contract.is_placeholder and name not in diff.after.deprecations}
