@@ -5,7 +5,7 @@ In any of them, `structural` says that no gate was run, so that each Done in it 
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from b2m.kernel.frontier import Repair, Task, Waiting
 from b2m.kernel.gates.checks import GateResult, LawResult
@@ -17,7 +17,10 @@ Fields = dict[str, Any]
 
 
 class Verification(Struct, frozen=True):
-    """The result of a pass over the gates and laws. `failed` names the gates that make it red."""
+    """The result of a pass over the gates and laws. `failed` names the gates that make it red.
+
+    `unchecked` are the contracts whose held-out tests could not run, so that only their gates speak for them.
+    """
 
     dir: str
     ok: bool
@@ -31,6 +34,7 @@ class Verification(Struct, frozen=True):
     gates: dict[str, GateResult]
     laws: dict[str, LawResult]
     why: dict[str, str]
+    unchecked: list[str] = field(default_factory=list)
 
 
 class Frontier(Struct, frozen=True):

@@ -10,7 +10,7 @@ from b2m.kernel.records.codec import Fields
 from b2m.kernel.records.types import Contract
 from b2m.kernel.status import structural
 
-_TEXT_FIELDS = {"name", "title", "interface", "acceptance", "nl_description", "serves", "env", "workdir"}
+_TEXT_FIELDS = {"name", "title", "interface", "acceptance", "nl_description", "serves", "env", "workdir", "holdout"}
 _LATEST = datetime(9000, 1, 1, tzinfo=UTC)
 
 
@@ -25,7 +25,7 @@ def parse_assignments(assignments: Iterable[str]) -> Fields:
             hint = suggestion(name, Contract.__struct_fields__).strip() or "`b2m schema contract` lists the fields."
             raise Refusal(f'--set: a contract has no field "{name}".', hint)
         if name in _TEXT_FIELDS:
-            fields[name] = None if value == "null" and name in ("serves", "workdir") else value
+            fields[name] = None if value == "null" and name in ("serves", "workdir", "holdout") else value
             continue
         try:
             fields[name] = json.loads(value)

@@ -1,19 +1,24 @@
 """`b2m status`. It runs no gates, and asks git only what has changed since the run."""
 
+import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec import structs
+
 from b2m.host.agents import journal
 from b2m.host.git.repository import Repository
+from b2m.host.project import holdout
 from b2m.host.project.base import main_branch
+from b2m.host.project.environment import AGENT
 from b2m.host.project.project import Project, Where
 from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.records.paths import LOG, kind_at
 from b2m.kernel.runs.events import RunStarted
 from b2m.kernel.runs.jobs import BRANCHES
 from b2m.kernel.runs.ledger import Ledger
-from b2m.kernel.runs.overview import Overview, Since, overview
+from b2m.kernel.runs.overview import HeldOut, Overview, Since, overview
 
 
 def status(dir: Where = None, *, run: str | None = None) -> Overview:
@@ -26,7 +31,7 @@ def follow(dir: Where = None, *, run: str | None = None) -> Iterator[Overview]:
     project = Project.open(dir)
     runs = journal.runs_of(project.repository) if project.repository else {}
     if not (folder := _chosen(list(runs), run)):
-        yield Overview()
+        yield Overview(held_out=_held_out(project, 0))
         return
     start = runs[folder]
     has_successor = any(other.branch == start.branch and other.time > start.time for other in runs.values())
@@ -38,9 +43,16 @@ def follow(dir: Where = None, *, run: str | None = None) -> Iterator[Overview]:
         for event in news:
             ledger.add(event)
         since = _since(project, start, ledger, has_successor)
-        yield (seen := overview(ledger, since, is_live=is_live, now=time.time(), logs=str(folder)))
+        seen = overview(ledger, since, is_live=is_live, now=time.time(), logs=str(folder))
+        yield structs.replace(seen, held_out=_held_out(project, start.time))
         if seen.state != "running":
             return
+
+
+def _held_out(project: Project, since: float) -> list[HeldOut]:
+    """They are for a person alone."""
+    failures = () if AGENT in os.environ else holdout.outputs(project)
+    return [HeldOut(name, when, output) for name, when, output in failures if when >= since]
 
 
 def _chosen(runs: list[Path], id: str | None) -> Path | None:

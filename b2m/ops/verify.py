@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from functools import partial
 
 from b2m.host.gates.gates import Gates
+from b2m.host.project import holdout
 from b2m.host.project.base import diff_since, find_base, is_null
 from b2m.host.project.environment import refuse_agents
 from b2m.host.project.project import Project, Where
@@ -95,6 +96,7 @@ def verification(
         gates={name: results[name] for name in standing.status if name in results},
         laws={id: LawResult(breaches[id] is None, result.value) for id, result in measured.items()},
         why=why,
+        unchecked=[name for name in holdout.unchecked(project) if name in standing.status],
     )
     return report, standing
 

@@ -103,7 +103,7 @@ class _Tools:
     ) -> CallToolResult:
         """Add a contract, such as a child of one that is too big. `interface` says what must be true. `acceptance` is
         the gate, a shell command: write its tests first, and it must fail today unless `already_met`. `serves` is
-        the parent, or null for a root. `fields` holds any others, such as criteria, gate, min_tests or timeout."""
+        the parent, or null for a root. `fields` holds any others, such as criteria, gate, holdout or timeout."""
         stated = {"name": name, "title": title, "interface": interface, "acceptance": acceptance, "serves": serves}
         return await self._answer(publish, dir, contract=(fields or {}) | stated, already_met=already_met)
 

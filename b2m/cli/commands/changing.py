@@ -38,6 +38,7 @@ def init(folder: str | None, dir: str | None, json: bool, **arguments: Any) -> N
 @click.option("--title", help="A few words for people.")
 @click.option("--interface", help="What must be true.")
 @click.option("--acceptance", metavar="CMD", help="The gate: a shell command that passes only when it is.")
+@click.option("--holdout", metavar="CMD", help="A second command, for private tests in $B2M_HOLDOUT.")
 @click.option("--serves", metavar="NAME", help="The contract that this one exists for.")
 @click.option("--root", is_flag=True, help="It serves no other contract.")
 @click.option("--description", "nl_description", help="More for people, and for search.")

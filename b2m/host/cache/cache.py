@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 from b2m.host.cache.env_key import env_parts, tools
 from b2m.host.cache.store import Pass, PastInputs, Store
 from b2m.host.git.tree import Listing, Tree
+from b2m.host.project import holdout
 from b2m.host.project.environment import gate_environment
 from b2m.host.project.project import Project
 from b2m.kernel.gates.checks import Check, GateResult
@@ -88,7 +89,8 @@ class Cache:
             return None
         if (passes := self._stored.get(inputs)) is None:
             passes = self._stored[inputs] = self.store.passes(inputs, self._landing)
-        return passes.get((name_of(record), self.check_key(check))) if passes else None
+        # The held-out tests are read before they run, so that `passes` can tell whether they changed meanwhile.
+        return passes.get((name_of(record), self.check_key(check))) if passes or check.holdout else None
 
     def offer(self, map_: Map, record: Contract | Law, check: Check, result: GateResult) -> None:
         """Note a pass, for `passes` to give."""
@@ -101,7 +103,10 @@ class Cache:
         A landing's verdict is that of all its gates together. So if one failed, none of the passes that stand for the
         whole tree is kept: the next landing would run the failed gate alone, and miss that it clashes with another.
         """
-        if not (passed := self._offered):
+        passed = self._offered
+        if any(check.holdout for _, _, check, _ in passed) and self._held_out != _held_out_now(self.project):
+            passed = [(map_, record, check, result) for map_, record, check, result in passed if not check.holdout]
+        if not passed:
             return None
         before = self.tree_inputs(passed[0][0])
         after = self._snapshot(Listing(self._repository).paths, {})
@@ -132,12 +137,17 @@ class Cache:
         return found
 
     def check_key(self, check: Check) -> str:
-        """A digest of what is run, and one of the tools that run it."""
+        """A digest of what is run, one of the tools that run it, and one of any held-out tests."""
         if (key := self._checks.get(check)) is None:
             if check.env not in self._tools:
                 self._tools[check.env] = digest_of(tools(self.project, check.env, self._env))
-            key = self._checks[check] = f"{digest_of(check)} {self._tools[check.env]}"
+            held = f" {self._held_out}" if check.holdout else ""
+            key = self._checks[check] = f"{digest_of(check)} {self._tools[check.env]}{held}"
         return key
+
+    @cached_property
+    def _held_out(self) -> str:
+        return _held_out_now(self.project)
 
     @cached_property
     def env_parts(self) -> dict[str, str]:
@@ -186,6 +196,10 @@ def inputs_among(map_: Map, files: Mapping[str, str], project: Project) -> Input
     """Each gate's inputs among `files`. Those outside the project are left out, as no glob can name them."""
     inside = {path: digest for path, digest in files.items() if not path.startswith("../")}
     return Inputs(map_, inside, project.moves)
+
+
+def _held_out_now(project: Project) -> str:
+    return holdout.digest(folder) if (folder := holdout.folder_for(project)) else "unchecked"
 
 
 def name_of(record: Contract | Law) -> str:

@@ -28,6 +28,8 @@ class Explainer:
             return "its command, workdir, env, timeout or min_tests changed"
         if then[1:2] != now[1:2]:
             return f"a tool in its env ({contract.env}) changed"
+        if then[2:] != now[2:]:
+            return "its held-out tests changed, or only one of the two passes had them"
         if latest[1] not in self._pasts:
             snapshot = self._cache.store.snapshot(latest[1])
             files = {os.fsdecode(path): digest for path, digest in snapshot.files.items()} if snapshot else {}

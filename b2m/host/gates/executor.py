@@ -15,20 +15,30 @@ from b2m.kernel.gates.checks import Check, GateResult, measure
 from b2m.kernel.records.types import REPORT
 
 if TYPE_CHECKING:
-    from b2m.host.sandbox.sandbox import Sandbox
+    from b2m.host.sandbox.sandbox import Reach, Sandbox
 
 _SETUP_NOTE = "this ran in a fresh checkout. If it needs installed packages, set `setup` in b2m.toml."
 
 
 class LocalExecutor:
-    """Runs checks in one checkout on this machine. `fresh` says that it holds only what `setup` installed."""
+    """Runs checks in one checkout on this machine. `fresh` says that it holds only what `setup` installed.
+
+    `reach` adds paths to the sandbox. Reports are written under `reports`, or else in the machine's temporary folder.
+    """
 
     def __init__(
-        self, root: Path, env: Mapping[str, str], slots: int, fresh: bool, sandbox: "Sandbox | None" = None
+        self,
+        root: Path,
+        env: Mapping[str, str],
+        slots: int,
+        fresh: bool,
+        sandbox: "Sandbox | None" = None,
+        reach: "Reach | None" = None,
+        reports: Path | None = None,
     ) -> None:
         self.slots, self._pool = slots, Pool()
         self._root, self._env, self._fresh = root, env, fresh
-        self._sandbox = sandbox
+        self._sandbox, self._reach, self._reports_home = sandbox, reach, reports
         self._started: dict[str, tuple[Check, Path | None]] = {}
         self._unmet_pins: dict[str, list[str]] = {}
         self._cleanup = ExitStack()
@@ -60,11 +70,14 @@ class LocalExecutor:
             return command
         from b2m.host.sandbox.sandbox import Reach
 
-        return self._sandbox.confine(command, "gate", Reach(writable=[report.parent] if report else []))
+        return self._sandbox.confine(
+            command, "gate", self._reach or Reach(), Reach(writable=[report.parent] if report else [])
+        )
 
     @cached_property
     def _reports(self) -> Path:
-        return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="b2m-reports-")))
+        folder = tempfile.TemporaryDirectory(prefix="b2m-reports-", dir=self._reports_home)
+        return Path(self._cleanup.enter_context(folder))
 
     def _result(self, check: Check, report: Path | None, outcome: Finished) -> GateResult:
         value = measure(outcome.stdout) if check.measures else None

@@ -5,7 +5,8 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import cached_property
 from heapq import heappop, heappush
-from typing import Literal, Protocol, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Protocol, Self
 
 from msgspec import structs
 
@@ -13,14 +14,19 @@ from b2m.host.cache.cache import Cache, Passes, name_of
 from b2m.host.cache.store import Store
 from b2m.host.gates.turns import Turns
 from b2m.host.git.repository import GATE_LOCK
+from b2m.host.project import holdout
 from b2m.host.project.environment import AGENT, gate_environment, is_inside_gate, refuse_reentry
 from b2m.host.project.project import Project
 from b2m.host.system import progress
 from b2m.kernel.gates.checks import Check, GateResult, check_of
+from b2m.kernel.gates.holdout import with_holdout
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.records.types import Contract, Law
 from b2m.kernel.status import Cascade, Standing
+
+if TYPE_CHECKING:
+    from b2m.host.gates.executor import LocalExecutor
 
 MAX_JOBS = 200
 
@@ -92,6 +98,8 @@ class Gates:
 
     def derive(self, map_: Map, scope: Container[str] | None = None) -> Standing:
         """Run each gate as it becomes due, and return the standing that results."""
+        if with_holdout(map_):
+            holdout.folder_for(self._project)  # A wrong one is refused now, before anyone is paid for work.
         cascade = Cascade(map_, scope)
         total = len(map_.in_play) if scope is None else sum(name in scope for name in map_.in_play)
         for name, result in self._run(map_, lambda: map(map_.contracts.__getitem__, cascade.due()), total):
@@ -128,6 +136,7 @@ class Gates:
         ordinary: list[tuple[int, str, Contract, Check]] = []
         exclusive: list[tuple[int, str, Contract, Check]] = []
         running: dict[str, tuple[Contract, Check]] = {}
+        half_passed: dict[str, tuple[Contract, Check, GateResult]] = {}
         turns = self._turns_for(map_)
         while True:
             for contract in due():
@@ -141,7 +150,11 @@ class Gates:
                     rank = -map_.depths.get(contract.name, 0)
                     heappush(exclusive if contract.exclusive else ordinary, (rank, contract.name, contract, check))
             if not (ordinary or exclusive or running):
-                return
+                if not half_passed:
+                    return
+                yield from self._held_out(map_, half_passed)
+                half_passed = {}
+                continue
             executor = self._remote or self._local
             # An exclusive gate starts alone, and nothing can become due until it ends.
             queue, slots = (ordinary, executor.slots) if ordinary else (exclusive, 1)
@@ -154,12 +167,43 @@ class Gates:
             progress.tell(running, len(self.results), total)
             for name, outcome in executor.wait().items():
                 contract, check = running.pop(name)
-                self.results[name] = result = self._explained(check, outcome)
                 if turns and not running:
                     turns.close()
+                if outcome.ok and check.holdout and self._private:
+                    half_passed[name] = contract, check, outcome
+                    continue
+                self.results[name] = result = self._explained(check, outcome)
                 if not self._remote:
                     self._note(map_, contract, check, result)
                 yield name, result
+
+    def _held_out(
+        self, map_: Map, half_passed: dict[str, tuple[Contract, Check, GateResult]]
+    ) -> Iterator[tuple[str, GateResult]]:
+        """Finish gates whose own commands have passed. It is done on this machine, while no other gate runs."""
+        from b2m.host.gates.holdout import run_each, run_held_out
+
+        assert self._private
+        alone = any(contract.exclusive for contract, _, _ in half_passed.values())
+        slots = 1 if alone else self._local.slots
+        if turns := self._turns_for(map_):
+            turns.take(alone)
+        checks = {name: check for name, (_, check, _) in half_passed.items()}
+        results = {name: result for name, (_, _, result) in half_passed.items()}
+        if self._remote:  # A held-out command may need what its gate builds.
+            results = run_each(self._local, checks, slots)
+        passed = {name: (checks[name], result) for name, result in results.items() if result.ok}
+        results |= run_held_out(self._project, self._private, passed, slots, keep=self._caching != "untouched")
+        if turns:
+            turns.close()
+        for name, result in results.items():
+            self.results[name] = result
+            self._note(map_, half_passed[name][0], checks[name], result)
+            yield name, result
+
+    @cached_property
+    def _private(self) -> Path | None:
+        return holdout.folder_for(self._project)
 
     def _turns_for(self, map_: Map) -> Turns | None:
         return self._turns if any(contract.exclusive for contract in map_.contracts.values()) else None
@@ -179,7 +223,7 @@ class Gates:
             self.cache.offer(map_, record, check, result)
 
     @cached_property
-    def _local(self) -> Executor:
+    def _local(self) -> "LocalExecutor":
         from b2m.host.gates.bytecode import discard_misleading
         from b2m.host.gates.executor import LocalExecutor
 

@@ -1,7 +1,9 @@
 """The one way by which a project's commands get into the sandbox, if it has one."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from b2m.host.project import holdout
 from b2m.host.project.project import Project
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.records.paths import SETTINGS
@@ -21,10 +23,20 @@ def sandboxing(project: Project, wanted: bool | None) -> Project:
             from b2m.host.sandbox.sandbox import policy_of
 
             project = Project(project.root)
-            project.policy = policy_of(project.records.settings.run, project.root)
+            project.policy = policy_of(project.records.settings.run, project.root, _private(project))
     return project
 
 
 def confined(project: Project, command: "Command", purpose: "Purpose" = "gate", *more: "Reach") -> "Command":
     """A command as it must be run in a project's checkout. `more` adds paths to its sandbox."""
     return project.sandbox.confine(command, purpose, *more) if project.sandbox else command
+
+
+def _private(project: Project) -> list[Path]:
+    """The held-out tests and their output, which an earlier run may have left."""
+    if not project.repository:
+        return []
+    folder, outputs = holdout.folder_for(project), holdout.outputs_folder(project.repository)
+    if folder:
+        outputs.mkdir(exist_ok=True)  # Only what is there when a command starts can be hidden from it.
+    return [path for path in (folder, outputs) if path and path.exists()]

@@ -9,13 +9,13 @@ from pathlib import Path
 from b2m.host.git.repository import LOCATING_VARIABLES
 from b2m.host.project.project import Project
 from b2m.kernel.messages.errors import Refusal
-from b2m.kernel.records.types import REPORT
+from b2m.kernel.records.types import HOLDOUT, REPORT
 
 AGENT = "B2M_CONTRACT"
 # Every process that was started in a clone inherits this, so those that outstay their command can be found.
 CLONE = "B2M_CLONE"
 _ENCLOSING = "B2M_GATE_OF"
-_DROPPED = LOCATING_VARIABLES | {"PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST", REPORT}
+_DROPPED = LOCATING_VARIABLES | {"PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST", REPORT, HOLDOUT}
 
 
 def checkout_environment(project: Project) -> dict[str, str]:

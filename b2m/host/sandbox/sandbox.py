@@ -28,19 +28,27 @@ _DENIED_CONNECTION = re.compile(
 
 
 class Reach(Struct, frozen=True):
-    """Paths that a command can write, can read even in a hidden folder, and cannot see. Any may be missing."""
+    """Paths that a command can write, can read even in a hidden folder, and cannot see. Any may be missing.
+
+    `shown` are paths that it can read though they are themselves hidden.
+    """
 
     writable: Sequence[Path] = ()
     readable: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
+    shown: Sequence[Path] = ()
 
 
 class Policy(Struct, frozen=True):
-    """What the person's settings say of every sandbox. `program` is a bwrap that works."""
+    """What the person's settings say of every sandbox. `program` is a bwrap that works.
+
+    `private` are the folders with held-out tests and their output. No other slot can be seen while there are any.
+    """
 
     program: str
     reach: Reach
     network: bool
+    private: Sequence[Path] = ()
 
     @property
     def key(self) -> object:
@@ -48,7 +56,7 @@ class Policy(Struct, frozen=True):
         return [*map(str, self.reach.writable)], [*map(str, self.reach.hidden)], self.network
 
 
-def policy_of(settings: RunSettings, root: Path) -> Policy:
+def policy_of(settings: RunSettings, root: Path, private: Sequence[Path] = ()) -> Policy:
     """Refuses if there can be no sandbox. A relative path in the settings starts at `root`."""
     program = machine.working_bwrap()
     writable, hidden = (
@@ -64,7 +72,7 @@ def policy_of(settings: RunSettings, root: Path) -> Policy:
         except OSError as error:
             remedy = "Make it, or take it from `writable` under [run] in b2m.toml."
             raise Refusal(f"Could not make the folder {path}: {error.strerror}.", remedy) from None
-    return Policy(program, Reach(writable=writable, hidden=hidden), settings.network)
+    return Policy(program, Reach(writable=writable, hidden=hidden), settings.network, private)
 
 
 class Sandbox(Struct, frozen=True):
@@ -121,6 +129,9 @@ class Sandbox(Struct, frozen=True):
         readable = _existing(path for reach in reaches for path in reach.readable)
         hidden = _existing(path for reach in reaches for path in reach.hidden)
         hidden += _existing([*machine.SERVICES, *machine.credential_paths()])
+        if self.policy.private:
+            hidden += _existing([*self.policy.private, self.slot.parent])
+            readable.append(self.slot)
         # A wide entry of `writable`, such as the home folder, does not open up the repository or any slot.
         guarded = _existing([self.lender.top, self.lender.common_folder, self.slot.parent.parent])
         readable += [path for path in guarded if any(map(path.is_relative_to, writable))]
@@ -133,6 +144,7 @@ class Sandbox(Struct, frozen=True):
         mounts |= {path: Mount(path) for path in machine.NEEDED if path.parent in hidden and path.exists()}
         mounts |= own
         mounts |= {path: Mount(None if path.is_dir() else empty) for path in hidden}
+        mounts |= {path: Mount(path) for reach in reaches for path in _existing(reach.shown)}
         return mounts | {PRIVATE_TMP: Mount(None, writable=True)}
 
 

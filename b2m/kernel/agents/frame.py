@@ -105,6 +105,11 @@ def _constraints(
         rules.append(
             f"Its report must show {f'{contract.min_tests} or more passes' if contract.min_tests else 'no skip'}."
         )
+    if contract.holdout:
+        rules.append(
+            "Held-out tests, which you cannot read or run, must pass too before your work is merged. They try other"
+            " cases of the same interface."
+        )
     if contract.env:
         rules.append(f"The toolchain is: {inline(contract.env)}.")
     if pinned := gate_files(contract).among(files):

@@ -15,7 +15,7 @@ Verdict = Literal["passed", "failed", "skipped"]
 class Check(Struct, frozen=True, gc=False):
     """A gate or a law, reduced to what is needed to run it. It knows nothing of the map.
 
-    `lists_tests` asks for `GateResult.tests`.
+    `lists_tests` asks for `GateResult.tests`. `holdout` is the command that is to follow a pass. Executors ignore it.
     """
 
     command: str
@@ -25,6 +25,7 @@ class Check(Struct, frozen=True, gc=False):
     env: str = ""
     measures: bool = False
     lists_tests: bool = False
+    holdout: str | None = None
 
     @property
     def wants_report(self) -> bool:
@@ -36,6 +37,7 @@ class GateResult(Struct, frozen=True, gc=False, omit_defaults=True):
 
     `output` holds the head and tail of what was printed, then b2m's own notes. `value` is a law's measure.
     `tests` has each test of the report by name, if the check asked for that and left a report that can be read.
+    `holdout` says how the held-out command ended, if it ran. Its output is never part of a result.
     """
 
     ok: bool
@@ -46,6 +48,7 @@ class GateResult(Struct, frozen=True, gc=False, omit_defaults=True):
     output: str
     value: int | float | None = None
     tests: dict[str, Verdict] | None = None
+    holdout: Literal["passed", "failed"] | None = None
 
 
 class LawResult(Struct, frozen=True):
@@ -59,7 +62,7 @@ def check_of(record: Contract | Law, settings: Settings) -> Check:
     timeout = record.timeout or settings.timeout
     if isinstance(record, Law):
         return Check(record.check, timeout, measures=record.is_measured)
-    return Check(record.acceptance, timeout, record.workdir, record.min_tests, record.env)
+    return Check(record.acceptance, timeout, record.workdir, record.min_tests, record.env, holdout=record.holdout)
 
 
 def measure(stdout: str) -> int | float | None:

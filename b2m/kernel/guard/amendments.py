@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import structs
 
 from b2m.kernel.gates.gate_files import gate_files, holders
+from b2m.kernel.gates.holdout import with_holdout
 from b2m.kernel.guard.diff import Diff
 from b2m.kernel.guard.violations import frozen_history
 from b2m.kernel.messages.errors import Problem, command, listed
@@ -21,7 +22,7 @@ from b2m.kernel.status import derive, structural
 
 def amendments(diff: Diff, allowed: bool = False) -> list[Problem]:
     """Every amendment in a change. Once they are `allowed`, the messages stop asking for them to be undone."""
-    checks = (_deletions, _undone, _gate_files, _laws, _protected, _programs, _roots, _inputs)
+    checks = (_deletions, _undone, _gate_files, _laws, _protected, _programs, _roots, _holdouts, _inputs)
     found = (problem for check in checks for problem in check(diff))
     remedy = "" if allowed else " Undo it, or ask a person."
     return sorted(Problem(problem.path, problem.message + remedy) for problem in found)
@@ -168,6 +169,16 @@ def _roots(diff: Diff) -> Iterator[Problem]:
     for path, old, new in _edited_contracts(diff):
         if old.is_root and not new.is_root:
             yield Problem(path, f'"{old.name}" stopped being a root.')
+
+
+def _holdouts(diff: Diff) -> Iterator[Problem]:
+    """Held-out tests that were shed, by retiring their contract or by editing a placeholder."""
+    for name in with_holdout(diff.before):
+        old, new = diff.before.contracts[name], diff.after.contracts.get(diff.after.live_version(name) or "")
+        kept = new and (new.holdout, new.workdir) == (old.holdout, old.workdir)
+        if not kept and (old.is_placeholder or name in diff.after.deprecations):
+            path = contract_path(new.name) if new else contract_path(name)
+            yield Problem(path, f'the held-out tests of "{name}" were dropped, or would run in another way.')
 
 
 def _inputs(diff: Diff) -> Iterator[Problem]:

@@ -11,6 +11,7 @@ Count = Annotated[int, Meta(ge=1)]
 Texts = tuple[Text, ...]
 
 REPORT = "B2M_REPORT"
+HOLDOUT = "B2M_HOLDOUT"
 
 
 class Record(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -36,6 +37,7 @@ class Contract(Record, frozen=True, kw_only=True):
     skills: Texts = ()
     timeout: Seconds | None = None
     exclusive: bool = False
+    holdout: Text | None = None
 
     @property
     def is_root(self) -> bool:
@@ -47,7 +49,7 @@ class Contract(Record, frozen=True, kw_only=True):
         return self.interface.startswith("TODO")
 
 
-FROZEN_FIELDS = ("name", "interface", "acceptance", "env", "gate", "min_tests", "criteria", "workdir")
+FROZEN_FIELDS = ("name", "interface", "acceptance", "env", "gate", "min_tests", "criteria", "workdir", "holdout")
 
 Kind = Literal["implementation", "decomposition"]
 

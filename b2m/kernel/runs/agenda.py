@@ -1,7 +1,7 @@
 """Which contracts an unattended run takes up next, and for which of them an agent may still be paid."""
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
 from b2m.kernel.frontier import Task, frontier
 from b2m.kernel.map.map import Attempt, Map
@@ -36,8 +36,13 @@ class Agenda:
         self._on_branch: tuple[set[str], int] = set(), 0
         self._open_on_branch: list[str] = []
 
-    def follow(self, commit: str, map_: Map, standing: Standing, on_branch: bool = True) -> None:
-        """Go on from a verified commit. One that is not `on_branch` yet counts for no report."""
+    def follow(
+        self, commit: str, map_: Map, standing: Standing, on_branch: bool = True, uncheckable: Mapping[str, str] = {}
+    ) -> None:
+        """Go on from a verified commit. One that is not `on_branch` yet counts for no report.
+
+        `uncheckable` says why no work on some contracts could land.
+        """
         self.commit, self.map = commit, map_
         scope: Container[str] = map_.contracts if self._under is None else map_.scope_of(self._under)
         needless = _unwanted(map_)
@@ -49,6 +54,8 @@ class Agenda:
                 skipped[task.name] = "it is blocked"
             elif map_.contracts[task.name].is_placeholder:
                 skipped[task.name] = "it is a placeholder, which a person must write"
+            elif task.name in uncheckable:
+                skipped[task.name] = uncheckable[task.name]
         self._skipped = {name: why for name, why in skipped.items() if name in self.open}
         self.blocked = [task.name for task in tasks if task.blocked and task.name in self.open]
         self.tasks = [task for task in tasks if task.name in self.open and task.name not in skipped]

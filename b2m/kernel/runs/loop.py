@@ -53,12 +53,16 @@ _OUTCOME_OF_FAULT: dict[str, Outcome] = {
 
 
 class Tip(Struct, frozen=True):
-    """News that a commit of the branch has been verified. It is too large for the journal, which gets `Verified`."""
+    """News that a commit of the branch has been verified. It is too large for the journal, which gets `Verified`.
+
+    `uncheckable` says why no work on some contracts could land.
+    """
 
     time: float
     commit: str
     map: Map
     standing: Standing
+    uncheckable: dict[str, str] = {}
 
 
 class Loop:
@@ -243,7 +247,7 @@ class Loop:
     # The merge queue
 
     def _follow(self, tip: Tip) -> None:
-        self.agenda.follow(tip.commit, tip.map, tip.standing, on_branch=self.ledger.detour is None)
+        self.agenda.follow(tip.commit, tip.map, tip.standing, self.ledger.detour is None, tip.uncheckable)
         self._checks.is_tip_stale = False
         self._tell_tip()
         self._needs.tell()

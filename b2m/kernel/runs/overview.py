@@ -37,6 +37,14 @@ class Waiting(Struct, frozen=True):
     finished: bool
 
 
+class HeldOut(Struct, frozen=True):
+    """The last failure of a contract's held-out tests, with what they printed."""
+
+    contract: str
+    time: float
+    output: str
+
+
 class Overview(Struct, frozen=True, kw_only=True):
     """What `status` reports. Before the first run, `run` is None."""
 
@@ -58,6 +66,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     logs: str | None = None
     warnings: list[str] = []
     errors: list[str] = []
+    held_out: list[HeldOut] = []
 
 
 class Since(Struct, frozen=True):

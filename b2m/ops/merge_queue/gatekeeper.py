@@ -23,6 +23,7 @@ from b2m.kernel.status import Standing, derive, structural
 from b2m.ops.audit import by_running, hollow
 from b2m.ops.check_immutability import compare
 from b2m.ops.judge import shortfall
+from b2m.ops.merge_queue import holdout
 from b2m.ops.merge_queue.baseline import Baseline
 from b2m.ops.merge_queue.judging import Judgements, judge_closed
 from b2m.ops.merge_queue.tampering import tampering
@@ -71,6 +72,8 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     comparison = compare(project, diff, base, policy.allow_amendments)
     if errors := comparison.errors or project.errors() or _bare_gitlinks(scratch, base, head):
         return Rejected(errors)
+    if policy.by_agents and (errors := holdout.brought(diff)):
+        return Rejected(errors, for_review=True)
     if _only_records_dead_ends(diff):
         known = baseline.verified and derive(project.map, lambda name: name not in baseline.failed)
         return Accepted(head, project.map, known, [], [])
@@ -88,6 +91,8 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     if errors := [*report.errors, *failures] or _hollow(project, diff, report):
         return Rejected(errors)
     closed = _closed(project, diff, baseline, standing)
+    if errors := holdout.unvouched(project.map, report, closed, partial(_reworks, project, diff)):
+        return Rejected(errors, for_review=True)
 
     # From here on, each check puts into `scratch` what it needs.
     change = CheckedChange(diff, base, report.gates, scratch, partial(scratch.at, head))
@@ -154,6 +159,10 @@ def _touches(project: Project, diff: Diff, name: str) -> bool:
     """Whether a change edits a file of a contract's newest submission in the baseline."""
     newest, changed = diff.before.in_play[name][-1], list(diff.changes)
     return any(globs.within(changed, path) for path in (*newest.files, *project.follow(newest).files))
+
+
+def _reworks(project: Project, diff: Diff, name: str) -> bool:
+    return name in diff.submitted or (name in diff.before.in_play and _touches(project, diff, name))
 
 
 def _closed(project: Project, diff: Diff, baseline: Baseline, now: Standing) -> list[str]:

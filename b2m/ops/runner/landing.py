@@ -13,7 +13,7 @@ from b2m.host.checkouts.detour import DetouringBranch
 from b2m.host.checkouts.scratch import Scratch
 from b2m.host.checkouts.setup import SetupFailed
 from b2m.host.clones.commits import check_signing
-from b2m.host.project import judgements
+from b2m.host.project import holdout, judgements
 from b2m.kernel.agents.outcomes import Landing
 from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.messages.failures import failure_of
@@ -50,7 +50,7 @@ class Lander:
         if not dry_run:
             check_signing(self._scratch.clone)
         self._follow(tip)
-        return Tip(time.time(), tip.commit, tip.map, tip.standing)
+        return self._as_news(tip)
 
     def conclude(self, job: Job, result: Result) -> None:
         """Tell an attempt's result, on its own thread. Nobody can say who moved the branch, so that blames no agent."""
@@ -150,7 +150,10 @@ class Lander:
             self._tell(events.Detoured(self._branch.detour, self._branch.obstacle, time=time.time()))
         if tip and tip is not self._told:
             self._told = tip
-            self._tell(Tip(time.time(), tip.commit, tip.map, tip.standing))
+            self._tell(self._as_news(tip))
+
+    def _as_news(self, tip: Verified) -> Tip:
+        return Tip(time.time(), tip.commit, tip.map, tip.standing, holdout.uncheckable(self._scratch.source, tip.map))
 
 
 def _is_dead_end(result: Result) -> bool:

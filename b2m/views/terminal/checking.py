@@ -7,6 +7,7 @@ from b2m.kernel.frontier import Task
 from b2m.kernel.gates.checks import GateResult
 from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.records.paths import contract_path
+from b2m.kernel.records.types import HOLDOUT
 from b2m.kernel.results import Audit, CacheInfo, Comparison, Frontier, Verification
 from b2m.kernel.status import Status
 from b2m.views.blocks import Blocks, Line, Table, Tone, caveat, counted, problems
@@ -29,6 +30,10 @@ def verification(report: Verification) -> Blocks:
         yield Line(f'The gate of "{name}" {gate_summary(report.gates[name])}:\n{report.gates[name].output}', "bad")
     if rest := report.failed[_MOST_OUTPUTS:]:
         yield Line(f"Also failed: {listed(rest)}. {command('verify', rest[0])} shows the output of one.", "bad")
+    if any(result.holdout == "failed" for result in report.gates.values()):
+        yield Line("`b2m status` shows a person what the held-out tests printed.", "hint")
+    if report.unchecked:
+        yield Line(unchecked(report), "warning")
     yield from problems(report.warnings, report.errors)
 
     cached = sum(result.cached for result in report.gates.values())
@@ -47,6 +52,10 @@ def verification(report: Verification) -> Blocks:
             else "`b2m frontier` says what to work on"
         )
         yield Line(f"Next: {step}.", "hint")
+
+
+def unchecked(report: Verification) -> str:
+    return f"unchecked: {listed(report.unchecked, 20)}. Held-out tests were not run, as {HOLDOUT} is not set."
 
 
 def gate_summary(result: GateResult) -> str:

@@ -51,6 +51,9 @@ def summary(report: Run, under: str | None = None) -> Blocks:
 
 
 def status(report: Overview) -> Blocks:
+    for each in report.held_out[:_MOST_LINES]:
+        yield Line(f'The held-out tests of "{each.contract}" last failed at {_clock(each.time)}:\n{each.output}', "bad")
+    yield from _more(report.held_out)
     if report.state is None:
         yield Line("This project has had no run yet. `b2m run` starts one.")
         return
