@@ -58,6 +58,7 @@ class Gates:
         jobs: int | None = None,
         caching: Caching = "untouched",
         cluster: str | None = None,
+        lists_tests: bool = False,
     ) -> None:
         refuse_reentry(project)
         if jobs is not None and not 1 <= jobs <= MAX_JOBS:
@@ -66,6 +67,7 @@ class Gates:
         self.cache: Cache | None = None
         self.earned: Passes | None = None
         self._project, self._jobs, self._caching, self._cluster = project, jobs, caching, cluster
+        self._lists_tests = lists_tests
         self._failed: list[str] = []
         self._cleanup = ExitStack()
         self._turns: Turns | None = None
@@ -141,6 +143,8 @@ class Gates:
         while True:
             for contract in due():
                 check = check_of(contract, map_.settings)
+                if self._lists_tests:
+                    check = structs.replace(check, lists_tests=True)
                 if result := self.results.get(contract.name) or (
                     self.cache and self.cache.lookup(map_, contract, check)
                 ):

@@ -2,15 +2,17 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 from msgspec import structs
 
 from b2m.host.git.repository import GitFailed, Repository
 from b2m.host.project import loading
 from b2m.host.project.project import Project
+from b2m.kernel.gates.gate_files import holders
 from b2m.kernel.guard.diff import Change, Diff
 from b2m.kernel.guard.manifests import is_manifest
+from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.records.paths import kind_at
 
@@ -78,10 +80,18 @@ def diff_since(project: Project, base: str, within: str | None = None) -> Diff:
         committed = repository.fields("diff", "-z", "--name-only", "--no-renames", "--no-relative", base, within)
         names = {posixpath.relpath(f"/{path}", f"/{repository.prefix}") for path in committed}
         changes = {path: change for path, change in changes.items() if path in names or change.submodule}
-    compared = [path for path in changes if kind_at(path) or path.endswith(".toml") or is_manifest(path)]
+    gates = _edited_gate_files(project.map, changes) if project.map.settings.additions else ()
+    compared = [
+        path for path in changes if kind_at(path) or path.endswith(".toml") or is_manifest(path) or path in gates
+    ]
     old = dict.fromkeys(compared) | dict(_old_contents(repository, {path: changes[path] for path in compared}))
     new = {path: _contents(project, path) if changes[path].exists else None for path in compared}
     return Diff(project.records, project.map, changes, old, new)
+
+
+def _edited_gate_files(map_: Map, changes: dict[str, Change]) -> Container[str]:
+    edited = [path for path, change in changes.items() if change.blob and not (change.opaque or path.startswith("../"))]
+    return holders([*map_.contracts.values(), *map_.laws.values()], edited)
 
 
 def _old_contents(repository: Repository, changes: dict[str, Change]) -> Iterator[tuple[str, bytes]]:

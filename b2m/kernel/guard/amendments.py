@@ -11,6 +11,7 @@ from msgspec import structs
 
 from b2m.kernel.gates.gate_files import gate_files, holders
 from b2m.kernel.gates.holdout import with_holdout
+from b2m.kernel.guard.additions import addition
 from b2m.kernel.guard.diff import Diff
 from b2m.kernel.guard.violations import frozen_history
 from b2m.kernel.messages.errors import Problem, command, listed
@@ -71,6 +72,8 @@ def _gate_files(diff: Diff) -> Iterator[Problem]:
         if records := [record for record in live if _reaches_into(record, path)]:
             owned[path] = records
     for path, records in owned.items():
+        if addition(diff, path, records):
+            continue
         names = [record.name for record in records if isinstance(record, Contract)]
         what = "submodule with gate files" if diff.changes[path].opaque else "gate file"
         if diff.changes[path].blob:

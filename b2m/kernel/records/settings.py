@@ -61,6 +61,7 @@ class Settings(Record, frozen=True):
     cache_env: Texts = ()
     protected: Texts = PROTECTED
     test_side: Texts = ()
+    additions: bool = False
     model: ModelSettings = ModelSettings()
     judge: JudgeSettings = JudgeSettings()
     file_checks: dict[str, Text] = {}  # noqa: RUF012 (msgspec copies an empty default)

@@ -27,6 +27,7 @@ from b2m.ops.merge_queue import holdout
 from b2m.ops.merge_queue.baseline import Baseline
 from b2m.ops.merge_queue.judging import Judgements, judge_closed
 from b2m.ops.merge_queue.tampering import tampering
+from b2m.ops.shared.added_tests import hidden_tests
 from b2m.ops.shared.edited_checks import CheckedChange, gains
 from b2m.ops.verify import excuse, verification
 
@@ -96,7 +97,7 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
 
     # From here on, each check puts into `scratch` what it needs.
     change = CheckedChange(diff, base, report.gates, scratch, partial(scratch.at, head))
-    if not policy.allow_amendments and (found := gains(change)):
+    if not policy.allow_amendments and (found := gains(change) or hidden_tests(change)):
         return Rejected(list(map(str, found)))
     if (least := diff.before.settings.judge.min_score) is not None:
         scores = judge_closed(change, closed, judged)

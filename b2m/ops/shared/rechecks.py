@@ -5,18 +5,20 @@ from msgspec import structs
 from b2m.host.checkouts.scratch import scratch_checkout
 from b2m.host.project.base import diff_since
 from b2m.host.project.project import Project
+from b2m.kernel.guard.additions import grown
 from b2m.kernel.results import Verification
+from b2m.ops.shared.added_tests import hidden_tests
 from b2m.ops.shared.edited_checks import CheckedChange, gains, is_worth_trying, unfit
 
 
 def recheck(project: Project, report: Verification, base: str, allow_amendments: bool) -> Verification:
     """The report, with what running the change against the base's checks finds."""
     diff = diff_since(project, base)
-    if allow_amendments or not is_worth_trying(diff, report.gates):
+    if allow_amendments or not (is_worth_trying(diff, report.gates) or grown(diff)):
         return report
     with scratch_checkout(project) as scratch:
         change = CheckedChange(diff, base, report.gates, scratch, scratch.as_source)
-        errors = list(map(str, gains(change)))
+        errors = list(map(str, gains(change) or hidden_tests(change)))
         if errors and (why := unfit(change)):
             errors = [f"This change edits its checks, and cannot be tried without those edits. {why}"]
     return structs.replace(report, ok=not errors, errors=errors)
