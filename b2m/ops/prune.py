@@ -57,7 +57,7 @@ class _Remains:
         self.warnings: list[str] = []
         folders = journal.runs_of(self._repository)
         self._live = {folder.name for folder in folders if journal.is_live(folder)}
-        self._runs = {folder.name: Ledger(journal.read(folder)[0]) for folder in folders}
+        self._runs = {folder.name: run for folder in folders if (run := Ledger(journal.read(folder)[0])).start}
         self._main = Branch(project)
         self._held = {trial.branch for trial in recovery.still_held(self._repository, self.branches, self._main.tip())}
 
@@ -96,7 +96,7 @@ class _Remains:
         needed = set(still_needed(self._runs, self.branches, pinned))
         yield from (top / id for id in self._runs if id not in needed)
         # Release 0.1 kept no journal.
-        for folder in sorted({file.parent.parent for file in top.glob(f"*/*/{recovery.OUTCOME}")}):
+        for folder in sorted({file.parent.parent for file in journal.files(self._repository, f"*/*/{recovery.OUTCOME}")}):
             is_old = not (folder / journal.JOURNAL).exists() and folder.stat().st_mtime <= before
             if is_old and not self._holds_work(folder):
                 yield folder

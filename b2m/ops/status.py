@@ -42,6 +42,9 @@ def follow(dir: Where = None, *, run: str | None = None) -> Iterator[Overview]:
         news, position = journal.read(folder, position)
         for event in news:
             ledger.add(event)
+        if not ledger.start:  # It has just been pruned.
+            yield from follow(project, run=run)
+            return
         since = _since(project, start, ledger, has_successor)
         seen = overview(ledger, since, is_live=is_live, now=time.time(), logs=str(folder))
         yield structs.replace(seen, held_out=_held_out(project, start.time))

@@ -1,9 +1,14 @@
 """What `status` and `prune` make of runs that did not go smoothly."""
 
 import json
+import shutil
 import signal
 
 import pytest
+
+from b2m.host.agents import journal
+from b2m.ops.prune import prune
+from b2m.ops.status import status
 
 from sandbox import B2M, half_built, new_repository, soon
 
@@ -72,3 +77,17 @@ def test_a_held_branch_is_kept_and_shown_until_it_is_answered(box, answer):
     else:
         box.git("branch", "-D", need["branch"])
     assert box.data("status")["needs_you"] == []
+
+
+@pytest.mark.parametrize("reader", [status, prune])
+def test_a_run_that_is_pruned_while_it_is_read_is_passed_over(box, monkeypatch, reader):
+    box.run("run", "--agent", SOLVE)
+    runs_of = journal.runs_of
+
+    def prune_after_listing(repository):
+        for folder in (found := runs_of(repository)):
+            shutil.rmtree(folder)
+        return found
+
+    monkeypatch.setattr(journal, "runs_of", prune_after_listing)
+    assert reader(box.root) == reader(box.root)

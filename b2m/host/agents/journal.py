@@ -1,10 +1,14 @@
-"""What runs leave in git's common folder: a folder for each run, with its journal and a folder for each attempt."""
+"""What runs leave in git's common folder: a folder for each run, with its journal and a folder for each attempt.
+
+`b2m prune` can delete a run's folder at any moment. To a reader, that run is then over, and has no events.
+"""
 
 import fcntl
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from glob import glob
 from pathlib import Path
 
 import msgspec
@@ -22,9 +26,15 @@ def runs_folder(repository: Repository) -> Path:
     return repository.common_folder / "b2m-runs"
 
 
+def files(repository: Repository, pattern: str) -> list[Path]:
+    """What a glob matches in the folder of runs. `Path.glob` would raise if a folder went while it looked."""
+    top = runs_folder(repository)
+    return sorted(top / name for name in glob(pattern, root_dir=top))
+
+
 def runs(repository: Repository) -> list[Path]:
     """The folder of each run that has a journal, oldest first."""
-    return sorted(file.parent for file in runs_folder(repository).glob(f"*/{JOURNAL}"))
+    return [file.parent for file in files(repository, f"*/{JOURNAL}")]
 
 
 def runs_of(repository: Repository) -> dict[Path, RunStarted]:
@@ -46,7 +56,7 @@ def attempt_folder(run: Path, job: Job) -> Path:
 
 def is_live(run: Path) -> bool:
     """Whether a run's process is still there. It holds a lock on its journal, which ends with it."""
-    with (run / JOURNAL).open("rb") as file:
+    with suppress(FileNotFoundError), (run / JOURNAL).open("rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -59,9 +69,12 @@ def read(run: Path, start: int = 0) -> tuple[list[Event], int]:
 
     A line that is torn, or of a kind that only a later release knows, is passed over.
     """
-    with (run / JOURNAL).open("rb") as file:
-        file.seek(start)
-        whole, newline, _ = file.read().rpartition(b"\n")
+    try:
+        with (run / JOURNAL).open("rb") as file:
+            file.seek(start)
+            whole, newline, _ = file.read().rpartition(b"\n")
+    except FileNotFoundError:
+        return [], start
     found = []
     for line in whole.split(b"\n"):
         try:

@@ -47,7 +47,7 @@ def still_held(repository: Repository, branches: dict[str, str], tip: str) -> li
     They are read from each attempt's own file, which releases with no journal wrote too.
     """
     held = []
-    for file in sorted(journal.runs_folder(repository).glob(f"*/*/{OUTCOME}")):
+    for file in journal.files(repository, f"*/*/{OUTCOME}"):
         with suppress(OSError, msgspec.DecodeError):  # A torn file holds nothing back: the contract is tried again.
             trial = msgspec.json.decode(file.read_bytes(), type=Trial)
             commit = branches.get(trial.branch or "") if trial.outcome == "held" else None
