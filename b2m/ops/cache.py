@@ -3,6 +3,8 @@
 import shutil
 from contextlib import closing
 
+from msgspec import structs
+
 from b2m.host.cache.store import Store
 from b2m.host.clones import slots
 from b2m.host.project.project import Project, Where
@@ -27,11 +29,12 @@ def cache_info(dir: Where = None) -> CacheInfo:
 
 
 def clear_cache(dir: Where = None) -> CacheInfo:
-    """Forget every pass, this worktree's memos and the idle clones. Returns what was in the cache."""
+    """Forget every pass, this worktree's memos and the idle clones. Returns what was deleted."""
     project = Project.open(dir)
     before = cache_info(project)
     if repository := project.repository:
         for folder in (Store(repository.common_folder).path.parent, repository.memos):
             shutil.rmtree(folder, ignore_errors=True)
-        slots.clear(repository)
+        freed = slots.clear(repository)
+        return structs.replace(before, slots=len(freed), slots_bytes=sum(freed))
     return before

@@ -96,7 +96,9 @@ class _Remains:
         needed = set(still_needed(self._runs, self.branches, pinned))
         yield from (top / id for id in self._runs if id not in needed)
         # Release 0.1 kept no journal.
-        for folder in sorted({file.parent.parent for file in journal.files(self._repository, f"*/*/{recovery.OUTCOME}")}):
+        for folder in sorted(
+            {file.parent.parent for file in journal.files(self._repository, f"*/*/{recovery.OUTCOME}")}
+        ):
             is_old = not (folder / journal.JOURNAL).exists() and folder.stat().st_mtime <= before
             if is_old and not self._holds_work(folder):
                 yield folder

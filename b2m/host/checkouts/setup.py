@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shutil
+import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +26,8 @@ from b2m.kernel.records import globs
 SETUP_SECONDS = 1800
 # A new folder with more files holds installed packages, and is left out whole. A smaller one may be meant for work.
 _MOST_FILES = 100
+_UV_EDITABLE = re.compile(r'^source = \{ editable = "(.*)" \}', re.MULTILINE)
+_UV_WATCHES = ("pyproject.toml", "setup.py", "setup.cfg", "src")
 
 
 class SetupFailed(Refusal):
@@ -90,8 +94,19 @@ def _key(project: Project, carried: list[str]) -> str | None:
     inputs = [project.root / path for path in (*(p for p in project.files if globs.matches(wanted, p)), *carried)]
     contents = [(str(file), digest_of(file.read_bytes()), os.access(file, os.X_OK)) for file in inputs]
     variables = [os.environ.get(name) for name in ("PATH", *settings.cache_env)]
-    sandbox = project.sandbox and project.sandbox.policy.key
+    sandbox = project.sandbox and (project.sandbox.policy.key, _as_uv_sees(project))
     return digest_of((settings.setup, str(project.root), sandbox, contents, variables))
+
+
+def _as_uv_sees(project: Project) -> bytes:
+    """When the paths were made that uv watches in each editable package. On Linux, Python cannot tell that.
+
+    Once git has made one anew, even as it was, `uv run` builds the project again. A gate has no network for that.
+    """
+    lock = project.root / "uv.lock"
+    packages = _UV_EDITABLE.findall(lock.read_text(errors="replace")) if lock.is_file() else []
+    watched = [path for folder in packages for name in _UV_WATCHES if (path := project.root / folder / name).exists()]
+    return subprocess.check_output(["stat", "-c", "%i %w", *watched]) if watched else b""
 
 
 def _run(script: str, project: Project) -> None:

@@ -15,8 +15,6 @@ from b2m.host.system import stamps
 from b2m.host.system.deleting import delete
 from b2m.kernel.gates.inputs import digest_of
 
-SIZE = "size"
-
 
 class Clone:
     """Its files are in `top`. What b2m must be able to trust about them is in `home`, which lies outside.
@@ -59,6 +57,9 @@ class Clone:
         shutil.copy2(top / ".git/index", index)
         if (top / ".gitmodules").is_file():
             submodules.check_out(self.lender, top, commit)
+            # Each is made anew next time. Left off the record, it is swept, so what `setup` made in it is missed.
+            for path, _, _ in submodules.pinned(self.repository, commit):
+                manifest.tracked.pop(os.fsencode(path), None)
         self.manifest = manifest
         self.save()
 
@@ -73,7 +74,6 @@ class Clone:
 
     def save(self) -> None:
         stamps.remember(self._home / "manifest", self.manifest)
-        (self._home / SIZE).write_text(str(self.manifest.size))
 
     def _differing(self, commit: str) -> list[bytes]:
         """The paths in which the index and a commit differ."""

@@ -31,16 +31,14 @@ class Manifest(Struct):
     made: Stamps = field(default_factory=dict)
     linked: dict[bytes, bytes] = field(default_factory=dict)
     unignored: list[bytes] = field(default_factory=list)
-    size: int = 0
 
     def sweep(self, top: Path) -> list[bytes]:
         """Delete all that is not as recorded. Returns the tracked paths that are missing afterwards."""
-        kept, self.size = set(), 0
+        kept = set()
 
         def is_kept(path: bytes, status: os.stat_result) -> bool:
             if _stamp(status) in (self.tracked.get(path), self.made.get(path)) or self._is_relinked(top, path, status):
                 kept.add(path)
-                self.size += status.st_size
                 return True
             delete(os.fsdecode(os.path.join(bytes(top), path)))
             return False
@@ -64,7 +62,6 @@ class Manifest(Struct):
         for path in touched:
             self.tracked.pop(path, None)
         self.tracked |= {path: _stamp(status) for path, status in now.items()}
-        self.size += sum(status.st_size for status in now.values())
 
     def note_setup(self, top: Path, key: str, before: Stamps) -> None:
         """`setup` has just run. `before` is what `stamps` gave before it."""
@@ -72,7 +69,6 @@ class Manifest(Struct):
         for path, status in _walk(bytes(top), b"", lambda *_: True):
             if path not in before:
                 self.made[path] = _stamp(status)
-                self.size += status.st_size
                 if stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
                     self.linked[path] = _contents(top, path, status)
 

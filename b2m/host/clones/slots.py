@@ -13,7 +13,6 @@ from hashlib import sha256
 from itertools import count
 from pathlib import Path
 
-from b2m.host.clones.clone import SIZE
 from b2m.host.git.repository import Repository
 from b2m.host.system.deleting import delete
 from b2m.host.system.writes import write_lock
@@ -22,6 +21,7 @@ from b2m.kernel.messages.errors import Refusal
 # A slot that has this file holds an agent's work that is on no branch yet. It is neither reused nor deleted.
 UNSAVED = "unsaved"
 _LENDER = "lender"
+_SIZE = "size"
 
 
 @contextmanager
@@ -37,6 +37,7 @@ def slot(repository: Repository, role: str) -> Iterator[Path]:
                 if (found / role).exists() and not (found / UNSAVED).exists() and _lock(found, stack):
                     break
         os.utime(found)
+        stack.callback(_note_size, found)
         yield found
 
 
@@ -49,11 +50,14 @@ def idle(folder: Path) -> Iterator[Path]:
                     yield found
 
 
-def clear(repository: Repository) -> None:
-    """Delete a repository's idle slots."""
+def clear(repository: Repository) -> list[int]:
+    """Delete a repository's idle slots. Returns the bytes that each held."""
+    freed = []
     for found in idle(folder_of(repository)) if existing(repository) else ():
         if not (found / UNSAVED).exists():
+            freed.append(size(found))
             delete(found)
+    return freed
 
 
 def existing(repository: Repository) -> list[Path]:
@@ -80,11 +84,11 @@ def trim(repository: Repository, most_bytes: float) -> None:
 
 
 def size(slot: Path) -> int:
-    """The bytes that a slot held when it was last made ready."""
+    """The bytes that a slot held when its last use ended, or else that it holds now."""
     try:
-        return int((slot / SIZE).read_text())
+        return int((slot / _SIZE).read_text())
     except (FileNotFoundError, ValueError):
-        return 0
+        return _measure(slot)
 
 
 def folder_of(repository: Repository) -> Path:
@@ -97,6 +101,22 @@ def folder_of(repository: Repository) -> Path:
     raise Refusal(
         "There is no place for a clone outside the repository.", "Set XDG_CACHE_HOME to a folder of your own."
     )
+
+
+def _note_size(slot: Path) -> None:
+    with suppress(OSError):  # On a full disk, `size` measures it again.
+        (slot / _SIZE).write_text(str(_measure(slot)))
+
+
+def _measure(slot: Path) -> int:
+    """All counts: what agents and gates have built, and the sandbox's package caches. Linked files count once."""
+    sizes = {}
+    for folder, _, names in os.walk(slot):
+        for name in names:
+            with suppress(OSError):  # It has just gone.
+                status = os.lstat(f"{folder}/{name}")
+                sizes[status.st_ino] = status.st_size
+    return sum(sizes.values())
 
 
 def _places(repository: Repository) -> list[Path]:

@@ -1,5 +1,6 @@
 """What a folder's files tell of its language, and of how to make a fresh checkout ready."""
 
+import posixpath
 import re
 import tomllib
 from pathlib import Path
@@ -72,7 +73,7 @@ def setup_inputs(folder: Path) -> list[str]:
     if (python and python_builds(folder)) or (node and node_builds(folder)):
         return []
     return [
-        *([python.file, "pyproject.toml", *python.reads] if python else []),
+        *([python.file, "pyproject.toml", *python.reads, *_packaged_texts(folder)] if python else []),
         *([node.file, "package.json", ".npmrc", *node.reads] if node else []),
     ]
 
@@ -91,6 +92,17 @@ def guesses_packages(folder: Path) -> bool:
         return False
     told = re.search(r"""\b(packages|(py|ext)[-_]modules|package[-_]dir)['"]?\s*[=:.]""", " ".join(settings))
     return is_python_package(folder) and "setuptools" in str(backend) and not told and not (folder / "src").is_dir()
+
+
+def _packaged_texts(folder: Path) -> list[str]:
+    """Globs for the readme and licences that a package names. It cannot be installed without them."""
+    match _pyproject(folder):
+        case {"project": dict(project), "build-system": _}:
+            readme, licence, more = (project.get(key) for key in ("readme", "license", "license-files"))
+            names = [readme, *(each.get("file") for each in (readme, licence) if isinstance(each, dict))]
+            names += more if isinstance(more, list) else []
+            return [f"/{posixpath.normpath(name)}" for name in names if isinstance(name, str) and ".." not in name]
+    return []
 
 
 def _first(folder: Path, locks: list[Lock]) -> Lock | None:

@@ -1,5 +1,6 @@
 """What a run leaves to a person, each with the command that answers it."""
 
+import re
 import shlex
 from collections.abc import Iterator
 
@@ -8,6 +9,9 @@ from b2m.kernel.runs import events
 from b2m.kernel.runs.agenda import Agenda, dead_ends
 from b2m.kernel.runs.decisions import Decisions
 from b2m.kernel.runs.events import RunStarted
+
+# What b2m adds to the output of a gate that lacked a carried file, or that the sandbox denied. No agent can mend that.
+_SETTING_TO_ADD = re.compile(r"^b2m: (?:git ignores|the sandbox) .{,600}$", re.MULTILINE)
 
 
 class Needs:
@@ -56,7 +60,11 @@ def on_the_map(run: RunStarted, agenda: Agenda) -> Iterator[Need]:
         why = agenda.newest_dead_end(name)
         more = str(max(run.limits.attempts, dead_ends(agenda.map, name)) + 1)
         again = _command(run, "run", "--under", name, "--attempts", more)
-        text = why.reason if why else "Its work landed, and left it Open."
+        text = (
+            " ".join([why.reason, *_SETTING_TO_ADD.findall(why.output)])
+            if why
+            else "Its work landed, and left it Open."
+        )
         yield Need(name, "out-of-attempts", text, why.ref if why else None, again)
 
 

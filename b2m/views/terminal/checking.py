@@ -122,11 +122,17 @@ def audit(report: Audit) -> Blocks:
 def cache_info(report: CacheInfo) -> Blocks:
     yield Line(f"{report.path}: {_contents(report)}." if report.path else "There is no cache outside git.")
     if report.slots:
-        yield Line(f"{report.slots_path}: {counted(report.slots, 'slot')}, {report.slots_bytes / 1e6:.1f} MB.")
+        yield Line(f"{report.slots_path}: {_slots(report)}.")
 
 
 def cache_cleared(report: CacheInfo) -> Blocks:
     yield Line(f"Cleared {_contents(report)}." if report.path else "There is no cache outside git.")
+    if report.slots:
+        yield Line(f"Deleted {_slots(report)}.")
+
+
+def _slots(report: CacheInfo) -> str:
+    return f"{counted(report.slots, 'slot')}, {report.slots_bytes / 1e6:.1f} MB"
 
 
 def _contents(report: CacheInfo) -> str:

@@ -171,3 +171,16 @@ def test_a_setup_that_edits_a_carried_file_does_so_each_time(project):
     project.commit()
     compare(project)
     compare(project)
+
+
+def test_what_setup_makes_in_a_submodule_is_there_each_time(project):
+    library = project.elsewhere(project.home / "library")
+    library.git("init", "--quiet")
+    library.put("file")
+    library.commit()
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", "--quiet", library.root, "vendor/library")
+    project.put("install.sh", "cp lock vendor/library/built\n")
+    project.commit()
+    for _ in range(2):
+        with scratch_checkout(Project.open(project.root)) as scratch:
+            assert (scratch.ready(project.git("rev-parse", "HEAD")).root / "vendor/library/built").exists()

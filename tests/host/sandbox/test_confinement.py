@@ -109,6 +109,35 @@ def test_only_setup_fills_a_landings_caches_even_with_a_writable_home(box):
     assert (soiled.parent.parent / "agent").is_dir()
 
 
+def test_a_refused_change_to_a_uv_package_leaves_no_slot_in_which_uv_would_build_again(box):
+    box.put("uv.lock", '[[package]]\nsource = { editable = "." }\n')
+    box.put("pyproject.toml", "")
+    box.put(".gitignore", "seen\n")
+    setup = 'setup = "stat -c %z pyproject.toml > seen"\nsetup_inputs = ["pyproject.toml"]\n'
+    leaf(box, "stat -c %z pyproject.toml | cmp - seen", setup)
+    assert closed(box, SOLVE) == ["a"]
+    box.branch("refused")
+    box.put("pyproject.toml", "# More\n")
+    box.contract("a", "true", serves=None)
+    box.commit()
+    box.git("switch", "--quiet", "main")
+    box.run("land", "refused", "--sandbox", exits=1)
+    box.branch("good")
+    box.put("notes")
+    box.commit()
+    box.run("land", "--sandbox")
+
+
+def test_the_report_of_a_run_names_the_settings_that_a_gate_lacked(box):
+    box.put(".gitignore", ".env\n")
+    box.put(".env")
+    leaf(box, "{ touch ~/out; cat .env; }")
+    box.run("run", "--sandbox", "--attempts", 1, "--agent", SOLVE, exits=1)
+    [need] = box.data("status")["needs_you"]
+    assert "`writable`" in need["text"]
+    assert 'carry = ["/.env"]' in need["text"]
+
+
 def test_faulty_settings_do_not_turn_the_sandbox_off(box):
     leaf(box)
     box.put("b2m.toml", '[run]\nsandbox = true\nhidden = "~/diary"\n')

@@ -8,6 +8,7 @@ from b2m.ops.init import init
 
 UV = ["uv.lock", "pyproject.toml", "uv.toml", ".python-version"]
 NPM = ["package-lock.json", "package.json", ".npmrc"]
+PACKAGE = '[build-system]\n[project]\nreadme = "./README.md"\nlicense = { file = "COPYING" }'
 
 
 @pytest.mark.parametrize(
@@ -16,6 +17,7 @@ NPM = ["package-lock.json", "package.json", ".npmrc"]
         ({}, None),
         ({"uv.lock": "", "pyproject.toml": 'build-backend = "hatchling.build"'}, UV),
         ({"uv.lock": "", "pyproject.toml": 'build-backend = "maturin"'}, None),
+        ({"uv.lock": "", "pyproject.toml": PACKAGE}, [*UV, "/README.md", "/COPYING"]),
         ({"uv.lock": "", "member/setup.py": ""}, None),
         ({"uv.lock": "", "package-lock.json": "", "node_modules/x/binding.gyp": ""}, UV + NPM),
         ({"package-lock.json": "", "package.json": '{"scripts": {"prepare": "husky"}}'}, NPM),

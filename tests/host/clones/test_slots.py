@@ -1,0 +1,29 @@
+"""The disk that slots take."""
+
+from b2m.host.checkouts.scratch import scratch_checkout
+from b2m.host.project.project import Project
+
+
+def build(box, size):
+    with scratch_checkout(Project.open(box.root)) as scratch:
+        (scratch.ready(box.git("rev-parse", "HEAD")).root / "built").write_bytes(bytes(size))
+
+
+def test_what_was_built_in_a_slot_counts_towards_the_bound(box):
+    box.put("b2m.toml", "slots_gb = 0.002\n")
+    box.contract("a", "false", serves=None)
+    box.commit()
+    build(box, 1_000_000)
+    assert 1_000_000 < box.data("cache", "info")["slots_bytes"] < 1_100_000
+    build(box, 3_000_000)
+    assert box.data("cache", "info")["slots"] == 0
+
+
+def test_clearing_the_cache_tells_of_the_idle_slots_and_spares_the_others(box):
+    box.contract("a", "false", serves=None)
+    box.commit()
+    with scratch_checkout(Project.open(box.root)) as busy:
+        busy.ready(box.git("rev-parse", "HEAD"))
+        build(box, 1_000_000)
+        assert "Deleted 1 slot, 1.0 MB." in box.says("cache", "clear")
+        assert (busy.root / "contracts/a.json").exists()
