@@ -14,12 +14,13 @@ from b2m.host.git.repository import GitFailed, Repository
 from b2m.host.project.base import main_branch, tips
 from b2m.host.system.writes import write_all, write_lock
 from b2m.host.toolchain import detect as toolchain
-from b2m.host.toolchain import install_source
+from b2m.host.toolchain import install_source, runners
 from b2m.kernel.messages.errors import Refusal, command
 from b2m.kernel.records import codec
 from b2m.kernel.records.paths import LOG, SETTINGS, check_new_name, contract_path
 from b2m.kernel.records.types import Contract
 from b2m.kernel.results import Initialised
+from b2m.ops.shared.first_suite import FirstSuite, first_suite, runner_in
 
 PLACEHOLDER = "TODO: say what must be true of the finished whole, as its users see it."
 UNION = f"{LOG} merge=union"
@@ -38,21 +39,46 @@ class Starter(NamedTuple):
     keep_apart: str
 
 
-STARTERS: dict[toolchain.Language, Starter] = {
+# By the project's test runner, or else by its language.
+STARTERS: dict[runners.Name | toolchain.Language, Starter] = {
     "python": Starter(
         "gate.py.txt",
         "acceptance/test_{module}.py",
-        'python -m pytest -q {path} --junitxml="$B2M_REPORT"',
+        runners.PYTEST.format("{path}"),
         "python",
         "name your own tests' folder as testpaths in pytest's settings, or pass --ignore=acceptance",
     ),
     "node": Starter(
         "gate.mjs.txt",
         "acceptance/{name}.test.mjs",
-        "node --test --test-reporter=spec --test-reporter-destination=stdout"
-        ' --test-reporter=junit --test-reporter-destination="$B2M_REPORT" {path}',
+        runners.NODE.format("{path}"),
         "node>=20.8",
         "name your own tests in the test script, as in `node --test test/*.js` or `vitest --dir src`",
+    ),
+    # These two run only the files that their settings include, so the gate lies beside a test and is named like it.
+    "vitest": Starter(
+        "gate.vitest.txt",
+        "{beside}/{name}.gate{ending}",
+        runners.VITEST.format("{path}"),
+        "node",
+        "exclude '**/*.gate.*'",
+    ),
+    "jest": Starter(
+        "gate.jest.txt", "{beside}/{name}.gate{ending}", runners.JEST.format("{path}"), "node", "ignore '[.]gate[.]'"
+    ),
+    "cargo": Starter(
+        "gate.rs.txt",
+        "{beside}/{module}_gate.rs",
+        runners.CARGO.format("--workspace --test {module}_gate"),
+        "cargo",
+        "name your own targets, as in `cargo test --lib`",
+    ),
+    "go": Starter(
+        "gate.go.txt",
+        "acceptance/{module}_test.go",
+        runners.GO.format("./{path}"),
+        "go",
+        "name your own packages in place of ./...",
     ),
     "other": Starter(
         "gate.sh.txt",
@@ -71,19 +97,27 @@ def init(
     title: str | None = None,
     interface: str | None = None,
     acceptance: str | None = None,
+    suite: str | None = None,
+    no_suite: bool = False,
 ) -> Initialised:
-    """Add what a project needs and `dir` lacks. Nothing is overwritten, so it is safe to repeat."""
+    """Add what a project needs and `dir` lacks. Nothing is overwritten, so it is safe to repeat.
+
+    It runs the project's own tests once: by the command `suite`, or by one that it finds, unless `no_suite`.
+    """
     folder = Path(dir or ".").resolve()
     given = {"title": title, "interface": interface, "acceptance": acceptance}
     stated = {field: text for field, text in given.items() if text is not None}
+    if suite is not None and (no_suite or not suite.strip() or "\0" in suite):
+        raise Refusal("--suite takes a command, and does not go with --no-suite.", "Give one or the other.")
+    _choose_files(folder, root, stated)  # A refusal must not leave an empty folder behind, or wait for the suite.
     if not folder.is_dir():
-        _choose_files(folder, root, stated)  # A refusal must not leave an empty folder behind.
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise Refusal(f"{folder} cannot be made: {error.strerror}.", "Choose another folder.") from error
+    tried = None if no_suite else first_suite(folder, suite)
     with write_lock(folder):
-        files = _choose_files(folder, root, stated)
+        files = _choose_files(folder, root, stated, tried)
         write_all(folder, files.created | files.updated)
     return Initialised(
         dir=str(folder),
@@ -141,7 +175,7 @@ class _Files:
             raise Refusal(f"{path} cannot be read: {error.strerror}.", "Mend that, then run `b2m init`.") from error
 
 
-def _choose_files(folder: Path, root: str | None, stated: dict[str, str]) -> _Files:
+def _choose_files(folder: Path, root: str | None, stated: dict[str, str], suite: FirstSuite | None = None) -> _Files:
     """All that `init` would write and advise. Nothing is written yet."""
     files = _Files(folder)
     if not files.repository:
@@ -152,6 +186,8 @@ def _choose_files(folder: Path, root: str | None, stated: dict[str, str]) -> _Fi
     _add_instructions(files)
     branch, by_default = _main_branch(files)
     _add_settings(files, None if by_default else branch)
+    if suite:
+        _add_suite(files, suite)
     _add_workflow(files, branch)
     _warn_of_clashes(files)
     where = [] if folder == Path.cwd() else ["--dir", os.path.relpath(folder)]
@@ -175,16 +211,29 @@ def _add_root(files: _Files, name: str | None, stated: dict[str, str]) -> None:
     record = contract_path(name)
     fields = {"name": name, "title": name, "interface": PLACEHOLDER, "serves": None, "env": ""} | stated
     fields["nl_description"] = "The root. Every other contract serves it."
-    starter = STARTERS[files.tools.language]
+    runner = runner_in(files.folder)
+    starter = STARTERS[files.tools.language if not runner else "python" if runner.name == "pytest" else runner.name]
     if "interface" not in stated:
         files.advice.append(f"Say what must be true in the interface of {record}. It is not frozen while it says TODO.")
     if "acceptance" not in stated:
-        gate = starter.path.format(name=name, module=re.sub(r"\W", "_", name))
-        fields |= {"acceptance": starter.command.format(path=gate), "env": starter.env}
+        blanks = {"name": name, "module": re.sub(r"\W", "_", name), **_beside_a_test(runner)}
+        gate = os.path.normpath(starter.path.format(**blanks))
+        fields |= {"acceptance": starter.command.format(path=shlex.quote(gate), **blanks), "env": starter.env}
         if files.create(gate, _template(starter.template, name=name)):
             files.advice.append(f"Write the root's gate in {gate} before you merge its interface: that freezes both.")
     files.create(record, codec.encode(codec.build(Contract, fields, record)))
     files.advice.append(f"Open contracts have red gates. To keep them out of your own test run, {starter.keep_apart}.")
+
+
+def _beside_a_test(runner: runners.Runner | None) -> dict[str, str]:
+    """The folder and the ending for a gate that the runner will take for one of its own tests."""
+    test = runner.tests[0] if runner and runner.tests else ""
+    if runner and runner.name == "cargo":
+        sources = (path for path in sorted(runner.tests, key=len) if "src/" in path)
+        return {"beside": next(sources, "").partition("src/")[0] + "tests"}
+    if ending := re.search(r"(\.test|\.spec)?\.\w+$", test):
+        return {"beside": os.path.dirname(test) or ".", "ending": ending[0]}
+    return {"beside": "acceptance", "ending": ".test.js"}
 
 
 def _add_instructions(files: _Files) -> None:
@@ -207,6 +256,15 @@ def _add_settings(files: _Files, branch: str | None) -> None:
     created = files.create(SETTINGS, _template("settings.toml.txt", main=main, setup=setup, setup_inputs=inputs))
     if created and not files.tools.setup:
         files.advice.append(f"{need}: set `setup` in {SETTINGS}. Once that is merged, a change to it is an amendment.")
+
+
+def _add_suite(files: _Files, suite: FirstSuite) -> None:
+    files.advice.append(suite.advice)
+    if SETTINGS in files.created:
+        files.created[SETTINGS] += b"\n" + suite.table
+    elif suite.is_stated and suite.table:
+        files.kept.remove(SETTINGS)
+        files.append(SETTINGS, suite.table, unless=suite.table.decode())
 
 
 def _add_workflow(files: _Files, branch: str) -> None:

@@ -16,17 +16,21 @@ from b2m.views.terminal import changing as views
 @click.option("--title", help="The root's title.")
 @click.option("--interface", help="What must be true for the root to be Done. Default: a placeholder.")
 @click.option("--acceptance", metavar="CMD", help="The root's gate. Default: a red starter.")
+@click.option("--suite", metavar="CMD", help="The command that runs the project's own tests. Default: look for one.")
+@click.option("--no-suite", is_flag=True, help="Do not look for the project's own tests, or run them.")
 @click.option("--force", is_flag=True, expose_value=False, help="Accepted for build2me's sake. Nothing is overwritten.")
 def init(folder: str | None, dir: str | None, json: bool, **arguments: Any) -> None:
     """Start a project, in a new folder or an existing repository.
 
-    Overwrites nothing, and is safe to repeat.
+    Overwrites nothing, and is safe to repeat. Runs the project's own tests once, to write [suite] in b2m.toml.
     """
     from b2m.ops.init import init
 
     if folder and dir and os.path.realpath(folder) != os.path.realpath(dir):
         raise click.UsageError("DIR and --dir name different folders.", click.get_current_context())
-    output.report(init(folder or dir, **arguments), views.initialised, json)
+    with output.spinner():
+        result = init(folder or dir, **arguments)
+    output.report(result, views.initialised, json)
 
 
 @options.command(

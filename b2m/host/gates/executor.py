@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from msgspec import structs
+
 from b2m.host.project import loading
 from b2m.host.system.processes import Command, Finished, Pool
 from b2m.host.toolchain import pins
@@ -80,6 +82,10 @@ class LocalExecutor:
         return Path(self._cleanup.enter_context(folder))
 
     def _result(self, check: Check, report: Path | None, outcome: Finished) -> GateResult:
+        if report:
+            from b2m.host.gates.native_reports import convert
+
+            outcome = structs.replace(outcome, output=outcome.output + convert(report, self._root))
         value = measure(outcome.stdout) if check.measures else None
         notes = list(_objections(check, report, outcome, value))
         ok = outcome.ok and not notes

@@ -120,14 +120,19 @@ class Gates:
         check = check_of(law, map_.settings)
         if self.cache and (result := self.cache.lookup(map_, law, check)):
             return result
-        if turns := self._turns_for(map_):
+        result = self.alone(f"law {law.id}", check)
+        self._note(map_, law, check, result)
+        return result
+
+    def alone(self, label: str, check: Check) -> GateResult:
+        """Run one check on this machine, whatever the cache holds."""
+        if turns := self._turns_for(self._project.map):
             turns.take(alone=False)
-        progress.tell([f"law {law.id}"])
-        self._local.start(law.id, check)
-        result = self._explained(check, self._local.wait()[law.id])
+        progress.tell([label])
+        self._local.start(label, check)
+        result = self._explained(check, self._local.wait()[label])
         if turns:
             turns.close()
-        self._note(map_, law, check, result)
         return result
 
     def _run(self, map_: Map, due: Callable[[], Iterable[Contract]], total: int) -> Iterator[tuple[str, GateResult]]:

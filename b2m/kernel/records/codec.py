@@ -232,8 +232,14 @@ def _value_faults(record: Record) -> Iterator[str]:
     elif isinstance(record, Settings):
         yield from _glob_faults((*(entry.partition("#")[0] for entry in record.protected), *record.file_checks))
         yield from _glob_faults((*record.test_side, *record.carry, *(record.setup_inputs or ())))
+        times = {"timeout": record.timeout, "model.timeout": record.model.timeout}
+        if suite := record.suite:
+            yield from _glob_faults(suite.files)
+            times["suite.timeout"] = suite.timeout or 0
+            if "\0" in suite.command:
+                yield "its suite's command holds a NUL character. Remove it."
         # Unlike JSON, TOML has inf. nan is outside every range already.
-        for name, seconds in (("timeout", record.timeout), ("model.timeout", record.model.timeout)):
+        for name, seconds in times.items():
             if seconds == math.inf:
                 yield f'the field "{name}" is inf. Write a finite number.'
     for path in paths:

@@ -49,6 +49,14 @@ class RunSettings(Record, frozen=True):
     network: bool = False
 
 
+class SuiteSettings(Record, frozen=True):
+    """The project's own tests: the command that runs them, and globs for their files."""
+
+    command: Text
+    files: Texts = ()
+    timeout: Seconds | None = None
+
+
 class Settings(Record, frozen=True):
     """A project's settings."""
 
@@ -62,6 +70,7 @@ class Settings(Record, frozen=True):
     protected: Texts = PROTECTED
     test_side: Texts = ()
     additions: bool = False
+    suite: SuiteSettings | None = None
     model: ModelSettings = ModelSettings()
     judge: JudgeSettings = JudgeSettings()
     file_checks: dict[str, Text] = {}  # noqa: RUF012 (msgspec copies an empty default)

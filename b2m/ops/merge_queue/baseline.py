@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from b2m.host.cache.suites import SuiteMemory
 from b2m.host.project.project import Project
 from b2m.kernel.map.map import Map
 from b2m.kernel.status import Standing, derive, structural
@@ -11,11 +12,11 @@ from b2m.ops.shared.blame import standing_at
 class Baseline:
     """A tip of the branch. Its gates run only when a verdict depends on them, and each at most once.
 
-    `verified` is the standing of a full pass over it, if there has been one.
+    `verified` is the standing of a full pass over it, if there has been one. `suites` remembers its suite's runs.
     """
 
-    def __init__(self, commit: str, verified: Standing | None = None) -> None:
-        self.commit, self.verified = commit, verified
+    def __init__(self, commit: str, verified: Standing | None, suites: SuiteMemory) -> None:
+        self.commit, self.verified, self.suites = commit, verified, suites
         self._settled: set[str] = set(verified.status) if verified else set()
         self.failed: set[str] = set(verified.failed) if verified else set()
 

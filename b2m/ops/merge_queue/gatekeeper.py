@@ -28,6 +28,7 @@ from b2m.ops.merge_queue.baseline import Baseline
 from b2m.ops.merge_queue.judging import Judgements, judge_closed
 from b2m.ops.merge_queue.tampering import tampering
 from b2m.ops.shared.added_tests import hidden_tests
+from b2m.ops.shared import suite
 from b2m.ops.shared.edited_checks import CheckedChange, gains
 from b2m.ops.verify import excuse, verification
 
@@ -99,6 +100,9 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     change = CheckedChange(diff, base, report.gates, scratch, partial(scratch.at, head))
     if not policy.allow_amendments and (found := gains(change) or hidden_tests(change)):
         return Rejected(list(map(str, found)))
+    held = suite.hold(change, standing.done(), baseline.suites, policy.allow_amendments, head)
+    if held.errors or held.amendments:
+        return Rejected(held.errors or held.amendments, for_review=not held.errors)
     if (least := diff.before.settings.judge.min_score) is not None:
         scores = judge_closed(change, closed, judged)
         if low := {key.partition("/")[0]: each for key, each in scores.items() if each.score < least}:
@@ -108,6 +112,7 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
             head = scratch.commit_records(files, "Record judgements")
     warnings = [
         *report.warnings,
+        *held.warnings,
         *(excuse(name, report.gates[name]) for name in sorted(standing.failed)),
         *(f"allowed: {amendment}" for amendment in comparison.amendments),
     ]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct, field
 
+from b2m.host.cache.suites import SuiteMemory
 from b2m.host.checkouts.branch import Branch
 from b2m.host.checkouts.scratch import Scratch, scratch_checkout
 from b2m.host.clones.commits import head_of, merge
@@ -81,6 +82,7 @@ class Queue:
         self._scratch, self._branch, self._policy, self._vet = scratch, branch, policy, vet
         self.verified: Verified | None = None
         self._judged: Judgements = {}
+        self.suites = SuiteMemory(scratch.source, landing=True)
 
     def verify_tip(self) -> Verified:
         """Verify the branch, unless that is done. Refuses if its `setup`, a record or a law fails."""
@@ -121,7 +123,7 @@ class Queue:
         if head == tip:
             return Landing(True, name, tip, [], [], [], already=True)
         known = self.verified.standing if self.verified and self.verified.commit == tip else None
-        decision = decide(self._scratch, Baseline(tip, known), head, self._policy, self._judged)
+        decision = decide(self._scratch, Baseline(tip, known, self.suites), head, self._policy, self._judged)
         if isinstance(decision, Rejected):
             return Landing(
                 False,
@@ -137,6 +139,7 @@ class Queue:
             return None
         if decision.earned:
             decision.earned.store()
+        self.suites.store(self._scratch.clone.repository, decision.commit, decision.map.settings)
         self.verified = Verified(decision.commit, decision.map, decision.standing) if decision.standing else None
         return Landing(True, name, decision.commit, decision.closed, [], decision.warnings)
 

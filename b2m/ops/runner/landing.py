@@ -26,6 +26,7 @@ from b2m.kernel.runs.loop import Tip
 from b2m.ops.merge_queue.gatekeeper import Policy
 from b2m.ops.merge_queue.land import Candidate, Queue, Verified
 from b2m.ops.merge_queue.watch import Unguarded, Watch
+from b2m.ops.shared import suite
 
 Item = tuple[Job, Result]
 
@@ -49,6 +50,7 @@ class Lander:
             self._told = tip = self._queue.verify_tip()
         if not dry_run:
             check_signing(self._scratch.clone)
+            suite.require_working(self._scratch, tip.commit, tip.map, self._queue.suites)
         self._follow(tip)
         return self._as_news(tip)
 

@@ -1,0 +1,291 @@
+"""The project's own tests hold: each that passed at the base still passes, in its old form and in its new one.
+
+The suite runs on three versions: the base, the change, and the change with the base's files of tests put back.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from functools import cached_property
+
+from msgspec import Struct, field
+
+from b2m.host.cache.suites import SuiteMemory, is_bookkeeping
+from b2m.host.checkouts.scratch import Scratch
+from b2m.host.checkouts.setup import SetupFailed
+from b2m.host.gates.gates import Gates
+from b2m.host.git import renames
+from b2m.host.project.project import Project
+from b2m.kernel.gates import suite
+from b2m.kernel.gates.checks import Check
+from b2m.kernel.gates.gate_files import holders
+from b2m.kernel.gates.suite import WHOLE, Runs, Tests, having
+from b2m.kernel.guard.diff import Diff
+from b2m.kernel.guard.renamed import following, mentions, renamed_tests
+from b2m.kernel.map.map import Map
+from b2m.kernel.messages.errors import Refusal, listed
+from b2m.kernel.messages.quoting import inline
+from b2m.kernel.records import globs
+from b2m.kernel.records.paths import SETTINGS
+from b2m.kernel.records.settings import Settings
+from b2m.kernel.records.types import Contract
+from b2m.kernel.status import structural
+from b2m.ops.shared.edited_checks import CheckedChange, edits_of
+
+_MOST_NAMED = 20
+
+
+class Findings(Struct, frozen=True):
+    """Nothing allows the `errors`. A person may allow the `amendments`."""
+
+    errors: list[str] = field(default_factory=list)
+    amendments: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def applies(diff: Diff, allow_amendments: bool) -> bool:
+    return bool(_settings(diff, allow_amendments).suite) and not all(map(is_bookkeeping, diff.changes))
+
+
+def hold(
+    change: CheckedChange, done: Collection[str], memory: SuiteMemory, allow_amendments: bool, head: str | None = None
+) -> Findings:
+    """What the suite says of a change after which the contracts `done` are Done. `head` is its commit, if it has one.
+
+    Refuses if the suite cannot be run with or without the change, as that is no fault of the change.
+    """
+    settings = _settings(change.diff, allow_amendments)
+    if not applies(change.diff, allow_amendments) or not (check := suite.check_of(settings)):
+        return Findings()
+    base = _Base(change.scratch, change.base, change.diff.before, settings, check, memory)
+    trial = _Trial(change, base, done)
+    findings = trial.findings(allow_amendments)
+    if head:
+        memory.note(change.scratch.clone.repository, head, check, trial.now)
+    return findings
+
+
+def require_working(scratch: Scratch, commit: str, map_: Map, memory: SuiteMemory) -> None:
+    """Refuse unless the suite runs at a commit. The first change on top of it needs those results anyway."""
+    if check := suite.check_of(map_.settings):
+        base = _Base(scratch, commit, map_, map_.settings, check, memory)
+        if base.is_silent():
+            raise base.refusal()
+
+
+def _settings(diff: Diff, allow_amendments: bool) -> Settings:
+    """The base's, unless a person allows the change to set others, or it is the first to name a suite."""
+    return diff.after.settings if allow_amendments or not diff.before.settings.suite else diff.before.settings
+
+
+class _Base:
+    """The suite at the commit that a change is measured against."""
+
+    def __init__(
+        self, scratch: Scratch, commit: str, map_: Map, settings: Settings, check: Check, memory: SuiteMemory
+    ) -> None:
+        self._scratch, self._commit, self._map, self.check = scratch, commit, map_, check
+        self.files = settings.suite.files if settings.suite else ()
+        self.runs = memory.runs_at(scratch.clone.repository, commit, check)
+        if self.runs.all:
+            return
+        self._run()
+        if self.is_silent():
+            self._run()
+
+    @property
+    def passed(self) -> set[str]:
+        """The tests that passed each time."""
+        return set.intersection(*(having("passed", run) for run in self.runs.all))
+
+    def confirm(self) -> None:
+        """Run it a second time, unless that is done. Only then may its tests be held against a change."""
+        if len(self.runs.all) < 2:
+            self._run()
+
+    def is_silent(self) -> bool:
+        """Whether the command owes a report, and has never left one."""
+        return self.check.wants_report and self.runs.listed == {WHOLE}
+
+    def refusal(self) -> Refusal:
+        output = self.runs.output
+        self.runs.all.clear()
+        return Refusal(
+            f"The suite lists no test in a fresh checkout of {self._commit[:10]}, so it can hold nothing.",
+            f"A person must mend [suite] or `setup` in {SETTINGS}.",
+            details=[output],
+        )
+
+    def _run(self) -> None:
+        project, runs = self._scratch.ready(self._commit), Runs()
+        gates = _open_gate_files(self._map, structural(self._map).done(), project.files)
+        tests = _run(project, self.check, runs)
+        # A red gate that does not even load can keep other tests from running.
+        may_hide = globs.select(self.files, gates) or having("passed", tests) <= {WHOLE}
+        if gates and may_hide and runs.ever_failed:
+            self._scratch.at(self._commit)
+            _run(_without(self._scratch, gates), self.check, runs)
+        if self.runs.listed == {WHOLE} and self.check.wants_report:
+            self.runs.all.clear()  # A run that listed nothing is no evidence against this one.
+        self.runs.all.append(runs.summary())
+        self.runs.output = runs.output
+
+
+class _Trial:
+    """The suite on one change. `now` has the runs from its own files."""
+
+    def __init__(self, change: CheckedChange, base: _Base, done: Collection[str]) -> None:
+        self._change, self._base, self._scratch = change, base, change.scratch
+        self.now, self._old_form = Runs(), Runs()
+        diff = change.diff
+        self._edits = edits_of(diff)
+        own = (path for path in diff.changes if not path.startswith("../") and not diff.changes[path].submodule)
+        self._edited = sorted({*self._edits.whole, *globs.select(base.files, list(own))})
+        project = change.check_out()
+        self._gates = _open_gate_files(diff.after, done, project.files)
+        self._new_texts = {path: _text(project, path) for path in self._edited}
+        _run(self._scratch.set_up(project), base.check, self.now)
+
+    def findings(self, allow_amendments: bool) -> Findings:
+        base = self._base
+        self._settle(self.now, self._change.check_out, lambda: self._failing() | self._lost())
+        if base.is_silent():
+            if self.now.listed == {WHOLE}:
+                raise base.refusal()
+            return Findings(warnings=["The suite listed no test at the base, so it held nothing for this change."])
+        if failing := self._failing():
+            return Findings(errors=[self._failure(failing)])
+        amendments = []
+        if lost := self._lost():
+            amendments.append(f"The suite no longer runs tests that passed at the base: {_named(lost)}.")
+        if not allow_amendments and (self._edited or self._edits.mixed):
+            amendments += self._try_old_forms(lost)
+        warnings = []
+        if flaky := (self.now.ever_failed & self.now.ever_passed) - base.runs.ever_failed - {WHOLE}:
+            warnings.append(f"In the suite, these failed and then passed: {_named(flaky)}.")
+        if base.passed <= ({WHOLE} if base.check.wants_report else set()):
+            warnings.append("Nothing in the suite passed at the base, so it held nothing for this change.")
+        if allow_amendments:
+            return Findings(warnings=[*warnings, *(f"allowed: {amendment}" for amendment in amendments)])
+        return Findings(amendments=[_with_remedy(amendment) for amendment in amendments], warnings=warnings)
+
+    def _settle(self, runs: Runs, check_out: Callable[[], Project], doubts: Callable[[], set[str]]) -> None:
+        """Run again while there are doubts: without the gates of Open contracts, and then in case a test is flaky."""
+        if self._gates and doubts():
+            check_out()
+            _run(_without(self._scratch, self._gates), self._base.check, runs)
+        if doubts():
+            self._base.confirm()
+        if doubts():
+            _run(self._scratch.set_up(check_out()), self._base.check, runs)
+
+    def _failing(self) -> set[str]:
+        """The tests that the change broke, and those of its own that fail."""
+        base, now = self._base, self.now
+        broken = (now.ever_failed - now.ever_passed) & base.passed
+        red = base.runs.ever_failed
+        own = now.always_failed - red - {new for old, new in self._renamed().items() if old in red}
+        if red - now.listed - self._renamed().keys():
+            # What did not load at the base hid its tests. They are not the change's own.
+            own = {name for name in own if name in base.runs.listed or self._is_added(name)}
+        return broken | own
+
+    def _is_added(self, test: str) -> bool:
+        return mentions(self._new_texts, test) and not mentions(self._old_texts, test)
+
+    def _lost(self) -> set[str]:
+        """The tests that passed at the base, and now pass neither under their names nor under new ones."""
+        passing, renamed = self.now.ever_passed, self._renamed()
+        return {name for name in self._base.passed - passing if renamed.get(name) not in passing}
+
+    def _renamed(self) -> dict[str, str]:
+        before, now = self._base.runs.listed, self.now.listed
+        return renamed_tests(before - now, now - before, self._old_texts, self._new_texts) if before - now else {}
+
+    def _try_old_forms(self, reported: set[str]) -> list[str]:
+        """An amendment if a test that passed at the base does not when it is run from the base's files."""
+        runs = self._old_form
+
+        def failing() -> set[str]:
+            # A test that stands among the code cannot be put back, so it may have its new name here too.
+            passing, renamed = runs.ever_passed, self._renamed()
+            unlisted = self._base.passed - runs.listed
+            moved = {name for name in unlisted if renamed.get(name) in passing}
+            return self._base.passed - passing - moved - reported
+
+        try:
+            _run(self._scratch.set_up(self._with_old_tests()), self._base.check, runs)
+            self._settle(runs, self._with_old_tests, failing)
+        except SetupFailed as failure:
+            return [f"`setup` works only with this change to the suite ({listed(self._edited)}).\n{failure}"]
+        if not (names := failing()):
+            return []
+        edited = listed([*self._edited, *self._edits.mixed])
+        return [f"In the suite, these pass only with this change to {edited}: {_named(names)}.\n{runs.output}"]
+
+    def _with_old_tests(self) -> Project:
+        """The change with the base's files of tests, in which the names of moved modules are brought up to date."""
+        change, scratch = self._change, self._scratch
+        change.check_out()
+        followed = self._followed
+        whole = {path: change.diff.changes[path].blob is not None for path in self._edited}
+        mixed = {path: data for path, data in self._edits.mixed.items() if path not in whole}
+        project = scratch.put_back(change.base, whole, mixed)
+        project.refuse_links_out(followed)
+        for path, text in followed.items():
+            (project.root / path).write_bytes(text.encode(errors="surrogateescape"))
+        return project
+
+    @cached_property
+    def _followed(self) -> dict[str, str]:
+        """It reads the scratch checkout, which must hold the change."""
+        changes = renames.uncommitted(self._scratch.project().require_repository(), self._change.base)
+        moves = [(each.old, each.new) for each in changes if each.old and each.new and each.old not in self._edited]
+        return following(moves, self._old_texts, self._new_texts)
+
+    @cached_property
+    def _old_texts(self) -> dict[str, str]:
+        blobs = {path: blob for path in self._edited if (blob := self._change.diff.changes[path].blob)}
+        contents = self._scratch.clone.repository.blobs(blobs.values())
+        return {path: data.decode(errors="surrogateescape") for path, data in zip(blobs, contents, strict=True)}
+
+    def _failure(self, failing: set[str]) -> str:
+        broken, lost = failing & self._base.passed, self._lost() - failing
+        parts = {"Passed at the base, and fail now": broken, "New, and fail": failing - broken, "No longer run": lost}
+        told = " ".join(f"{label}: {_named(names)}." for label, names in parts.items() if names)
+        return f"The suite fails with this change. {told}\n{self.now.output}"
+
+
+def _run(project: Project, check: Check, runs: Runs) -> Tests:
+    """Add one run to `runs`, which keep the output of the last that failed."""
+    with Gates(project) as gates:
+        result = gates.alone("the suite", check)
+    runs.all.append(tests := suite.tests_of(check, result, str(project.root)))
+    if "failed" in tests.values():
+        runs.output = result.output
+    return tests
+
+
+def _without(scratch: Scratch, paths: Iterable[str]) -> Project:
+    """The project that is checked out, without some files, and set up."""
+    return scratch.set_up(scratch.put_back("", {}, dict.fromkeys(paths)))
+
+
+def _open_gate_files(map_: Map, done: Collection[str], paths: list[str]) -> list[str]:
+    """Those of the sorted `paths` that are gate files of Open contracts, and of no Done one."""
+    held = holders([contract for name, contract in map_.contracts.items() if name not in map_.deprecations], paths)
+    names = {path: [record.name for record in held[path] if isinstance(record, Contract)] for path in held}
+    return sorted(path for path in held if not any(name in done for name in names[path]))
+
+
+def _text(project: Project, path: str) -> str:
+    """With its line ends as they are. A file that is gone, or lies behind a link, has none."""
+    file = project.root / path
+    return file.read_bytes().decode(errors="surrogateescape") if file.resolve() == file and file.is_file() else ""
+
+
+def _named(tests: Iterable[str]) -> str:
+    return listed(map(inline, sorted(tests)), _MOST_NAMED)
+
+
+def _with_remedy(amendment: str) -> str:
+    first, _, output = amendment.partition("\n")
+    return f"{first} Undo it, or ask a person.\n{output}".rstrip()
