@@ -1,5 +1,6 @@
 """What a project's own suite gave at a commit, so that the next change need not run it there again."""
 
+from collections.abc import Sequence
 from contextlib import closing
 
 from b2m.host.cache.env_key import env_parts
@@ -29,7 +30,7 @@ class SuiteMemory:
     def runs_at(self, repository: Repository, commit: str, check: Check) -> Runs:
         """What is known of a commit, for the caller to add to."""
         key = self._key(repository, commit, check)
-        self._keep(key, self._runs.pop(key, None) or Runs(self._stored(key)))
+        self._keep(key, self._runs.pop(key) if key in self._runs else Runs(self._stored(key)))
         return self._runs[key]
 
     def note(self, repository: Repository, commit: str, check: Check, runs: Runs) -> None:
@@ -51,7 +52,7 @@ class SuiteMemory:
     def _keep(self, key: str, runs: Runs) -> None:
         self._runs = dict([*self._runs.items(), (key, runs)][-_KEPT:])
 
-    def _stored(self, key: str) -> list[Tests]:
+    def _stored(self, key: str) -> Sequence[Tests]:
         if not self._source.remembers:
             return []
         with closing(Store(self._source.require_repository().common_folder)) as store:

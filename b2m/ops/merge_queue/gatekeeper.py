@@ -27,8 +27,8 @@ from b2m.ops.merge_queue import holdout
 from b2m.ops.merge_queue.baseline import Baseline
 from b2m.ops.merge_queue.judging import Judgements, judge_closed
 from b2m.ops.merge_queue.tampering import tampering
-from b2m.ops.shared.added_tests import hidden_tests
 from b2m.ops.shared import suite
+from b2m.ops.shared.added_tests import hidden_tests
 from b2m.ops.shared.edited_checks import CheckedChange, gains
 from b2m.ops.verify import excuse, verification
 

@@ -8,8 +8,8 @@ from b2m.host.project.base import diff_since
 from b2m.host.project.project import Project
 from b2m.kernel.guard.additions import grown
 from b2m.kernel.results import Verification
-from b2m.ops.shared.added_tests import hidden_tests
 from b2m.ops.shared import suite
+from b2m.ops.shared.added_tests import hidden_tests
 from b2m.ops.shared.edited_checks import CheckedChange, gains, is_worth_trying, unfit
 
 
@@ -20,6 +20,7 @@ def recheck(project: Project, report: Verification, base: str, allow_amendments:
     if not edits_checks and not suite.applies(diff, allow_amendments):
         return report
     with scratch_checkout(project) as scratch:
+        scratch.at(base)  # The clone may be new, and it is read before anything runs in it.
         change = CheckedChange(diff, base, report.gates, scratch, scratch.as_source)
         errors = list(map(str, gains(change) or hidden_tests(change))) if edits_checks else []
         if errors and (why := unfit(change)):
