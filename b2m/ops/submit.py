@@ -9,6 +9,7 @@ from b2m.host.project.project import Project, Where
 from b2m.host.system.writes import STAGING
 from b2m.kernel.gates.checks import GateResult
 from b2m.kernel.gates.gate_files import holders
+from b2m.kernel.gates.holdout import not_run
 from b2m.kernel.guard.diff import Change
 from b2m.kernel.map.map import Attempt, Map
 from b2m.kernel.messages.errors import Refusal, command, listed
@@ -158,6 +159,9 @@ def _warnings(map_: Map, submission: Submission, needless: bool, results: dict[s
         yield "It lists no files, as none have changed since the base. Name them with --file."
     if map_.contracts[name].is_placeholder:
         yield f'"{name}" is still a placeholder: write its real interface and gate.'
+    passed = (other for other, result in results.items() if result.ok and not result.holdout)
+    if unchecked := [other for other in passed if map_.contracts[other].holdout]:
+        yield not_run(unchecked)
     for other, result in results.items():
         if not result.ok:
             yield f'The gate of "{other}" fails, which puts it on the frontier. {command("verify", other)} shows why.'

@@ -202,7 +202,9 @@ class Gates:
         if self._remote:  # A held-out command may need what its gate builds.
             results = run_each(self._local, checks, slots)
         passed = {name: (checks[name], result) for name, result in results.items() if result.ok}
-        results |= run_held_out(self._project, self._private, passed, slots, keep=self._caching != "untouched")
+        # An audit or a race tries code that is nobody's work as it stands.
+        keep = self._caching != "untouched" or not self._project.isolation
+        results |= run_held_out(self._project, self._private, passed, slots, keep)
         if turns:
             turns.close()
         for name, result in results.items():

@@ -1,7 +1,6 @@
 """Running held-out commands. Their output goes to a person, and what they leave in a clone is undone."""
 
 import os
-import stat
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -82,5 +81,5 @@ def _undone(project: Project) -> Iterator[None]:
             tracked = touched.intersection(repository.run("ls-files", "-z").split(b"\0"))
             repository.run("checkout-index", "--force", "-z", "--stdin", stdin=b"\0".join(tracked))
             for file in uncommitted.keys() & {top / os.fsdecode(path) for path in tracked}:
-                if stat.S_ISREG(file.lstat().st_mode):
+                if not file.is_symlink():
                     file.write_bytes(uncommitted[file])

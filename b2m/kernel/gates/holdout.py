@@ -2,19 +2,19 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from msgspec import structs
 
 from b2m.kernel.gates.checks import GateResult
 from b2m.kernel.map.map import Map
+from b2m.kernel.messages.errors import listed
 from b2m.kernel.records.types import HOLDOUT
 
 # A plain path, not written to, that ends with its word. One with a glob, a variable or a quoted space is not known.
 _PATH = r"/([\w./-]+)"
 _VARIABLE = rf"\$(?:{HOLDOUT}|\{{{HOLDOUT}\}})"
-_NAMED = re.compile(
-    rf'(?<!>)(?<!> )(?:"{_VARIABLE}{_PATH}"|"{_VARIABLE}"{_PATH}|(?<=[\s=<]){_VARIABLE}{_PATH})(?=[\s;&|)]|$)'
-)
+_NAMED = rf'(?<!>)(?<!> )(?:"{_VARIABLE}{_PATH}"|"{_VARIABLE}"{_PATH}|(?<=[\s=<]){_VARIABLE}{_PATH})(?=[\s;&|)]|$)'
 
 
 def with_holdout(map_: Map) -> list[str]:
@@ -22,9 +22,14 @@ def with_holdout(map_: Map) -> list[str]:
     return [name for name, contract in map_.contracts.items() if contract.holdout and name not in map_.deprecations]
 
 
+def not_run(names: Iterable[str]) -> str:
+    """The warning for contracts that are unchecked."""
+    return f"unchecked: the held-out tests of {listed(names, 20)} were not run, as {HOLDOUT} is not set."
+
+
 def named_paths(command: str) -> list[str]:
     """The paths in the private folder that a held-out command plainly names."""
-    return ["".join(groups) for groups in _NAMED.findall(f" {command}")]
+    return ["".join(groups) for groups in re.findall(_NAMED, f" {command}")]
 
 
 def joined(gate: GateResult, held: GateResult) -> GateResult:

@@ -13,6 +13,7 @@ from b2m.host.gates.gates import Gates
 from b2m.host.project import judgements
 from b2m.host.project.base import diff_since
 from b2m.host.project.project import Project
+from b2m.kernel.gates.holdout import not_run
 from b2m.kernel.guard.diff import Diff
 from b2m.kernel.judging.judgement import Judgement
 from b2m.kernel.map.map import Map
@@ -92,7 +93,7 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     failures = [f'The gate of "{name}" fails with this change.\n{report.gates[name].output}' for name in sorted(blamed)]
     if errors := [*report.errors, *failures] or _hollow(project, diff, report):
         return Rejected(errors)
-    closed = _closed(project, diff, baseline, standing)
+    closed = _closed(project, diff, baseline, standing, project.map.with_dependents(report.unchecked))
     if errors := holdout.unvouched(project.map, report, closed, partial(_reworks, project, diff)):
         return Rejected(errors, for_review=True)
 
@@ -113,6 +114,7 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     warnings = [
         *report.warnings,
         *held.warnings,
+        *([not_run(report.unchecked)] if report.unchecked else ()),
         *(excuse(name, report.gates[name]) for name in sorted(standing.failed)),
         *(f"allowed: {amendment}" for amendment in comparison.amendments),
     ]
@@ -171,10 +173,10 @@ def _reworks(project: Project, diff: Diff, name: str) -> bool:
     return name in diff.submitted or (name in diff.before.in_play and _touches(project, diff, name))
 
 
-def _closed(project: Project, diff: Diff, baseline: Baseline, now: Standing) -> list[str]:
+def _closed(project: Project, diff: Diff, baseline: Baseline, now: Standing, unchecked: set[str]) -> list[str]:
     """What the change makes Done. Where it touches work that looked Done, only the baseline's gates can tell.
 
-    Any file may mend a gate, so what the judge would have to see always counts as touched.
+    Any file may mend a gate, so what the judge would have to see, or is `unchecked`, always counts as touched.
     """
     before = diff.before
     judging = before.settings.judge.min_score is not None
@@ -182,7 +184,10 @@ def _closed(project: Project, diff: Diff, baseline: Baseline, now: Standing) -> 
     touched = {
         name
         for name in looked_done
-        if name in diff.submitted or (judging and before.contracts[name].criteria) or _touches(project, diff, name)
+        if name in diff.submitted
+        or name in unchecked
+        or (judging and before.contracts[name].criteria)
+        or _touches(project, diff, name)
     }
     # Where the baseline cannot be set up, none of them was Done in it.
     with suppress(SetupFailed):

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterable, Iterator
 
+from b2m.kernel.gates.holdout import not_run
 from b2m.kernel.gates.ratchet import markdown_text
 from b2m.kernel.messages.errors import Problem
 from b2m.kernel.records.paths import LOG, contract_path
@@ -45,6 +46,7 @@ def of_verification(report: Verification) -> tuple[str, list[Note]]:
             path, _, message = text.partition(": ")
             about_a_file = path.endswith((".json", ".log", ".toml")) and "\n" not in path
             notes.append((level, level, Problem(path, message) if about_a_file else Problem("", text)))
+    notes += (("warning", "unchecked", Problem(contract_path(name), not_run([name]))) for name in report.unchecked)
     heading = f"b2m verify: {'green' if report.ok else 'red'}, {totals(report.status.values())}"
     return f"{heading}. {ASSUMED}" if report.structural else heading, notes
 

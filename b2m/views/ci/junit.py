@@ -2,6 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from b2m.kernel.gates.holdout import not_run
 from b2m.kernel.results import Verification
 from b2m.views.blocks import ASSUMED, printable
 from b2m.views.terminal.checking import gate_summary
@@ -23,6 +24,8 @@ def junit(report: Verification) -> str:
             case("contracts", name, "failure", f"The gate {gate_summary(result)}", result.output, result.seconds)
         elif status == "done" and report.structural:
             case("contracts", name, "skipped", ASSUMED)
+        elif name in report.unchecked and result and result.ok:
+            case("contracts", name, "skipped", not_run([name]))
         elif status == "done" or (result and result.ok):
             case("contracts", name, seconds=result.seconds if result else 0)
         elif status == "open":

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 
 from b2m.kernel.frontier import Task
 from b2m.kernel.gates.checks import GateResult
+from b2m.kernel.gates.holdout import not_run
 from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.records.paths import contract_path
-from b2m.kernel.records.types import HOLDOUT
 from b2m.kernel.results import Audit, CacheInfo, Comparison, Frontier, Verification
 from b2m.kernel.status import Status
 from b2m.views.blocks import Blocks, Line, Table, Tone, caveat, counted, problems
@@ -33,7 +33,7 @@ def verification(report: Verification) -> Blocks:
     if any(result.holdout == "failed" for result in report.gates.values()):
         yield Line("`b2m status` shows a person what the held-out tests printed.", "hint")
     if report.unchecked:
-        yield Line(unchecked(report), "warning")
+        yield Line(not_run(report.unchecked), "warning")
     yield from problems(report.warnings, report.errors)
 
     cached = sum(result.cached for result in report.gates.values())
@@ -52,10 +52,6 @@ def verification(report: Verification) -> Blocks:
             else "`b2m frontier` says what to work on"
         )
         yield Line(f"Next: {step}.", "hint")
-
-
-def unchecked(report: Verification) -> str:
-    return f"unchecked: {listed(report.unchecked, 20)}. Held-out tests were not run, as {HOLDOUT} is not set."
 
 
 def gate_summary(result: GateResult) -> str:

@@ -2,6 +2,7 @@
 
 import json
 
+from b2m.kernel.gates.holdout import not_run
 from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.records.paths import contract_path
 from b2m.kernel.results import AttemptDetail, Detail, Matches
@@ -15,6 +16,8 @@ def detail(report: Detail) -> Blocks:
     proved = report.status == "done" and not report.structural
     yield Line(f"status: {report.status}. {report.why}", "good" if proved else "plain")
     yield from caveat(report.structural)
+    if fields.get("holdout") and report.gate and report.gate.ok and not report.gate.holdout:
+        yield Line(not_run([report.name]), "warning")
     for name, value in fields.items():
         if isinstance(value, list) and value:
             yield Line("\n".join([f"{name}:", *map(str, value)]))
