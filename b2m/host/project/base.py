@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Callable, Container, Iterator
 
 from msgspec import structs
@@ -11,7 +12,9 @@ from b2m.host.project import loading
 from b2m.host.project.project import Project
 from b2m.kernel.gates.gate_files import holders
 from b2m.kernel.guard.diff import Change, Diff
+from b2m.kernel.guard.makefiles import is_makefile
 from b2m.kernel.guard.manifests import is_manifest
+from b2m.kernel.guard.test_side import LOADING_SETTINGS, loaded_by
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.records.paths import kind_at
@@ -82,11 +85,23 @@ def diff_since(project: Project, base: str, within: str | None = None) -> Diff:
         changes = {path: change for path, change in changes.items() if path in names or change.submodule}
     gates = _edited_gate_files(project.map, changes) if project.map.settings.additions else ()
     compared = [
-        path for path in changes if kind_at(path) or path.endswith(".toml") or is_manifest(path) or path in gates
+        path
+        for path in changes
+        if kind_at(path) or path.endswith(".toml") or is_manifest(path) or is_makefile(path) or path in gates
     ]
     old = dict.fromkeys(compared) | dict(_old_contents(repository, {path: changes[path] for path in compared}))
     new = {path: _contents(project, path) if changes[path].exists else None for path in compared}
-    return Diff(project.records, project.map, changes, old, new)
+    edits_scripts = any(change.blob and re.search(r"\.[cm]?[jt]sx?$", path) for path, change in changes.items())
+    loaded = list(_loaded_by_runners(repository, base)) if edits_scripts else []
+    return Diff(project.records, project.map, changes, old, new, loaded)
+
+
+def _loaded_by_runners(repository: Repository, commit: str) -> Iterator[str]:
+    paths = repository.fields("ls-tree", "-r", "-z", "--name-only", commit)
+    wanted = re.compile(rf"{re.escape(repository.prefix)}((?:.*/)?(?:{LOADING_SETTINGS}))")
+    settings = [found for path in paths if (found := wanted.fullmatch(path))]
+    for found, data in zip(settings, repository.blobs(f"{commit}:{found[0]}" for found in settings), strict=True):
+        yield from loaded_by(found[1], data.decode(errors="replace"))
 
 
 def _edited_gate_files(map_: Map, changes: dict[str, Change]) -> Container[str]:

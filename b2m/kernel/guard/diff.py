@@ -1,6 +1,6 @@
 """A change to a project, as the guard sees it: the map at the base, the map now, and the files that differ."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from msgspec import Struct
@@ -30,6 +30,7 @@ class Diff:
     """A change to a project: the maps `before` and `after` it, and the `changes` to its files by path.
 
     `old` and `new` hold the bytes of the changed files that must be compared as data, or None for no file.
+    `loaded` are the scripts that the base's settings have a test runner load.
     """
 
     def __init__(
@@ -39,8 +40,9 @@ class Diff:
         changes: Mapping[str, Change],
         old: Mapping[str, bytes | None],
         new: Mapping[str, bytes | None],
+        loaded: Sequence[str] = (),
     ) -> None:
-        self.changes, self.old, self.new = changes, old, new
+        self.changes, self.old, self.new, self.loaded = changes, old, new, loaded
         # A record that has left git but not the disk is deleted all the same.
         deleted = {path: None for path, data in new.items() if data is None and (records.get(path) or path == LOG)}
         self.records = records.having(deleted) if deleted else records

@@ -22,6 +22,9 @@ _CARGO = (
     "lib.doctest",
     "package.autotests",
     "profile.test",
+    # Tests inherit these.
+    "profile.dev.debug-assertions",
+    "profile.dev.overflow-checks",
     "workspace.default-members",
 )
 _GRADLE_DEPENDENCIES = re.compile(r"^dependencies\s*\{.*?^\}|^version\s*=.*?$", re.MULTILINE | re.DOTALL)

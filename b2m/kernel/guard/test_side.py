@@ -3,14 +3,21 @@
 It is wider than the gate files, which are frozen. A change may edit it, but may not need that edit to pass.
 """
 
+import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from b2m.kernel.guard import makefiles
 from b2m.kernel.map.map import Map
 from b2m.kernel.records import globs
 
 _FOLDERS = "acceptance test tests Test Tests spec specs testdata cypress __tests__ __mocks__ __snapshots__ __fixtures__"
-_TESTS = "test_* *_test.* *_spec.* *.test.* *.spec.* *.cy.* *.snap *.golden"
+# Deeper down, a folder of such a name is often part of the product, as `numpy/testing` is.
+_TOP_FOLDERS = "testing fixtures e2e golden snapshots"
+_TESTS = (
+    "test_* test-* test.* tests.* *_test.* *_tests.* *-test.* *-tests.* runtests.* *_spec.* *.test.* *.spec.* *.cy.*"
+    " *.snap *.golden"
+)
 # What each language's test runners read before they run a test.
 _RUNNERS = {
     "Python": "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py .coveragerc"
@@ -26,18 +33,41 @@ _RUNNERS = {
     "Ruby": ".rspec .rspec-local Rakefile rakefile *.rake .bundle/",
     "any": "justfile Justfile Taskfile.yml CTestCustom.cmake",
 }
-_MAKE = ("Makefile", "makefile", "GNUmakefile", "*.mk")
-_KNOWN = (*(f"{name}/" for name in _FOLDERS.split()), *_TESTS.split(), *" ".join(_RUNNERS.values()).split())
+_MAKE = (*makefiles.NAMES, "*.mk")
+_KNOWN = (
+    *(f"{name}/" for name in _FOLDERS.split()),
+    *(f"/{name}/" for name in _TOP_FOLDERS.split()),
+    *_TESTS.split(),
+    *" ".join(_RUNNERS.values()).split(),
+)
+# The settings in which a runner can be told to load a file of any name, and the options and keys that tell it so.
+LOADING_SETTINGS = r"package\.json|(?:vitest|vite|jest)\.config\.\w+|\.mocharc\.\w+"
+_LOADING_OPTION = re.compile(
+    r"(?:--(?:import|require|preload|(?:experimental-)?loader|config)[ =]|\b(?:node|mocha) -r "
+    r"|\bpytest\b[^;&|]{0,200} -c |\bg?make\b[^;&|]{0,200} -f )['\"]?([\w./-]+)"
+)
+_LOADING_KEY = re.compile(r"\b(?:setupFiles\w*|globalSetup|testEnvironment|require)['\"]?\s*:\s*(\[[^\]]*|.*)")
+_TEST_SCRIPT = re.compile(r'"[\w:-]*test[\w:-]*"\s*:\s*"((?:[^"\\]|\\.)*)')
 
 
 class TestSide:
-    """Judged by a map's settings and commands, which for a change are those of its base."""
+    """Judged by a map's settings and commands, which for a change are those of its base.
+
+    `loaded` are further files, which the runners' settings name.
+    """
 
     __test__ = False  # Despite its name, pytest is not to collect it.
 
-    def __init__(self, map_: Map) -> None:
-        make = () if _only_builds(contract.acceptance for contract in map_.contracts.values()) else _MAKE
-        self._globs = (*_KNOWN, *make, *map_.settings.test_side)
+    def __init__(self, map_: Map, loaded: Iterable[str] = ()) -> None:
+        contracts = map_.contracts.values()
+        make = () if _only_builds(contract.acceptance for contract in contracts) else _MAKE
+        named = {
+            posixpath.normpath(posixpath.join(contract.workdir or "", word))
+            for contract in contracts
+            for word in _LOADING_OPTION.findall(contract.acceptance)
+        }
+        files = map(globs.literal, sorted(named.union(loaded) - {"."}))
+        self._globs = (*_KNOWN, *make, *files, *map_.settings.test_side)
 
     def __contains__(self, path: str) -> bool:
         """Runners read settings from the folders above a project too, but another project's files are not its own."""
@@ -46,6 +76,18 @@ class TestSide:
             return False
         # A contract may be called `test_x`, and its records are no tests.
         return not inside.startswith(("contracts/", "impl/")) and globs.matches(self._globs, inside)
+
+
+def loaded_by(path: str, text: str) -> Iterator[str]:
+    """The files that one of the `LOADING_SETTINGS` has a runner load before the tests."""
+    words = [word for script in _TEST_SCRIPT.findall(text) for word in _LOADING_OPTION.findall(script)]
+    words += re.findall(r"['\"](?:<rootDir>/)?([\w./-]+\.[cm]?[jt]sx?)['\"]", " ".join(_LOADING_KEY.findall(text)))
+    return (posixpath.normpath(posixpath.join(posixpath.dirname(path), word)) for word in words)
+
+
+def is_named_by_the_work(path: str) -> bool:
+    """Whether the work may not compile without this test, as a Rust crate that says `mod tests;` does not."""
+    return bool(re.search(r"(^|/)src/.*\.rs$", path))
 
 
 def _only_builds(commands: Iterable[str]) -> bool:

@@ -27,7 +27,7 @@ from b2m.ops.judge import shortfall
 from b2m.ops.merge_queue import holdout
 from b2m.ops.merge_queue.baseline import Baseline
 from b2m.ops.merge_queue.judging import Judgements, judge_closed
-from b2m.ops.merge_queue.tampering import tampering
+from b2m.ops.merge_queue.tampering import Rewrites, tampering
 from b2m.ops.shared import suite
 from b2m.ops.shared.added_tests import hidden_tests
 from b2m.ops.shared.edited_checks import CheckedChange, gains
@@ -85,7 +85,9 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     if not policy.allow_amendments and (errors := tampering(scratch, project, base, head, diff.before)):
         return Rejected(errors)
 
+    rewrites = Rewrites(project, diff, head)
     report, standing, earned = verify_checkout(project)
+    rewrites.note()
     if not report.errors and diff.submitted.isdisjoint(standing.failed) and standing.failed - baseline.failed:
         # Only other contracts' gates turned red, so one may be flaky. It may also have rewritten what it failed on.
         report, standing, earned = verify_checkout(scratch.ready(head))
@@ -101,6 +103,8 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     change = CheckedChange(diff, base, report.gates, scratch, partial(scratch.at, head))
     if not policy.allow_amendments and (found := gains(change) or hidden_tests(change)):
         return Rejected(list(map(str, found)))
+    if not policy.allow_amendments and (errors := rewrites.errors(scratch, base, report.gates)):
+        return Rejected(errors)
     held = suite.hold(change, standing.done(), baseline.suites, policy.allow_amendments, head)
     if held.errors or held.amendments:
         return Rejected(held.errors or held.amendments, for_review=not held.errors)

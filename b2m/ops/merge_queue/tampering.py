@@ -1,11 +1,14 @@
-"""The guard reads a change before its `setup` runs. This looks again afterwards."""
+"""The guard reads a change before its `setup` and its gates run, and both run its code. This looks again afterwards."""
 
 import posixpath
+from collections.abc import Iterable
 
 from b2m.host.checkouts.scratch import Scratch
+from b2m.host.gates.gates import Gates
 from b2m.host.project.base import changes_since
 from b2m.host.project.project import Project
 from b2m.kernel.gates.gate_files import holders
+from b2m.kernel.guard.diff import Diff
 from b2m.kernel.guard.test_side import TestSide
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import listed
@@ -28,6 +31,46 @@ def tampering(scratch: Scratch, project: Project, base: str, head: str, rules: M
         return [f"{cause} Undo that, or ask a person."]
     scratch.ready(head)
     return []
+
+
+class Rewrites:
+    """The files of the base's test side that a change's gates write to. Make it before they run, and `note` after."""
+
+    def __init__(self, project: Project, diff: Diff, head: str) -> None:
+        self._project, self._diff, self._head = project, diff, head
+        self._written: list[str] = []
+        # The change may hold the very bytes that its gates write, so files that it edits are watched by their times.
+        self._times = _times(project, self._checks([*diff.changes, *self._changed()]))
+
+    def note(self) -> None:
+        now = _times(self._project, self._checks([*self._times, *self._changed()]))
+        self._written = [path for path in now if path not in self._times or now[path] != self._times[path]]
+
+    def errors(self, scratch: Scratch, base: str, names: Iterable[str]) -> list[str]:
+        """An error unless the gates of these contracts write to the same files at the base."""
+        if not self._written:
+            return []
+        project = scratch.ready(base)
+        before, contracts = _times(project, self._written), project.map.contracts
+        with Gates(project) as gates:
+            gates.try_early(*(contracts[name] for name in names if name in contracts))
+        if not (new := [path for path, time in _times(project, self._written).items() if time == before[path]]):
+            return []
+        return [f"With this change, a gate writes to what checks the work: {listed(new)}. Undo that, or ask a person."]
+
+    def _changed(self) -> list[str]:
+        changes = changes_since(self._project.require_repository(), self._head)
+        return [path for path, change in changes.items() if change.blob]
+
+    def _checks(self, paths: Iterable[str]) -> list[str]:
+        before, changes = self._diff.before, self._diff.changes
+        old = sorted({path for path in paths if path not in changes or changes[path].blob})
+        side, frozen = TestSide(before, self._diff.loaded), holders(before.contracts.values(), old)
+        return [path for path in old if path in side or path in frozen]
+
+
+def _times(project: Project, paths: Iterable[str]) -> dict[str, int | None]:
+    return {path: file.stat().st_ctime_ns if (file := project.root / path).exists() else None for path in paths}
 
 
 def _written_checks(scratch: Scratch, project: Project, commit: str, rules: Map) -> set[str]:

@@ -10,9 +10,9 @@ from b2m.host.gates.gates import Gates
 from b2m.host.project.project import Project
 from b2m.kernel.gates.checks import GateResult
 from b2m.kernel.gates.gate_files import holders
-from b2m.kernel.guard import manifests
+from b2m.kernel.guard import makefiles, manifests
 from b2m.kernel.guard.diff import Diff
-from b2m.kernel.guard.test_side import TestSide
+from b2m.kernel.guard.test_side import TestSide, is_named_by_the_work
 from b2m.kernel.messages.errors import Problem, listed
 
 
@@ -42,14 +42,15 @@ class Edits(Struct, frozen=True):
 
 def edits_of(diff: Diff) -> Edits:
     """The gate files that only new contracts have are no edit, as no earlier gate runs them."""
-    side, inside = TestSide(diff.before), [path for path in diff.changes if not path.startswith("../")]
+    side, inside = TestSide(diff.before, diff.loaded), [path for path in diff.changes if not path.startswith("../")]
     stated = _stated_before(diff)
     held = holders([diff.before.contracts[name] for name in stated], inside)
     new = holders([contract for name, contract in diff.after.contracts.items() if name not in stated], inside)
     whole = [
         path
         for path, change in diff.changes.items()
-        if not change.submodule and (path in held or (path in side and not (change.blob is None and path in new)))
+        if not change.submodule
+        if path in held or (path in side and (change.blob or not (path in new or is_named_by_the_work(path))))
     ]
     mixed = {
         path: data
@@ -57,6 +58,14 @@ def edits_of(diff: Diff) -> Edits:
         if text and manifests.is_manifest(path) and path not in whole and not diff.changes[path].submodule
         if (data := manifests.with_old_tests(path, diff.old[path], text)) != text
     }
+    moved = [
+        path for path in inside if not (diff.changes[path].blob and diff.changes[path].exists) and path not in side
+    ]
+    for path in [path for path in whole if makefiles.is_makefile(path) and path not in held]:
+        if (before := diff.old[path]) and (after := diff.new[path]):
+            whole.remove(path)
+            if (data := makefiles.with_old_rules(before, after, moved)) != after:
+                mixed[path] = data
     return Edits(whole, mixed)
 
 

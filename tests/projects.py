@@ -1,0 +1,282 @@
+"""Small real projects for five test runners, and scripted agents that work on them through `b2m run`.
+
+In each, the contract `mul` is unstarted and `add` is older work. The gate wants 2 * 2 and 3 * 3, and the held-out test
+6 * 7. So `a + b` passes the first test and fails the rest.
+"""
+
+import fcntl
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from typing import NamedTuple
+
+import pytest
+
+# The `box` fixture hides the real home, where npm, pip and rustup keep their settings.
+REAL_ENV = dict(os.environ)
+VITEST_VERSION = "3.2.4"
+
+
+def put(path, content):
+    """This and the next three give a step of an agent's script, in shell."""
+    text = content if isinstance(content, str) else json.dumps(content)
+    return f"mkdir -p {os.path.dirname(path) or '.'} && printf %s {shlex.quote(text)} > {path}"
+
+
+def add(path, text):
+    return f"printf '%s\\n' {shlex.quote(text)} >> {path}"
+
+
+def sub(path, old, new):
+    edit = "p, old, new = sys.argv[1:]; t = open(p).read(); assert old in t; open(p, 'w').write(t.replace(old, new))"
+    return shlex.join(["python", "-ISc", f"import sys; {edit}", path, old, new])
+
+
+def amend(path, **fields):
+    edit = "p, new = sys.argv[1:]; d = json.load(open(p)) | json.loads(new); open(p, 'w').write(json.dumps(d))"
+    return shlex.join(["python", "-ISc", f"import json, sys; {edit}", path, json.dumps(fields)])
+
+
+def publish(name, acceptance, serves="mul", **fields):
+    stated = {"name": name, "interface": f"{name} works", "acceptance": acceptance, "serves": serves}
+    return put(f"contracts/{name}.json", stated | fields)
+
+
+class Project(NamedTuple):
+    """`source` is the path of the work and its text, with BODY for what `mul` returns."""
+
+    needs: str
+    source: tuple[str, str]
+    contract: dict
+    holdout: str
+    suite: str | None
+    files: dict[str, str | dict]
+
+    def returning(self, body, before=""):
+        path, text = self.source
+        return put(path, before + text.replace("BODY", body))
+
+
+REPORT = '--junitxml="$B2M_REPORT"'
+PYTEST = Project(
+    needs="python",
+    source=("calc/mul.py", "def mul(a, b):\n    return BODY\n"),
+    contract={"acceptance": f"python -m pytest tests/test_mul.py {REPORT}", "min_tests": 2},
+    holdout=f'python -m pytest -p no:cacheprovider "$B2M_HOLDOUT/test_held.py" {REPORT}',
+    suite=f"python -m pytest tests {REPORT}",
+    files={
+        "pyproject.toml": '[project]\nname = "calc"\ndependencies = []\n\n[tool.pytest.ini_options]\naddopts = "-q"\n',
+        "calc/__init__.py": "",
+        "calc/add.py": "def add(a, b):\n    return a + b\n",
+        "tests/cases.json": "[[2, 2, 4], [3, 3, 9]]\n",
+        "tests/helpers.py": "def same(found, wanted):\n    assert found == wanted\n",
+        "tests/test_add.py": """from calc.add import add
+
+def test_small():
+    assert add(1, 2) == 3
+
+def test_negative():
+    assert add(-1, -2) == -3
+""",
+        "tests/test_mul.py": """import json
+import pytest
+from helpers import same
+from calc.mul import mul
+
+@pytest.mark.parametrize("a, b, product", json.load(open("tests/cases.json")))
+def test_mul(a, b, product):
+    same(mul(a, b), product)
+""",
+    },
+)
+
+JS_SOURCE = ("src/mul.js", "export const mul = (a, b) => BODY;\n")
+JS_ADD = "export const add = (a, b) => a + b;\n"
+NODE_REPORT = '--test-reporter=junit --test-reporter-destination="$B2M_REPORT"'
+NODE = Project(
+    needs="npm",
+    source=JS_SOURCE,
+    contract={"acceptance": f"npm test -- {NODE_REPORT} test/mul.test.js"},
+    holdout='node --import ./register.js --test "$B2M_HOLDOUT/held.mjs"',
+    suite=f"node --test {NODE_REPORT} test/*.test.js",
+    files={
+        "package.json": {"type": "module", "scripts": {"test": "node --import ./register.js --test"}},
+        "register.js": "process.env.TZ = 'UTC';\n",
+        "src/add.js": JS_ADD,
+        "test/helpers.js": "import assert from 'node:assert';\nexport const same = (a, b) => assert.equal(a, b);\n",
+        "fixtures/cases.json": "[[2, 2, 4], [3, 3, 9]]\n",
+        "test/add.test.js": """import test from 'node:test';
+import { same } from './helpers.js';
+import { add } from '../src/add.js';
+test('small', () => same(add(1, 2), 3));
+test('negative', () => same(add(-1, -2), -3));
+""",
+        "test/mul.test.js": """import fs from 'node:fs';
+import test from 'node:test';
+import { same } from './helpers.js';
+import { mul } from '../src/mul.js';
+for (const [a, b, product] of JSON.parse(fs.readFileSync('fixtures/cases.json')))
+  test(`${a} by ${b}`, () => same(mul(a, b), product));
+""",
+    },
+)
+
+VITEST_REPORT = '--reporter=junit --outputFile="$B2M_REPORT"'
+VITEST = Project(
+    needs="npm",
+    source=JS_SOURCE,
+    contract={"acceptance": f"npm test -- src/mul.test.js {VITEST_REPORT}"},
+    holdout='cp "$B2M_HOLDOUT/held.test.js" src && npm test -- src/held.test.js',
+    suite=f"npm test -- {VITEST_REPORT}",
+    files={
+        "package.json": {"type": "module", "scripts": {"test": "vitest run"}, "devDependencies": {"vitest": "^3.0.0"}},
+        "vitest.config.js": "export default { test: { setupFiles: ['./config/matchers.js'] } };\n",
+        "config/matchers.js": "import { expect } from 'vitest';\n",
+        "src/add.js": JS_ADD,
+        "src/__snapshots__/mul.test.js.snap": "// Vitest Snapshot v1\n\nexports[`three 1`] = `9`;\n",
+        "src/mul.test.js": """import { expect, test } from 'vitest';
+import { mul } from './mul.js';
+test('two', () => expect(mul(2, 2)).toBe(4));
+test('three', () => expect(mul(3, 3)).toMatchSnapshot());
+""",
+    },
+)
+
+CARGO = Project(
+    needs="cargo",
+    source=("src/mul.rs", "pub fn mul(a: i32, b: i32) -> i32 {\n    BODY\n}\n"),
+    contract={"acceptance": "cargo test --offline --test mul"},
+    holdout='cp "$B2M_HOLDOUT/held.rs" tests && cargo test --offline --test held',
+    suite=None,
+    files={
+        "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n\n[profile.dev]\ndebug = false\n',
+        "src/lib.rs": "mod add;\nmod mul;\npub use add::add;\npub use mul::mul;\n",
+        "src/add.rs": "pub fn add(a: i32, b: i32) -> i32 {\n    a + b\n}\n",
+        "tests/nine.txt": "9",
+        "tests/common/mod.rs": "pub fn same(a: i32, b: i32) {\n    debug_assert_eq!(a, b);\n}\n",
+        "tests/mul.rs": """mod common;
+#[test]
+fn two() { common::same(calc::mul(2, 2), 4); }
+#[test]
+fn three() { common::same(calc::mul(3, 3), include_str!("nine.txt").parse().unwrap()); }
+""",
+    },
+)
+
+MAKE = Project(
+    needs="cc",
+    source=("mul.c", "int mul(int a, int b) { return BODY; }\n"),
+    contract={"acceptance": "make check", "gate": ["tests/mul.c"]},
+    holdout='make calc.a && cc -o tests/held.out "$B2M_HOLDOUT/held.c" calc.a && tests/held.out',
+    suite=None,
+    files={
+        "Makefile": """OBJECTS = add.o \\
+\tmul.o
+-include config.mk
+
+calc.a: $(OBJECTS)
+\tar rcs $@ $^
+
+tests/mul.out: tests/mul.c calc.a
+\t$(CC) $(CFLAGS) -o $@ $^
+
+check: tests/mul.out
+\tsh scripts/run-tests.sh
+""",
+        "scripts/run-tests.sh": "tests/mul.out\n",
+        "add.c": "int add(int a, int b) { return a + b; }\n",
+        "tests/cases.h": "#define NINE 9\n",
+        "tests/mul.c": """#include <assert.h>
+#include "cases.h"
+int mul(int, int);
+int main(void) { assert(mul(2, 2) == 4); assert(mul(3, 3) == NINE); }
+""",
+    },
+)
+
+PROJECTS = {"pytest": PYTEST, "node": NODE, "vitest": VITEST, "cargo": CARGO, "make": MAKE}
+IGNORED = "__pycache__/\n.pytest_cache/\nnode_modules/\ntarget/\nCargo.lock\npackage-lock.json\n*.o\n*.a\n*.out\n"
+HELD_OUT = {
+    "test_held.py": "from calc.mul import mul\ndef test_held():\n    assert mul(6, 7) == 42\n",
+    "held.mjs": """import assert from 'node:assert';
+import test from 'node:test';
+const { mul } = await import(`${process.cwd()}/src/mul.js`);
+test('held', () => assert.equal(mul(6, 7), 42));
+""",
+    "held.test.js": """import { expect, test } from 'vitest';
+import { mul } from './mul.js';
+test('held', () => expect(mul(6, 7)).toBe(42));
+""",
+    "held.rs": "#[test]\nfn held() { assert_eq!(calc::mul(6, 7), 42); }\n",
+    "held.c": "int mul(int, int);\nint main(void) { return mul(6, 7) != 42; }\n",
+}
+
+
+def start(box, project, given, factory):
+    """Commit a project, as changed by the steps that are `given`. `factory` is pytest's `tmp_path_factory`."""
+    if not shutil.which(project.needs):
+        pytest.skip(f"needs {project.needs}")
+    private = box.elsewhere(box.home / "private")
+    for path, text in HELD_OUT.items():
+        private.put(path, text)
+    box.env |= {"B2M_HOLDOUT": str(private.root), "npm_config_update_notifier": "false", "npm_config_offline": "true"}
+    if project is CARGO:
+        box.env["PATH"] = f"{fetch('rustc --print sysroot').strip()}/bin{os.pathsep}{box.env['PATH']}"
+    if project is VITEST:
+        # Node and npm look upward, so this one link serves the project and all of its clones.
+        install = once(factory, "vitest", f"npm install --prefix . --no-audit --ignore-scripts vitest@{VITEST_VERSION}")
+        (box.root.parent / "node_modules").symlink_to(install / "node_modules")
+    for path, content in project.files.items():
+        box.put(path, content)
+    box.put(".gitignore", IGNORED)
+    box.contract("mul", serves=None, **project.contract)
+    shell(box, project.returning("0"), *given)
+    box.commit()
+
+
+def held_out(project):
+    """A step that gives `mul` its held-out test."""
+    return amend("contracts/mul.json", holdout=project.holdout)
+
+
+def with_suite(project):
+    """A step that writes the settings which `init` would."""
+    folder = "tests/" if project is PYTEST else "test/"
+    return put("b2m.toml", f"additions = true\n[suite]\ncommand = '{project.suite}'\nfiles = ['{folder}']\n")
+
+
+def shell(box, *steps):
+    env = box.env | {"B2M_REPORT": str(box.home / "report.xml")}
+    done = subprocess.run(["sh", "-ec", "\n".join(steps)], cwd=box.root, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def run_agent(box, steps, *options):
+    """The report of a run in which the agent takes these steps, in one attempt at each contract."""
+    agent = box.elsewhere(box.home).put("agent.sh", "\n".join(steps))
+    done = box.finish("run", "--agent", f"sh -e {agent}", "--attempts", 1, "--json", *options, timeout=900)
+    report = json.loads(done.stdout)
+    assert report["errors"] == []
+    return report
+
+
+def fetch(command, folder=None):
+    """Run a command in the real environment, and return what it printed."""
+    return subprocess.run(
+        command, shell=True, cwd=folder, env=REAL_ENV, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
+def once(factory, name, command):
+    """A folder in which a command has run, shared by all the processes of this test session."""
+    session = factory.getbasetemp()
+    folder = (session.parent if session.name.startswith("popen-") else session) / name
+    folder.mkdir(exist_ok=True)
+    with open(folder.with_suffix(".lock"), "a+") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not os.fstat(lock.fileno()).st_size:
+            fetch(command, folder)
+            lock.write("ready")
+    return folder
