@@ -23,14 +23,15 @@ def revise(
         raise Refusal(f'The successor is named both "{successor}" and "{drafted}".', "Keep one of the two.")
     with Project.open(dir).locked() as project:
         old = project.map.live_contract(name)
-        kept = project.records.fields(contract_path(name))
+        kept = _statement(project.records.fields(contract_path(name)))
         if successor is None:
             taken = {other.casefold() for other in contract_names(project)}
             successor = next_version(name, taken) if drafted == name else drafted
         new, files = draft_contract(project, kept | changes | {"name": successor})
         if new.serves is not None and new.serves != old.serves:
             project.map.live_contract(new.serves)
-        if codec.parse_json(files[contract_path(new.name)]) | {"name": name} == kept and not _gate_edited(project, old):
+        written = _statement(codec.parse_json(files[contract_path(new.name)]))
+        if written | {"name": name} == kept and not _gate_edited(project, old):
             remedy = "Say what changes with --set FIELD=VALUE or --file DRAFT, or edit its gate files first."
             raise Refusal(f'This revision of "{name}" changes nothing.', remedy)
         wanted = gate_files(new)
@@ -40,6 +41,11 @@ def revise(
         cause = f"Gate files are missing, or git ignores them: {listed(missing)}."
         retired.warnings.append(f"{cause} Write them before this is merged: after that, they need a person.")
     return retired
+
+
+def _statement(fields: Fields) -> Fields:
+    """A contract's fields without its author, as a successor is stated by whoever revises."""
+    return {key: value for key, value in fields.items() if key != "stated_by"}
 
 
 def _gate_edited(project: Project, contract: Contract) -> bool:

@@ -43,6 +43,7 @@ def frame(json: bool, **arguments: Any) -> None:
 @onto
 @click.option("--remote", metavar="NAME", help="Land on that remote's branch, by a push.")
 @click.option("--allow-amendments", is_flag=True, help="For people only: accept the amendments found.")
+@options.by_agent
 @sandbox
 def land(json: bool, **arguments: Any) -> None:
     """Merge a change into the main branch, if it passes every check.

@@ -60,6 +60,7 @@ def frontier(json: bool, **arguments: Any) -> None:
 @options.command("check-immutability origin/main")
 @click.argument("ref", required=False)
 @click.option("--allow-amendments", is_flag=True, help="For people only: accept the amendments found.")
+@options.by_agent
 def check_immutability(json: bool, **arguments: Any) -> None:
     """Refuse edits to what is frozen.
 

@@ -13,6 +13,7 @@ from b2m.kernel.records import codec
 where = click.option("--dir", type=click.Path(), metavar="PATH", help="The project. Default: the nearest from here up.")
 structural = click.option("--structural", is_flag=True, help="Run nothing, and assume that gates pass.")
 under = click.option("--under", metavar="NAME", help="Keep to NAME and what it imports.")
+by_agent = click.option("--by-agent", is_flag=True, help="The change is an agent's: hold it to the rules for those.")
 reason = click.option("--reason", required=True, help="Why, for whoever comes next.")
 model_command = click.option(
     "--model-command",

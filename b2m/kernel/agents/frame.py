@@ -12,6 +12,7 @@ from msgspec import Struct
 from b2m.kernel.frontier import repairs
 from b2m.kernel.gates.gate_files import gate_files
 from b2m.kernel.gates.ratchet import bounds
+from b2m.kernel.map.authors import depth
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.messages.quoting import clipped, fenced, inline, quoted, size
@@ -70,7 +71,7 @@ def frame(
 
     def assemble(context: list[str], gaps: list[str]) -> Frame:
         moves: list[Move] = ["ask", "blocked"] if gaps else ["blocked"] if tried else []
-        action = "\n\n".join(_action(name, moves, gaps))
+        action = "\n\n".join(_action(name, moves, gaps, depth(map_, name) < map_.settings.max_depth))
         return Frame("\n\n".join([constraints, "## Context", *context, objectives, action]) + "\n", moves)
 
     whole = assemble([passage.text() for passage in passages] or ["Nothing else on the map bears on it."], gaps)
@@ -118,6 +119,9 @@ def _constraints(
         rules.append(f"Do not add, change or delete these protected paths: {', '.join(protected)}.")
     rules.append("Do not edit other gates, or what is already in contracts/, impl/ and laws/. Such work is refused.")
     rules.append("Meet the interface, not just the tests: no hard-coded answers, no skips, no early exit.")
+    rules.append(
+        f"Leave no secrets, no links out of the repository, and no file over {map_.settings.max_file_mb:g} MB."
+    )
     for law in map_.laws.values():
         bound = f", {bounds(law.at_least, law.at_most)}" if law.is_measured else ""
         rules.append(
@@ -223,7 +227,7 @@ def _objectives(contract: Contract) -> Iterator[str]:
         yield "\n".join(f"- {inline(criterion)}" for criterion in contract.criteria)
 
 
-def _action(name: str, moves: list[Move], gaps: list[str]) -> Iterator[str]:
+def _action(name: str, moves: list[Move], gaps: list[str], may_split: bool) -> Iterator[str]:
     yield "## Action"
     yield (
         f"Do the work, and check it with {command('verify', name)}. Then record it with"
@@ -233,11 +237,14 @@ def _action(name: str, moves: list[Move], gaps: list[str]) -> Iterator[str]:
     publish = command(
         "publish", "PART", "--serves", name, "--title", "...", "--interface", "...", "--acceptance", "..."
     )
-    yield (
-        "If it is too big for one sitting, split it instead. For each of two or three parts, write a gate that fails"
-        f" today, and run {publish}. Write the code that joins them, then run"
-        f" {command('submit', name, '--import', 'PART', '--import', 'OTHER')}. Others will build the parts."
-    )
+    if may_split:
+        yield (
+            "If it is too big for one sitting, split it instead. For each of two or three parts, write a gate of its"
+            f" own that fails today, and run {publish}. Write the code that joins them, then run"
+            f" {command('submit', name, '--import', 'PART', '--import', 'OTHER')}. Others will build the parts."
+        )
+    else:
+        yield "Do not split it: its parts would lie deeper than this project allows."
     yield f"If your approach fails, tell the next reader why: {command('abandon', name, '--reason', '...')}."
     if "ask" in moves:
         yield f"Move `ask`: {' '.join(gaps)} Ask for the files and contracts that you need: `b2m show NAME` gives one."

@@ -4,7 +4,7 @@ Agents do what a message suggests, so none here says how to allow one.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec import structs
@@ -21,12 +21,15 @@ from b2m.kernel.records.types import Contract, Law
 from b2m.kernel.status import derive, structural
 
 
-def amendments(diff: Diff, allowed: bool = False) -> list[Problem]:
-    """Every amendment in a change. Once they are `allowed`, the messages stop asking for them to be undone."""
+def amendments(diff: Diff, allowed: bool = False, others: Iterable[Problem] = ()) -> list[Problem]:
+    """Every amendment in a change, with the `others` that were found elsewhere.
+
+    Once they are `allowed`, the messages stop asking for them to be undone.
+    """
     checks = (_deletions, _undone, _gate_files, _laws, _protected, _programs, _roots, _holdouts, _inputs)
     found = (problem for check in checks for problem in check(diff))
     remedy = "" if allowed else " Undo it, or ask a person."
-    return sorted(Problem(problem.path, problem.message + remedy) for problem in found)
+    return sorted(Problem(problem.path, problem.message + remedy) for problem in (*found, *others))
 
 
 def _deletions(diff: Diff) -> Iterator[Problem]:

@@ -71,6 +71,8 @@ class Settings(Record, frozen=True):
     test_side: Texts = ()
     additions: bool = False
     suite: SuiteSettings | None = None
+    max_depth: Annotated[int, Meta(ge=0)] = 3
+    max_file_mb: Annotated[float, Meta(gt=0)] = 10
     model: ModelSettings = ModelSettings()
     judge: JudgeSettings = JudgeSettings()
     file_checks: dict[str, Text] = {}  # noqa: RUF012 (msgspec copies an empty default)

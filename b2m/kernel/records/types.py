@@ -1,5 +1,6 @@
 """The records that a map is made of. The published JSON Schemas are generated from these types."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -37,6 +38,7 @@ class Contract(Record, frozen=True, kw_only=True):
     skills: Texts = ()
     timeout: Seconds | None = None
     exclusive: bool = False
+    stated_by: Literal["agent"] | None = None
     holdout: Text | None = None
 
     @property
@@ -46,7 +48,7 @@ class Contract(Record, frozen=True, kw_only=True):
     @property
     def is_placeholder(self) -> bool:
         """Whether the interface still says TODO. Such a contract is not frozen yet."""
-        return self.interface.startswith("TODO")
+        return says_todo(self.interface)
 
 
 FROZEN_FIELDS = ("name", "interface", "acceptance", "env", "gate", "min_tests", "criteria", "workdir", "holdout")
@@ -92,6 +94,11 @@ class Law(Record, frozen=True):
     @property
     def is_measured(self) -> bool:
         return self.at_most is not None or self.at_least is not None
+
+
+def says_todo(interface: str) -> bool:
+    """Whether an interface is `TODO` alone, or that and a colon. "TODO items can be listed" is a real statement."""
+    return re.match(r"TODO\s*(:|$)", interface) is not None
 
 
 def moment(created: str | None) -> datetime:

@@ -15,6 +15,7 @@ from b2m.host.project.base import diff_since
 from b2m.host.project.project import Project
 from b2m.kernel.gates.holdout import not_run
 from b2m.kernel.guard.diff import Diff
+from b2m.kernel.guard.exam import for_review
 from b2m.kernel.judging.judgement import Judgement
 from b2m.kernel.map.map import Map
 from b2m.kernel.records import globs
@@ -31,11 +32,12 @@ from b2m.ops.merge_queue.tampering import Rewrites, tampering
 from b2m.ops.shared import suite
 from b2m.ops.shared.added_tests import hidden_tests
 from b2m.ops.shared.edited_checks import CheckedChange, gains
+from b2m.ops.shared.own_exam import never_red
 from b2m.ops.verify import excuse, verification
 
 
 class Policy(Struct, frozen=True):
-    """`by_agents` says that the change is the work of a run's agents, which no person has seen."""
+    """`by_agents` says that the change is known to be the work of agents, as in a run."""
 
     allow_amendments: bool = False
     by_agents: bool = False
@@ -72,14 +74,14 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     base, project = baseline.commit, scratch.at(head)
     diff = diff_since(project, base)
     # The guard goes first: until it has passed, `setup` is the change's own word.
-    comparison = compare(project, diff, base, policy.allow_amendments)
+    comparison = compare(project, diff, base, policy.allow_amendments, policy.by_agents)
     if errors := comparison.errors or project.errors() or _bare_gitlinks(scratch, base, head):
         return Rejected(errors)
     if policy.by_agents and (errors := holdout.brought(diff)):
         return Rejected(errors, for_review=True)
     if _only_records_dead_ends(diff):
         known = baseline.verified and derive(project.map, lambda name: name not in baseline.failed)
-        return Accepted(head, project.map, known, [], [])
+        return _for_review(diff, known or structural(project.map), policy) or Accepted(head, project.map, known, [], [])
     if errors := scratch.set_up_change(project, base, head):
         return Rejected(errors)
     if not policy.allow_amendments and (errors := tampering(scratch, project, base, head, diff.before)):
@@ -95,6 +97,8 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     failures = [f'The gate of "{name}" fails with this change.\n{report.gates[name].output}' for name in sorted(blamed)]
     if errors := [*report.errors, *failures] or _hollow(project, diff, report):
         return Rejected(errors)
+    if not policy.allow_amendments and (found := never_red(project, diff)):
+        return Rejected(list(map(str, found)))
     closed = _closed(project, diff, baseline, standing, project.map.with_dependents(report.unchecked))
     if errors := holdout.unvouched(project.map, report, closed, partial(_reworks, project, diff)):
         return Rejected(errors, for_review=True)
@@ -108,6 +112,8 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     held = suite.hold(change, standing.done(), baseline.suites, policy.allow_amendments, head)
     if held.errors or held.amendments:
         return Rejected(held.errors or held.amendments, for_review=not held.errors)
+    if review := _for_review(diff, standing, policy):
+        return review
     if (least := diff.before.settings.judge.min_score) is not None:
         scores = judge_closed(change, closed, judged)
         if low := {key.partition("/")[0]: each for key, each in scores.items() if each.score < least}:
@@ -130,6 +136,13 @@ def verify_checkout(project: Project) -> tuple[Verification, Standing, Passes | 
     gates = Gates(project, caching="landing")
     with tidy(project):
         return *verification(project, gates), gates.earned
+
+
+def _for_review(diff: Diff, standing: Standing, policy: Policy) -> Rejected | None:
+    """This is asked late, so that a person reviews only work that is otherwise sound."""
+    if policy.by_agents and not policy.allow_amendments and (found := list(for_review(diff, standing.done()))):
+        return Rejected(list(map(str, found)), for_review=True)
+    return None
 
 
 def _bare_gitlinks(scratch: Scratch, tip: str, head: str) -> list[str]:

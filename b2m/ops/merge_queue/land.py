@@ -16,6 +16,7 @@ from b2m.host.project.project import Project, Where
 from b2m.kernel.agents.outcomes import Landing
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal, listed
+from b2m.kernel.runs.jobs import BRANCHES
 from b2m.kernel.status import Standing
 from b2m.ops.merge_queue.baseline import Baseline
 from b2m.ops.merge_queue.gatekeeper import Policy, Rejected, decide, verify_checkout
@@ -40,9 +41,13 @@ def land(
     onto: str | None = None,
     remote: str | None = None,
     allow_amendments: bool = False,
+    by_agent: bool = False,
     sandbox: bool | None = None,
 ) -> Landing:
-    """Merge `ref` with the main branch in a scratch checkout, check the result, and only then move the branch."""
+    """Merge `ref` with the main branch in a scratch checkout, check the result, and only then move the branch.
+
+    `by_agent` says that the change is an agent's. That is known of the branches on which a run keeps its attempts.
+    """
     project = sandboxing(Project.open(dir), sandbox)
     refuse_reentry(project)
     if allow_amendments:
@@ -54,7 +59,8 @@ def land(
     branch = Branch(project, onto, remote)
     with scratch_checkout(project) as scratch:
         title = (project.require_repository().branch() or commit[:10]) if ref == "HEAD" else ref
-        [landing] = Queue(scratch, branch, Policy(allow_amendments)).land([Candidate(title, commit)])
+        policy = Policy(allow_amendments, by_agent or title.removeprefix("refs/heads/").startswith(f"{BRANCHES}/"))
+        [landing] = Queue(scratch, branch, policy).land([Candidate(title, commit)])
     if landing.already and allow_amendments and not remote:
         Watch(project, branch).forget()
     if ref == "HEAD" and project.require_repository().ask("status", "--porcelain", "--untracked-files=normal"):
@@ -73,13 +79,20 @@ class Verified(Struct, frozen=True):
 class Queue:
     """Lands changes on one branch through one scratch checkout, and remembers what it has verified of that branch.
 
-    `vet` is called before a tip is verified, and may refuse it.
+    `vet` is called before a tip is verified, and may refuse it. An `unattended` queue is that of a run.
     """
 
     def __init__(
-        self, scratch: Scratch, branch: Branch, policy: Policy, vet: Callable[[], None] = lambda: None
+        self,
+        scratch: Scratch,
+        branch: Branch,
+        policy: Policy,
+        vet: Callable[[], None] = lambda: None,
+        *,
+        unattended: bool = False,
     ) -> None:
         self._scratch, self._branch, self._policy, self._vet = scratch, branch, policy, vet
+        self._unattended = unattended
         self.verified: Verified | None = None
         self._judged: Judgements = {}
         self.suites = SuiteMemory(scratch.source, landing=True)
@@ -107,9 +120,9 @@ class Queue:
         """
         with self._branch.turn():
             for _ in range(_MOST_TRIES):
-                tip = self.verify_tip().commit if self._policy.by_agents else self._branch.tip()
+                tip = self.verify_tip().commit if self._unattended else self._branch.tip()
                 head, conflicts = self._merge(tip, candidates)
-                if not self._policy.by_agents:
+                if not self._unattended:
                     self._branch.check_the_way(tip, head)
                 if landing := self._try(tip, head):
                     break

@@ -12,6 +12,7 @@ from b2m.host.project.project import Project
 from b2m.host.system.writes import WriteFailed
 from b2m.kernel.guard.diff import Change, Diff
 from b2m.kernel.messages.errors import NotFound, Refusal, listed
+from b2m.kernel.records import codec
 from b2m.kernel.records.paths import kind_at, submission_path
 from b2m.kernel.records.types import DeadEnd
 from b2m.kernel.revision import starting_point
@@ -37,11 +38,30 @@ def appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Res
 
     A git call that fails can read as a "no", so a rejection that no gate gave stands only if it repeats.
     """
+    commit = _marked(space, job, commit)
     try:
         result = _appraise(space, job, commit, allow_revise)
         return _appraise(space, job, commit, allow_revise) if isinstance(result, Rejected) else result
     except GateFailed as failure:
         return rejection([f'The gate of "{job.contract}" failed.\n{failure.output}'], commit)
+
+
+def _marked(space: Workspace, job: Job, commit: str) -> str:
+    """The commit, or one on top of it in which the contracts that the agent wrote by hand say who stated them."""
+    project = space.project()
+    repository = project.require_repository()
+    only_added = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", job.base, commit)
+    added = repository.fields(*only_added, "--", f":(literal){repository.prefix}contracts")
+    files = {
+        path: codec.encode(project.records.fields(path) | {"stated_by": "agent"})
+        for path in (each.removeprefix(repository.prefix) for each in added)
+        if (contract := project.records.contracts.get(path)) and contract.stated_by != "agent"
+    }
+    if files:
+        project.write(files)
+        commit = space.scratch.commit_files(commit, "Record that an agent stated these contracts", files)
+        space.publish(commit)
+    return commit
 
 
 def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Result:
@@ -52,7 +72,7 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
     diff = diff_since(project, job.base, within=commit)
     if not allow_revise and (merged := [old for old in diff.retired if old in diff.before.contracts]):
         return NeedsPerson(commit=commit, detail=f"it revises or deprecates {listed(merged)}, which is a person's call")
-    if errors := compare(project, diff, job.base, allow_amendments=False).errors or project.errors():
+    if errors := compare(project, diff, job.base, allow_amendments=False, by_agent=True).errors or project.errors():
         return rejection(errors, commit)
     if name in diff.retired or any(attempt.contract == name for attempt in diff.new_attempts()):
         return Ready(commit=commit)

@@ -36,7 +36,7 @@ class Lander:
         self, scratch: Scratch, branch: DetouringBranch, watch: Watch, tell: Callable[[events.Event | Tip], None]
     ) -> None:
         self._scratch, self._branch, self._tell = scratch, branch, tell
-        self._queue = Queue(scratch, branch, Policy(by_agents=True), self._vet)
+        self._queue = Queue(scratch, branch, Policy(by_agents=True), self._vet, unattended=True)
         self._watch, self._halting = watch, threading.Lock()
         self._is_halted = False
         self._told: Verified | None = None

@@ -1,8 +1,10 @@
 """What the writing verbs share: checking a new contract, naming a new attempt, and what changed since the base."""
 
+import os
 from datetime import UTC, datetime
 
 from b2m.host.project.base import NoBase, changes_since, find_base
+from b2m.host.project.environment import AGENT
 from b2m.host.project.project import Project
 from b2m.host.system.ids import new_id
 from b2m.kernel.gates.gate_files import gate_files
@@ -28,6 +30,8 @@ def draft_contract(project: Project, fields: Fields) -> tuple[Contract, dict[str
     if not isinstance(name, str):
         raise Refusal("The contract has no name.", 'Give one as an argument, or as "name" in the draft.')
     check_new_name(name, contract_names(project))
+    if AGENT in os.environ:
+        fields = fields | {"stated_by": "agent"}
     contract = codec.build(Contract, fields, f'The contract "{name}"')
     unknown = {key: value for key, value in fields.items() if key not in Contract.__struct_fields__}
     return contract, {contract_path(name): codec.encode(codec.fields_of(contract) | unknown)}

@@ -5,6 +5,7 @@ import json
 from b2m.kernel.gates.holdout import not_run
 from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.records.paths import contract_path
+from b2m.kernel.records.types import says_todo
 from b2m.kernel.results import AttemptDetail, Detail, Matches
 from b2m.views.blocks import Blocks, Line, caveat, one_line, problems
 from b2m.views.terminal.checking import gate_summary
@@ -41,7 +42,7 @@ def detail(report: Detail) -> Blocks:
 
 def _next_step(report: Detail) -> str | None:
     submit = command("submit", report.name)
-    if report.contract["interface"].startswith("TODO"):
+    if says_todo(report.contract["interface"]):
         return f"it is a placeholder, so write its interface in {contract_path(report.name)}, and its gate"
     if report.repairs:
         movable = all(repair.successor for repair in report.repairs)

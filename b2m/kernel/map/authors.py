@@ -1,0 +1,30 @@
+"""Whose a contract is, and how far agents have gone beyond what a person stated."""
+
+from b2m.kernel.map.map import Map
+
+
+def is_an_agents(map_: Map, name: str) -> bool:
+    """Whether agents stated every version of a contract. One that began as a person's stays that person's."""
+    return all(map_.contracts[version].stated_by == "agent" for version in map_.versions(name))
+
+
+def served(map_: Map, name: str) -> list[str]:
+    """The live version of the contract that one serves, if there is any."""
+    live = map_.live_version(map_.contracts[name].serves or "")
+    return [live] if live and live in map_.contracts else []
+
+
+def parents(map_: Map, name: str) -> list[str]:
+    """The contracts that import one, or an earlier version of it. While none does, the one that it serves."""
+    importers = {parent for version in map_.versions(name) for parent in map_.dependents.get(version, ())}
+    return sorted(importers) or served(map_, name)
+
+
+def depth(map_: Map, name: str) -> int:
+    """How many levels of agents' contracts lead down to one, by the shortest way. A person's own is at 0."""
+    level, seen, count = {name}, {name}, 0
+    while level and all(is_an_agents(map_, each) for each in level):
+        level = {parent for each in level for parent in parents(map_, each)} - seen
+        seen |= level
+        count += 1
+    return count
