@@ -33,6 +33,7 @@ jobs:
       # On a pull request, amendments pass only in the run that adding the label `amendment` starts. After a push,
       # a re-run or any other event, remove the label and add it again. Elsewhere they are already decided.
       - name: Guard the map
+        id: guard
         env:
           ACTION: ${{ github.event.action }}
           LABEL: ${{ github.event.label.name }}
@@ -43,6 +44,7 @@ jobs:
               [ "$LABELLED_COMMIT" = "$(git rev-parse HEAD^2)" ]
           }
           if [ "$GITHUB_EVENT_NAME" = push ] || [ "$GITHUB_EVENT_NAME" = merge_group ] || approved; then
+            echo consent=--allow-amendments >> "$GITHUB_OUTPUT"
             tools/b2m check-immutability "$BASE" --allow-amendments
           else
             tools/b2m check-immutability "$BASE"
@@ -52,4 +54,6 @@ jobs:
         run: tools/test -n auto -rs
 
       - name: Verify
-        run: tools/b2m verify --no-cache --base "$BASE"
+        env:
+          CONSENT: ${{ steps.guard.outputs.consent }}
+        run: tools/b2m verify --no-cache --base "$BASE" ${CONSENT:+"$CONSENT"}

@@ -42,6 +42,7 @@ def fake(path, body):
 def run(box, step, **variables):
     """Run a step as GitHub does, with the fakes in `home/bin` first on PATH."""
     runner = {"RUNNER_TEMP": str(box.home), "GITHUB_PATH": str(box.home / "path")}
+    runner["GITHUB_OUTPUT"] = str(box.put(box.home / "output", ""))
     env = box.env | runner | {"PATH": f"{box.home / 'bin'}:{box.env['PATH']}"} | variables
     return subprocess.run(["bash", "-ec", step["run"]], cwd=box.root, env=env, capture_output=True, text=True)
 
@@ -54,7 +55,6 @@ def test_it_always_runs_with_full_history_and_can_only_read(workflow):
     assert parsed["permissions"] == {"contents": "read"}
     assert job["steps"][0]["with"].items() >= {"fetch-depth": 0, "persist-credentials": False}.items()
     assert not any("if" in part or "${{" in part.get("run", "") for part in [job, *job["steps"]])
-    assert steps(workflow)["Verify"]["run"].endswith('b2m verify --no-cache --base "$BASE"')
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,13 @@ def test_amendments_need_a_fresh_label(box, workflow, event, allowed):
     done = run(box, steps(workflow)["Guard the map"], BASE="HEAD^1", **labelled | event)
     assert done.stdout.split() == ["check-immutability", "HEAD^1"] + ["--allow-amendments"] * allowed
     assert done.returncode == 1
+    verify = steps(workflow)["Verify"]
+    assert (steps(workflow)["Guard the map"]["id"], verify["env"]["CONSENT"]) == (
+        "guard",
+        "${{ steps.guard.outputs.consent }}",
+    )
+    done = run(box, verify, BASE="HEAD^1", CONSENT=box.get(box.home / "output").strip().removeprefix("consent="))
+    assert done.stdout.split() == ["verify", "--no-cache", "--base", "HEAD^1"] + ["--allow-amendments"] * allowed
 
 
 @pytest.mark.parametrize("source", ["", "b2m", "b2m==1.0", "/home/me/b2m"])

@@ -115,6 +115,12 @@ def _constraints(
         rules.append(f"The toolchain is: {inline(contract.env)}.")
     if pinned := gate_files(contract).among(files):
         rules.append(f"Read the gate's files, and do not change them: {inline(listed(pinned, 20))}.")
+    if suite := map_.settings.suite:
+        rules.append(
+            f"The project's own tests run before your work is merged: `{inline(suite.command)}`. Each that passes today"
+            " must still pass as it is written today, and so must any that you add. Try that with"
+            ' `b2m verify --base "${B2M_BASE:-HEAD}"`.'
+        )
     if protected := map_.settings.protected:
         rules.append(f"Do not add, change or delete these protected paths: {', '.join(protected)}.")
     rules.append("Do not edit other gates, or what is already in contracts/, impl/ and laws/. Such work is refused.")

@@ -4,7 +4,6 @@ The suite runs on three versions: the base, the change, and the change with the 
 """
 
 from collections.abc import Callable, Collection, Iterable
-from functools import cached_property
 
 from msgspec import Struct, field
 
@@ -12,14 +11,13 @@ from b2m.host.cache.suites import SuiteMemory, is_bookkeeping
 from b2m.host.checkouts.scratch import Scratch
 from b2m.host.checkouts.setup import SetupFailed
 from b2m.host.gates.gates import Gates
-from b2m.host.git import renames
 from b2m.host.project.project import Project
 from b2m.kernel.gates import suite
 from b2m.kernel.gates.checks import Check
 from b2m.kernel.gates.gate_files import holders
 from b2m.kernel.gates.suite import WHOLE, Runs, Tests, having
 from b2m.kernel.guard.diff import Diff
-from b2m.kernel.guard.renamed import following, mentions, renamed_tests
+from b2m.kernel.guard.renamed import mentions, renamed_tests
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.messages.quoting import inline
@@ -28,7 +26,8 @@ from b2m.kernel.records.paths import SETTINGS
 from b2m.kernel.records.settings import Settings
 from b2m.kernel.records.types import Contract
 from b2m.kernel.status import structural
-from b2m.ops.shared.edited_checks import CheckedChange, edits_of
+from b2m.ops.shared.edited_checks import CheckedChange
+from b2m.ops.shared.suite_edits import SuiteEdits
 
 _MOST_NAMED = 20
 
@@ -134,14 +133,10 @@ class _Trial:
 
     def __init__(self, change: CheckedChange, base: _Base, done: Collection[str]) -> None:
         self._change, self._base, self._scratch = change, base, change.scratch
-        self.now, self._old_form = Runs(), Runs()
-        diff = change.diff
-        self._edits = edits_of(diff)
-        own = (path for path in diff.changes if not path.startswith("../") and not diff.changes[path].submodule)
-        self._edited = sorted({*self._edits.whole, *globs.select(base.files, list(own))})
+        self.now = Runs()
         project = change.check_out()
-        self._gates = _open_gate_files(diff.after, done, project.files)
-        self._new_texts = {path: _text(project, path) for path in self._edited}
+        self._edits = SuiteEdits(change, base.files, project)
+        self._gates = _open_gate_files(change.diff.after, done, project.files)
         _run(self._scratch.set_up(project), base.check, self.now)
 
     def findings(self, allow_amendments: bool) -> Findings:
@@ -156,7 +151,7 @@ class _Trial:
         amendments = []
         if lost := self._lost():
             amendments.append(f"The suite no longer runs tests that passed at the base: {_named(lost)}.")
-        if not allow_amendments and (self._edited or self._edits.mixed):
+        if not allow_amendments and self._edits.paths:
             amendments += self._try_old_forms(lost)
         warnings = []
         if flaky := (self.now.ever_failed & self.now.ever_passed) - base.runs.ever_failed - {WHOLE}:
@@ -174,7 +169,8 @@ class _Trial:
             _run(_without(self._scratch, self._gates), self._base.check, runs)
         if doubts():
             self._base.confirm()
-        if doubts():
+        failed_twice = runs.always_failed if len(runs.all) > 1 else set()
+        if doubts() - failed_twice:
             _run(self._scratch.set_up(check_out()), self._base.check, runs)
 
     def _failing(self) -> set[str]:
@@ -189,7 +185,7 @@ class _Trial:
         return broken | own
 
     def _is_added(self, test: str) -> bool:
-        return mentions(self._new_texts, test) and not mentions(self._old_texts, test)
+        return mentions(self._edits.new, test) and not mentions(self._edits.old, test)
 
     def _lost(self) -> set[str]:
         """The tests that passed at the base, and now pass neither under their names nor under new ones."""
@@ -198,60 +194,33 @@ class _Trial:
 
     def _renamed(self) -> dict[str, str]:
         before, now = self._base.runs.listed, self.now.listed
-        return renamed_tests(before - now, now - before, self._old_texts, self._new_texts) if before - now else {}
+        return renamed_tests(before - now, now - before, self._edits.old, self._edits.new) if before - now else {}
 
     def _try_old_forms(self, reported: set[str]) -> list[str]:
         """An amendment if a test that passed at the base does not when it is run from the base's files."""
-        runs = self._old_form
+        runs, edited = Runs(), listed(self._edits.paths)
 
         def failing() -> set[str]:
-            # A test that stands among the code cannot be put back, so it may have its new name here too.
+            # A test whose code has moved cannot be put back, so it may have its new name here too.
             passing, renamed = runs.ever_passed, self._renamed()
             unlisted = self._base.passed - runs.listed
             moved = {name for name in unlisted if renamed.get(name) in passing}
             return self._base.passed - passing - moved - reported
 
         try:
-            _run(self._scratch.set_up(self._with_old_tests()), self._base.check, runs)
-            self._settle(runs, self._with_old_tests, failing)
+            _run(self._scratch.set_up(self._edits.undone()), self._base.check, runs)
+            self._settle(runs, self._edits.undone, failing)
         except SetupFailed as failure:
-            return [f"`setup` works only with this change to the suite ({listed(self._edited)}).\n{failure}"]
+            return [f"`setup` works only with this change to the suite ({edited}).\n{failure}"]
         if not (names := failing()):
             return []
-        edited = listed([*self._edited, *self._edits.mixed])
-        return [f"In the suite, these pass only with this change to {edited}: {_named(names)}.\n{runs.output}"]
-
-    def _with_old_tests(self) -> Project:
-        """The change with the base's files of tests, in which the names of moved modules are brought up to date."""
-        change, scratch = self._change, self._scratch
-        change.check_out()
-        followed = self._followed
-        whole = {path: change.diff.changes[path].blob is not None for path in self._edited}
-        mixed = {path: data for path, data in self._edits.mixed.items() if path not in whole}
-        project = scratch.put_back(change.base, whole, mixed)
-        project.refuse_links_out(followed)
-        for path, text in followed.items():
-            (project.root / path).write_bytes(text.encode(errors="surrogateescape"))
-        return project
-
-    @cached_property
-    def _followed(self) -> dict[str, str]:
-        """It reads the scratch checkout, which must hold the change."""
-        changes = renames.uncommitted(self._scratch.project().require_repository(), self._change.base)
-        moves = [(each.old, each.new) for each in changes if each.old and each.new and each.old not in self._edited]
-        return following(moves, self._old_texts, self._new_texts)
-
-    @cached_property
-    def _old_texts(self) -> dict[str, str]:
-        blobs = {path: blob for path in self._edited if (blob := self._change.diff.changes[path].blob)}
-        contents = self._scratch.clone.repository.blobs(blobs.values())
-        return {path: data.decode(errors="surrogateescape") for path, data in zip(blobs, contents, strict=True)}
+        return [f"In the suite, these pass only with this change to {edited}: {_named(names)}.\n{_shown(runs, names)}"]
 
     def _failure(self, failing: set[str]) -> str:
         broken, lost = failing & self._base.passed, self._lost() - failing
         parts = {"Passed at the base, and fail now": broken, "New, and fail": failing - broken, "No longer run": lost}
         told = " ".join(f"{label}: {_named(names)}." for label, names in parts.items() if names)
-        return f"The suite fails with this change. {told}\n{self.now.output}"
+        return f"The suite fails with this change. {told}\n{_shown(self.now, failing)}"
 
 
 def _run(project: Project, check: Check, runs: Runs) -> Tests:
@@ -276,14 +245,14 @@ def _open_gate_files(map_: Map, done: Collection[str], paths: list[str]) -> list
     return sorted(path for path in held if not any(name in done for name in names[path]))
 
 
-def _text(project: Project, path: str) -> str:
-    """With its line ends as they are. A file that is gone, or lies behind a link, has none."""
-    file = project.root / path
-    return file.read_bytes().decode(errors="surrogateescape") if file.resolve() == file and file.is_file() else ""
-
-
 def _named(tests: Iterable[str]) -> str:
     return listed(map(inline, sorted(tests)), _MOST_NAMED)
+
+
+def _shown(runs: Runs, blamed: set[str]) -> str:
+    """The output of a run. Agents set about mending every failure that they are shown."""
+    others = runs.ever_failed - blamed - {WHOLE}
+    return f"Only the tests named above count against this change.\n{runs.output}" if others else runs.output
 
 
 def _with_remedy(amendment: str) -> str:
