@@ -121,7 +121,7 @@ class _Base:
         may_hide = globs.select(self.files, gates) or having("passed", tests) <= {WHOLE}
         if gates and may_hide and runs.ever_failed:
             self._scratch.at(self._commit)
-            _run(_without(self._scratch, gates), self.check, runs)
+            _run_without(gates, self._scratch, self.check, runs)
         if self.runs.listed == {WHOLE} and self.check.wants_report:
             self.runs.all.clear()  # A run that listed nothing is no evidence against this one.
         self.runs.all.append(runs.summary())
@@ -166,7 +166,7 @@ class _Trial:
         """Run again while there are doubts: without the gates of Open contracts, and then in case a test is flaky."""
         if self._gates and doubts():
             check_out()
-            _run(_without(self._scratch, self._gates), self._base.check, runs)
+            _run_without(self._gates, self._scratch, self._base.check, runs)
         if doubts():
             self._base.confirm()
         failed_twice = runs.always_failed if len(runs.all) > 1 else set()
@@ -233,9 +233,10 @@ def _run(project: Project, check: Check, runs: Runs) -> Tests:
     return tests
 
 
-def _without(scratch: Scratch, paths: Iterable[str]) -> Project:
-    """The project that is checked out, without some files, and set up."""
-    return scratch.set_up(scratch.put_back("", {}, dict.fromkeys(paths)))
+def _run_without(gates: Iterable[str], scratch: Scratch, check: Check, runs: Runs) -> None:
+    """Run what is checked out again, without some gate files. What passes now had only them to blame."""
+    tests = _run(scratch.set_up(scratch.put_back("", {}, dict.fromkeys(gates))), check, runs)
+    runs.all[-2] = {**runs.all[-2], **dict.fromkeys(having("passed", tests), "passed")}
 
 
 def _open_gate_files(map_: Map, done: Collection[str], paths: list[str]) -> list[str]:

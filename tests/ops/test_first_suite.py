@@ -1,0 +1,60 @@
+"""The suite that `init` finds, tries and writes."""
+
+import json
+import tomllib
+
+import pytest
+
+from b2m.host.toolchain import runners
+from b2m.kernel.messages.errors import Refusal
+from b2m.ops.init import init
+
+
+def package(script="", *needs):
+    return json.dumps({"scripts": {"test": script}, "devDependencies": dict.fromkeys(needs, "1")})
+
+
+@pytest.mark.parametrize(
+    ("files", "name", "globs"),
+    [
+        ({"tests/test_a.py": ""}, "pytest", ["tests/"]),
+        ({"a/a_test.py": "", "package.json": package("", "jest")}, "pytest", ["*_test.py"]),
+        ({"src/a.spec.ts": "", "package.json": package("vitest run", "jest")}, "vitest", ["*.spec.*"]),
+        ({"__tests__/a.js": "", "package.json": "\ufeff" + package("", "jest")}, "jest", ["__tests__/"]),
+        ({"test/a.js": "", "package.json": package("node --test")}, "node", ["test/"]),
+        ({"Cargo.toml": "", "src/lib.rs": ""}, "cargo", ["tests/"]),
+        ({"go.mod": "", "a_test.go": "", "testdata/a": ""}, "go", ["testdata/", "*_test.go"]),
+        ({"test/a.js": "", "package.json": package("mocha")}, None, None),
+        ({"acceptance/test_a.py": "", "package.json": "[]"}, None, None),
+    ],
+)
+def test_the_runner_is_found(tmp_path, files, name, globs):
+    (tmp_path / "package.json").write_text(files.get("package.json", ""), "utf-8")
+    found = runners.find(tmp_path, sorted(files))
+    assert (found and found.name, found and found.files) == (name, globs)
+
+
+def suite(box):
+    return tomllib.loads(box.get("b2m.toml")).get("suite")
+
+
+@pytest.mark.parametrize("command", ["true", """echo "it's" \\\n'é\x7f'"""])
+def test_a_stated_command_is_added_once_and_as_given(box, command):
+    box.put("b2m.toml", "timeout = 5")
+    init(box.root, suite=command)
+    init(box.root, suite="false")
+    assert (suite(box)["command"], tomllib.loads(box.get("b2m.toml"))["timeout"]) == (command, 5)
+
+
+def test_a_suite_that_does_not_work_is_left_as_a_comment(box):
+    box.put("tests/test_a.py", "import not_installed\n")
+    assert "shows no passing test" in box.says("init")
+    assert suite(box) is None
+    assert "# [suite]" in box.get("b2m.toml")
+
+
+@pytest.mark.parametrize("arguments", [{"suite": " "}, {"suite": "true", "no_suite": True}])
+def test_bad_options_write_nothing(box, arguments):
+    with pytest.raises(Refusal):
+        init(box.root, **arguments)
+    assert not box.files()
