@@ -61,10 +61,14 @@ STARTERS: dict[runners.Name | toolchain.Language, Starter] = {
         "{beside}/{name}.gate{ending}",
         runners.VITEST.format("{path}"),
         "node",
-        "exclude '**/*.gate.*'",
+        "pass `--exclude '**/*.gate.*'`",
     ),
     "jest": Starter(
-        "gate.jest.txt", "{beside}/{name}.gate{ending}", runners.JEST.format("{path}"), "node", "ignore '[.]gate[.]'"
+        "gate.jest.txt",
+        "{beside}/{name}.gate{ending}",
+        runners.JEST.format("{path}"),
+        "node",
+        "pass `--testPathIgnorePatterns='[.]gate[.]'`",
     ),
     "cargo": Starter(
         "gate.rs.txt",
@@ -78,7 +82,7 @@ STARTERS: dict[runners.Name | toolchain.Language, Starter] = {
         "acceptance/{module}_test.go",
         runners.GO.format("./{path}"),
         "go",
-        "name your own packages in place of ./...",
+        "name your own packages in place of `./...`",
     ),
     "other": Starter(
         "gate.sh.txt",

@@ -26,7 +26,8 @@ def verify(json: bool, junit: str | None, **arguments: Any) -> None:
     """Run the gates and laws, and derive every status.
 
     Exits 1 on an error, a failed gate or a violated law. Open work alone is green. With names, covers only those
-    contracts and what they import, tries their gates even before a submission, and skips the laws.
+    contracts and what they import, tries their gates even before a submission, and skips the laws. With --base and
+    no names, runs the [suite] of b2m.toml too.
     """
     from b2m.ops.verify import verify
 

@@ -11,8 +11,9 @@ from b2m.kernel.records import globs
 Name = Literal["pytest", "vitest", "jest", "node", "cargo", "go"]
 
 PYTEST = 'python -m pytest -q {} --junitxml="$B2M_REPORT"'
-VITEST = 'npx --no vitest run {} --reporter=default --reporter=junit --outputFile.junit="$B2M_REPORT"'
-JEST = 'npx --no jest {} --ci --json --outputFile="$B2M_REPORT"'
+# Without `--`, npx takes the options that directly follow the program for its own.
+VITEST = 'npx --no -- vitest run {} --reporter=default --reporter=junit --outputFile.junit="$B2M_REPORT"'
+JEST = 'npx --no -- jest {} --ci --json --outputFile="$B2M_REPORT"'
 NODE = (
     "node --test --test-reporter=spec --test-reporter-destination=stdout"
     ' --test-reporter=junit --test-reporter-destination="$B2M_REPORT" {}'

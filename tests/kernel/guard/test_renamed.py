@@ -33,8 +33,8 @@ def test_old_tests_follow_a_moved_module_and_nothing_else(line):
 @pytest.mark.parametrize("head", ["#[cfg(test)]\nmod", "#[cfg(all(test, unix))]\n#[allow(unused)]\npub(crate) mod"])
 def test_only_the_tests_of_a_rust_file_are_put_back(head, end):
     def source(code, test):
-        text = f"fn a() {{\n    {code}\n}}\n{head} tests {{\n    fn t() {{\n        {test}\n    }}\n}}\nfn b() {{ {code} }}\n"
-        return text.replace("\n", end)
+        module = f"{head} tests {{\n    fn t() {{\n        {test}\n    }}\n}}"
+        return f"fn a() {{\n    {code}\n}}\n{module}\nfn b() {{ {code} }}\n".replace("\n", end)
 
     assert with_old_tests(source("old", r"old\1"), source("new", "new")) == source("new", r"old\1")
     assert with_old_tests("", source("new", "new")) == source("new", "new")
