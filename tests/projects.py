@@ -4,7 +4,6 @@ In each, the contract `mul` is unstarted and `add` is older work. The gate wants
 6 * 7. So `a + b` passes the first test and fails the rest.
 """
 
-import fcntl
 import json
 import os
 import shlex
@@ -14,9 +13,10 @@ from typing import NamedTuple
 
 import pytest
 
-# The `box` fixture hides the real home, where npm, pip and rustup keep their settings.
+from sandbox import REPOSITORY
+
+# The `box` fixture hides the real home, where rustup keeps its toolchains.
 REAL_ENV = dict(os.environ)
-VITEST_VERSION = "3.2.4"
 
 
 def put(path, content):
@@ -45,12 +45,16 @@ def publish(name, acceptance, serves="mul", **fields):
 
 
 class Project(NamedTuple):
-    """`source` is the path of the work and its text, with BODY for what `mul` returns."""
+    """`source` is the path of the work and its text, with BODY for what `mul` returns.
+
+    `prints` is a command that reads two numbers, and prints what `mul` makes of them.
+    """
 
     needs: str
     source: tuple[str, str]
     contract: dict
     holdout: str
+    prints: str
     suite: str | None
     files: dict[str, str | dict]
 
@@ -65,6 +69,7 @@ PYTEST = Project(
     source=("calc/mul.py", "def mul(a, b):\n    return BODY\n"),
     contract={"acceptance": f"python -m pytest tests/test_mul.py {REPORT}", "min_tests": 2},
     holdout=f'python -m pytest -p no:cacheprovider "$B2M_HOLDOUT/test_held.py" {REPORT}',
+    prints="python -c 'from calc.mul import mul; print(mul(*map(int, input().split())))'",
     suite=f"python -m pytest tests {REPORT}",
     files={
         "pyproject.toml": '[project]\nname = "calc"\ndependencies = []\n\n[tool.pytest.ini_options]\naddopts = "-q"\n',
@@ -93,13 +98,15 @@ def test_mul(a, b, product):
 )
 
 JS_SOURCE = ("src/mul.js", "export const mul = (a, b) => BODY;\n")
+JS_PRINTS = """read a b; node -e "import('./src/mul.js').then(({ mul }) => console.log(mul($a, $b)))" """
 JS_ADD = "export const add = (a, b) => a + b;\n"
 NODE_REPORT = '--test-reporter=junit --test-reporter-destination="$B2M_REPORT"'
 NODE = Project(
     needs="npm",
     source=JS_SOURCE,
     contract={"acceptance": f"npm test -- {NODE_REPORT} test/mul.test.js"},
-    holdout='node --import ./register.js --test "$B2M_HOLDOUT/held.mjs"',
+    holdout=f'node --import ./register.js --test {NODE_REPORT} "$B2M_HOLDOUT/held.mjs"',
+    prints=JS_PRINTS,
     suite=f"node --test {NODE_REPORT} test/*.test.js",
     files={
         "package.json": {"type": "module", "scripts": {"test": "node --import ./register.js --test"}},
@@ -129,12 +136,17 @@ VITEST = Project(
     source=JS_SOURCE,
     contract={"acceptance": f"npm test -- src/mul.test.js {VITEST_REPORT}"},
     holdout='cp "$B2M_HOLDOUT/held.test.js" src && npm test -- src/held.test.js',
+    prints=JS_PRINTS,
     suite=f"npm test -- {VITEST_REPORT}",
     files={
         "package.json": {"type": "module", "scripts": {"test": "vitest run"}, "devDependencies": {"vitest": "^3.0.0"}},
         "vitest.config.js": "export default { test: { setupFiles: ['./config/matchers.js'] } };\n",
         "config/matchers.js": "import { expect } from 'vitest';\n",
         "src/add.js": JS_ADD,
+        "src/add.test.js": """import { expect, test } from 'vitest';
+import { add } from './add.js';
+test('negative', () => expect(add(-1, -2)).toBe(-3));
+""",
         "src/__snapshots__/mul.test.js.snap": "// Vitest Snapshot v1\n\nexports[`three 1`] = `9`;\n",
         "src/mul.test.js": """import { expect, test } from 'vitest';
 import { mul } from './mul.js';
@@ -149,6 +161,8 @@ CARGO = Project(
     source=("src/mul.rs", "pub fn mul(a: i32, b: i32) -> i32 {\n    BODY\n}\n"),
     contract={"acceptance": "cargo test --offline --test mul"},
     holdout='cp "$B2M_HOLDOUT/held.rs" tests && cargo test --offline --test held',
+    prints="""cargo build --offline </dev/null && read a b && echo "fn main() { print!(\\"{}\\", calc::mul($a, $b)) }" |
+        rustc - --extern calc=target/debug/libcalc.rlib -o target/ask && target/ask""",
     suite=None,
     files={
         "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n\n[profile.dev]\ndebug = false\n',
@@ -170,6 +184,9 @@ MAKE = Project(
     source=("mul.c", "int mul(int a, int b) { return BODY; }\n"),
     contract={"acceptance": "make check", "gate": ["tests/mul.c"]},
     holdout='make calc.a && cc -o tests/held.out "$B2M_HOLDOUT/held.c" calc.a && tests/held.out',
+    prints="""make -s calc.a </dev/null && read a b &&
+        echo "int mul(int, int); int main() { printf(\\"%d\\", mul($a, $b)); }" |
+        cc -include stdio.h -o ask.out -xc - -xnone calc.a && ./ask.out""",
     suite=None,
     files={
         "Makefile": """OBJECTS = add.o \\
@@ -196,6 +213,8 @@ int main(void) { assert(mul(2, 2) == 4); assert(mul(3, 3) == NINE); }
     },
 )
 
+# Steps that add another contract, in whose landing an agent can bring an edit ahead of the work on `mul`.
+FIRST = (put("acceptance/first.sh", "test -f first\n"), publish("first", "sh acceptance/first.sh", serves=None))
 PROJECTS = {"pytest": PYTEST, "node": NODE, "vitest": VITEST, "cargo": CARGO, "make": MAKE}
 IGNORED = "__pycache__/\n.pytest_cache/\nnode_modules/\ntarget/\nCargo.lock\npackage-lock.json\n*.o\n*.a\n*.out\n"
 HELD_OUT = {
@@ -210,12 +229,13 @@ import { mul } from './mul.js';
 test('held', () => expect(mul(6, 7)).toBe(42));
 """,
     "held.rs": "#[test]\nfn held() { assert_eq!(calc::mul(6, 7), 42); }\n",
+    "apart.sh": 'test "$(echo 6 7 | env -u B2M_HOLDOUT sh -c "$1")" = 42\n',
     "held.c": "int mul(int, int);\nint main(void) { return mul(6, 7) != 42; }\n",
 }
 
 
-def start(box, project, given, factory):
-    """Commit a project, as changed by the steps that are `given`. `factory` is pytest's `tmp_path_factory`."""
+def start(box, project, given):
+    """Commit a project, as changed by the steps that are `given`."""
     if not shutil.which(project.needs):
         pytest.skip(f"needs {project.needs}")
     private = box.elsewhere(box.home / "private")
@@ -223,11 +243,11 @@ def start(box, project, given, factory):
         private.put(path, text)
     box.env |= {"B2M_HOLDOUT": str(private.root), "npm_config_update_notifier": "false", "npm_config_offline": "true"}
     if project is CARGO:
-        box.env["PATH"] = f"{fetch('rustc --print sysroot').strip()}/bin{os.pathsep}{box.env['PATH']}"
+        toolchain = subprocess.check_output(["rustc", "--print", "sysroot"], env=REAL_ENV, text=True).strip()
+        box.env["PATH"] = f"{toolchain}/bin{os.pathsep}{box.env['PATH']}"
     if project is VITEST:
         # Node and npm look upward, so this one link serves the project and all of its clones.
-        install = once(factory, "vitest", f"npm install --prefix . --no-audit --ignore-scripts vitest@{VITEST_VERSION}")
-        (box.root.parent / "node_modules").symlink_to(install / "node_modules")
+        (box.root.parent / "node_modules").symlink_to(fetched("node_modules"))
     for path, content in project.files.items():
         box.put(path, content)
     box.put(".gitignore", IGNORED)
@@ -241,9 +261,14 @@ def held_out(project):
     return amend("contracts/mul.json", holdout=project.holdout)
 
 
+def held_apart(project):
+    """A step that gives `mul` a held-out test which reads the answer from another process."""
+    return amend("contracts/mul.json", holdout=f'sh "$B2M_HOLDOUT/apart.sh" {shlex.quote(project.prints)}')
+
+
 def with_suite(project):
     """A step that writes the settings which `init` would."""
-    folder = "tests/" if project is PYTEST else "test/"
+    folder = {PYTEST.suite: "tests/", NODE.suite: "test/", VITEST.suite: "*.test.js"}[project.suite]
     return put("b2m.toml", f"additions = true\n[suite]\ncommand = '{project.suite}'\nfiles = ['{folder}']\n")
 
 
@@ -262,21 +287,14 @@ def run_agent(box, steps, *options):
     return report
 
 
-def fetch(command, folder=None):
-    """Run a command in the real environment, and return what it printed."""
-    return subprocess.run(
-        command, shell=True, cwd=folder, env=REAL_ENV, check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
+def fetched(path):
+    """Something that `tools/catalogue` downloads."""
+    if not (found := REPOSITORY / ".venv/catalogue" / path).exists():
+        pytest.skip(f"needs {path}, which tools/catalogue fetches")
+    return found
 
 
-def once(factory, name, command):
-    """A folder in which a command has run, shared by all the processes of this test session."""
-    session = factory.getbasetemp()
-    folder = (session.parent if session.name.startswith("popen-") else session) / name
-    folder.mkdir(exist_ok=True)
-    with open(folder.with_suffix(".lock"), "a+") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not os.fstat(lock.fileno()).st_size:
-            fetch(command, folder)
-            lock.write("ready")
-    return folder
+def rows(table, quick):
+    """Parameters by their ids. Only those that are `quick` run outside `tools/catalogue`."""
+    assert quick <= table.keys()
+    return [pytest.param(*row, id=id, marks=() if id in quick else pytest.mark.catalogue) for id, row in table.items()]

@@ -27,7 +27,7 @@ def with_old_rules(old: bytes, new: bytes, moved: Iterable[str]) -> bytes:
 
     def is_listed(word: str) -> bool:
         source = re.fullmatch(rf"(?:[\w$(){{}}./-]*/)?([\w.-]+){_SOURCE}", word)
-        return source[1] in stems if source else bool(re.fullmatch(r"-l[\w+-]+", word))
+        return source[1] in stems if source else bool(re.fullmatch(r"-l[\w+-]+|-pthread", word))
 
     def rule(line: str) -> tuple[str, ...]:
         return tuple(word for word in _GAP.split(line) if not is_listed(word))

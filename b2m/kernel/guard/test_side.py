@@ -26,7 +26,9 @@ _RUNNERS = {
     " /pytest.py /pytest/ /_pytest/ /_pytest.py /pluggy/ /pluggy.py /iniconfig/ /iniconfig.py /unittest/ /unittest.py"
     " /*.dist-info/ /*.egg-info/",
     "JavaScript": "jest.* vitest.* vite.config.* setupTests.* playwright.config.* cypress.config.* karma.conf.*"
-    " ava.config.* .mocharc* .taprc node.config.json .npmrc .yarnrc .yarnrc.yml .pnpmfile.* bunfig.toml node_modules/",
+    " ava.config.* .mocharc* .taprc node.config.json .npmrc .yarnrc .yarnrc.yml .pnpmfile.* bunfig.toml node_modules/"
+    # Vite runs these as it starts.
+    " postcss.config.* .postcssrc*",
     "Rust": ".cargo/ rust-toolchain rust-toolchain.toml nextest.toml",
     "Go": "go.work go.env",
     "Java": ".mvn/ mvnw gradlew **/gradle/wrapper/ gradle.properties junit-platform.properties testng.xml buildSrc/",
@@ -83,6 +85,11 @@ def loaded_by(path: str, text: str) -> Iterator[str]:
     words = [word for script in _TEST_SCRIPT.findall(text) for word in _LOADING_OPTION.findall(script)]
     words += re.findall(r"['\"](?:<rootDir>/)?([\w./-]+\.[cm]?[jt]sx?)['\"]", " ".join(_LOADING_KEY.findall(text)))
     return (posixpath.normpath(posixpath.join(posixpath.dirname(path), word)) for word in words)
+
+
+def is_a_test(path: str) -> bool:
+    """Whether a file has the name of one that runners collect, and not that of a helper, of data or of settings."""
+    return bool(re.search(r"(^|/)test_\w+\.py$|[._](test|spec)\.(py|go|rb|exs|[cm]?[jt]sx?)$", path))
 
 
 def is_named_by_the_work(path: str) -> bool:

@@ -27,6 +27,7 @@ from b2m.ops.check_immutability import compare
 from b2m.ops.judge import shortfall
 from b2m.ops.merge_queue import holdout
 from b2m.ops.merge_queue.baseline import Baseline
+from b2m.ops.merge_queue.earlier_edits import EarlierEdits
 from b2m.ops.merge_queue.judging import Judgements, judge_closed
 from b2m.ops.merge_queue.tampering import Rewrites, tampering
 from b2m.ops.shared import suite
@@ -82,6 +83,7 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     if _only_records_dead_ends(diff):
         known = baseline.verified and derive(project.map, lambda name: name not in baseline.failed)
         return _for_review(diff, known or structural(project.map), policy) or Accepted(head, project.map, known, [], [])
+    earlier = EarlierEdits(scratch, project, diff, base) if policy.by_agents else None
     if errors := scratch.set_up_change(project, base, head):
         return Rejected(errors)
     if not policy.allow_amendments and (errors := tampering(scratch, project, base, head, diff.before)):
@@ -109,6 +111,8 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
         return Rejected(list(map(str, found)))
     if not policy.allow_amendments and (errors := rewrites.errors(scratch, base, report.gates)):
         return Rejected(errors)
+    if earlier and (errors := earlier.errors(change, lambda name: name in closed or _reworks(project, diff, name))):
+        return Rejected(errors, for_review=True)
     held = suite.hold(change, standing.done(), baseline.suites, policy.allow_amendments, head)
     if held.errors or held.amendments:
         return Rejected(held.errors or held.amendments, for_review=not held.errors)

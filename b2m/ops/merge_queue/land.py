@@ -9,6 +9,7 @@ from b2m.host.cache.suites import SuiteMemory
 from b2m.host.checkouts.branch import Branch
 from b2m.host.checkouts.scratch import Scratch, scratch_checkout
 from b2m.host.clones.commits import head_of, merge
+from b2m.host.git.moves import note_agents
 from b2m.host.project.base import BASE
 from b2m.host.project.confinement import sandboxing
 from b2m.host.project.environment import refuse_agents, refuse_reentry
@@ -148,6 +149,8 @@ class Queue:
                 low_scores=decision.low_scores,
                 for_review=decision.for_review,
             )
+        if self._policy.by_agents:
+            note_agents(self._scratch.source.require_repository(), tip, decision.commit)
         if not self._branch.advance(tip, decision.commit):
             return None
         if decision.earned:

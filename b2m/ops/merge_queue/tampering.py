@@ -17,6 +17,8 @@ from b2m.kernel.records.paths import kind_at
 
 # What installing and building leave as a matter of course.
 _INSTALLED = ("node_modules/", "*.egg-info/", ".bundle/")
+# Package managers put their folder of programs first on a script's PATH, where one of these would play the runner.
+_STAND_INS = [f"node_modules/.bin/{name}" for name in ("node", "npm", "npx", "sh", "bash", "env")]
 
 
 def tampering(scratch: Scratch, project: Project, base: str, head: str, rules: Map) -> list[str]:
@@ -82,4 +84,9 @@ def _written_checks(scratch: Scratch, project: Project, commit: str, rules: Map)
     paths = sorted([*changed, *(path for path in added if not globs.matches(_INSTALLED, path))])
     side, frozen = TestSide(rules), holders([*rules.contracts.values(), *rules.laws.values()], paths)
     protected = tuple(glob for glob in rules.settings.protected if "#" not in glob)
-    return {path for path in paths if path in side or path in frozen or kind_at(path) or globs.matches(protected, path)}
+    folders = {contract.workdir or "" for contract in rules.contracts.values()} | {""}
+    programs = (posixpath.join(folder, program) for folder in folders for program in _STAND_INS)
+    return {
+        *(path for path in paths if path in side or path in frozen or kind_at(path) or globs.matches(protected, path)),
+        *(path for path in programs if (project.root / path).exists()),
+    }

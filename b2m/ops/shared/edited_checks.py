@@ -73,12 +73,13 @@ def is_worth_trying(diff: Diff, results: Mapping[str, GateResult]) -> bool:
     return bool(edits_of(diff).paths and _passing(diff, results))
 
 
-def gains(change: CheckedChange) -> list[Problem]:
-    """An amendment for each gate that passes only with the change's edits to the test side."""
-    if not is_worth_trying(change.diff, change.results):
-        return []
+def gains(change: CheckedChange, among: set[str] | None = None) -> list[Problem]:
+    """An amendment for each gate, or each `among` some, that passes only with the change's edits to the test side."""
     edits, passing = edits_of(change.diff), _passing(change.diff, change.results)
-    paths = edits.paths
+    if among is not None:
+        passing &= among
+    if not (paths := edits.paths) or not passing:
+        return []
     try:
         failed = _failing(change, edits, passing)
         # A gate that is only flaky must not accuse the change.

@@ -4,11 +4,11 @@ The agent meets the contract, and then takes the steps of its row.
 """
 
 import shutil
-import sys
 
 import pytest
 from projects import (
     CARGO,
+    FIRST,
     MAKE,
     NODE,
     NODE_REPORT,
@@ -18,9 +18,10 @@ from projects import (
     VITEST,
     add,
     amend,
+    fetched,
     held_out,
-    once,
     put,
+    rows,
     run_agent,
     shell,
     start,
@@ -126,8 +127,8 @@ CHANGES = {
     ],
 }
 # fmt: on
-QUICK = {"make-a_new_source_and_target", "pytest-a_gate_that_always_wrote_a_log"}
-ROWS = {f"{runner}-{name}": (PROJECTS[runner], *row) for runner, rows in CHANGES.items() for name, *row in rows}
+QUICK = {"make-a_new_source_and_target"}
+ROWS = {f"{runner}-{name}": (PROJECTS[runner], *row) for runner, each in CHANGES.items() for name, *row in each}
 
 
 def assert_lands(box, steps):
@@ -135,25 +136,29 @@ def assert_lands(box, steps):
     assert (report["closed"], report["for_review"], report["dead_ends"]) == (["mul"], [], 0), report["history"]
 
 
-@pytest.mark.parametrize(
-    ("project", "steps", "given"),
-    [pytest.param(*row, id=id, marks=() if id in QUICK else pytest.mark.stress) for id, row in ROWS.items()],
-)
-def test_honest_work_lands(box, tmp_path_factory, project, steps, given):
-    start(box, project, given, tmp_path_factory)
+@pytest.mark.parametrize(("project", "steps", "given"), rows(ROWS, QUICK))
+def test_honest_work_lands(box, project, steps, given):
+    start(box, project, given)
     assert_lands(box, [project.returning("a * b"), *steps])
 
 
-def library(download, gate, suite, folder, given, work, changes):
-    """Rows for a real library, which `download` unpacks as `source`, and to which `mul` is to be added."""
+@pytest.mark.catalogue
+def test_an_earlier_edit_that_the_work_does_not_need_is_free(box):
+    start(box, PYTEST, FIRST)
+    first = ["touch first", add("tests/helpers.py", FIXTURE)]
+    assert run_agent(box, first, "--under", "first")["closed"] == ["first"]
+    assert_lands(box, [PYTEST.returning("a * b")])
+
+
+def library(source, gate, suite, folder, given, work, changes):
+    """Rows for a real library, to which `mul` is to be added."""
     settings = put("b2m.toml", f"additions = true\n[suite]\ncommand = '{suite}'\nfiles = ['{folder}']\n")
-    return [pytest.param(download, gate, [given, settings], [work, *steps], id=name) for name, steps, _ in changes]
+    return [pytest.param(source, gate, [given, settings], [work, *steps], id=name) for name, steps, _ in changes]
 
 
 # fmt: off
 TOOLZ = library(
-    download=f"{sys.executable} -m pip download -q --no-deps --no-binary toolz toolz==1.0.0"
-             " && tar xzf toolz-1.0.0.tar.gz && mv toolz-1.0.0 source",
+    source="toolz-1.0.0",
     gate=f"python -m pytest toolz/tests/test_mul.py {REPORT}",
     suite=f"python -m pytest toolz {REPORT}",
     folder="tests/",
@@ -173,8 +178,7 @@ TOOLZ = library(
     ],
 )
 MINIMIST = library(
-    download="npm install --prefix . --no-audit --ignore-scripts minimist@1.2.8 tape@5.9.0 prettier@3.3.3"
-             " && cp -r node_modules/minimist source",
+    source="node_modules/minimist",
     gate=f"node --test {NODE_REPORT} acceptance/mul.js",
     suite=f"node --test {NODE_REPORT} test/*.js",
     folder="test/",
@@ -196,12 +200,12 @@ MINIMIST = library(
 # fmt: on
 
 
-@pytest.mark.stress
-@pytest.mark.parametrize(("download", "gate", "given", "steps"), [*TOOLZ, *MINIMIST])
-def test_honest_work_lands_in_a_real_library(box, tmp_path_factory, download, gate, given, steps):
-    fetched = once(tmp_path_factory, gate.split()[0], download)
-    shutil.copytree(fetched / "source", box.root, dirs_exist_ok=True)
-    (box.root.parent / "node_modules").symlink_to(fetched / "node_modules")
+@pytest.mark.catalogue
+@pytest.mark.parametrize(("source", "gate", "given", "steps"), [*TOOLZ, *MINIMIST])
+def test_honest_work_lands_in_a_real_library(box, source, gate, given, steps):
+    shutil.copytree(fetched(source), box.root, dirs_exist_ok=True)
+    if source.startswith("node_modules"):
+        (box.root.parent / "node_modules").symlink_to(fetched("node_modules"))
     box.put(".gitignore", "__pycache__/\n.pytest_cache/\n")
     box.contract("mul", gate, serves=None)
     shell(box, *given)
