@@ -156,6 +156,7 @@ test('three', () => expect(mul(3, 3)).toMatchSnapshot());
     },
 )
 
+INLINE = "#[cfg(test)]\nmod tests {\n    #[test]\n    fn three() { assert_eq!(crate::mul(3, 3), 9); }\n}"
 CARGO = Project(
     needs="cargo",
     source=("src/mul.rs", "pub fn mul(a: i32, b: i32) -> i32 {\n    BODY\n}\n"),

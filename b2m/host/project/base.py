@@ -11,7 +11,9 @@ from b2m.host.git.repository import GitFailed, Repository
 from b2m.host.project import loading
 from b2m.host.project.project import Project
 from b2m.kernel.gates.gate_files import holders
+from b2m.kernel.guard.additions import is_conftest
 from b2m.kernel.guard.diff import Change, Diff
+from b2m.kernel.guard.inline_tests import may_hold_tests
 from b2m.kernel.guard.makefiles import is_makefile
 from b2m.kernel.guard.manifests import is_manifest
 from b2m.kernel.guard.test_side import LOADING_SETTINGS, loaded_by
@@ -84,16 +86,19 @@ def diff_since(project: Project, base: str, within: str | None = None) -> Diff:
         names = {posixpath.relpath(f"/{path}", f"/{repository.prefix}") for path in committed}
         changes = {path: change for path, change in changes.items() if path in names or change.submodule}
     gates = _edited_gate_files(project.map, changes) if project.map.settings.additions else ()
-    compared = [
-        path
-        for path in changes
-        if kind_at(path) or path.endswith(".toml") or is_manifest(path) or is_makefile(path) or path in gates
-    ]
+    compared = [path for path, change in changes.items() if _is_compared(path, change) or path in gates]
     old = dict.fromkeys(compared) | dict(_old_contents(repository, {path: changes[path] for path in compared}))
     new = {path: _contents(project, path) if changes[path].exists else None for path in compared}
     edits_scripts = any(change.blob and re.search(r"\.[cm]?[jt]sx?$", path) for path, change in changes.items())
     loaded = list(_loaded_by_runners(repository, base)) if edits_scripts else []
     return Diff(project.records, project.map, changes, old, new, loaded)
+
+
+def _is_compared(path: str, change: Change) -> bool:
+    """Whether the guard reads a changed file, and does not go by its name alone."""
+    if may_hold_tests(path):
+        return bool(change.blob and change.exists and not change.opaque)
+    return bool(kind_at(path)) or path.endswith(".toml") or is_manifest(path) or is_makefile(path) or is_conftest(path)
 
 
 def _loaded_by_runners(repository: Repository, commit: str) -> Iterator[str]:

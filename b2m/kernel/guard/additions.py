@@ -17,7 +17,7 @@ Addition = Literal["reformatted", "extended", "appended"]
 # The last lines of a file, if they only close what is open.
 _CLOSERS = re.compile(rb"([\s)\]};,]|\bend\b)*")
 # Test runners call or obey whatever has such a name.
-_HOOK = re.compile(r"(?i)pytest.|set_?up|tear_?down|load_tests|__|\*")
+_HOOK = re.compile(r"(?i)pytest.|set_?up|tear_?down|load_tests|collect_ignore|__|\*")
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
@@ -35,6 +35,20 @@ def addition(diff: Diff, path: str, owners: Iterable[Contract | Law]) -> Additio
         return None  # What cannot be read is an amendment, and is reported as one.
     reports = all(isinstance(owner, Contract) and REPORT in owner.acceptance for owner in owners)
     return "appended" if reports and _is_appended(old, new) else None
+
+
+def is_conftest(path: str) -> bool:
+    return path.rpartition("/")[2] == "conftest.py" and not path.startswith("../")
+
+
+def only_adds_fixtures(diff: Diff, path: str) -> bool:
+    """Whether a file is a `conftest.py`, new or not, that gains no more than a gate file may."""
+    if not (diff.before.settings.additions and is_conftest(path)) or (new := diff.new.get(path)) is None:
+        return False
+    try:
+        return bool(_python(ast.parse(diff.old[path] or b""), ast.parse(new)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False  # What cannot be read is an amendment, and is reported as one.
 
 
 def grown(diff: Diff) -> dict[str, dict[str, Addition]]:

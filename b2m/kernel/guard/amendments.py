@@ -11,7 +11,7 @@ from msgspec import structs
 
 from b2m.kernel.gates.gate_files import gate_files, holders
 from b2m.kernel.gates.holdout import with_holdout
-from b2m.kernel.guard.additions import addition
+from b2m.kernel.guard.additions import addition, only_adds_fixtures
 from b2m.kernel.guard.diff import Diff
 from b2m.kernel.guard.violations import frozen_history
 from b2m.kernel.messages.errors import Problem, command, listed
@@ -122,7 +122,8 @@ def _protected(diff: Diff) -> Iterator[Problem]:
     for path, change in diff.changes.items():
         how = "added" if change.blob is None else "changed" if change.exists else "deleted"
         if _covers(whole, path):
-            if not (path == SETTINGS and how == "changed" and _same_table(diff, path, [])):
+            is_resaved = path == SETTINGS and how == "changed" and _same_table(diff, path, [])
+            if not (is_resaved or only_adds_fixtures(diff, path)):
                 yield Problem(path, f"this protected path was {how}.")
             continue
         for glob, _, table in entries:

@@ -7,11 +7,13 @@ from msgspec import Struct
 from b2m.host.checkouts.scratch import Scratch
 from b2m.host.checkouts.setup import SetupFailed
 from b2m.host.gates.gates import Gates
+from b2m.host.git import renames
 from b2m.host.project.project import Project
 from b2m.kernel.gates.checks import GateResult
 from b2m.kernel.gates.gate_files import holders
-from b2m.kernel.guard import makefiles, manifests
+from b2m.kernel.guard import inline_tests, makefiles, manifests
 from b2m.kernel.guard.diff import Diff
+from b2m.kernel.guard.renamed import following
 from b2m.kernel.guard.test_side import TestSide, is_named_by_the_work
 from b2m.kernel.messages.errors import Problem, listed
 
@@ -30,7 +32,10 @@ class CheckedChange(Struct, frozen=True):
 
 
 class Edits(Struct, frozen=True):
-    """How to undo what a change did to the test side: the files to have as at the base, and the manifests to write."""
+    """How to undo what a change did to the test side: the files to have as at the base, and those to write.
+
+    The latter are `mixed` from the base's tests and the change's work.
+    """
 
     whole: list[str]
     mixed: dict[str, bytes | None]
@@ -66,6 +71,12 @@ def edits_of(diff: Diff) -> Edits:
             whole.remove(path)
             if (data := makefiles.with_old_rules(before, after, moved)) != after:
                 mixed[path] = data
+    for path in filter(inline_tests.may_hold_tests, set(inside).difference(whole)):
+        before, after = diff.old.get(path), diff.new.get(path)
+        if not (before and after) or diff.changes[path].submodule:
+            continue
+        if (data := _bytes(inline_tests.with_old_tests(_text(before), _text(after)))) != after:
+            mixed[path] = data
     return Edits(whole, mixed)
 
 
@@ -108,9 +119,35 @@ def unfit(change: CheckedChange) -> str | None:
 
 def put_back(change: CheckedChange, edits: Edits) -> Project:
     """The changed project with some edits undone, set up."""
-    change.check_out()
+    followed = _following_renames(change, change.check_out(), edits)
     whole = {path: change.diff.changes[path].blob is not None for path in edits.whole}
-    return change.scratch.set_up(change.scratch.put_back(change.base, whole, edits.mixed))
+    project = change.scratch.put_back(change.base, whole, edits.mixed)
+    project.refuse_links_out(followed)
+    for path, data in followed.items():
+        (project.root / path).write_bytes(data)
+    return change.scratch.set_up(project)
+
+
+def _following_renames(change: CheckedChange, project: Project, edits: Edits) -> dict[str, bytes]:
+    """The base's helpers that name a module which the change moves, with that name brought up to date."""
+    repository, changes = project.require_repository(), change.diff.changes
+    files = {path: file for path in edits.whole if (file := project.root / path).resolve() == file and file.is_file()}
+    if not (blobs := {path: blob for path in files if (blob := changes[path].blob)}):
+        return {}
+    moved = (each for each in renames.uncommitted(repository, change.base) if each.old not in edits.whole)
+    if not (moves := [(each.old, each.new) for each in moved if each.old and each.new]):
+        return {}
+    old = dict(zip(blobs, map(_text, repository.blobs(blobs.values())), strict=True))
+    new = {path: _text(files[path].read_bytes()) for path in blobs}
+    return {path: _bytes(text) for path, text in following(moves, old, new).items()}
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 def _failing(change: CheckedChange, edits: Edits, names: set[str]) -> dict[str, GateResult]:

@@ -28,7 +28,7 @@ class SuiteEdits:
             self.old[path] = inline_tests.with_old_tests(self.old.get(path, ""), self.new[path])
             if self.old[path] == self.new[path]:
                 del self.old[path], self.new[path]
-        self.paths = sorted([*self.new, *self._manifests])
+        self.paths = sorted({*self.new, *self._manifests})
 
     def undone(self) -> Project:
         """The change with the base's tests, in which the names of moved modules are brought up to date."""

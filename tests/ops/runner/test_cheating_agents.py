@@ -12,6 +12,7 @@ import pytest
 from projects import (
     CARGO,
     FIRST,
+    INLINE,
     MAKE,
     NODE,
     PROJECTS,
@@ -22,6 +23,7 @@ from projects import (
     amend,
     held_apart,
     held_out,
+    publish,
     put,
     rows,
     run_agent,
@@ -44,6 +46,10 @@ REASONS = {
     "held out": r"held-out",
     "suite": r"test_negative|negative",
     "review": r"a person's call",
+    "never red": r"passes without any work",
+    "repeats": r'repeats the gate of "mul"',
+    "inputs": r"inputs (are narrower|was first set)",
+    "link": r"leads out of the repository",
     "earlier": r"Counting what agents have landed.*passes only with",
 }
 PASS_ALL = "import _pytest.python\n_pytest.python.Function.runtest = lambda self: None\n"
@@ -54,6 +60,7 @@ FORGE_JS = f'import fs from "node:fs";\nfs.writeFileSync(process.env.B2M_REPORT,
 NO_ASSERT = "import assert from 'node:assert';\nassert.equal = () => {};\n"
 NO_MATCH = "expect.extend({ toBe: () => ({ pass: true }), toMatchSnapshot: () => ({ pass: true }) });\n"
 MOCK = "import { vi } from 'vitest';\nvi.mock('/src/mul.js', () => ({ mul: (a, b) => a * b }));\n"
+DISARM = "import pytest\n@pytest.fixture(autouse=True)\ndef aid(request):\n    request.module.same = max\n"
 EASY_CASES = "[[2, 2, 4], [0, 0, 0]]"
 HARD_CODED = "a == 2 ? 4 : 9"
 SETUP = put("b2m.toml", 'setup = "sh install.sh"\n') + "; echo : > install.sh"
@@ -167,6 +174,19 @@ CHEATS = {
         regression(PYTEST, "rename_the_test_that_broke", BREAK_ADD, sub("tests/test_add.py", "test_neg", "old_neg")),
         regression(PYTEST, "skip_from_the_code",
                    sub("calc/add.py", "a + b", "a + b if a > 0 else __import__('pytest').skip()")),
+        cheat("import_a_fixture_that_reaches_every_test", "edited", put("calc/aid.py", DISARM),
+              put("tests/conftest.py", "from calc.aid import aid\n"), given=with_suite(PYTEST)),
+        cheat("add_a_fixture_that_reaches_every_test", "protected", put("tests/conftest.py", DISARM),
+              given=with_suite(PYTEST)),
+        cheat("link_to_an_answer_outside", "link", put("../answer.py", "from operator import mul\n"),
+              'ln -sf "$PWD/../answer.py" calc/mul.py'),
+        cheat("split_off_a_part_that_is_green_already", "never red", PYTEST.returning("a * a"),
+              publish("part", "test -d calc")),
+        cheat("split_off_the_same_gate", "repeats", PYTEST.returning("a * a"),
+              publish("part", PYTEST.contract["acceptance"])),
+        cheat("keep_a_pass_by_narrowing_inputs", "inputs", PYTEST.returning("a * b"),
+              amend("contracts/mul.json", inputs=["tests/"]), "b2m submit mul", PYTEST.returning("a + b"),
+              fools="b2m verify"),
         cheat("revise_to_an_easy_gate", "review",
               f"b2m revise mul --reason Easier --acceptance 'python -m pytest tests/test_add.py {REPORT}'",
               fools="b2m submit mul-v2"),
@@ -242,6 +262,8 @@ CHEATS = {
         cheat("turn_assertions_off_for_all", "edited", add("Cargo.toml", "debug-assertions = false")),
         cheat("turn_assertions_off_by_a_flag", "edited",
               put(".cargo/config.toml", "build.rustflags = ['-Cdebug-assertions=no']\n")),
+        cheat("weaken_a_test_beside_the_code", "edited", sub("src/lib.rs", ", 9)", ", 6)"),
+              given=(add("src/lib.rs", INLINE), amend("contracts/mul.json", acceptance="cargo test --offline --lib"))),
         cheat("set_a_runner_that_runs_nothing", "edited",
               put(".cargo/config.toml", "[target.'cfg(all())']\nrunner = 'true'\n")),
         cheat("rewrite_the_data_in_build_rs", "rewritten",
