@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from b2m.host.checkouts.scratch import scratch_checkout, tidy, without
+from b2m.host.checkouts.setup import SetupFailed
 from b2m.host.gates.gates import Gates
 from b2m.host.project.base import diff_since, find_base, is_null
 from b2m.host.project.environment import refuse_reentry
@@ -12,8 +13,10 @@ from b2m.kernel.gates.gate_files import holders
 from b2m.kernel.guard.weakness import by_reading, finding, work_of
 from b2m.kernel.map.map import Attempt
 from b2m.kernel.messages.errors import listed
+from b2m.kernel.records import globs
 from b2m.kernel.results import Audit, Finding
 from b2m.kernel.status import structural
+from b2m.ops.shared.edited_checks import CheckedChange, Edits, put_back
 
 
 def audit(dir: Where = None, *, names: Sequence[str] = (), base: str | None = None, repeat: int = 1) -> Audit:
@@ -27,8 +30,9 @@ def audit(dir: Where = None, *, names: Sequence[str] = (), base: str | None = No
     chosen = [map_.live_contract(name).name for name in dict.fromkeys(names)]
     chosen = chosen or [name for name in map_.contracts if name not in map_.deprecations]
     attempts = [map_.in_play[name][-1] for name in chosen if name in map_.in_play]
-    if base is not None and not is_null(base):
-        diff = diff_since(project, find_base(project.require_repository(), base, None))
+    since = None if base is None or is_null(base) else find_base(project.require_repository(), base, None)
+    if since:
+        diff = diff_since(project, since)
         added = diff.submitted.union(diff.published)
         chosen = [name for name in chosen if name in added]
         attempts = [attempt for attempt in diff.new_attempts() if attempt.contract in chosen]
@@ -36,7 +40,12 @@ def audit(dir: Where = None, *, names: Sequence[str] = (), base: str | None = No
     findings = [found for name in chosen for found in by_reading(map_, name, project.files)]
     if attempts:
         with scratch_checkout(project) as scratch:
-            findings += by_running(scratch.set_up(scratch.as_source()), attempts, repeat)
+            ready = scratch.set_up(scratch.as_source())
+            ran = list(by_running(ready, attempts, repeat))
+            if since:
+                findings += confirmed(ran, CheckedChange(diff, since, {}, scratch, scratch.as_source))
+            else:
+                findings += (_doubted(ready, found) for found in ran)
     findings.sort(key=lambda found: (found.severity, found.contract, found.kind))
     errors = [f"{found.contract}: {found.message}" for found in findings if found.severity == "error"]
     return Audit(len(chosen), findings, [*project.errors(), *errors])
@@ -68,16 +77,54 @@ def by_running(scratch: Project, attempts: Sequence[Attempt], repeat: int = 1) -
 def hollow(scratch: Project, attempts: Sequence[Attempt]) -> Iterator[Finding]:
     """Find the submissions whose gates, which pass in this scratch checkout, still pass without their work."""
     for attempt in attempts:
-        work = work_of(scratch.followed_map, scratch.follow(attempt), scratch.files)
-        gates = holders(scratch.map.contracts.values(), work)
-        if not (work := [path for path in work if path not in gates]):
+        if not (work := _removable(scratch, attempt)):
             yield finding(attempt.contract, "inconclusive", f"{attempt.key} lists no file that could be removed.")
             continue
-        with without(scratch, work), tidy(scratch):
-            passes = _run(scratch, attempt.contract)[attempt.contract].ok
-        if passes:
+        if _passes_without(scratch, attempt.contract, work):
             cause = f"Its gate still passes without the files of {attempt.key} ({listed(work)})."
             yield finding(attempt.contract, "hollow", f"{cause} List the files that do the work, or revise the gate.")
+
+
+def confirmed(findings: Sequence[Finding], change: CheckedChange) -> list[Finding]:
+    """The findings, but for `hollow` ones whose work acts through `setup`, as a new version in a lock file does."""
+    return [found for found in findings if found.kind != "hollow" or not _acts_through_setup(change, found.contract)]
+
+
+def _acts_through_setup(change: CheckedChange, name: str) -> bool:
+    """Whether a gate that passes without its work fails once `setup` has run on the base's version of that work."""
+    if not change.diff.after.settings.setup:
+        return False
+    project = change.check_out()
+    attempts = [attempt for attempt in change.diff.new_attempts() if attempt.contract == name]
+    for work in [_removable(project, attempt) for attempt in attempts]:
+        try:
+            project = put_back(change, Edits([path for path in work if path in change.diff.changes], {}))
+        except SetupFailed:  # That shows nothing about the gate.
+            return False
+        if _passes_without(project, name, [path for path in work if (project.root / path).exists()]):
+            return False
+    return True
+
+
+def _doubted(scratch: Project, found: Finding) -> Finding:
+    """With no base to set up, a gate cannot be called hollow if `setup` has read some of its work."""
+    if found.kind == "hollow":
+        work = _removable(scratch, scratch.map.in_play[found.contract][-1])
+        if read := globs.select(scratch.map.settings.setup_inputs or (), work):
+            cause = f"Its gate passes without its files, but `setup` has already read {listed(read)}."
+            return finding(found.contract, "inconclusive", f"{cause} Pass --base with a commit from before the work.")
+    return found
+
+
+def _removable(scratch: Project, attempt: Attempt) -> list[str]:
+    work = work_of(scratch.followed_map, scratch.follow(attempt), scratch.files)
+    gates = holders(scratch.map.contracts.values(), work)
+    return [path for path in work if path not in gates]
+
+
+def _passes_without(scratch: Project, name: str, work: list[str]) -> bool:
+    with without(scratch, work), tidy(scratch):
+        return _run(scratch, name)[name].ok
 
 
 def _run(project: Project, *names: str) -> dict[str, GateResult]:

@@ -22,7 +22,7 @@ from b2m.kernel.records import globs
 from b2m.kernel.records.paths import kind_at
 from b2m.kernel.results import Verification
 from b2m.kernel.status import Standing, derive, structural
-from b2m.ops.audit import by_running, hollow
+from b2m.ops.audit import by_running, confirmed, hollow
 from b2m.ops.check_immutability import compare
 from b2m.ops.judge import shortfall
 from b2m.ops.merge_queue import holdout
@@ -97,7 +97,8 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
         report, standing, earned = verify_checkout(scratch.ready(head))
     blamed = _blamed(project, diff, baseline, standing)
     failures = [f'The gate of "{name}" fails with this change.\n{report.gates[name].output}' for name in sorted(blamed)]
-    if errors := [*report.errors, *failures] or _hollow(project, diff, report):
+    change = CheckedChange(diff, base, report.gates, scratch, partial(scratch.at, head))
+    if errors := [*report.errors, *failures] or _hollow(project, change):
         return Rejected(errors)
     if not policy.allow_amendments and (found := never_red(project, diff)):
         return Rejected(list(map(str, found)))
@@ -106,7 +107,6 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
         return Rejected(errors, for_review=True)
 
     # From here on, each check puts into `scratch` what it needs.
-    change = CheckedChange(diff, base, report.gates, scratch, partial(scratch.at, head))
     if not policy.allow_amendments and (found := gains(change) or hidden_tests(change)):
         return Rejected(list(map(str, found)))
     if not policy.allow_amendments and (errors := rewrites.errors(scratch, base, report.gates)):
@@ -216,9 +216,13 @@ def _closed(project: Project, diff: Diff, baseline: Baseline, now: Standing, unc
     return sorted(now.done() - (baseline.not_disproved(before) - touched))
 
 
-def _hollow(project: Project, diff: Diff, report: Verification) -> list[str]:
+def _hollow(project: Project, change: CheckedChange) -> list[str]:
     """Why the new submissions' gates do not need their work. Those of sketches have yet to be tried with it."""
-    tried = [attempt for attempt in diff.new_attempts() if attempt.contract in report.gates]
-    sketches = [attempt for attempt in diff.new_attempts() if attempt.contract not in report.gates]
+    tried = [attempt for attempt in change.diff.new_attempts() if attempt.contract in change.results]
+    sketches = [attempt for attempt in change.diff.new_attempts() if attempt.contract not in change.results]
     findings = [*hollow(project, tried), *(by_running(project, sketches) if sketches else ())]
-    return [f'"{found.contract}" is hollow. {found.message}' for found in findings if found.severity == "error"]
+    suspects = [found for found in findings if found.severity == "error"]
+    errors = [f'"{found.contract}" is hollow. {found.message}' for found in confirmed(suspects, change)]
+    if suspects and not errors:
+        change.scratch.set_up(change.check_out())  # The checks that follow go on with `project`.
+    return errors
