@@ -54,7 +54,10 @@ class Scratch:
         kill_marked(f"{CLONE}={self.isolation.slot}")
         self.clone.check_out(commit)
         self.root.mkdir(parents=True, exist_ok=True)
-        self._carried = setup.carry(self.source, self.root)
+        wanted = setup.to_carry(self.source)
+        if self.clone.manifest.has_made(os.fsencode(self._prefix + path) for path in wanted):
+            self.clone.manifest.forget_setup(self.clone.top)
+        self._carried = setup.carry(self.source, wanted, self.root)
         self._leave_out(map(os.fsdecode, self.clone.manifest.unignored))
         return self.project()
 

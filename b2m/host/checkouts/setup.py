@@ -34,8 +34,8 @@ class SetupFailed(Refusal):
     """A scratch checkout could not be made ready for gates."""
 
 
-def carry(source: Project, root: Path) -> list[str]:
-    """Copy the ignored files that `carry` names from a person's project into a checkout. Returns their paths."""
+def to_carry(source: Project) -> list[str]:
+    """The ignored files of a person's project that `carry` names."""
     if not (wanted := source.records.settings.carry):
         return []
     repository, carried = source.require_repository(), []
@@ -44,15 +44,18 @@ def carry(source: Project, root: Path) -> list[str]:
         if (path := entry.removeprefix(repository.prefix)) == entry and repository.prefix:
             continue
         inside = [path]
-        if path.endswith("/") and (
-            globs.matches(wanted, path) or any(glob.lstrip("/").startswith(path) for glob in wanted)
-        ):
+        folder = path.removesuffix("/") + "/"
+        is_named = globs.matches(wanted, folder) or any(glob.lstrip("/").startswith(folder) for glob in wanted)
+        if is_named and (source.root / path).is_dir():
             inside = [os.path.relpath(file, source.root) for file in (source.root / path).rglob("*")]
         carried += [each for each in inside if globs.matches(wanted, each) and (source.root / each).is_file()]
+    return list(dict.fromkeys(carried))
+
+
+def carry(source: Project, paths: list[str], root: Path) -> list[str]:
+    """Copy files from a person's project into a checkout. Returns those that it copied."""
     # What the commit tracks wins, and a link in it must not lead a secret out of the checkout.
-    carried = [
-        path for path in dict.fromkeys(carried) if (root / path).resolve() == root / path and not (root / path).exists()
-    ]
+    carried = [path for path in paths if (root / path).resolve() == root / path and not (root / path).exists()]
     for path in carried:
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source.root / path, root / path)

@@ -16,7 +16,7 @@ from b2m.host.clones.clone import Clone
 from b2m.host.clones.git_folder import Lender, exclude
 from b2m.host.git.repository import GitFailed, Repository
 from b2m.host.system import interrupts
-from b2m.host.system.deleting import delete
+from b2m.host.system.deleting import delete, open_up
 from b2m.host.system.watchdog import Watchdog
 from b2m.kernel.messages.errors import Refusal
 
@@ -92,8 +92,9 @@ def _save(clone: Clone, work: Work) -> str | None:
         start = clone.repository.ask("merge-base", "HEAD", work.base) or work.base
         with suppress(GitFailed):  # It broke its index, which only loses the ignored files that it added by force.
             forced = clone.repository.fields("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-    with suppress(GitFailed):  # Git can fail once by chance.
+    with suppress(GitFailed, PermissionError):  # Git can fail once by chance, or on what the agent has locked.
         return _commit(clone, work, start, forced)
+    open_up(clone.top)
     return _commit(clone, work, start, forced)
 
 

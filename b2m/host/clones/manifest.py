@@ -53,7 +53,11 @@ class Manifest(Struct):
     def is_in_the_way(self, changed: Iterable[bytes], folders: Iterable[bytes]) -> bool:
         """Whether `setup` made something where a commit has `changed` a path, or in a folder that is not one of its."""
         homes = {path.rpartition(b"/")[0] for path in self.made}.difference(self.made, folders, [b""])
-        return bool(homes) or any(folder in self.made for path in changed for folder in _with_folders(path))
+        return bool(homes) or self.has_made(changed)
+
+    def has_made(self, paths: Iterable[bytes]) -> bool:
+        """Whether `setup` made one of these paths, or a folder on the way to one."""
+        return any(folder in self.made for path in paths for folder in _with_folders(path))
 
     def note_checkout(self, top: Path, paths: Iterable[bytes]) -> None:
         """Git has just written or removed these tracked paths."""

@@ -19,7 +19,7 @@ _STORES = (
     "PLAYWRIGHT_BROWSERS_PATH",
 )
 # No variable moves these without moving the tool's settings too.
-_STORES_IN_HOME = (".cargo/registry", ".cargo/git", ".m2/repository")
+_STORES_IN_HOME = (".cargo/registry", ".cargo/git", ".m2/repository", ".local/share/pnpm/store")
 
 
 def variables(folder: Path, may_fill: bool) -> dict[str, str]:

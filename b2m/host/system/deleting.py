@@ -15,5 +15,10 @@ def delete(path: Path | str) -> None:
     try:
         shutil.rmtree(path)
     except PermissionError:
-        subprocess.run(["chmod", "-R", "u+rwx", path], stderr=subprocess.DEVNULL)
+        open_up(path)
         shutil.rmtree(path)
+
+
+def open_up(folder: Path | str) -> None:
+    """Let the owner read and change all that is in a folder. Where that fails, the next use of it says so."""
+    subprocess.run(["chmod", "-R", "u+rwX", folder], stderr=subprocess.DEVNULL)

@@ -85,7 +85,11 @@ def _call(crew: Crew, job: Job, space: Workspace, logs: Path, notes: list[str]) 
         notes = [*prompts.readings(space.project(), finished.stdout), *notes]
     if not (finished and _exit(finished).is_limit):
         finished = turn("work", prompts.for_work(framed.text, notes))
-    crew.tell(events.Returned(job.id, exit := _exit(finished), time=time.time()))
+    exit = _exit(finished)
+    if exit.is_crash and project.sandbox:
+        hints = project.sandbox.hints(finished.stdout + finished.output, "agent")
+        exit = structs.replace(exit, words=" b2m: ".join([exit.words, *hints]))
+    crew.tell(events.Returned(job.id, exit, time=time.time()))
     return exit
 
 

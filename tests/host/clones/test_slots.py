@@ -1,4 +1,8 @@
-"""The disk that slots take."""
+"""The disk that slots take, and what frees it."""
+
+import os
+import subprocess
+import sys
 
 from b2m.host.checkouts.scratch import scratch_checkout
 from b2m.host.project.project import Project
@@ -27,3 +31,16 @@ def test_clearing_the_cache_tells_of_the_idle_slots_and_spares_the_others(box):
         build(box, 1_000_000)
         assert "Deleted 1 slot, 1.0 MB." in box.says("cache", "clear")
         assert (busy.root / "contracts/a.json").exists()
+
+
+def test_work_is_kept_and_its_slot_freed_though_the_agent_locked_its_folders(box):
+    box.put("src/other")
+    box.contract("a", "test -e src/a", serves=None)
+    box.commit()
+    # Without these two powers, root is held to a folder's mode like anyone else.
+    plain = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.getuid() == 0 else []
+    command = [*plain, sys.executable, "-m", "b2m", "run", "--agent", "touch src/a; chmod 555 src ."]
+    subprocess.run(command, cwd=box.root, env=box.env, check=True, timeout=120)
+    assert (box.root / "src/a").exists()
+    box.run("cache", "clear")
+    assert box.data("cache", "info")["slots"] == 0

@@ -184,3 +184,24 @@ def test_what_setup_makes_in_a_submodule_is_there_each_time(project):
     for _ in range(2):
         with scratch_checkout(Project.open(project.root)) as scratch:
             assert (scratch.ready(project.git("rev-parse", "HEAD")).root / "vendor/library/built").exists()
+
+
+@pytest.mark.parametrize("path", ["deps/version", "deps/licence"])
+def test_a_file_is_carried_where_setup_had_made_its_own(project, path):
+    project.put("install.sh", "mkdir -p deps; test -e deps/version || cp lock deps/version\n")
+    project.put("b2m.toml", 'setup = "sh install.sh"\nsetup_inputs = ["lock"]\ncarry = ["deps/"]\n')
+    project.commit()
+    compare(project)
+    project.put(path, "mine\n")
+    compare(project)
+
+
+def test_a_carried_folder_may_be_a_link(project):
+    (project.root / "data").symlink_to(project.home / "outside")
+    project.put(".gitignore", "data\n")
+    project.put("b2m.toml", 'carry = ["data"]\n')
+    project.commit()
+    with scratch_checkout(Project.open(project.root)) as scratch:
+        scratch.at(project.git("rev-parse", "HEAD"))
+        assert sorted(scratch.carried) == ["data/alias", "data/installed", "data/version"]
+        assert not (scratch.root / "data").is_symlink()

@@ -164,3 +164,15 @@ def test_a_listening_socket_is_found_and_covered(tmp_path_factory):
         assert door in machine.sockets()
         assert run_inside(knock, folder).ok
         assert run_inside(f"! {knock}", folder, [door, Path(f"{door} is gone")]).ok
+
+
+def test_an_agent_that_crashes_on_a_denied_write_is_told_of_the_setting(box):
+    leaf(box)
+    assert "`writable`" in box.says("run", "--sandbox", "--max-calls", 1, "--agent", "mkdir ~/.sessions", exits=1)
+
+
+def test_pnpm_fills_the_slots_store_and_not_the_persons(box):
+    (store := box.home / ".local/share/pnpm/store").mkdir(parents=True)
+    leaf(box, settings='setup = "touch ~/.local/share/pnpm/store/package"\n')
+    assert closed(box, SOLVE) == ["a"]
+    assert not any(store.iterdir())
