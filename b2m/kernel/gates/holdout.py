@@ -23,8 +23,9 @@ def with_holdout(map_: Map) -> list[str]:
 
 
 def not_run(names: Iterable[str]) -> str:
-    """The warning for contracts that are unchecked."""
-    return f"unchecked: the held-out tests of {listed(names, 20)} were not run, as {HOLDOUT} is not set."
+    """The warning for contracts that are unchecked. Agents read it too, and must not go looking for the folder."""
+    cause = f"{HOLDOUT} is not set. Only a person sets it"
+    return f"unchecked: the held-out tests of {listed(names, 20)} were not run, as {cause}."
 
 
 def named_paths(command: str) -> list[str]:
