@@ -1,7 +1,7 @@
 """An agent does not write its own exam: what its contracts may say, and what it must leave to a person.
 
-A contract is an agent's if its record says so. That mark only adds duties, so it is believed wherever it is found. A
-change that is known to be an agent's may not leave it out, and no change may add it to a merged contract.
+The mark `stated_by` in a record brings these duties wherever it is found. A change that is known to be an agent's may
+not leave it out of a new contract, and no change may add it to a merged one, or take it away.
 """
 
 import posixpath
@@ -19,6 +19,7 @@ from b2m.kernel.records.paths import contract_path
 from b2m.kernel.records.types import REPORT, Contract
 from b2m.kernel.revision import starting_point
 
+_MARK = re.compile(rb'"stated_by"\s*:\s*"agent"')
 _ONLY_FOR_SHOW = re.compile(rf"-[qv]+|--quiet|--verbose|.*{REPORT}.*")
 
 
@@ -31,12 +32,14 @@ def stated_by_agents(diff: Diff) -> list[Contract]:
 
 def unfair(diff: Diff, by_agent: bool) -> Iterator[Problem]:
     """The amendments in what agents have stated. `by_agent` says that the whole change is known to be an agent's."""
-    for path in diff.changed("contract"):
-        old, new = diff.base_records.contracts.get(path), diff.records.contracts.get(path)
-        if old and new and old.stated_by != new.stated_by:
+    for path in diff.records.contracts.keys() & diff.changed("contract"):
+        old, is_marked = diff.base_records.contracts.get(path), diff.records.contracts[path].stated_by == "agent"
+        if diff.changes[path].blob is None:
+            if by_agent and not is_marked:
+                yield Problem(path, 'an agent published this contract without "stated_by": "agent".')
+        # A record that was an error at the base can only be searched as text.
+        elif is_marked != (old.stated_by == "agent" if old else _MARK.search(diff.old[path] or b"") is not None):
             yield Problem(path, "stated_by was changed.")
-        elif by_agent and new and not old and new.stated_by != "agent":
-            yield Problem(path, 'an agent published this contract without "stated_by": "agent".')
     for contract in stated_by_agents(diff):
         yield from (Problem(contract_path(contract.name), fault) for fault in _faults(diff, contract))
 

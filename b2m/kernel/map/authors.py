@@ -1,11 +1,20 @@
 """Whose a contract is, and how far agents have gone beyond what a person stated."""
 
+from b2m.kernel.map import graphs
 from b2m.kernel.map.map import Map
 
 
 def is_an_agents(map_: Map, name: str) -> bool:
-    """Whether agents stated every version of a contract. One that began as a person's stays that person's."""
-    return all(map_.contracts[version].stated_by == "agent" for version in map_.versions(name))
+    """Whether agents stated every version of a contract, and all that it took the place of. Otherwise it is a person's.
+
+    To grant an agent anything, ask this of the base's map. The guard keeps the marks there true, and the agent's own
+    tree says whatever the agent likes.
+    """
+
+    def replaced(new: str) -> list[str]:
+        return [old for old, successor in map_.successors.items() if successor == new]
+
+    return all(map_.contracts[each].stated_by == "agent" for each in graphs.reach(map_.versions(name), replaced))
 
 
 def served(map_: Map, name: str) -> list[str]:

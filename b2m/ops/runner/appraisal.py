@@ -70,9 +70,12 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
     is_warm = scratch.clone.manifest.key is not None
     project = scratch.at(commit) if is_warm else space.project()
     diff = diff_since(project, job.base, within=commit)
+    errors = compare(project, diff, job.base, allow_amendments=False, by_agent=True).errors or project.errors()
     if not allow_revise and (merged := [old for old in diff.retired if old in diff.before.contracts]):
-        return NeedsPerson(commit=commit, detail=f"it revises or deprecates {listed(merged)}, which is a person's call")
-    if errors := compare(project, diff, job.base, allow_amendments=False, by_agent=True).errors or project.errors():
+        # Whoever allows the revision allows the rest with it, so they are told of that too.
+        why = f"it revises or deprecates {listed(merged)}, which is a person's call"
+        return NeedsPerson(commit=commit, detail="\n".join([why, *errors]))
+    if errors:
         return rejection(errors, commit)
     if name in diff.retired or any(attempt.contract == name for attempt in diff.new_attempts()):
         return Ready(commit=commit)
