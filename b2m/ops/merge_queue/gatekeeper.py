@@ -43,6 +43,11 @@ class Policy(Struct, frozen=True):
     allow_amendments: bool = False
     by_agents: bool = False
 
+    @property
+    def is_unseen(self) -> bool:
+        """Whether it is agents' work to which no person has consented."""
+        return self.by_agents and not self.allow_amendments
+
 
 class Accepted(Struct, frozen=True):
     """The branch may move to `commit`, which is the head with any new judgements on top.
@@ -78,12 +83,14 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     comparison = compare(project, diff, base, policy.allow_amendments, policy.by_agents)
     if errors := comparison.errors or project.errors() or _bare_gitlinks(scratch, base, head):
         return Rejected(errors)
-    if policy.by_agents and (errors := holdout.brought(diff)):
+    if policy.is_unseen and (errors := holdout.brought(diff)):
         return Rejected(errors, for_review=True)
     if _only_records_dead_ends(diff):
         known = baseline.verified and derive(project.map, lambda name: name not in baseline.failed)
-        return _for_review(diff, known or structural(project.map), policy) or Accepted(head, project.map, known, [], [])
-    earlier = EarlierEdits(scratch, project, diff, base) if policy.by_agents else None
+        if asks := _changed_plans(diff, known or structural(project.map), policy):
+            return Rejected(asks, for_review=True)
+        return Accepted(head, project.map, known, [], [])
+    earlier = EarlierEdits(scratch, project, diff, base) if policy.is_unseen else None
     if errors := scratch.set_up_change(project, base, head):
         return Rejected(errors)
     if not policy.allow_amendments and (errors := tampering(scratch, project, base, head, diff.before)):
@@ -103,21 +110,20 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     if not policy.allow_amendments and (found := never_red(project, diff)):
         return Rejected(list(map(str, found)))
     closed = _closed(project, diff, baseline, standing, project.map.with_dependents(report.unchecked))
-    if errors := holdout.unvouched(project.map, report, closed, partial(_reworks, project, diff)):
-        return Rejected(errors, for_review=True)
+    unvouched = holdout.unvouched(project.map, report, closed, partial(_reworks, project, diff))
 
     # From here on, each check puts into `scratch` what it needs.
     if not policy.allow_amendments and (found := gains(change) or hidden_tests(change)):
         return Rejected(list(map(str, found)))
     if not policy.allow_amendments and (errors := rewrites.errors(scratch, base, report.gates)):
         return Rejected(errors)
-    if earlier and (errors := earlier.errors(change, lambda name: name in closed or _reworks(project, diff, name))):
-        return Rejected(errors, for_review=True)
+    eased = earlier.errors(change, lambda name: name in closed or _reworks(project, diff, name)) if earlier else []
     held = suite.hold(change, standing.done(), baseline.suites, policy.allow_amendments, head)
-    if held.errors or held.amendments:
-        return Rejected(held.errors or held.amendments, for_review=not held.errors)
-    if review := _for_review(diff, standing, policy):
-        return review
+    if held.errors:
+        return Rejected(held.errors)
+    # One consent covers a whole change. So a person is asked last, about work that is otherwise sound, and told all.
+    if asks := [*eased, *held.amendments, *_changed_plans(diff, standing, policy), *unvouched]:
+        return Rejected(asks, for_review=True)
     if (least := diff.before.settings.judge.min_score) is not None:
         scores = judge_closed(change, closed, judged)
         if low := {key.partition("/")[0]: each for key, each in scores.items() if each.score < least}:
@@ -142,11 +148,8 @@ def verify_checkout(project: Project) -> tuple[Verification, Standing, Passes | 
         return *verification(project, gates), gates.earned
 
 
-def _for_review(diff: Diff, standing: Standing, policy: Policy) -> Rejected | None:
-    """This is asked late, so that a person reviews only work that is otherwise sound."""
-    if policy.by_agents and not policy.allow_amendments and (found := list(for_review(diff, standing.done()))):
-        return Rejected(list(map(str, found)), for_review=True)
-    return None
+def _changed_plans(diff: Diff, standing: Standing, policy: Policy) -> list[str]:
+    return list(map(str, for_review(diff, standing.done()))) if policy.is_unseen else []
 
 
 def _bare_gitlinks(scratch: Scratch, tip: str, head: str) -> list[str]:

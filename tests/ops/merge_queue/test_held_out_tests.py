@@ -92,6 +92,7 @@ def test_an_agent_cannot_bring_a_command_that_gets_the_folder(box, private):
     agent = f"{MEND}; {publish} --holdout '{box.tally('spy')}'; touch part; b2m submit part"
     report = box.data("run", "--agent", agent, env=private, exits=1)
     assert ("held-out command" in report["needs_you"][0]["text"], box.count("spy")) == (True, 0)
+    assert "part" in box.data("land", report["needs_you"][0]["branch"], "--allow-amendments", env=private)["closed"]
 
 
 def test_no_agent_is_paid_for_tests_that_are_not_in_the_folder(box, private):
