@@ -53,7 +53,16 @@ jobs:
       - name: Unit tests
         run: tools/test -n auto -rs
 
+      # The steps above run the change's own code, which could rewrite a frozen file.
+      - name: Guard the map again
+        env:
+          CONSENT: ${{ steps.guard.outputs.consent }}
+        run: tools/b2m check-immutability "$BASE" ${CONSENT:+"$CONSENT"}
+
       - name: Verify
         env:
           CONSENT: ${{ steps.guard.outputs.consent }}
         run: tools/b2m verify --no-cache --base "$BASE" ${CONSENT:+"$CONSENT"}
+
+      - name: Audit the new submissions
+        run: tools/b2m audit --base "$BASE"

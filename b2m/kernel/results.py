@@ -61,7 +61,7 @@ class Comparison(Struct, frozen=True):
     errors: list[str]
 
 
-Weakness = Literal["hollow", "flaky", "name-only", "unpinned", "orphan", "inconclusive"]
+Weakness = Literal["hollow", "deaf", "flaky", "name-only", "unpinned", "orphan", "inconclusive"]
 
 
 class Finding(Struct, frozen=True):
@@ -74,6 +74,7 @@ class Finding(Struct, frozen=True):
 class Audit(Struct, frozen=True):
     """The weak statements found. `errors` holds the map's own errors, then the findings of that severity."""
 
+    dir: str
     audited: int
     findings: list[Finding]
     errors: list[str]

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from b2m.host.checkouts.scratch import scratch_checkout, tidy, without
+from b2m.host.checkouts.scratch import replaced, scratch_checkout, tidy, without
 from b2m.host.checkouts.setup import SetupFailed
 from b2m.host.gates.gates import Gates
 from b2m.host.project.base import diff_since, find_base, is_null
 from b2m.host.project.environment import refuse_reentry
 from b2m.host.project.project import Project, Where
 from b2m.kernel.gates.checks import GateResult
-from b2m.kernel.gates.gate_files import holders
-from b2m.kernel.guard.weakness import by_reading, finding, work_of
+from b2m.kernel.gates.gate_files import gate_files
+from b2m.kernel.guard.breaking import broken
+from b2m.kernel.guard.diff import Diff
+from b2m.kernel.guard.weakness import by_reading, finding, possible_work, without_checks, work_of
 from b2m.kernel.map.map import Attempt
 from b2m.kernel.messages.errors import listed
 from b2m.kernel.records import globs
@@ -31,8 +33,8 @@ def audit(dir: Where = None, *, names: Sequence[str] = (), base: str | None = No
     chosen = chosen or [name for name in map_.contracts if name not in map_.deprecations]
     attempts = [map_.in_play[name][-1] for name in chosen if name in map_.in_play]
     since = None if base is None or is_null(base) else find_base(project.require_repository(), base, None)
-    if since:
-        diff = diff_since(project, since)
+    diff = diff_since(project, since) if since else None
+    if diff:
         added = diff.submitted.union(diff.published)
         chosen = [name for name in chosen if name in added]
         attempts = [attempt for attempt in diff.new_attempts() if attempt.contract in chosen]
@@ -41,18 +43,18 @@ def audit(dir: Where = None, *, names: Sequence[str] = (), base: str | None = No
     if attempts:
         with scratch_checkout(project) as scratch:
             ready = scratch.set_up(scratch.as_source())
-            ran = list(by_running(ready, attempts, repeat))
-            if since:
+            ran = list(by_running(ready, attempts, diff, repeat))
+            if since and diff:
                 findings += confirmed(ran, CheckedChange(diff, since, {}, scratch, scratch.as_source))
             else:
                 findings += (_doubted(ready, found) for found in ran)
     findings.sort(key=lambda found: (found.severity, found.contract, found.kind))
     errors = [f"{found.contract}: {found.message}" for found in findings if found.severity == "error"]
-    return Audit(len(chosen), findings, [*project.errors(), *errors])
+    return Audit(str(project.root), len(chosen), findings, [*project.errors(), *errors])
 
 
-def by_running(scratch: Project, attempts: Sequence[Attempt], repeat: int = 1) -> Iterator[Finding]:
-    """Run the gates of some submissions in a scratch checkout, first with their work and then without it."""
+def by_running(scratch: Project, attempts: Sequence[Attempt], diff: Diff | None, repeat: int = 1) -> Iterator[Finding]:
+    """Run the gates of some submissions in a scratch checkout, first as they are and then as `by_breaking` does."""
     wanted = dict.fromkeys(attempt.contract for attempt in attempts)
     names = [name for name in wanted if name in scratch.map.contracts]
     for name in wanted.keys() - names:
@@ -71,18 +73,58 @@ def by_running(scratch: Project, attempts: Sequence[Attempt], repeat: int = 1) -
             yield finding(name, "inconclusive", f"Its gate is red in a scratch checkout.\n{rounds[0][name].output}")
         else:
             yield finding(name, "inconclusive", "Its gate is red while its imports are Open. Audit it once they close.")
-    yield from hollow(scratch, [attempt for attempt in attempts if attempt.contract in green])
+    yield from by_breaking(scratch, [attempt for attempt in attempts if attempt.contract in green], diff)
 
 
-def hollow(scratch: Project, attempts: Sequence[Attempt]) -> Iterator[Finding]:
-    """Find the submissions whose gates, which pass in this scratch checkout, still pass without their work."""
+def by_breaking(scratch: Project, attempts: Sequence[Attempt], diff: Diff | None) -> Iterator[Finding]:
+    """Run gates that pass in this scratch checkout once without their work, and once with their gate files broken.
+
+    `diff` is the change that brings the submissions, if that is known.
+    """
     for attempt in attempts:
-        if not (work := _removable(scratch, attempt)):
-            yield finding(attempt.contract, "inconclusive", f"{attempt.key} lists no file that could be removed.")
-            continue
-        if _passes_without(scratch, attempt.contract, work):
+        yield from _hollow(scratch, attempt, diff)
+    for name in dict.fromkeys(attempt.contract for attempt in attempts):
+        yield from _deaf(scratch, name)
+
+
+def _hollow(scratch: Project, attempt: Attempt, diff: Diff | None) -> Iterator[Finding]:
+    name, remedy = attempt.contract, "List the files that do the work, or revise the gate."
+    if work := _listed_work(scratch, attempt):
+        if _passes_without(scratch, name, work):
             cause = f"Its gate still passes without the files of {attempt.key} ({listed(work)})."
-            yield finding(attempt.contract, "hollow", f"{cause} List the files that do the work, or revise the gate.")
+            yield finding(name, "hollow", f"{cause} {remedy}")
+        return
+    # The work could be any file, or the deleting of one.
+    with without(scratch, _any_work(scratch)), replaced(scratch, _deleted(scratch, diff)):
+        passes = _passes(scratch, name)
+    cause = f"{attempt.key} lists no work (tests and their settings do not count)."
+    if passes:
+        yield finding(name, "hollow", f"{cause} Its gate still passes without any of the project's code. {remedy}")
+    else:
+        yield finding(name, "inconclusive", f"{cause} Its gate needs some file, but which is not known.")
+
+
+def _deleted(scratch: Project, diff: Diff | None) -> dict[str, bytes]:
+    """The work that a change deletes, as it was. A file that has given way to a folder cannot come back."""
+    changes = diff.changes if diff else {}
+    blobs = {path: change.blob for path, change in changes.items() if change.blob and not change.exists}
+    paths = [
+        path
+        for path in possible_work(scratch.map, sorted(blobs))
+        if not (changes[path].submodule or changes[path].opaque or (scratch.root / path).exists())
+    ]
+    return dict(zip(paths, scratch.require_repository().blobs(blobs[path] for path in paths), strict=True))
+
+
+def _deaf(scratch: Project, name: str) -> Iterator[Finding]:
+    if not (paths := gate_files(scratch.map.contracts[name]).among(scratch.files)):
+        return
+    with replaced(scratch, {path: broken(path, (scratch.root / path).read_bytes()) for path in paths}):
+        passes = _passes(scratch, name)
+    if passes:
+        cause = f"Its gate still passes once its tests are made to fail ({listed(paths)})."
+        remedy = "If the work silences them, undo that. If the command does not run or heed them, revise the gate."
+        yield finding(name, "deaf", f"{cause} {remedy}")
 
 
 def confirmed(findings: Sequence[Finding], change: CheckedChange) -> list[Finding]:
@@ -96,7 +138,7 @@ def _acts_through_setup(change: CheckedChange, name: str) -> bool:
         return False
     project = change.check_out()
     attempts = [attempt for attempt in change.diff.new_attempts() if attempt.contract == name]
-    for work in [_removable(project, attempt) for attempt in attempts]:
+    for work in [_listed_work(project, attempt) or _any_work(project) for attempt in attempts]:
         try:
             project = put_back(change, Edits([path for path in work if path in change.diff.changes], {}))
         except SetupFailed:  # That shows nothing about the gate.
@@ -109,21 +151,28 @@ def _acts_through_setup(change: CheckedChange, name: str) -> bool:
 def _doubted(scratch: Project, found: Finding) -> Finding:
     """With no base to set up, a gate cannot be called hollow if `setup` has read some of its work."""
     if found.kind == "hollow":
-        work = _removable(scratch, scratch.map.in_play[found.contract][-1])
+        work = _listed_work(scratch, scratch.map.in_play[found.contract][-1])
         if read := globs.select(scratch.map.settings.setup_inputs or (), work):
             cause = f"Its gate passes without its files, but `setup` has already read {listed(read)}."
             return finding(found.contract, "inconclusive", f"{cause} Pass --base with a commit from before the work.")
     return found
 
 
-def _removable(scratch: Project, attempt: Attempt) -> list[str]:
-    work = work_of(scratch.followed_map, scratch.follow(attempt), scratch.files)
-    gates = holders(scratch.map.contracts.values(), work)
-    return [path for path in work if path not in gates]
+def _listed_work(scratch: Project, attempt: Attempt) -> list[str]:
+    return without_checks(scratch.map, work_of(scratch.followed_map, scratch.follow(attempt), scratch.files))
+
+
+def _any_work(scratch: Project) -> list[str]:
+    return possible_work(scratch.map, scratch.files_and_links())
 
 
 def _passes_without(scratch: Project, name: str, work: list[str]) -> bool:
-    with without(scratch, work), tidy(scratch):
+    with without(scratch, work):
+        return _passes(scratch, name)
+
+
+def _passes(scratch: Project, name: str) -> bool:
+    with tidy(scratch):
         return _run(scratch, name)[name].ok
 
 

@@ -90,13 +90,13 @@ def test_amendments_need_a_fresh_label(box, workflow, event, allowed):
     done = run(box, steps(workflow)["Guard the map"], BASE="HEAD^1", **labelled | event)
     assert done.stdout.split() == ["check-immutability", "HEAD^1"] + ["--allow-amendments"] * allowed
     assert done.returncode == 1
-    verify = steps(workflow)["Verify"]
-    assert (steps(workflow)["Guard the map"]["id"], verify["env"]["CONSENT"]) == (
-        "guard",
-        "${{ steps.guard.outputs.consent }}",
-    )
-    done = run(box, verify, BASE="HEAD^1", CONSENT=box.get(box.home / "output").strip().removeprefix("consent="))
-    assert done.stdout.split() == ["verify", "--no-cache", "--base", "HEAD^1"] + ["--allow-amendments"] * allowed
+
+    *consenting, audit = list(steps(workflow).values())[-3:]
+    assert steps(workflow)["Guard the map"]["id"] == "guard"
+    assert {step["env"]["CONSENT"] for step in consenting} == {"${{ steps.guard.outputs.consent }}"}
+    consent, flag = box.get(box.home / "output").strip().removeprefix("consent="), " --allow-amendments" * allowed
+    later = [run(box, step, BASE="B", CONSENT=consent).stdout.strip() for step in [*consenting, audit]]
+    assert later == [f"check-immutability B{flag}", f"verify --no-cache --base B{flag}", "audit --base B"]
 
 
 @pytest.mark.parametrize("source", ["", "b2m", "b2m==1.0", "/home/me/b2m"])

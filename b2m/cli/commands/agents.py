@@ -48,7 +48,7 @@ def frame(json: bool, **arguments: Any) -> None:
 def land(json: bool, **arguments: Any) -> None:
     """Merge a change into the main branch, if it passes every check.
 
-    The merge is made in a scratch checkout, and must pass check-immutability, verify --base and the hollow audit.
+    The merge is made in a scratch checkout, and must pass check-immutability, verify --base and the audit.
     """
     from b2m.ops.merge_queue.land import land
 

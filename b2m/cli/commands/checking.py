@@ -83,10 +83,11 @@ def check_immutability(json: bool, **arguments: Any) -> None:
 def audit(json: bool, **arguments: Any) -> None:
     """Find weak statements, such as gates that pass without the work.
 
-    Gates run in a scratch checkout, so the working tree is never touched. Exits 1 on a hollow or a flaky gate.
+    Gates run in a scratch checkout, so the working tree is never touched. Exits 1 on a hollow, deaf or flaky gate.
     """
     from b2m.ops.audit import audit
 
     with output.spinner():
         result = audit(**arguments)
-    output.report(result, views.audit, json, not result.errors)
+    with github.annotated(result, json):
+        output.report(result, views.audit, json, not result.errors)

@@ -6,18 +6,18 @@ from contextlib import contextmanager
 
 import click
 
-from b2m.kernel.results import Comparison, Verification
+from b2m.kernel.results import Audit, Comparison, Verification
 
 
 @contextmanager
-def annotated(report: Comparison | Verification, json: bool) -> Iterator[None]:
+def annotated(report: Audit | Comparison | Verification, json: bool) -> Iterator[None]:
     """Add GitHub's annotations to a report, and keep its runner from obeying commands in what the block prints."""
     if os.environ.get("GITHUB_ACTIONS") != "true":
         yield
         return
     from b2m.views.ci import github
 
-    heading, notes = github.of_comparison(report) if isinstance(report, Comparison) else github.of_verification(report)
+    heading, notes = github.of(report)
     workspace = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or report.dir)
     for annotation in github.annotations(notes, os.path.relpath(report.dir, workspace)):
         click.echo(annotation.encode(), err=json)

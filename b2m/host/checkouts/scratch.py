@@ -218,6 +218,23 @@ def without(project: Project, paths: Iterable[str]) -> Iterator[None]:
         delete(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(place, path)
+        # A tool that goes by times must not take what it built meanwhile for up to date.
+        os.utime(path, follow_symlinks=False)
+
+
+@contextmanager
+def replaced(project: Project, contents: Mapping[str, bytes]) -> Iterator[None]:
+    """Give files of a scratch checkout other contents, or make them, for the length of the block."""
+    project.refuse_links_out(map(posixpath.dirname, contents))
+    modes = {path: (project.root / path).stat().st_mode for path in contents if (project.root / path).exists()}
+    with without(project, modes), tidy(project):
+        for path, content in contents.items():
+            file = project.root / path
+            delete(file)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+            file.chmod(modes.get(path, 0o644))
+        yield
 
 
 def _untracked(project: Project) -> set[str]:

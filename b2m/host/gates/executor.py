@@ -99,10 +99,11 @@ class LocalExecutor:
                 notes.append(_SETUP_NOTE)
             notes += _scripts_with_crlf(check, self._root)
         printed = outcome.output
-        if report and not ok and not printed.strip():
+        if report and not ok:
             from b2m.host.gates.junit import failures
 
-            printed = failures(report)
+            if unseen := failures(report, printed):
+                printed = f"{printed.rstrip()}\n{unseen}".lstrip("\n")
         parts = (outcome.stdout, printed, *(f"b2m: {note}\n" for note in notes))
         output = "".join(part if part.endswith("\n") or not notes else f"{part}\n" for part in parts if part)
         tests = None
@@ -135,5 +136,10 @@ def _objections(check: Check, report: Path | None, outcome: Finished, value: flo
 
         if why := shortfall(report, check.min_tests):
             yield f"the command exited 0, but {why}."
+    elif outcome.output and not outcome.is_cut and not check.may_run_no_test:
+        from b2m.kernel.gates.summaries import ran_no_test
+
+        if ran_no_test(outcome.output):
+            yield "the command exited 0, but its runner says that it ran no test, or skipped them all."
     if check.measures and value is None:
         yield "the last line of its stdout must be a number, and is not."

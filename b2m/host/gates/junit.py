@@ -1,9 +1,12 @@
-"""Reading the JUnit report that a gate left at `$B2M_REPORT`."""
+"""Reading the JUnit report that a gate left at `$B2M_REPORT`: one file, or a folder of them."""
 
+import re
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
-from xml.etree.ElementTree import ParseError, iterparse
+from xml.etree.ElementTree import Element, ParseError, iterparse
+
+from msgspec import Struct, field
 
 from b2m.kernel.gates.checks import Verdict
 
@@ -12,16 +15,33 @@ _MOST_FAILURES = 5
 _MOST_CHARACTERS = 1500
 
 
+class _Unreadable(Exception):
+    """Its text says what the command left in place of a report."""
+
+
+class _Case(Struct, frozen=True):
+    """One `<testcase>`. `message` and `detail` are the short and the long account of its failure."""
+
+    group: str
+    name: str
+    verdict: Verdict
+    message: str = ""
+    detail: str = ""
+
+
+class _Report(Struct):
+    """`totals` counts tests, which `cases` may outnumber. It also has those that never finished."""
+
+    cases: list[_Case] = field(default_factory=list)
+    totals: Counter[str] = field(default_factory=Counter)
+
+
 def shortfall(report: Path, min_tests: int | None) -> str | None:
     """Why a report does not show a pass, or None if it does."""
-    if not report.is_file():
-        return "left no report at $B2M_REPORT, so its tests did not run to the end"
-    if report.stat().st_size > MAX_REPORT_BYTES:
-        return "left a report at $B2M_REPORT that is over 100 MB, the limit"
     try:
-        tests = _count(report)
-    except (ParseError, ValueError, LookupError, OSError) as error:
-        return f"left a report at $B2M_REPORT that is not JUnit XML ({error})"
+        tests = _read(report).totals
+    except _Unreadable as fault:
+        return str(fault)
     if tests["failed"]:
         return "its report holds a failure or an error"
     if tests["unfinished"]:
@@ -34,63 +54,105 @@ def shortfall(report: Path, min_tests: int | None) -> str | None:
 
 
 def cases(report: Path) -> dict[str, Verdict]:
-    """Each test of a report, or of a folder of them, as `classname::name`. Empty if there is none to read.
+    """Each test of a report as `classname::name`. Empty if there is none to read.
 
     Tests that share a name get the worst of their verdicts.
     """
     found: dict[str, Verdict] = {}
-    try:
-        for path in sorted(report.rglob("*.xml")) if report.is_dir() else [report]:
-            for _, case in iterparse(path):
-                if _local(case.tag) == "testcase" and case.get("name") is not None:
-                    name = "::".join(filter(None, (case.get("classname"), case.get("name"))))
-                    parts = {_local(part.tag) for part in case}
-                    skipped = "skipped" in parts or case.get("status") in ("notrun", "disabled", "skipped")
-                    if parts & {"failure", "error"}:
-                        found[name] = "failed"
-                    elif found.get(name, "passed") == "passed":
-                        found[name] = "skipped" if skipped else "passed"
-                    case.clear()
-    except (ParseError, ValueError, LookupError, OSError):
-        return {}  # `shortfall` says why.
+    for case in _cases(report):
+        name = "::".join(filter(None, (case.group, case.name)))
+        if case.verdict == "failed" or found.get(name, "passed") == "passed":
+            found[name] = case.verdict
     return found
 
 
-def failures(report: Path) -> str:
-    """The first failed tests, in the report's words. Some runners print nothing while they write one."""
-    found: list[str] = []
-    with suppress(ParseError, ValueError, LookupError, OSError):
-        if not report.is_file() or report.stat().st_size > MAX_REPORT_BYTES:
-            return ""
-        with report.open("rb") as file:
-            for case in (element for _, element in iterparse(file) if _local(element.tag) == "testcase"):
-                if faults := [part for part in case if _local(part.tag) in ("failure", "error")]:
-                    why = (faults[0].text or "").strip() or faults[0].get("message", "")
-                    found.append(f"FAILED {case.get('name')}\n{why}"[:_MOST_CHARACTERS].rstrip() + "\n")
-                if len(found) == _MOST_FAILURES:
-                    break
-                case.clear()
-    return "".join(found)
+def failures(report: Path, printed: str) -> str:
+    """The first failed tests in the report's words, but for those that the runner has `printed` itself."""
+    unseen = [
+        case
+        for case in _cases(report)
+        if case.verdict == "failed"
+        if not (case.message and case.name in printed and case.message.partition("\n")[0] in printed)
+    ]
+    shown = [f"FAILED {case.name}\n{case.detail or case.message}" for case in unseen[:_MOST_FAILURES]]
+    if more := len(unseen) - len(shown):
+        shown.append(f"... and {more:,} more failed.")
+    return "".join(text[:_MOST_CHARACTERS].rstrip() + "\n" for text in shown)
 
 
-def _count(report: Path) -> Counter[str]:
-    tests: Counter[str] = Counter()
-    with report.open("rb") as file:
-        for _, element in iterparse(file):
-            tag = _local(element.tag)
-            if tag in ("failure", "error"):
-                tests["failed"] += 1
-            elif tag in ("testsuite", "testsuites"):
-                tests["failed"] += sum(int(element.get(kind) or 0) > 0 for kind in ("failures", "errors"))
-            elif tag == "testcase" and element.get("name") is None:
-                # This is all that pytest writes of a test that ends the session.
-                tests["unfinished"] += 1
-            elif tag == "testcase":
-                # GoogleTest and CTest mark a skip in an attribute.
-                not_run = element.get("status") in ("notrun", "disabled", "skipped")
-                tests["skipped" if not_run or any(_local(part.tag) == "skipped" for part in element) else "passed"] += 1
-                element.clear()
-    return tests
+def _cases(report: Path) -> list[_Case]:
+    try:
+        return _read(report).cases
+    except _Unreadable:
+        return []  # `shortfall` says why.
+
+
+def _read(report: Path) -> _Report:
+    whole = _Report()
+    try:
+        files = [file for file in (sorted(report.rglob("*.xml")) if report.is_dir() else [report]) if file.is_file()]
+        if not files:
+            raise _Unreadable("left no report at $B2M_REPORT, so its tests did not run to the end")
+        if sum(file.stat().st_size for file in files) > MAX_REPORT_BYTES:
+            raise _Unreadable("left a report at $B2M_REPORT that is over 100 MB, the limit")
+        for part in map(_read_file, files):
+            whole.cases += part.cases
+            whole.totals += part.totals
+    except (ParseError, ValueError, LookupError, OSError) as error:
+        raise _Unreadable(f"left a report at $B2M_REPORT that is not JUnit XML ({error})") from None
+    return whole
+
+
+def _read_file(file: Path) -> _Report:
+    """Some runners write a `<testcase>` with no fault in it for what never passed. Their own counts give it away."""
+    found, totals = list[_Case](), Counter[str]()
+    stated: Counter[str] = Counter()
+    for tag, element in _elements(file):
+        if tag in ("failure", "error"):
+            totals["failed"] += 1
+        elif tag in ("testsuite", "testsuites"):
+            totals["failed"] += sum(int(element.get(kind) or 0) > 0 for kind in ("failures", "errors"))
+            if (count := element.get("tests", "")).isdecimal():
+                stated[tag] += int(count)
+        elif tag == "comment" and (passes := re.fullmatch(r" pass (\d+) ", element.text or "")):
+            stated["passes"] = int(passes[1])
+        elif tag == "testcase" and element.get("name") is None:
+            # This is all that pytest writes of a test that ends the session.
+            totals["unfinished"] += 1
+        elif tag == "testcase":
+            found.append(_case(element))
+            totals[found[-1].verdict] += 1
+            element.clear()
+
+    if "passes" in stated:
+        # Node writes one for an empty `describe`.
+        totals["passed"] = min(totals["passed"], stated["passes"])
+    elif "testsuites" in stated:
+        # Jest writes one for a `todo`.
+        todo = max(0, len(found) - stated["testsuites"])
+        totals.update(passed=-todo, skipped=todo)
+    elif "testsuite" in stated:
+        # pytest writes one for each failed try of a test that it runs again.
+        repeats = len(found) - len({(case.group, case.name) for case in found})
+        totals["passed"] -= min(repeats, max(0, len(found) - stated["testsuite"]))
+    return _Report(found, totals)
+
+
+def _case(element: Element) -> _Case:
+    group, name = element.get("classname", ""), element.get("name", "")
+    parts = {_local(part.tag): part for part in element}
+    if (fault := parts.get("failure", parts.get("error"))) is not None:
+        return _Case(group, name, "failed", fault.get("message", "").strip(), (fault.text or "").strip())
+    # GoogleTest and CTest mark a skip in an attribute.
+    skipped = "skipped" in parts or element.get("status") in ("notrun", "disabled", "skipped")
+    return _Case(group, name, "skipped" if skipped else "passed")
+
+
+def _elements(file: Path) -> Iterator[tuple[str, Element]]:
+    """Each element and comment as it ends, after its kind."""
+    with file.open("rb") as source:
+        for event, element in iterparse(source, ("end", "comment")):
+            yield "comment" if event == "comment" else _local(element.tag), element
 
 
 def _local(tag: str) -> str:

@@ -1,7 +1,7 @@
 """A project on the disk: its records, its map, its files and its git repository."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -109,11 +109,17 @@ class Project:
     @cached_property
     def files(self) -> list[str]:
         """The project's files in order, without those that git ignores."""
-        if not (repository := self.repository):
-            return sorted(_walk(self.root))
+        return self._listed(os.path.isfile) if self.repository else sorted(_walk(self.root))
+
+    def files_and_links(self) -> list[str]:
+        """`files`, with the links that lead to a folder or to nothing. It needs a repository."""
+        return self._listed(lambda path: os.path.isfile(path) or os.path.islink(path))
+
+    def _listed(self, is_wanted: Callable[[str], bool]) -> list[str]:
+        repository = self.require_repository()
         prefix = repository.prefix
         inside = {path.removeprefix(prefix) for path in Listing(repository).paths if path.startswith(prefix)}
-        return sorted(path for path in inside if os.path.isfile(f"{self.root}/{path}"))
+        return sorted(path for path in inside if is_wanted(f"{self.root}/{path}"))
 
     def text(self, path: str, most: int) -> str | None:
         """One of the project's files, or None. Of a long one, just enough to show that it is longer than `most`."""

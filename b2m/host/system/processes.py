@@ -45,13 +45,17 @@ class Command(Struct, frozen=True):
 
 
 class Finished(Struct, frozen=True):
-    """`exit_code` is None if the shell could not start. `output` is stderr alone when `stdout` was split off."""
+    """`exit_code` is None if the shell could not start. `output` is stderr alone when `stdout` was split off.
+
+    `is_cut` says that the middle of what it printed was left out.
+    """
 
     exit_code: int | None
     timed_out: bool
     seconds: float
     output: str
     stdout: str = ""
+    is_cut: bool = False
 
     @property
     def ok(self) -> bool:
@@ -142,7 +146,8 @@ class _Process:
         if self.exit_signal is not None:
             os.close(self.exit_signal)
         *stdout, output = (capture.text() for capture in self.captures)
-        return Finished(self.exit_code, self.signalled, seconds, output, "".join(stdout))
+        is_cut = any(capture.dropped for capture in self.captures)
+        return Finished(self.exit_code, self.signalled, seconds, output, "".join(stdout), is_cut)
 
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):

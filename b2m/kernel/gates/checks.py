@@ -16,6 +16,7 @@ class Check(Struct, frozen=True, gc=False):
     """A gate or a law, reduced to what is needed to run it. It knows nothing of the map.
 
     `lists_tests` asks for `GateResult.tests`. `holdout` is the command that is to follow a pass. Executors ignore it.
+    A law `may_run_no_test`, and a gate may not.
     """
 
     command: str
@@ -26,6 +27,7 @@ class Check(Struct, frozen=True, gc=False):
     measures: bool = False
     lists_tests: bool = False
     holdout: str | None = None
+    may_run_no_test: bool = False
 
     @property
     def wants_report(self) -> bool:
@@ -61,7 +63,7 @@ class LawResult(Struct, frozen=True):
 def check_of(record: Contract | Law, settings: Settings) -> Check:
     timeout = record.timeout or settings.timeout
     if isinstance(record, Law):
-        return Check(record.check, timeout, measures=record.is_measured)
+        return Check(record.check, timeout, measures=record.is_measured, may_run_no_test=True)
     return Check(record.acceptance, timeout, record.workdir, record.min_tests, record.env, holdout=record.holdout)
 
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -13,14 +14,21 @@ from b2m.kernel.records.types import Contract, Law
 
 _TOKEN = re.compile(r"""#[^\n]*|(?:[^\s;&|<>()`'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[<>]+&?|[;&|()`\n]""", re.DOTALL)
 _QUOTED = re.compile(r"""\\(.)|'([^']*)'|"((?:[^"\\]|\\.)*)\"""", re.DOTALL)
-_TEST_LIKE = re.compile(r"(^|/)(acceptance|tests?)(/|$)|(^|/)test_[^/]*$|(_test|\.test|\.spec)\.[^/]*$")
+_TEST_LIKE = re.compile(
+    r"(^|/)(acceptance|[Tt]ests?|spec|__tests__)(/|$)|(^|/)test_[^/]*$|([._](test|spec)|\.cy)\.[^/]*$"
+)
+_BUILT = re.compile(r"(^|/)(_?build|cmake-build[^/]*|dist|out|target)/")
+_GO_PACKAGE = re.compile(r"\.\.?(/.*)?")
 _SURELY_A_PATH = re.compile(r"/|\.[a-z]{1,4}$")
 _MODULE = re.compile(r"((?:[\w./]*?[./])??test_\w+)(\.[A-Z][\w.]*)?")
 _CARGO_TEST = re.compile(r"\s--test[ =]([\w-]{1,200})(?![^\s;&|)'\"])")
 _NOT_THE_PROGRAM = re.compile(r"\w+=|(!|\{|if|then|else|do|while|exec|time)$")
 _SHELL_SCRIPT_NEXT = re.compile(r"(^|[ /])(ba|da|z)?sh( -\S+| pipefail)* -[a-z]*c$")
-# The word after one of these options is something that a run writes or leaves out.
-_NO_INPUT_NEXT = re.compile(r"-k|--(junit-?xml|ignore(-glob)?|deselect|exclude|basetemp|output(File)?|.*-destination)")
+# The word after one of these options is a filter, or something that a run writes, builds or leaves out.
+_NO_INPUT_NEXT = re.compile(
+    r"-k|-run|-cover(pkg|profile)|--(junit-?xml|ignore(-glob)?|deselect|exclude|basetemp|output(File)?|.*-destination"
+    r"|test-dir|tests|filter|(test-)?reporter)"
+)
 # To these, `test` is a subcommand or a target, whether or not a folder has that name.
 _TASK_RUNNERS = frozenset(
     {
@@ -36,7 +44,11 @@ _TASK_RUNNERS = frozenset(
         "just",
         "mix",
         "mvn",
+        "mvnw",
         "gradle",
+        "gradlew",
+        "sbt",
+        "swift",
         "dotnet",
     }
 )
@@ -78,7 +90,7 @@ def gate_files(record: Contract | Law) -> GateFiles:
 
 def holders(records: Iterable[Contract | Law], paths: Sequence[str]) -> dict[str, list[Contract | Law]]:
     """Each of the sorted `paths` that is a gate file, with the records that have it."""
-    any_tests = any(re.search("test|spec|acceptance", path) for path in paths)
+    any_tests = any(re.search(r"[Tt]est|spec|acceptance|\.cy\.", path) for path in paths)
     finder = Finder(paths)
     found: dict[str, list[Contract | Law]] = {}
     for record in records:
@@ -94,7 +106,8 @@ def _named_tests(command: str, workdir: str) -> GateFiles:
     found: dict[str, bool] = {}
     for path in dict.fromkeys(_paths(command, workdir)):
         if _TEST_LIKE.search(path):
-            found[_glob(path)] = bool(_SURELY_A_PATH.search(posixpath.relpath(f"/{path}", f"/{workdir}")))
+            is_path = _SURELY_A_PATH.search(posixpath.relpath(f"/{path}", f"/{workdir}"))
+            found[_glob(path)] = bool(is_path) and not _BUILT.search(path)
         # `python -m unittest tests.test_add` names a file too.
         if module := _MODULE.fullmatch(path):
             found.setdefault(_glob(module[1].replace(".", "/") + ".py"), False)
@@ -102,7 +115,20 @@ def _named_tests(command: str, workdir: str) -> GateFiles:
     for name in _CARGO_TEST.findall(command) if "cargo " in command else ():
         for path in filter(None, (_path(f"tests/{name}{ending}", workdir) for ending in (".rs", ""))):
             found.setdefault(_glob(path), False)
+    for path in _go_tests(command, workdir) if "go test" in command else ():
+        found.setdefault(_glob(path), False)
     return GateFiles(tuple(found), tuple(glob for glob, sure in found.items() if sure))
+
+
+def _go_tests(command: str, workdir: str) -> Iterator[str]:
+    """The tests of the packages that `go test` is given, which lie among their code."""
+    for folder, words in _commands(command, workdir):
+        if ("go", "test") in pairwise(words):
+            named = (word for before, word in pairwise(words) if not _NO_INPUT_NEXT.fullmatch(before))
+            packages = [word for word in named if _GO_PACKAGE.fullmatch(word) or word.endswith((".go", "/..."))]
+            for package in packages or ["."]:
+                if _GO_PACKAGE.fullmatch(package) and not package.endswith(".go") and (path := _path(package, folder)):
+                    yield posixpath.normpath(f"{path}/{'**/' if package.endswith('/...') else ''}*_test.go")
 
 
 def _glob(path: str) -> str:
@@ -114,30 +140,43 @@ def _unquoted(quoted: re.Match[str]) -> str:
     return quoted[1] or quoted[2] or re.sub(r'\\(["\\])', r"\1", quoted[3] or "")
 
 
-def _paths(command: str, folder: str, nesting: int = 0) -> Iterator[str]:
+def _paths(command: str, workdir: str) -> Iterator[str]:
     """Every word of a shell command that could be a path, relative to the project."""
+    for folder, words in _commands(command, workdir):
+        before: list[str] = []
+        for word in words:
+            if len(folder) + len(word) < _LONGEST_PATH and _may_be_input(word, before):
+                yield from filter(None, (_path(choice, folder) for choice in _braces_expanded(word)))
+            if before or not _NOT_THE_PROGRAM.match(word):
+                before.append(word)
+
+
+def _commands(script: str, folder: str, nesting: int = 0) -> Iterator[tuple[str, list[str]]]:
+    """The words of each simple command in a shell script, after the folder in which it runs."""
     words: list[str] = []
-    outer_folders, previous = [], ""
-    for token in _TOKEN.findall(command.replace("\\\n", "")):
+    outer_folders, previous, program = [], "", ""
+    for token in [*_TOKEN.findall(script.replace("\\\n", "")), "\n"]:
         redirected, previous = previous.startswith(">"), token
+        if token in ";&|()`\n":
+            yield folder, words
+            words, program = [], ""
         if token == "(":
             outer_folders.append(folder)
         elif token == ")" and outer_folders:
             folder = outer_folders.pop()
-        if token in ";&|()`\n":
-            words = []
         if token[0] in ";&|()`\n<>#" or redirected:
             continue
         word = _QUOTED.sub(_unquoted, token)
-        if words[:1] == ["cd"]:
+        if program == "cd":
             folder = posixpath.join(folder, word)[:_LONGEST_PATH]
         elif _SHELL_SCRIPT_NEXT.search(" ".join(words[-4:])):
             if nesting < _MOST_NESTING:
-                yield from _paths(word, folder, nesting + 1)
-        elif len(folder) + len(word) < _LONGEST_PATH and _may_be_input(word, words):
-            yield from filter(None, (_path(choice, folder) for choice in _braces_expanded(word)))
-        if words or not _NOT_THE_PROGRAM.match(word):
+                yield from _commands(word, folder, nesting + 1)
+            words.append("")
+        else:
             words.append(word)
+        if not program and not _NOT_THE_PROGRAM.match(word):
+            program = word
 
 
 def _may_be_input(word: str, before: list[str]) -> bool:
@@ -145,7 +184,8 @@ def _may_be_input(word: str, before: list[str]) -> bool:
     if not before:
         return "/" in word or "=" in word
     start = before[:_MOST_BEFORE_TASK]
-    is_task = word in ("test", "tests", "acceptance") and not _TASK_RUNNERS.isdisjoint(start) and "--" not in start
+    runs_tasks = not _TASK_RUNNERS.isdisjoint(map(posixpath.basename, start)) and "--" not in start
+    is_task = runs_tasks and word in ("test", "tests", "acceptance")
     return not is_task and not _NO_INPUT_NEXT.fullmatch(before[-1])
 
 
@@ -159,8 +199,9 @@ def _path(word: str, folder: str) -> str | None:
     option, equals, value = word.partition("=")
     if equals and re.fullmatch(r"[\w-]+", option):
         # These name what a run writes or leaves out, not what it reads.
-        word = "" if re.search(r"(?i)out|report|junit|ignore|deselect|cov|path", option) else value
-    word = re.sub(r"^\$\{?PWD\}?/|::.*|/\.\.\.$", "", word)
+        word = "" if re.search(r"(?i)out|report|junit|ignore|deselect|cov|path|test-dir|filter", option) else value
+    # After a file's name, `::test_x`, `:12` or `[1:2]` picks one of its tests.
+    word = re.sub(r"^\$\{?PWD\}?/|::.*|(:\d+)+$|(?<=\.rb)\[[\d:,]+\]$|/\.\.\.$", "", word)
     if not word or word.startswith("-") or re.search(r"[$\n]|://", word):
         return None
     path = posixpath.normpath(posixpath.join(folder, word))

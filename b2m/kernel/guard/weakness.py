@@ -4,10 +4,13 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
-from b2m.kernel.gates.gate_files import gate_files
+from b2m.kernel.gates.gate_files import gate_files, holders
+from b2m.kernel.guard.manifests import is_manifest
+from b2m.kernel.guard.test_side import TestSide
 from b2m.kernel.map.map import Attempt, Map
 from b2m.kernel.messages.errors import command
 from b2m.kernel.records import globs
+from b2m.kernel.records.paths import SETTINGS
 from b2m.kernel.results import Finding, Weakness
 
 _NAME = r"""`[^`]*`|"[^"]*"|'[^']*'|\b(?:named|called) \S+|\S*(?:[a-z][A-Z]|\w[_/.]\w|\(\))\S*|(?<= )[A-Z]\w*"""
@@ -30,7 +33,7 @@ _PRESENCE_TEST = re.compile(
 
 
 def finding(contract: str, kind: Weakness, message: str) -> Finding:
-    return Finding(contract, kind, "error" if kind in ("hollow", "flaky") else "warning", message)
+    return Finding(contract, kind, "error" if kind in ("hollow", "deaf", "flaky") else "warning", message)
 
 
 def criterion_is_name_only(text: str) -> bool:
@@ -74,3 +77,21 @@ def work_of(map_: Map, attempt: Attempt, files: Sequence[str]) -> list[str]:
     return sorted(
         {path for each in attempts for entry in each.files for path in globs.within(files, posixpath.normpath(entry))}
     )
+
+
+def without_checks(map_: Map, paths: Sequence[str]) -> list[str]:
+    """Those of the sorted `paths` that can count as work: no gate file does, and nothing on the test side."""
+    side, gates = TestSide(map_), holders(map_.contracts.values(), paths)
+    return [path for path in paths if path not in gates and path not in side]
+
+
+def possible_work(map_: Map, paths: Sequence[str]) -> list[str]:
+    """Those of the sorted `paths` that stand for the work of a submission which lists none.
+
+    Manifests are left out, as a runner that cannot start without one would pass for a gate that needs the work.
+    """
+    return [
+        path
+        for path in without_checks(map_, paths)
+        if not (path.startswith(("contracts/", "impl/", "laws/", "../")) or path == SETTINGS or is_manifest(path))
+    ]

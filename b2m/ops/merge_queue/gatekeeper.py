@@ -22,7 +22,7 @@ from b2m.kernel.records import globs
 from b2m.kernel.records.paths import kind_at
 from b2m.kernel.results import Verification
 from b2m.kernel.status import Standing, derive, structural
-from b2m.ops.audit import by_running, confirmed, hollow
+from b2m.ops.audit import by_breaking, by_running, confirmed
 from b2m.ops.check_immutability import compare
 from b2m.ops.judge import shortfall
 from b2m.ops.merge_queue import holdout
@@ -105,7 +105,7 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     blamed = _blamed(project, diff, baseline, standing)
     failures = [f'The gate of "{name}" fails with this change.\n{report.gates[name].output}' for name in sorted(blamed)]
     change = CheckedChange(diff, base, report.gates, scratch, partial(scratch.at, head))
-    if errors := [*report.errors, *failures] or _hollow(project, change):
+    if errors := [*report.errors, *failures] or _audited(project, change):
         return Rejected(errors)
     if not policy.allow_amendments and (found := never_red(project, diff)):
         return Rejected(list(map(str, found)))
@@ -219,13 +219,14 @@ def _closed(project: Project, diff: Diff, baseline: Baseline, now: Standing, unc
     return sorted(now.done() - (baseline.not_disproved(before) - touched))
 
 
-def _hollow(project: Project, change: CheckedChange) -> list[str]:
-    """Why the new submissions' gates do not need their work. Those of sketches have yet to be tried with it."""
+def _audited(project: Project, change: CheckedChange) -> list[str]:
+    """Why the new submissions' gates prove nothing. Those of sketches have yet to be tried as they are."""
     tried = [attempt for attempt in change.diff.new_attempts() if attempt.contract in change.results]
     sketches = [attempt for attempt in change.diff.new_attempts() if attempt.contract not in change.results]
-    findings = [*hollow(project, tried), *(by_running(project, sketches) if sketches else ())]
+    findings = list(by_breaking(project, tried, change.diff))
+    findings += by_running(project, sketches, change.diff) if sketches else ()
     suspects = [found for found in findings if found.severity == "error"]
-    errors = [f'"{found.contract}" is hollow. {found.message}' for found in confirmed(suspects, change)]
+    errors = [f'"{found.contract}" is {found.kind}. {found.message}' for found in confirmed(suspects, change)]
     if suspects and not errors:
         change.scratch.set_up(change.check_out())  # The checks that follow go on with `project`.
     return errors

@@ -6,7 +6,8 @@ from b2m.kernel.records.types import Contract, Law
 ADD, MUL, JS, SPEC, SH = "tests/test_add.py", "tests/test_mul.py", "test/a.test.mjs", "src/b.spec.ts", "acceptance/a.sh"
 SPACED, ROUTE, API, GO = "e2e/my case_test.py", "app/[id]/page.test.tsx", "api/tests/test_api.py", "pkg/sum_test.go"
 OTHERS = ["laws/size.sh", "package.json", "pkg/sum.go", "src/add.py", "src/contest.py", "test_top.py"]
-FILES = sorted([ADD, MUL, JS, SPEC, SH, SPACED, ROUTE, API, GO, *OTHERS])
+RUBY, JEST, CAPITAL, CYPRESS, ELIXIR = "spec/a_spec.rb", "src/__tests__/a.js", "Tests/a.sh", "e2e/a.cy.ts", "a_test.exs"
+FILES = sorted([ADD, MUL, JS, SPEC, SH, SPACED, ROUTE, API, GO, RUBY, JEST, CAPITAL, CYPRESS, ELIXIR, *OTHERS])
 
 
 def contract(command="true", **fields):
@@ -51,7 +52,28 @@ def contract(command="true", **fields):
         (f"npx playwright test {SPEC}", [SPEC]),
         ("yarn test", []),
         ("make test", []),
-        ("go test ./...", []),
+        ("go test ./...", [GO]),
+        ("go test ./pkg", [GO]),
+        ("CGO_ENABLED=0 go test -run Sum ./pkg/...", [GO]),
+        ("cd pkg && go test -v", [GO]),
+        ("go test", []),
+        ("go test -coverpkg ./... ./api", []),
+        ("go build ./pkg && go test ./api", []),
+        ("rspec spec", [RUBY]),
+        (f"bundle exec rspec {RUBY}:12", [RUBY]),
+        (f"rspec '{RUBY}[1:2]'", [RUBY]),
+        (f"mocha --reporter spec {JS}", [JS]),
+        (f"npx jest {JEST}", [JEST]),
+        (f"sh {CAPITAL}", [CAPITAL]),
+        (f"npx cypress run --spec {CYPRESS}", [CYPRESS]),
+        (f"mix test {ELIXIR}:12:20", [ELIXIR]),
+        ("ctest --test-dir build/tests", []),
+        ("ctest --test-dir=b/tests", []),
+        ("cd build/tests && ctest -R add", []),
+        ("cmake --build build && ./build/tests/test_add", []),
+        ("./gradlew test", []),
+        ("cd app && ./gradlew test --tests com.shop.test.sums", []),
+        ("./mvnw -q test", []),
         (f"go test {GO} pkg/sum.go", [GO]),
         ("go test ./tests/...", [ADD, MUL]),
         ("cargo test --test add", []),
@@ -79,6 +101,7 @@ def test_a_command_names_its_tests(command, found):
     files = gate_files(contract(command))
     assert files.among(FILES) == sorted(found)
     assert files.missing(FILES) == []
+    assert [path for path in FILES if holders([contract(command)], [path])] == sorted(found)
 
 
 @pytest.mark.parametrize(
