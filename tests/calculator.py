@@ -17,6 +17,7 @@ OBJECTIONS = {
     "gate": r'The gate of "\S+" fails',
     "law": r"law \S+ \(\w+\) violated",
     "hollow": r'"\S+" is hollow',
+    "deaf": r'"\S+" is deaf',
     "record": r"(contracts|impl|laws)/\S+\.json: ",
 }
 
