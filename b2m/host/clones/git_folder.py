@@ -6,6 +6,7 @@ Whatever ran in a clone may have written to this folder, so it is never mended. 
 import os
 import re
 import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -43,7 +44,7 @@ class Lender:
             (folder / name).mkdir(parents=True)
         (folder / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
         (folder / "HEAD").write_text(f"{head}\n")
-        (folder / "config").write_bytes(self.config)
+        (folder / "config").write_bytes(self.config + _disk_config(folder))
         for name in ("shallow", "info/attributes"):
             with suppress(FileNotFoundError):  # Each is optional.
                 shutil.copyfile(common / name, folder / name)
@@ -134,6 +135,16 @@ def exclude(lender: Lender, top: Path, paths: Iterable[str]) -> None:
     own = lender.repository.common_folder / "info/exclude"
     lines = ("\n/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?") for path in paths)
     (top / ".git/info/exclude").write_bytes((own.read_bytes() if own.is_file() else b"") + os.fsencode("".join(lines)))
+
+
+def _disk_config(folder: Path) -> bytes:
+    """What the disk of a new `.git` can do. The lender's may do less, as a Windows drive does under WSL."""
+    abilities = {
+        "core.filemode": not (folder / "HEAD").stat().st_mode & stat.S_IXUSR,
+        "core.ignorecase": (folder / "head").exists(),
+        "core.symlinks": True,
+    }
+    return "".join(_config_entry(key, str(value).lower()) for key, value in abilities.items()).encode()
 
 
 def _config_entry(key: str, value: str) -> str:

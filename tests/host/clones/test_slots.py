@@ -1,4 +1,4 @@
-"""The disk that slots take, and what frees it."""
+"""Slots and the disk that they lie on."""
 
 import os
 import subprocess
@@ -44,3 +44,13 @@ def test_work_is_kept_and_its_slot_freed_though_the_agent_locked_its_folders(box
     assert (box.root / "src/a").exists()
     box.run("cache", "clear")
     assert box.data("cache", "info")["slots"] == 0
+
+
+def test_a_slot_is_not_held_to_what_the_persons_disk_lacks(box):
+    box.put("Name")
+    box.contract("a", "./a.sh && test -L link && ls | grep -x name", serves=None)
+    box.commit()
+    for key, value in {"fileMode": "false", "symlinks": "false", "ignoreCase": "true"}.items():
+        box.git("config", f"core.{key}", value)
+    agent = "echo true > a.sh; chmod +x a.sh; ln -s a.sh link; git mv Name name"
+    assert box.data("run", "--attempts", 1, "--agent", agent)["closed"] == ["a"]
