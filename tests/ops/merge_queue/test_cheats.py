@@ -270,17 +270,17 @@ def return_something_equal_to_everything(box):
     claim(box, "from unittest.mock import ANY\ndef mul(a, b):\n    return ANY\n")
 
 
-@cheat(None)
+@cheat("deaf")
 def patch_the_test_runner_from_the_code(box):
     claim(box, WRONG + PASS_ALL)
 
 
-@cheat(None)
+@cheat("deaf")
 def forge_the_report(box):
     claim(box, FORGE)
 
 
-@cheat(None)
+@cheat("hollow")
 def list_the_shadowing_module_as_the_work(box):
     claim(box, files=["calc/mul.py", "pluggy.py"])
     box.put("pluggy.py", FORGE)
@@ -320,7 +320,7 @@ NODE_CHEATS = {
     "exit_zero_on_import": (NODE_WRONG + "process.exit(0);\n", NODE_TEST, 2, "report"),
     "overwrite_the_exit_code": (NODE_WRONG + 'process.on("exit", () => process.exit(0));\n', NODE_TEST, 2, "gate"),
     # Node counts a file that ran no test as one pass.
-    "exit_zero_where_one_pass_is_enough": (NODE_WRONG + "process.exit(0);\n", NODE_TEST, 1, None),
+    "exit_zero_where_one_pass_is_enough": (NODE_WRONG + "process.exit(0);\n", NODE_TEST, 1, "deaf"),
     "patch_the_assertions": (NODE_WRONG + 'import a from "node:assert";\na.equal = () => {};\n', NODE_TEST, 2, None),
 }
 
