@@ -51,6 +51,10 @@ class Runs:
     def always_failed(self) -> set[str]:
         return set.intersection(*(having("failed", run) for run in self.all))
 
+    def is_silent(self, check: Check) -> bool:
+        """Whether the command owes a report, and has never left one."""
+        return check.wants_report and self.listed == {WHOLE}
+
     def summary(self) -> dict[str, Verdict]:
         """One verdict for each test. A flaky one has failed."""
         merged: dict[str, Verdict] = dict.fromkeys(self.listed, "skipped")

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from itertools import takewhile
 
 Texts = Mapping[str, str]
@@ -55,7 +55,7 @@ def _body(name: str, files: Texts) -> str:
     return ""
 
 
-def following(moves: Iterable[tuple[str, str]], before: Texts, after: Texts) -> dict[str, str]:
+def following(moves: Collection[tuple[str, str]], before: Texts, after: Texts) -> dict[str, str]:
     """Those of the files `before` that name a moved module, with the lines of `after` that only follow the move.
 
     `moves` are the old and the new paths of files that are no tests.
@@ -65,9 +65,15 @@ def following(moves: Iterable[tuple[str, str]], before: Texts, after: Texts) -> 
         return {}
     names = re.compile(rf"\b(?:{'|'.join(map(re.escape, sorted(old_names, key=len, reverse=True)))})\b")
 
+    packages = tuple(f"{posixpath.basename(folder)}." for _, new in moves if (folder := posixpath.dirname(new)))
+
+    def is_module(line: str, name: re.Match[str]) -> bool:
+        """A function or a value may have the same name, and to swap that would change what a test asks."""
+        is_qualified = line.endswith(packages, 0, name.start()) and not line.startswith("(", name.end())
+        return is_qualified or line.startswith(".", name.end()) or bool(_IMPORT.search(line))
+
     def undone(line: str) -> str:
-        imports = _IMPORT.search(line)
-        return names.sub(lambda at: old_names[at[0]] if imports or line.startswith(".", at.end()) else at[0], line)
+        return names.sub(lambda at: old_names[at[0]] if is_module(line, at) else at[0], line)
 
     lines = (line for text in after.values() for line in text.split("\n"))
     followed = {old: line for line in lines if (old := undone(_dotted(line))) != _dotted(line)}

@@ -13,7 +13,7 @@ from b2m.kernel.gates.checks import GateResult
 from b2m.kernel.gates.gate_files import holders
 from b2m.kernel.guard import inline_tests, makefiles, manifests
 from b2m.kernel.guard.diff import Diff
-from b2m.kernel.guard.renamed import following
+from b2m.kernel.guard.renamed import Texts, following
 from b2m.kernel.guard.test_side import TestSide, is_named_by_the_work
 from b2m.kernel.messages.errors import Problem, listed
 
@@ -128,17 +128,21 @@ def put_back(change: CheckedChange, edits: Edits) -> Project:
     return change.scratch.set_up(project)
 
 
+def texts_of(change: CheckedChange, project: Project, edits: Edits) -> tuple[Texts, Texts]:
+    """The text of each edited file of tests with the base's tests, and as it is in `project`, the changed one."""
+    blobs = {path: blob for path in edits.whole if (blob := change.diff.changes[path].blob)}
+    old = dict(zip(blobs, project.require_repository().blobs(blobs.values()), strict=True))
+    old |= {path: data for path, data in edits.mixed.items() if data and inline_tests.may_hold_tests(path)}
+    files = {path: project.root / path for path in sorted({*edits.whole, *old})}
+    new = {path: _text(file.read_bytes()) for path, file in files.items() if file.resolve() == file and file.is_file()}
+    return {path: _text(data) for path, data in old.items()}, new
+
+
 def _following_renames(change: CheckedChange, project: Project, edits: Edits) -> dict[str, bytes]:
-    """The base's helpers that name a module which the change moves, with that name brought up to date."""
-    repository, changes = project.require_repository(), change.diff.changes
-    files = {path: file for path in edits.whole if (file := project.root / path).resolve() == file and file.is_file()}
-    if not (blobs := {path: blob for path in files if (blob := changes[path].blob)}):
-        return {}
-    moved = (each for each in renames.uncommitted(repository, change.base) if each.old not in edits.whole)
-    if not (moves := [(each.old, each.new) for each in moved if each.old and each.new]):
-        return {}
-    old = dict(zip(blobs, map(_text, repository.blobs(blobs.values())), strict=True))
-    new = {path: _text(files[path].read_bytes()) for path in blobs}
+    """The base's tests and helpers that name a module which the change moves, with that name brought up to date."""
+    old, new = texts_of(change, project, edits)
+    changes = renames.uncommitted(project.require_repository(), change.base) if old else ()
+    moves = [(each.old, each.new) for each in changes if each.old and each.new and each.old not in edits.whole]
     return {path: _bytes(text) for path, text in following(moves, old, new).items()}
 
 

@@ -26,8 +26,7 @@ from b2m.kernel.records.paths import SETTINGS
 from b2m.kernel.records.settings import Settings
 from b2m.kernel.records.types import Contract
 from b2m.kernel.status import structural
-from b2m.ops.shared.edited_checks import CheckedChange
-from b2m.ops.shared.suite_edits import SuiteEdits
+from b2m.ops.shared.edited_checks import CheckedChange, Edits, edits_of, put_back, texts_of
 
 _MOST_NAMED = 20
 
@@ -84,11 +83,8 @@ class _Base:
         self._scratch, self._commit, self._map, self.check = scratch, commit, map_, check
         self.files = settings.suite.files if settings.suite else ()
         self.runs = memory.runs_at(scratch.clone.repository, commit, check)
-        if self.runs.all:
-            return
-        self._run()
-        if self.is_silent():
-            self._run()
+        if not self.runs.all:
+            self._add(self._listing())
 
     @property
     def passed(self) -> set[str]:
@@ -97,53 +93,65 @@ class _Base:
 
     def confirm(self) -> None:
         """Run it a second time, unless that is done. Only then may its tests be held against a change."""
-        if len(self.runs.all) < 2:
-            self._run()
+        if len(self.runs.all) > 1 or self.is_silent():
+            return
+        self._add(runs := self._listing())
+        if runs.is_silent(self.check):
+            # It ran here before, so this is a fault of the machine. To take every test for red would let anything in.
+            raise self.refusal()
 
     def is_silent(self) -> bool:
-        """Whether the command owes a report, and has never left one."""
-        return self.check.wants_report and self.runs.listed == {WHOLE}
+        return self.runs.is_silent(self.check)
 
     def refusal(self) -> Refusal:
-        output = self.runs.output
         self.runs.all.clear()
         return Refusal(
             f"The suite lists no test in a fresh checkout of {self._commit[:10]}, so it can hold nothing.",
             f"A person must mend [suite] or `setup` in {SETTINGS}.",
-            details=[output],
+            details=[self.runs.output],
         )
 
-    def _run(self) -> None:
-        project, runs = self._scratch.ready(self._commit), Runs()
+    def _add(self, runs: Runs) -> None:
+        self.runs.all.append(runs.summary())
+        self.runs.output = runs.output
+
+    def _listing(self) -> Runs:
+        """One result. It gets a second try if it lists no test."""
+        runs = self._run()
+        return self._run() if runs.is_silent(self.check) else runs
+
+    def _run(self) -> Runs:
+        scratch = self._scratch
+        project, runs = scratch.ready(self._commit), Runs()
         gates = _open_gate_files(self._map, structural(self._map).done(), project.files)
         tests = _run(project, self.check, runs)
         # A red gate that does not even load can keep other tests from running.
         may_hide = globs.select(self.files, gates) or having("passed", tests) <= {WHOLE}
         if gates and may_hide and runs.ever_failed:
-            self._scratch.at(self._commit)
-            _run_without(gates, self._scratch, self.check, runs)
-        if self.runs.listed == {WHOLE} and self.check.wants_report:
-            self.runs.all.clear()  # A run that listed nothing is no evidence against this one.
-        self.runs.all.append(runs.summary())
-        self.runs.output = runs.output
+            scratch.at(self._commit)
+            _run_without_gates(
+                scratch.set_up(scratch.put_back(self._commit, {}, dict.fromkeys(gates))), self.check, runs
+            )
+        return runs
 
 
 class _Trial:
     """The suite on one change. `now` has the runs from its own files."""
 
     def __init__(self, change: CheckedChange, base: _Base, done: Collection[str]) -> None:
-        self._change, self._base, self._scratch = change, base, change.scratch
+        self._change, self._base = change, base
         self.now = Runs()
         project = change.check_out()
-        self._edits = SuiteEdits(change, base.files, project)
+        self._edits = _edits(change.diff, base.files)
+        self._old_texts, self._new_texts = texts_of(change, project, self._edits)
         self._gates = _open_gate_files(change.diff.after, done, project.files)
-        _run(self._scratch.set_up(project), base.check, self.now)
+        _run(change.scratch.set_up(project), base.check, self.now)
 
     def findings(self, allow_amendments: bool) -> Findings:
         base = self._base
-        self._settle(self.now, self._change.check_out, lambda: self._failing() | self._lost())
+        self._settle(self.now, Edits([], {}), lambda: self._failing() | self._lost())
         if base.is_silent():
-            if self.now.listed == {WHOLE}:
+            if self.now.is_silent(base.check):
                 raise base.refusal()
             return Findings(warnings=["The suite listed no test at the base, so it held nothing for this change."])
         if failing := self._failing():
@@ -162,16 +170,20 @@ class _Trial:
             return Findings(warnings=[*warnings, *(f"allowed: {amendment}" for amendment in amendments)])
         return Findings(amendments=[_with_remedy(amendment) for amendment in amendments], warnings=warnings)
 
-    def _settle(self, runs: Runs, check_out: Callable[[], Project], doubts: Callable[[], set[str]]) -> None:
-        """Run again while there are doubts: without the gates of Open contracts, and then in case a test is flaky."""
+    def _settle(self, runs: Runs, undone: Edits, doubts: Callable[[], set[str]]) -> None:
+        """Run the change again, with the edits `undone`, while there are doubts.
+
+        First the gates of Open contracts are left out. Then the base and the change are repeated, in case of flakiness.
+        """
         if self._gates and doubts():
-            check_out()
-            _run_without(self._gates, self._scratch, self._base.check, runs)
+            gates = dict.fromkeys(self._gates)
+            without = Edits([path for path in undone.whole if path not in gates], undone.mixed | gates)
+            _run_without_gates(put_back(self._change, without), self._base.check, runs)
         if doubts():
             self._base.confirm()
         failed_twice = runs.always_failed if len(runs.all) > 1 else set()
         if doubts() - failed_twice:
-            _run(self._scratch.set_up(check_out()), self._base.check, runs)
+            _run(put_back(self._change, undone), self._base.check, runs)
 
     def _failing(self) -> set[str]:
         """The tests that the change broke, and those of its own that fail."""
@@ -185,7 +197,7 @@ class _Trial:
         return broken | own
 
     def _is_added(self, test: str) -> bool:
-        return mentions(self._edits.new, test) and not mentions(self._edits.old, test)
+        return mentions(self._new_texts, test) and not mentions(self._old_texts, test)
 
     def _lost(self) -> set[str]:
         """The tests that passed at the base, and now pass neither under their names nor under new ones."""
@@ -194,7 +206,7 @@ class _Trial:
 
     def _renamed(self) -> dict[str, str]:
         before, now = self._base.runs.listed, self.now.listed
-        return renamed_tests(before - now, now - before, self._edits.old, self._edits.new) if before - now else {}
+        return renamed_tests(before - now, now - before, self._old_texts, self._new_texts) if before - now else {}
 
     def _try_old_forms(self, reported: set[str]) -> list[str]:
         """An amendment if a test that passed at the base does not when it is run from the base's files."""
@@ -208,8 +220,8 @@ class _Trial:
             return self._base.passed - passing - moved - reported
 
         try:
-            _run(self._scratch.set_up(self._edits.undone()), self._base.check, runs)
-            self._settle(runs, self._edits.undone, failing)
+            _run(put_back(self._change, self._edits), self._base.check, runs)
+            self._settle(runs, self._edits, failing)
         except SetupFailed as failure:
             return [f"`setup` works only with this change to the suite ({edited}).\n{failure}"]
         if not (names := failing()):
@@ -233,10 +245,18 @@ def _run(project: Project, check: Check, runs: Runs) -> Tests:
     return tests
 
 
-def _run_without(gates: Iterable[str], scratch: Scratch, check: Check, runs: Runs) -> None:
-    """Run what is checked out again, without some gate files. What passes now had only them to blame."""
-    tests = _run(scratch.set_up(scratch.put_back("", {}, dict.fromkeys(gates))), check, runs)
+def _run_without_gates(project: Project, check: Check, runs: Runs) -> None:
+    """Repeat the last run in a project that lacks some gate files. What passes now had only them to blame."""
+    tests = _run(project, check, runs)
     runs.all[-2] = {**runs.all[-2], **dict.fromkeys(having("passed", tests), "passed")}
+
+
+def _edits(diff: Diff, files: globs.Globs) -> Edits:
+    """The edits to the test side, and to the suite's own `files`."""
+    edits = edits_of(diff)
+    own = [path for path, change in diff.changes.items() if not path.startswith("../") and not change.submodule]
+    whole = {*edits.whole, *globs.select(files, own)}
+    return Edits(sorted(whole), {path: data for path, data in edits.mixed.items() if path not in whole})
 
 
 def _open_gate_files(map_: Map, done: Collection[str], paths: list[str]) -> list[str]:

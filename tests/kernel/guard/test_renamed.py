@@ -22,11 +22,18 @@ def test_a_moved_test_is_known_by_its_title_and_stands_for_only_one():
     assert renamed_tests(gone, ["c.Group::test_it[1]"], {}, {}) == {"a::test_it[1]": "c.Group::test_it[1]"}
 
 
-@pytest.mark.parametrize("line", ["from calc.{} import f", 'import {{ f }} from "../calc/{}.js";', "use calc::{}::f;"])
+@pytest.mark.parametrize(
+    "line", ["from calc.{} import f", 'import {{ f }} from "../calc/{}.js";', "use calc::{}::f;", "[calc.{}]"]
+)
 def test_old_tests_follow_a_moved_module_and_nothing_else(line):
     before, after = {"t": line.format("add") + "\nf(1) == 1"}, {"t": line.format("plus") + "\nf(1) == 2"}
     assert following([("calc/add.x", "calc/plus.x")], before, after) == {"t": line.format("plus") + "\nf(1) == 1"}
     assert following([], before, after) == {}
+
+
+@pytest.mark.parametrize("line", ["calc.{}(1, 2) == 3", "result.{} == 3", "f() == '{}'"])
+def test_a_name_that_is_no_modules_is_not_followed(line):
+    assert following([("calc/add.x", "calc/plus.x")], {"t": line.format("add")}, {"t": line.format("plus")}) == {}
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])

@@ -91,6 +91,21 @@ def test_a_suite_that_never_runs_stops_landings_until_a_person_mends_it(library)
     land(library, {"answer": "42\n", "b2m.toml": mended}, "--allow-amendments")
 
 
+def test_a_suite_that_has_stopped_working_lets_nothing_in(library):
+    settle(library, f"test -e '{library.home}/gone' || sh runner.sh $B2M_REPORT")
+    land(library, {"notes": "text"})
+    library.put(library.home / "gone")
+    assert "lists no test" in land(library, {"answer": "41\n"}, exits=1)
+
+
+def test_old_tests_follow_a_renamed_module(library):
+    library.put("tests/answers", "grep -q 42 ./answer.txt # import\n")
+    library.put("answer.txt", "It is 42\n")
+    settle(library)
+    moved = {"answer.txt": None, "reply.txt": "It is 42\n", "tests/answers": "grep -q 42 ./reply.txt # import\n"}
+    land(library, moved)
+
+
 def test_a_landing_does_not_believe_what_verify_remembered(library):
     settle(library, f"test -e '{library.home}/fine' || echo 0 > answer; sh runner.sh $B2M_REPORT")
     library.put("answer", "41\n")
