@@ -52,8 +52,10 @@ def anthropic(mock: Mock, request: dict, calls_tool: bool) -> list[dict]:
 
 def responses(mock: Mock, request: dict, calls_tool: bool) -> list[dict]:
     if calls_tool:
+        # Codex offers one tool, which runs JavaScript that calls the others.
         arguments = json.dumps({"cmd": mock.script, "login": False, "yield_time_ms": 30_000})
-        item = {"type": "function_call", "call_id": CALL_ID, "name": "exec_command", "arguments": arguments}
+        code = f"text(await tools.exec_command({arguments}))"
+        item = {"type": "custom_tool_call", "call_id": CALL_ID, "name": "exec", "input": code}
     else:
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": mock.text}]}
     usage = {
@@ -144,7 +146,7 @@ class Handler(BaseHTTPRequestHandler):
         if mock.trouble and not mock.spared:
             status, body, headers = refusal(mock.trouble)
             return self._send(status, json.dumps(body), headers)
-        has_tools = bool(request.get("tools"))
+        has_tools = bool(request.get("tools")) or '"additional_tools"' in text
         mock.answers, mock.spared = mock.answers + 1, max(mock.spared - has_tools, 0)
         events = api(mock, request, has_tools and CALL_ID not in text and '"functionResponse"' not in text)
         if not (request.get("stream") or ":stream" in path):

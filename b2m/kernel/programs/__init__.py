@@ -1,0 +1,1 @@
+"""The programs that act as agents: how each is started, what it prints, and what its calls cost."""

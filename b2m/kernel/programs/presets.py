@@ -1,0 +1,138 @@
+"""The programs that b2m knows by name, and the agents that a run is asked for."""
+
+import shlex
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from b2m.kernel.messages.errors import Refusal, listed, suggestion
+from b2m.kernel.programs import readers
+from b2m.kernel.records.settings import AgentSettings, Prices
+
+# The name of the agent that `--agent` gives.
+UNNAMED = "agent"
+
+
+class Home(Struct, frozen=True):
+    """A folder that a program must write: `$variable/below` if that is set, and else `usual`.
+
+    `settings` are paths in it that can name commands, which the program would later run outside the sandbox.
+    """
+
+    usual: str
+    variable: str = ""
+    below: str = ""
+    settings: tuple[str, ...] = ()
+
+
+class Preset(Struct, frozen=True, kw_only=True):
+    """Its strings are shell words. `start` follows the program, and a profile's arguments follow that.
+
+    `confined` or `free` is added, as b2m's sandbox is on or off. `resume` is added to go on with the conversation `{}`.
+    `leaves` are paths that the program makes in a checkout, and that are no part of its work.
+    """
+
+    start: str
+    confined: str = ""
+    free: str = ""
+    resume: str | None = None
+    reader: type[readers.Reader]
+    homes: tuple[Home, ...]
+    install: str
+    tells_cost: bool = True
+    variables: dict[str, str] = {}
+    leaves: tuple[str, ...] = ()
+
+
+PRESETS = {
+    "claude": Preset(
+        start="-p --allowedTools Bash --permission-mode acceptEdits --output-format stream-json --verbose",
+        resume="--resume {}",
+        reader=readers.Claude,
+        homes=(Home("~/.claude", "CLAUDE_CONFIG_DIR", settings=("settings.json", "CLAUDE.md", "hooks", "skills")),),
+        install="npm install --global @anthropic-ai/claude-code",
+    ),
+    "codex": Preset(
+        start="exec --json",
+        confined="--sandbox danger-full-access",
+        # Its own sandbox would keep gates from loopback, and git from its folder.
+        free="--sandbox workspace-write -c sandbox_workspace_write.network_access=true"
+        ' --add-dir "$(git rev-parse --absolute-git-dir)"',
+        resume="resume {} -",
+        reader=readers.Codex,
+        homes=(Home("~/.codex", "CODEX_HOME", settings=("config.toml", "AGENTS.md", "hooks.json", "rules")),),
+        install="npm install --global @openai/codex",
+        tells_cost=False,
+    ),
+    "gemini": Preset(
+        start="--skip-trust --approval-mode=yolo --output-format stream-json --prompt 'Do the task above.'",
+        resume="--resume {}",
+        reader=readers.Gemini,
+        homes=(Home("~/.gemini", "GEMINI_CLI_HOME", ".gemini", settings=("settings.json", "GEMINI.md", "extensions")),),
+        install="npm install --global @google/gemini-cli",
+        tells_cost=False,
+    ),
+    "opencode": Preset(
+        start="run --format json",
+        resume="--session {}",
+        reader=readers.OpenCode,
+        homes=(
+            Home("~/.local/share/opencode", "XDG_DATA_HOME", "opencode"),
+            Home("~/.local/state/opencode", "XDG_STATE_HOME", "opencode"),
+            Home("~/.config/opencode", "XDG_CONFIG_HOME", "opencode", ("opencode.json", "opencode.jsonc", "plugins")),
+        ),
+        install="npm install --global opencode-ai",
+    ),
+    "aider": Preset(
+        start="--yes-always --no-auto-commits --no-dirty-commits --no-gitignore --no-pretty --no-detect-urls"
+        " --no-check-update --no-show-release-notes --no-show-model-warnings --no-analytics"
+        ' --chat-history-file /dev/null --input-history-file /dev/null --message-file "$B2M_FRAME"',
+        reader=readers.Aider,
+        homes=(Home("~/.aider"),),
+        install="pipx install aider-chat",
+        variables={"COLUMNS": "100000"},  # It would wrap its errors and its figures.
+        leaves=(".aider.tags.cache.v3", ".aider.tags.cache.v4"),
+    ),
+}
+
+
+class Profile(Struct, frozen=True):
+    """One agent of a run. With a `preset`, `command` is only its program, and `arguments` are the person's own."""
+
+    name: str
+    command: str
+    preset: Preset | None = None
+    arguments: tuple[str, ...] = ()
+    prices: Prices | None = None
+
+    def script(self, is_confined: bool, conversation: str | None = None) -> str:
+        if not (preset := self.preset):
+            return self.command
+        resume = preset.resume.format(shlex.quote(conversation)) if preset.resume and conversation else ""
+        sandbox = preset.confined if is_confined else preset.free
+        parts = [shlex.quote(self.command), preset.start, sandbox, shlex.join(self.arguments), resume]
+        return " ".join(filter(None, parts))
+
+
+def profiles(names: str, stated: Mapping[str, AgentSettings]) -> list[Profile]:
+    """The agents in a list with commas. One that the settings state comes before a preset of the same name."""
+    found = []
+    for name in map(str.strip, names.split(",")):
+        if not (settings := stated.get(name) or (AgentSettings(preset=name) if name in PRESETS else None)):
+            known = list(dict.fromkeys([*stated, *PRESETS]))
+            remedy = f"Choose from {listed(known, 20)}, or add [agents.NAME] to b2m.toml."
+            raise Refusal(f'There is no agent "{name}".{suggestion(name, known)}', remedy)
+        found.append(_profile(name, settings))
+    return found
+
+
+def _profile(name: str, settings: AgentSettings) -> Profile:
+    where = f"b2m.toml: [agents.{name}]"
+    if settings.command:
+        if settings.preset or settings.model or settings.args:
+            raise Refusal(f"{where} has a command, so it takes no preset, model or args.", "Keep one or the other.")
+        return Profile(name, settings.command, prices=settings.prices)
+    if not (preset := PRESETS.get(program := settings.preset or name)):
+        raise Refusal(f"{where} has no command, and no preset that b2m knows.", f"Those are {listed(PRESETS)}.")
+    model = ("--model", settings.model) if settings.model else ()
+    return Profile(name, program, preset, (*model, *settings.args), settings.prices)

@@ -1,0 +1,33 @@
+"""The bounds on what a run spends: calls, money, tokens and time."""
+
+from collections.abc import Iterator
+
+from b2m.kernel.programs.usage import Spent
+from b2m.kernel.runs.jobs import Limits
+from b2m.kernel.runs.ledger import Ledger
+
+
+def used_up(ledger: Ledger, calls_left: int, when: float) -> str | None:
+    """Why no call may start at the time `when`. A call that tells nothing counts for no money and no tokens."""
+    assert ledger.start
+    limits = ledger.start.limits
+    if calls_left <= 0:
+        return "the calls ran out (--max-calls)"
+    if limits.max_cost is not None and (ledger.usage.cost_usd or 0) >= limits.max_cost:
+        return "the money ran out (--max-cost)"
+    if limits.max_tokens is not None and (ledger.usage.tokens or 0) >= limits.max_tokens:
+        return "the tokens ran out (--max-tokens)"
+    if limits.max_hours is not None and when >= ledger.start.time + limits.max_hours * 3600:
+        return "the time ran out (--max-hours)"
+    return None
+
+
+def unmeasured(limits: Limits, agent: str | None, spent: Spent) -> Iterator[str]:
+    """A warning for each budget that a call has escaped. The judge's calls have no `agent`."""
+    who, table = (f'"{agent}"', f"[agents.{agent}]") if agent else ("the judge", "[model]")
+    tell = "A command can write its usage to the file $B2M_USAGE."
+    if limits.max_cost is not None and spent.cost_usd is None:
+        remedy = tell if spent.tokens is None else f"Set prices under {table} in b2m.toml."
+        yield f"--max-cost cannot count the calls of {who} that tell no cost. {remedy}"
+    if limits.max_tokens is not None and spent.tokens is None:
+        yield f"--max-tokens cannot count the calls of {who} that tell no tokens. {tell}"
