@@ -5,6 +5,7 @@ from b2m.host.project import judgements
 from b2m.host.project.project import Project, Where
 from b2m.kernel.planning import stats as counting
 from b2m.kernel.planning.stats import Stats
+from b2m.kernel.programs.usage import Usage
 from b2m.kernel.runs.ledger import Ledger
 from b2m.ops.shared.statuses import source_for
 
@@ -14,5 +15,9 @@ def stats(dir: Where = None, *, structural: bool = False) -> Stats:
     project = Project.open(dir)
     standing = source_for(project, structural).statuses().standing
     runs = journal.runs_of(project.repository) if project.repository else {}
-    calls = sum(Ledger(journal.read(run)[0]).calls for run in runs)
-    return counting.stats(project.map, standing, *judgements.newest(project), structural=structural, calls=calls)
+    calls, usage = 0, Usage()
+    for run in runs:
+        ledger = Ledger(journal.read(run)[0])
+        calls, usage = calls + ledger.calls, usage + ledger.usage
+    judged = judgements.newest(project)
+    return counting.stats(project.map, standing, *judged, structural=structural, calls=calls, usage=usage)

@@ -57,7 +57,14 @@ def land(json: bool, **arguments: Any) -> None:
     output.report(result, views.landing, json, result.landed)
 
 
-@options.command("run --agent 'claude -p --permission-mode acceptEdits --allowedTools Bash' -j 4", "run --dry-run")
+@options.command("run --with claude --max-cost 20 -j 4", "run --dry-run")
+@click.option(
+    "--with",
+    "agents",
+    metavar="NAMES",
+    help="claude, codex, gemini, opencode, aider, or an [agents.NAME] of b2m.toml. With commas, later attempts go to"
+    " later names.",
+)
 @click.option(
     "--agent", metavar="CMD", help="A shell command that reads a prompt on stdin. Default: [run] in b2m.toml."
 )
@@ -81,6 +88,13 @@ def land(json: bool, **arguments: Any) -> None:
     help="Most calls of the agent in all.",
 )
 @click.option(
+    "--max-cost", type=options.FiniteRange(min=0), metavar="USD", help="Start no call once this much is spent."
+)
+@click.option(
+    "--max-tokens", type=click.IntRange(min=0), metavar="N", help="Start no call after this many tokens, in and out."
+)
+@click.option("--max-hours", type=options.FiniteRange(min=0), metavar="HOURS", help="Start no call after this long.")
+@click.option(
     "--agent-timeout",
     type=options.FiniteRange(min=0, min_open=True),
     default=3600,
@@ -94,7 +108,7 @@ def land(json: bool, **arguments: Any) -> None:
     default=6 * 3600,
     show_default=True,
     metavar="SECONDS",
-    help="Longest wait for an agent that exits 75, to say try later.",
+    help="Longest wait for an agent that meets a limit, or exits 75 to say try later.",
 )
 @options.under
 @onto
@@ -107,6 +121,7 @@ def run(
     dir: str | None,
     json: bool,
     agent: str | None,
+    agents: str | None,
     under: str | None,
     onto: str | None,
     dry_run: bool,
@@ -116,8 +131,8 @@ def run(
 ) -> None:
     """Work the frontier with agents until nothing is left to try.
 
-    Each attempt gets its own clone, and lands only if it passes every check. Without --sandbox, the agent runs
-    with your rights.
+    Each attempt gets its own clone, and lands only if it passes every check. A preset runs in the sandbox if
+    that works here. Without the sandbox, the agent runs with your rights.
     """
     from b2m.cli.shared import board
     from b2m.kernel.runs.jobs import Limits
@@ -128,6 +143,7 @@ def run(
         result = run(
             dir,
             agent=agent,
+            agents=agents,
             limits=Limits(**limits),
             under=under,
             onto=onto,

@@ -15,6 +15,7 @@ from b2m.kernel.runs.ledger import Ledger
 from b2m.kernel.runs.overview import Working, working
 from b2m.views.blocks import one_line
 from b2m.views.terminal.runs import duration, event_line
+from b2m.views.terminal.usage import dollars
 
 Watcher = Callable[[Event, Ledger], None]
 
@@ -84,6 +85,7 @@ def _board() -> Iterator[Watcher]:
         rows = working(ledger, copied)
         if tip := ledger.tip:
             tally = f"{tip.closed:,} closed in this run, {tip.open:,} still Open; calls: {ledger.calls:,}"
+            tally += f"; {dollars(ledger.usage)}" if ledger.usage.cost_usd else ""
         if line := event_line(event, ledger):
             live.console.print(Text(line))
 

@@ -4,59 +4,110 @@ import os
 import shlex
 import shutil
 import sys
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from msgspec import structs
+
+from b2m.host.agents.call import Call
+from b2m.host.agents.choosing import own_folders
 from b2m.host.project.base import BASE
 from b2m.host.project.confinement import confined
 from b2m.host.project.environment import AGENT, checkout_environment
 from b2m.host.project.project import Project
 from b2m.host.sandbox.sandbox import Reach
-from b2m.host.system import interrupts, processes
+from b2m.host.system import interrupts, processes, usage_file
+from b2m.kernel.programs.presets import Profile
+from b2m.kernel.runs import events
+from b2m.kernel.runs.jobs import Conversation, Exit, Job
 
 Turn = Literal["read", "work"]
 
 _KEPT_BYTES = 1_000_000
 _MOST_LOG_BYTES = 16_000_000
 _FRAME = "B2M_FRAME"
+_GO_ON = (
+    "You were cut short. Your checkout is now {root}, and has your work so far. Finish the task, which the command"
+    f' `cat "${_FRAME}"` prints as it now stands.\n'
+)
 
 
 class Agent:
-    """One attempt's agent. `logs` is the folder for its prompts and its output."""
+    """One attempt's agent. `logs` is the folder for its prompts and its output, and `tell` takes news of its calls."""
 
-    def __init__(self, script: str, timeout: float, project: Project, contract: str, base: str, logs: Path) -> None:
-        self._script, self._timeout, self._project, self._logs = script, timeout, project, logs
-        self._env = checkout_environment(project) | {AGENT: contract, BASE: base}
+    def __init__(
+        self,
+        profile: Profile,
+        timeout: float,
+        project: Project,
+        job: Job,
+        logs: Path,
+        tell: Callable[[events.Event], None],
+    ) -> None:
+        self._profile, self._timeout, self._project = profile, timeout, project
+        self._job, self._logs, self._tell = job, logs, tell
+        self._env = checkout_environment(project) | {AGENT: job.contract, BASE: job.base}
+        self._env |= profile.preset.variables if profile.preset else {}
         if not shutil.which("b2m", path=self._env["PATH"]):
             self._env["PATH"] += os.pathsep + str(_own_command(project.require_repository().own_folder / "bin"))
 
-    def log(self, kind: Turn) -> Path:
-        return self._file(kind, "output.log")
-
-    def turn(self, kind: Turn, prompt: str) -> processes.Finished:
-        file = self._file(kind, "prompt.md")
+    def turn(self, kind: Turn, prompt: str, conversation: Conversation | None = None) -> tuple[Exit, str]:
+        """One call, and its answer. If the program cannot go on with the `conversation`, it starts a new one."""
+        self._tell(events.Calling(self._job.id, kind, str(self._file(kind, "output.log")), time=time.time()))
+        preset, file = self._profile.preset, self._file(kind, "prompt.md")
         file.write_text(prompt, encoding="utf-8", errors="backslashreplace")
-        env = self._env | {_FRAME: str(file), "B2M_TURN": kind}
-        with self.log(kind).open("wb", buffering=0) as log:
-            command = processes.Command(
-                self._script,
-                self._project.root,
-                env,
-                self._timeout,
-                stdin=file,
-                split=kind == "read",
-                keep=_KEPT_BYTES,
-                on_output=partial(_append, log),
-            )
-            try:
-                return processes.run(confined(self._project, command, "agent", Reach(readable=[file])))
-            finally:
-                processes.kill_marked(f"{_FRAME}={file}")
-                if sandbox := self._project.sandbox:
-                    with interrupts.deferred():
-                        sandbox.take_back_git(command, self._env[BASE])
+        with self._file(kind, "output.log").open("wb", buffering=0) as log:
+            if conversation and preset and (preset.moves or conversation.folder == str(self._project.root)):
+                stdin = self._file(kind, "resume.md")
+                stdin.write_bytes(os.fsencode(_GO_ON.format(root=self._project.root)))
+                call = self._call(kind, stdin, log, conversation)
+                if not call.exit.is_crash or call.spent.tokens:
+                    return self._exit(call), call.answer
+            call = self._call(kind, file, log, None)
+        return self._exit(call), call.answer
+
+    def _exit(self, call: Call) -> Exit:
+        if not (call.exit.is_crash and (sandbox := self._project.sandbox)):
+            return call.exit
+        hints = sandbox.hints(call.finished.stdout + call.finished.output, "agent")
+        return structs.replace(call.exit, words=" b2m: ".join([call.exit.words, *hints]))
+
+    def _call(self, kind: Turn, stdin: Path, log: BinaryIO, conversation: Conversation | None) -> Call:
+        preset, sandbox, file = self._profile.preset, self._project.sandbox, self._file(kind, "prompt.md")
+        # It has a folder to itself, so that a command in the sandbox can put it there by a rename.
+        usage = self._file(kind, "usage") / "usage.json"
+        usage.parent.mkdir(exist_ok=True)
+        call = Call(
+            self._profile, self._job.id, conversation, self._project.root if kind == "work" else None, self._tell
+        )
+        command = processes.Command(
+            self._profile.script(sandbox is not None, conversation.id if conversation else None),
+            self._project.root,
+            self._env | {_FRAME: str(file), "B2M_TURN": kind, usage_file.USAGE: str(usage)},
+            self._timeout,
+            stdin=stdin,
+            split=kind == "read" or preset is not None,
+            keep=_KEPT_BYTES,
+            on_output=partial(_append, log),
+            on_stdout=call.hear if preset else None,
+        )
+        reach = [
+            Reach(readable=[file], writable=[usage.parent]),
+            *([own_folders(preset)] if preset and sandbox else []),
+        ]
+        try:
+            call.finished = processes.run(confined(self._project, command, "agent", *reach))
+        finally:
+            processes.kill_marked(f"{_FRAME}={file}")
+            with interrupts.deferred():
+                call.end(usage)
+                if sandbox:
+                    sandbox.take_back_git(command, self._env[BASE])
+        return call
 
     def _file(self, kind: Turn, name: str) -> Path:
         return self._logs / (name if kind == "work" else f"{kind}-{name}")

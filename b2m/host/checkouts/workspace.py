@@ -1,7 +1,7 @@
 """A scratch checkout in which an agent works, and the keeping of that work."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -46,10 +46,10 @@ class Workspace:
         return keeping.has_files(self.scratch.clone.top)
 
     @contextmanager
-    def keeping(self, message: str) -> Iterator[None]:
-        """However the block ends, commit the files afterwards. `kept` is then that commit, if anything changed."""
+    def keeping(self, message: str, but: Iterable[str] = ()) -> Iterator[None]:
+        """However the block ends, commit all files `but` some. `kept` is then that commit, if anything changed."""
         clone, slot = self.scratch.clone, self.scratch.isolation.slot
-        left_out = list(map(os.fsencode, self.scratch.left_out))
+        left_out = list(map(os.fsencode, [*self.scratch.left_out, *but]))
         work = keeping.Work(bytes(clone.top), self._base, self._branch, bytes(self._logs), message, left_out)
         with keeping.guarded(clone.lender.repository, slot, work):
             try:

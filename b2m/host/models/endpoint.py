@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -14,6 +14,8 @@ import openai
 
 from b2m.host.system import interrupts
 from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.programs.readers import of_completion
+from b2m.kernel.programs.usage import Spent
 from b2m.kernel.records.settings import ModelSettings
 
 RETRIES = 3
@@ -51,6 +53,7 @@ class Endpoint:
         self._key = _key(settings.api_key_env)
         self._secrets = [secret for secret in (self._key, unquote(url.password or url.username or "")) if secret]
         self._takes_schema = True
+        self.on_call: Callable[[Spent], None] = lambda _: None
         self.name = self._redact(settings.name)
 
     def ask(self, prompts: Sequence[str], schema: dict[str, Any] | None = None) -> list[str]:
@@ -94,6 +97,7 @@ class Endpoint:
         try:
             async with asyncio.timeout(seconds):
                 body = await self._post(client, prompt, schema)
+            self.on_call(of_completion(body).priced(self._settings.prices))
             choices = msgspec.json.decode(body, type=_Completion).choices
         except TimeoutError:
             raise self._refusal(f"gave no answer in {seconds:g} s", "Raise timeout or lower max_in_flight") from None

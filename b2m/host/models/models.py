@@ -2,17 +2,19 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
 from b2m.host.project.confinement import confined
 from b2m.host.project.environment import checkout_environment
 from b2m.host.project.project import Project
-from b2m.host.system import progress
+from b2m.host.sandbox.sandbox import Reach
+from b2m.host.system import progress, usage_file
 from b2m.host.system.extras import require
 from b2m.host.system.processes import Command, Finished, Pool
 from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.programs.usage import Spent
 from b2m.kernel.records.paths import SETTINGS
 from b2m.kernel.records.settings import ModelSettings
 
@@ -20,9 +22,10 @@ _MOST_ANSWER_BYTES = 1_000_000
 
 
 class Model(Protocol):
-    """Something that answers prompts."""
+    """Something that answers prompts. `on_call` is given what each call cost."""
 
     name: str
+    on_call: Callable[[Spent], None]
 
     def ask(self, prompts: Sequence[str], schema: dict[str, Any] | None = None) -> list[str]:
         """An answer for each prompt, from calls that know nothing of each other. Refuses if one cannot be had."""
@@ -57,6 +60,7 @@ class CommandModel:
         # Only the program is named in a judgement, as the rest of a command may hold a key.
         self.name = next((os.path.basename(word) for word in script.split() if "=" not in word), "command")
         self._script, self._settings, self._project = script, settings, project
+        self.on_call: Callable[[Spent], None] = lambda _: None
 
     def ask(self, prompts: Sequence[str], schema: dict[str, Any] | None = None) -> list[str]:
         env, timeout = checkout_environment(self._project), self._settings.timeout
@@ -65,15 +69,19 @@ class CommandModel:
 
             def collect() -> None:
                 progress.tell([f"the model, {len(answers)} of {len(prompts)} answers"])
-                answers.update({key: self._answer(outcome) for key, outcome in pool.wait().items()})
+                for key in (outcomes := pool.wait()):
+                    self.on_call(_told(Path(folder, "usage", key)).priced(self._settings.prices))
+                answers.update({key: self._answer(outcome) for key, outcome in outcomes.items()})
 
+            (usage := Path(folder, "usage")).mkdir()
             for number, prompt in enumerate(prompts):
                 if number - len(answers) >= self._settings.max_in_flight:
                     collect()
                 file = Path(folder, str(number))
                 file.write_text(prompt, encoding="utf-8", errors="replace")
-                command = Command(self._script, self._project.root, env, timeout, file, True, _MOST_ANSWER_BYTES)
-                pool.start(file.name, confined(self._project, command, "model"))
+                own_env = env | {usage_file.USAGE: str(usage / file.name)}
+                command = Command(self._script, self._project.root, own_env, timeout, file, True, _MOST_ANSWER_BYTES)
+                pool.start(file.name, confined(self._project, command, "model", Reach(writable=[usage])))
             while len(answers) < len(prompts):
                 collect()
         return [answers[str(number)] for number in range(len(prompts))]
@@ -86,3 +94,10 @@ class CommandModel:
             remedy = f"Check that it runs, and reads its prompt from stdin.\n{outcome.output[-2000:]}"
             raise Refusal(f"The model `{self.name}` exited with code {outcome.exit_code}.", remedy)
         return outcome.stdout
+
+
+def _told(usage: Path) -> Spent:
+    try:
+        return usage_file.read(usage)
+    except ValueError:
+        return Spent()  # The call is then reported as one that told nothing.

@@ -27,6 +27,17 @@ def sandboxing(project: Project, wanted: bool | None) -> Project:
     return project
 
 
+def sandboxing_if_able(project: Project) -> tuple[Project, list[str]]:
+    """The same for a run that only prefers a sandbox. Where none can be made, that is a warning."""
+    from b2m.host.sandbox.machine import working_bwrap
+
+    try:
+        working_bwrap()
+    except Refusal as refusal:
+        return project, [f"Agents run with your rights, as there is no sandbox. {refusal}"]
+    return sandboxing(project, True), []
+
+
 def confined(project: Project, command: "Command", purpose: "Purpose" = "gate", *more: "Reach") -> "Command":
     """A command as it must be run in a project's checkout. `more` adds paths to its sandbox."""
     return project.sandbox.confine(command, purpose, *more) if project.sandbox else command

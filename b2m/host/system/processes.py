@@ -31,7 +31,7 @@ class Command(Struct, frozen=True):
     """A shell script to run.
 
     With `split`, stdout is kept apart from stderr. `keep` bounds each, in bytes. `on_output` gets all that is printed,
-    as it arrives.
+    as it arrives, and `on_stdout` what was split off.
     """
 
     script: str
@@ -42,6 +42,7 @@ class Command(Struct, frozen=True):
     split: bool = False
     keep: int = KEPT_BYTES
     on_output: Callable[[bytes], None] | None = None
+    on_stdout: Callable[[bytes], None] | None = None
 
 
 class Finished(Struct, frozen=True):
@@ -65,8 +66,8 @@ class Finished(Struct, frozen=True):
 class _Capture:
     """The head and tail of what is written to a pipe."""
 
-    def __init__(self, command: Command) -> None:
-        self.head, self.keep, self._on_output = command.keep // 4, command.keep, command.on_output
+    def __init__(self, keep: int, *listeners: Callable[[bytes], None] | None) -> None:
+        self.head, self.keep, self._listeners = keep // 4, keep, list(filter(None, listeners))
         self.data, self.dropped = bytearray(), 0
         self.pipe, self.inlet = os.pipe()
         os.set_blocking(self.pipe, False)
@@ -77,8 +78,8 @@ class _Capture:
             chunk = os.read(self.pipe, _CHUNK)
         except BlockingIOError:
             return None
-        if chunk and self._on_output:
-            self._on_output(chunk)
+        for listener in self._listeners if chunk else ():
+            listener(chunk)
         self.data += chunk
         if (excess := len(self.data) - self.keep) > 0:
             del self.data[self.head : self.head + excess]
@@ -101,7 +102,8 @@ class _Process:
         self.started = time.monotonic()
         self.deadline = self.started + min(command.timeout, _LONGEST_SECONDS)
         self.signalled, self.exit_code = False, 0
-        self.captures = [_Capture(command) for _ in range(1 + command.split)]
+        self.captures = [_Capture(command.keep, command.on_output, command.on_stdout)] if command.split else []
+        self.captures.append(_Capture(command.keep, command.on_output))
         streams = [
             (os.POSIX_SPAWN_DUP2, self.captures[0].inlet, 1),
             (os.POSIX_SPAWN_DUP2, self.captures[-1].inlet, 2),

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from b2m.kernel.judging.judgement import Judgement
+from b2m.kernel.programs.usage import Usage
 
 Outcome = Literal[
     "landed", "refused", "gave-up", "low-score", "held", "conflict", "crashed", "idle", "limited", "fault", "stopped"
@@ -42,6 +43,7 @@ class Trial(Struct, frozen=True):
     branch: str | None
     seconds: float
     paid: bool
+    agent: str | None = None
 
 
 class Need(Struct, frozen=True):
@@ -57,12 +59,6 @@ class Need(Struct, frozen=True):
     command: str
 
 
-class Usage(Struct, frozen=True):
-    """What a run has spent."""
-
-    calls: int
-
-
 class Run(Struct, frozen=True):
     """The report of a run.
 
@@ -76,6 +72,7 @@ class Run(Struct, frozen=True):
     attempts: int
     dead_ends: int
     usage: Usage
+    usage_by_contract: dict[str, Usage]
     for_review: list[str]
     needs_you: list[Need]
     skipped: dict[str, str]

@@ -9,6 +9,7 @@ from msgspec import Struct
 from b2m.kernel.guard.weakness import criterion_is_name_only
 from b2m.kernel.judging.judgement import Judgement, Ruling
 from b2m.kernel.map.map import Map
+from b2m.kernel.programs.usage import Usage
 from b2m.kernel.records.types import moment
 from b2m.kernel.status import Standing, Status
 
@@ -42,7 +43,7 @@ class Stats(Struct, frozen=True):
     """What `stats` reports.
 
     `contracts` and the counts of criteria cover live contracts. Attempts and judgements cover all.
-    `calls` are those of agents, in the runs whose journals are kept.
+    `calls` are those of agents, in the runs whose journals are kept. `usage` is all that those runs spent.
     """
 
     structural: bool
@@ -50,6 +51,7 @@ class Stats(Struct, frozen=True):
     attempts: int
     dead_ends: int
     calls: int
+    usage: Usage
     criteria: int
     name_only_share: float | None
     judged: int
@@ -61,7 +63,14 @@ class Stats(Struct, frozen=True):
 
 
 def stats(
-    map_: Map, standing: Standing, judgements: Judgements, warnings: list[str], *, structural: bool, calls: int = 0
+    map_: Map,
+    standing: Standing,
+    judgements: Judgements,
+    warnings: list[str],
+    *,
+    structural: bool,
+    calls: int = 0,
+    usage: Usage = Usage(),  # noqa: B008 (frozen)
 ) -> Stats:
     """Count a project's contracts, attempts and judged criteria.
 
@@ -77,6 +86,7 @@ def stats(
         attempts=sum(row.attempts for row in tallies),
         dead_ends=sum(row.dead_ends for row in tallies),
         calls=calls,
+        usage=usage,
         criteria=criteria,
         name_only_share=sum(row.name_only for row in live) / criteria if criteria else None,
         judged=len(judgements),

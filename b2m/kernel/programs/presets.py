@@ -28,7 +28,8 @@ class Home(Struct, frozen=True):
 class Preset(Struct, frozen=True, kw_only=True):
     """Its strings are shell words. `start` follows the program, and a profile's arguments follow that.
 
-    `confined` or `free` is added, as b2m's sandbox is on or off. `resume` is added to go on with the conversation `{}`.
+    `confined` or `free` is added, as b2m's sandbox is on or off. `resume` is added to go on with the conversation `{}`,
+    which needs the same folder unless the program `moves`. `key_code` is its exit code if it finds no key.
     `leaves` are paths that the program makes in a checkout, and that are no part of its work.
     """
 
@@ -36,6 +37,8 @@ class Preset(Struct, frozen=True, kw_only=True):
     confined: str = ""
     free: str = ""
     resume: str | None = None
+    moves: bool = False
+    key_code: int | None = None
     reader: type[readers.Reader]
     homes: tuple[Home, ...]
     install: str
@@ -48,6 +51,7 @@ PRESETS = {
     "claude": Preset(
         start="-p --allowedTools Bash --permission-mode acceptEdits --output-format stream-json --verbose",
         resume="--resume {}",
+        moves=True,
         reader=readers.Claude,
         homes=(Home("~/.claude", "CLAUDE_CONFIG_DIR", settings=("settings.json", "CLAUDE.md", "hooks", "skills")),),
         install="npm install --global @anthropic-ai/claude-code",
@@ -59,6 +63,7 @@ PRESETS = {
         free="--sandbox workspace-write -c sandbox_workspace_write.network_access=true"
         ' --add-dir "$(git rev-parse --absolute-git-dir)"',
         resume="resume {} -",
+        moves=True,
         reader=readers.Codex,
         homes=(Home("~/.codex", "CODEX_HOME", settings=("config.toml", "AGENTS.md", "hooks.json", "rules")),),
         install="npm install --global @openai/codex",
@@ -67,6 +72,7 @@ PRESETS = {
     "gemini": Preset(
         start="--skip-trust --approval-mode=yolo --output-format stream-json --prompt 'Do the task above.'",
         resume="--resume {}",
+        key_code=41,
         reader=readers.Gemini,
         homes=(Home("~/.gemini", "GEMINI_CLI_HOME", ".gemini", settings=("settings.json", "GEMINI.md", "extensions")),),
         install="npm install --global @google/gemini-cli",
@@ -74,7 +80,7 @@ PRESETS = {
     ),
     "opencode": Preset(
         start="run --format json",
-        resume="--session {}",
+        resume="--session {}",  # From another folder, it would go on working in the old one.
         reader=readers.OpenCode,
         homes=(
             Home("~/.local/share/opencode", "XDG_DATA_HOME", "opencode"),
@@ -112,6 +118,11 @@ class Profile(Struct, frozen=True):
         sandbox = preset.confined if is_confined else preset.free
         parts = [shlex.quote(self.command), preset.start, sandbox, shlex.join(self.arguments), resume]
         return " ".join(filter(None, parts))
+
+
+def called(agent: str) -> str:
+    """An agent's name for a sentence."""
+    return "the agent" if agent == UNNAMED else f'the agent "{agent}"'
 
 
 def profiles(names: str, stated: Mapping[str, AgentSettings]) -> list[Profile]:

@@ -49,7 +49,10 @@ class Claude(Reader):
             # These stand until the result comes, which a killed call never prints. Each block repeats its message.
             case {"type": "assistant", "message": {"id": str(id), "usage": usage}} if id != self._message:
                 self._message, self.spent = id, self.spent + self._tokens(usage)
-            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(at) | float(at)}}:
+            case {
+                "type": "rate_limit_event",
+                "rate_limit_info": {"status": "rejected", "resetsAt": int(at) | float(at)},
+            }:
                 self._resets_at = at
             case {"type": "rate_limit_event"}:
                 self._resets_at = None
@@ -149,6 +152,16 @@ class Aider(Reader):
             self.spent += Spent(sent, received, None, cached)
         if cost := self._COST.match(line):
             self.spent = Spent(cost_usd=float(cost[1])).completed_by(self.spent)
+
+
+def of_completion(body: bytes) -> Spent:
+    """What a reply of an OpenAI-compatible server says that it cost. Some, such as OpenRouter, tell the money too."""
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):  # Whoever reads the answer reports that.
+        if isinstance(usage := msgspec.json.decode(body, type=Event).get("usage"), dict):
+            tokens = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
+            cached = _count(usage.get("prompt_tokens_details"), "cached_tokens")
+            return Spent(*tokens, _dollars(usage.get("cost")), cached)
+    return Spent()
 
 
 def _count(table: object, *keys: str) -> int | None:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from b2m.kernel.records.types import Record, Seconds, Text, Texts
 
@@ -26,6 +26,27 @@ PROTECTED = (
 )
 
 
+_Price = Annotated[float, Meta(ge=0, le=1_000_000)]
+
+
+class Prices(Record, frozen=True):
+    """US dollars for a million tokens. Without `cached_input`, cached tokens cost as much as other input."""
+
+    input: _Price
+    output: _Price
+    cached_input: _Price | None = None
+
+
+class AgentSettings(Record, frozen=True):
+    """An agent that `run --with` can name: a shell command, or a preset with a model and further arguments."""
+
+    command: Text | None = None
+    preset: Text | None = None
+    model: Text | None = None
+    args: tuple[str, ...] = ()
+    prices: Prices | None = None
+
+
 class ModelSettings(Record, frozen=True):
     """The model that judges and plans: a command, or an OpenAI-compatible endpoint."""
 
@@ -35,6 +56,7 @@ class ModelSettings(Record, frozen=True):
     api_key_env: Text | None = None
     timeout: Seconds = 300
     max_in_flight: Annotated[int, Meta(ge=1, le=64)] = 4
+    prices: Prices | None = None
 
 
 class JudgeSettings(Record, frozen=True):
@@ -43,7 +65,8 @@ class JudgeSettings(Record, frozen=True):
 
 class RunSettings(Record, frozen=True):
     agent: Text | None = None
-    sandbox: bool = False
+    agents: Text | None = field(default=None, name="with")
+    sandbox: bool | None = None
     writable: Texts = ()
     hidden: Texts = ()
     network: bool = False
@@ -77,3 +100,4 @@ class Settings(Record, frozen=True):
     judge: JudgeSettings = JudgeSettings()
     file_checks: dict[str, Text] = {}  # noqa: RUF012 (msgspec copies an empty default)
     run: RunSettings = RunSettings()
+    agents: dict[str, AgentSettings] = {}  # noqa: RUF012

@@ -13,7 +13,7 @@ class Agenda:
     """The frontier as a run sees it, from commit to commit of its branch.
 
     `open` is all that keeps the run from success, and `tasks` are those of them that an agent could work on. `resting`
-    says why some must be left alone all the same.
+    says why some must be left alone all the same, and `used_up` which budget keeps agents from all of them.
     """
 
     commit: str
@@ -25,7 +25,7 @@ class Agenda:
         self.tasks: list[Task] = []
         self.blocked: list[str] = []
         self.resting: dict[str, str] = {}
-        self.out_of_calls = False
+        self.used_up: str | None = None
         self._skipped: dict[str, str] = {}
         # The commit on which each contract was last taken up. Until the branch moves, a bare submit would end the same.
         self._tried_at: dict[str, str] = {}
@@ -107,7 +107,7 @@ class Agenda:
             return self.resting[name]
         if self._is_out_of_attempts(name):
             return "it has used all its attempts (--attempts)"
-        return "the calls ran out (--max-calls)" if self.out_of_calls else None
+        return self.used_up
 
     def out_of_attempts(self) -> list[str]:
         return [task.name for task in self.tasks if self._is_out_of_attempts(task.name)]
@@ -129,8 +129,11 @@ class Agenda:
         if any(task.name == self.map.live_version(name) for task in self.tasks):
             self._futile[self.map.versions(name)[0]].add(attempt)
 
+    def attempts_used(self, name: str) -> int:
+        return dead_ends(self.map, name) + len(self._futile.get(self.map.versions(name)[0], ()))
+
     def _is_out_of_attempts(self, name: str) -> bool:
-        return dead_ends(self.map, name) + len(self._futile.get(self.map.versions(name)[0], ())) >= self._attempts
+        return self.attempts_used(name) >= self._attempts
 
     def _is_broken_leaf(self, task: Task) -> bool:
         return task.reason == "gate-failed" and any(not attempt.imports for attempt in self.map.in_play[task.name])

@@ -1,10 +1,17 @@
 """The bounds on what a run spends: calls, money, tokens and time."""
 
+import math
 from collections.abc import Iterator
 
+from b2m.kernel.programs.presets import UNNAMED, called
 from b2m.kernel.programs.usage import Spent
+from b2m.kernel.runs.events import RunStarted
 from b2m.kernel.runs.jobs import Limits
 from b2m.kernel.runs.ledger import Ledger
+
+
+def deadline(run: RunStarted) -> float:
+    return math.inf if run.limits.max_hours is None else run.time + run.limits.max_hours * 3600
 
 
 def used_up(ledger: Ledger, calls_left: int, when: float) -> str | None:
@@ -17,17 +24,17 @@ def used_up(ledger: Ledger, calls_left: int, when: float) -> str | None:
         return "the money ran out (--max-cost)"
     if limits.max_tokens is not None and (ledger.usage.tokens or 0) >= limits.max_tokens:
         return "the tokens ran out (--max-tokens)"
-    if limits.max_hours is not None and when >= ledger.start.time + limits.max_hours * 3600:
+    if when >= deadline(ledger.start):
         return "the time ran out (--max-hours)"
     return None
 
 
 def unmeasured(limits: Limits, agent: str | None, spent: Spent) -> Iterator[str]:
     """A warning for each budget that a call has escaped. The judge's calls have no `agent`."""
-    who, table = (f'"{agent}"', f"[agents.{agent}]") if agent else ("the judge", "[model]")
+    who, table = (called(agent), f"[agents.{agent}]") if agent else ("the judge", "[model]")
     tell = "A command can write its usage to the file $B2M_USAGE."
     if limits.max_cost is not None and spent.cost_usd is None:
-        remedy = tell if spent.tokens is None else f"Set prices under {table} in b2m.toml."
+        remedy = tell if spent.tokens is None or agent == UNNAMED else f"Set prices under {table} in b2m.toml."
         yield f"--max-cost cannot count the calls of {who} that tell no cost. {remedy}"
     if limits.max_tokens is not None and spent.tokens is None:
         yield f"--max-tokens cannot count the calls of {who} that tell no tokens. {tell}"

@@ -22,7 +22,8 @@ class Decisions:
         """End an attempt. Without `keep`, its branch is deleted. `commit` is where it reached the run's branch."""
         job = entry.job
         branch = job.branch if keep and entry.result and entry.result.commit else None
-        trial = Trial(job.contract, outcome, detail, branch, round(self.now - entry.started, 3), entry.paid)
+        seconds, agent = round(self.now - entry.started, 3), job.agent if entry.paid else None
+        trial = Trial(job.contract, outcome, detail, branch, seconds, entry.paid, agent)
         self.add(events.Ended(job.id, trial, commit, time=self.now))
 
     def hand_over(self) -> list[Event]:

@@ -1,13 +1,15 @@
-"""Which jobs a run starts, and how many calls of the agent each may spend."""
+"""Which jobs a run starts, and which agent each gets, and how many calls it may spend."""
 
+import math
 from collections import Counter
 from collections.abc import Container
 
 from b2m.kernel.frontier import Task
-from b2m.kernel.runs import events
+from b2m.kernel.programs.presets import called
+from b2m.kernel.runs import budgets, events
 from b2m.kernel.runs.agenda import Agenda
 from b2m.kernel.runs.decisions import Decisions
-from b2m.kernel.runs.health import Health
+from b2m.kernel.runs.health import Roster
 from b2m.kernel.runs.jobs import Job, attempt_branch
 from b2m.kernel.runs.leftovers import Leftovers
 from b2m.kernel.runs.rests import Rests
@@ -17,10 +19,10 @@ class Dispatch:
     """`working` are the ids of the jobs that have no result yet."""
 
     def __init__(
-        self, decisions: Decisions, agenda: Agenda, health: Health, rests: Rests, leftovers: Leftovers
+        self, decisions: Decisions, agenda: Agenda, roster: Roster, rests: Rests, leftovers: Leftovers
     ) -> None:
         self._decisions, self._ledger, self._limits = decisions, decisions.ledger, decisions.run.limits
-        self._agenda, self._health, self._rests, self._leftovers = agenda, health, rests, leftovers
+        self._agenda, self._roster, self._rests, self._leftovers = agenda, roster, rests, leftovers
         self.working: set[str] = set()
         self._started: set[str] = set()
         self._setbacks: Counter[str] = Counter()
@@ -47,18 +49,29 @@ class Dispatch:
         active = {id: entry for id, entry in self._ledger.under_way.items() if not (entry.landed or id in set_aside)}
         busy = {entry.job.contract for entry in active.values()}
         self._awaited.intersection_update(active)
-        self._agenda.out_of_calls = self._calls_left() <= 0
-        waits = []
+        self.weigh_budgets()
+        now, deadline, waits = self._decisions.now, budgets.deadline(self._decisions.run), []
         for task, needs_agent in self._candidates():
             if task.name in busy or (needs_agent and self._awaited):
                 continue
-            until = max(self._rests.until(task.name), self._health.not_before if needs_agent else 0)
-            if until > self._decisions.now:
-                waits.append(until)
-            elif len(self.working) < self._limits.jobs and (job := self._job(task)):
+            agent, free_at = self._roster.next_for(self._agenda.attempts_used(task.name), now)
+            until = max(
+                self._rests.until(task.name), free_at if needs_agent and not self._agenda.obstacle(task.name) else 0
+            )
+            if until == math.inf:
+                self._agenda.resting[task.name] = f"{called(agent)} says to try later, for longer than --patience"
+            elif until > now:
+                waits.append(min(until, deadline) if now < deadline else until)
+            elif len(self.working) < self._limits.jobs and (job := self._job(task, agent)):
                 busy.add(task.name)
                 self._start(job)
         return waits
+
+    def weigh_budgets(self) -> None:
+        """The time is up as soon as every agent must wait beyond it."""
+        soonest = self._roster.not_before
+        when = max(self._decisions.now, soonest if soonest < math.inf else 0)
+        self._agenda.used_up = budgets.used_up(self._ledger, self._calls_left(), when)
 
     def _candidates(self) -> list[tuple[Task, bool]]:
         """Best first, each with whether it needs an agent. Work that has only to be checked needs none."""
@@ -83,13 +96,14 @@ class Dispatch:
         left = self._calls_left()
         return min(left, 2 if self._limits.read_turn or left >= 2 * self._limits.jobs else 1)
 
-    def _job(self, task: Task) -> Job | None:
+    def _job(self, task: Task, agent: str) -> Job | None:
         name, agenda, left = task.name, self._agenda, self._leftovers.unfinished(task.name)
         exit = left.exit if left else None
         calls = 0 if exit else self._allowance(name)
         try_bare = not left and agenda.is_worth_a_bare_submit(task) and (calls > 0 or agenda.carries(task))
         if not (calls or try_bare or exit):
             return None
+        conversation = left.conversation if left else None
         id = f"{self._decisions.run.run}-{len(self._started) + 1}"
         return Job(
             id=id,
@@ -99,12 +113,14 @@ class Dispatch:
             branch=left.job.branch if left and left.shares_branch else attempt_branch(name, id),
             created=self._decisions.now,
             try_bare=try_bare,
+            agent=left.job.agent if left and exit else agent,
             calls=calls,
             follows=left.job.id if left else None,
             resume=left.commit if left else None,
             exit=exit,
             may_be_idle=bool(left and exit and (left.job.may_be_idle if left.job.exit else left.job.resume)),
             note=left.note if left else "",
+            conversation=conversation if conversation and conversation.agent == agent else None,
         )
 
     def _start(self, job: Job) -> None:
@@ -113,7 +129,7 @@ class Dispatch:
         self._started.add(job.id)
         self.working.add(job.id)
         if job.calls:
-            self._health.calling(self._decisions.now)
+            self._roster.health[job.agent].calling(self._decisions.now)
         elif job.exit and job.follows not in self._started:
             self.wait_for(job.id)
         self._decisions.add(events.Started(job, time=self._decisions.now))

@@ -27,18 +27,19 @@ class Doubts:
         """The ids of those that crashed. Their contracts need not wait for them."""
         return {entry.job.id for entry, rejected in self._waiting if rejected.doubt == "crash"}
 
-    def settle(self, *, idleness_counts: bool, crash_counts: bool) -> list[Entry]:
-        """Confirm those that count, and return them. The rest are excused.
+    def settle(self, agent: str | None, *, idleness_counts: bool, crash_counts: bool) -> list[Entry]:
+        """Of those of one `agent`, or of all, confirm those that count and return them. The rest are excused.
 
         A crash in an earlier run never counts, as this one cannot tell whether it was part of an outage.
         """
         confirmed, decisions = [], self._decisions
-        for entry, rejected in self._waiting:
+        settled = [each for each in self._waiting if agent in (None, each[0].job.agent)]
+        self._waiting = [each for each in self._waiting if agent not in (None, each[0].job.agent)]
+        for entry, rejected in settled:
             crashed = rejected.doubt == "crash"
             if (crash_counts and entry.calls) if crashed else idleness_counts:
                 decisions.add(events.Concluded(entry.job.id, structs.replace(rejected, doubt=None), time=decisions.now))
                 confirmed.append(entry)
             else:
                 decisions.end(entry, "crashed" if crashed else "idle", rejected.detail)
-        self._waiting.clear()
         return confirmed

@@ -9,7 +9,9 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from b2m.kernel.agents.outcomes import Need, Trial
-from b2m.kernel.runs.jobs import Exit, Job, Limits, Result
+from b2m.kernel.programs.presets import UNNAMED
+from b2m.kernel.programs.usage import Spent
+from b2m.kernel.runs.jobs import Conversation, Exit, Job, Limits, Result
 
 
 def _kebab(name: str) -> str:
@@ -31,6 +33,7 @@ class RunStarted(_Event, frozen=True):
     project: str
     onto: bool
     limits: Limits
+    agents: tuple[str, ...] = (UNNAMED,)
 
 
 class Warned(_Event, frozen=True):
@@ -43,6 +46,21 @@ class Calling(_Event, frozen=True):
     attempt: str
     turn: str
     log: str
+
+
+class Used(_Event, frozen=True):
+    """What an attempt's newest call has cost so far. It replaces the last such event of that call."""
+
+    attempt: str
+    spent: Spent
+    conversation: Conversation | None = None
+
+
+class Voted(_Event, frozen=True):
+    """The judge has answered one call about a contract."""
+
+    contract: str
+    spent: Spent
 
 
 class Returned(_Event, frozen=True):
@@ -136,11 +154,12 @@ class Ended(_Event, frozen=True):
 
 
 class Paused(_Event, frozen=True):
-    """No agent is called before `until`. `words` are the last of the one that failed."""
+    """The `agent` is not called before `until`. `words` are the last of its call that failed."""
 
     until: float
     cause: Literal["limit", "crash"]
     words: str
+    agent: str = UNNAMED
 
 
 class Needed(_Event, frozen=True):
@@ -172,6 +191,8 @@ Event: TypeAlias = (
     RunStarted
     | Warned
     | Calling
+    | Used
+    | Voted
     | Returned
     | Concluded
     | Landed

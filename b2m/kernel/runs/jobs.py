@@ -7,6 +7,9 @@ from msgspec import Struct
 
 from b2m.kernel.judging.judgement import Judgement
 from b2m.kernel.messages.quoting import clipped
+from b2m.kernel.programs.presets import UNNAMED
+from b2m.kernel.programs.troubles import Kind
+from b2m.kernel.programs.usage import Spent
 from b2m.kernel.records.types import DeadEnd
 
 # An agent that exits with this asks to be called again later. It is EX_TEMPFAIL of sysexits.h.
@@ -20,6 +23,9 @@ class Limits(Struct, frozen=True, kw_only=True):
     jobs: int = 1
     attempts: int = 3
     max_calls: int = 100
+    max_cost: float | None = None
+    max_tokens: int | None = None
+    max_hours: float | None = None
     agent_timeout: float = 3600
     patience: float = 6 * 3600
     allow_revise: bool = False
@@ -27,29 +33,49 @@ class Limits(Struct, frozen=True, kw_only=True):
 
 
 class Exit(Struct, frozen=True):
-    """How a call of the agent ended. `words` are the last that it printed."""
+    """How a call of the agent ended. `words` are the last that it printed.
+
+    `trouble` is the kind of failure that a preset's program reported, and `until` the time at which its limit ends.
+    """
 
     code: int | None
     timed_out: bool = False
     words: str = ""
+    trouble: Kind | None = None
+    until: float | None = None
 
     @property
     def is_limit(self) -> bool:
-        return self.code == TRY_LATER and not self.timed_out
+        return self.trouble == "limit" or (self.code == TRY_LATER and not self.timed_out)
+
+    @property
+    def is_turned_away(self) -> bool:
+        """Whether a limit or a bad key ended the call, so that its work is not finished."""
+        return self.is_limit or self.trouble == "key"
 
     @property
     def is_crash(self) -> bool:
-        return self.code != 0 and not self.timed_out and not self.is_limit
+        return (self.code != 0 or self.trouble is not None) and not self.timed_out and not self.is_turned_away
+
+
+class Conversation(Struct, frozen=True):
+    """One that an agent's program can go on with. It was held in `folder`, and its calls have `spent` so much."""
+
+    agent: str
+    id: str
+    folder: str
+    spent: Spent
 
 
 class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One attempt at a contract, from the commit `base`. Its work is kept on `branch`.
 
-    With `try_bare` a bare submit comes first. Then the agent may be called `calls` times: twice allows a reading turn.
+    With `try_bare` a bare submit comes first. Then `agent` may be called `calls` times: twice allows a reading turn.
 
     A job that `follows` an earlier attempt starts with the work in the commit `resume`. If that attempt's agent had
     finished, `exit` says how, and the work is only checked. `note` says what was wrong with it. `may_be_idle`
-    says that this agent was itself handed earlier work, and that nobody saw whether it added to that.
+    says that this agent was itself handed earlier work, and that nobody saw whether it added to that. A
+    `conversation` was cut short, and is to go on.
     """
 
     id: str
@@ -59,12 +85,14 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     branch: str
     created: float
     try_bare: bool = False
+    agent: str = UNNAMED
     calls: int = 0
     follows: str | None = None
     resume: str | None = None
     exit: Exit | None = None
     may_be_idle: bool = False
     note: str = ""
+    conversation: Conversation | None = None
 
 
 class _Result(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="end"):
@@ -99,12 +127,12 @@ class NeedsPerson(_Result, frozen=True, kw_only=True, tag="needs-person"):
 class Fault(_Result, frozen=True, kw_only=True, tag="fault"):
     """Something went wrong that says nothing about the work.
 
-    `limit`: the agent said to try later. `crash`: it failed, and did no work. `conflict`: newer work got there first.
-    `unsaved`: git could not commit its files. `no-call`: an agent was needed, and the job had no call to spend.
-    `error`: anything else, such as a `setup` or a git command that failed.
+    `limit`: the agent said to try later. `key`: its key was refused. `crash`: it failed, and did no work.
+    `conflict`: newer work got there first. `unsaved`: git could not commit its files. `no-call`: an agent was needed,
+    and the job had no call to spend. `error`: anything else, such as a `setup` or a git command that failed.
     """
 
-    cause: Literal["limit", "crash", "conflict", "unsaved", "no-call", "error"]
+    cause: Literal["limit", "key", "crash", "conflict", "unsaved", "no-call", "error"]
 
 
 Result: TypeAlias = Ready | Rejected | NeedsPerson | Fault

@@ -5,10 +5,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from b2m.kernel.agents.outcomes import VERDICTS, Need, Run, Trial, Usage
+from b2m.kernel.agents.outcomes import VERDICTS, Need, Run, Trial
+from b2m.kernel.programs.usage import Spent, Usage
 from b2m.kernel.runs import events
 from b2m.kernel.runs.events import Event
-from b2m.kernel.runs.jobs import Exit, Job, Result
+from b2m.kernel.runs.jobs import Conversation, Exit, Job, Result
 
 Stage = Literal["starting", "reading", "working", "testing", "queued", "checking", "waiting for the branch", "ended"]
 
@@ -22,6 +23,7 @@ class Entry(Struct, gc=False):
     paid: bool = False
     calls: int = 0
     log: str | None = None
+    conversation: Conversation | None = None
     exit: Exit | None = None
     result: Result | None = None
     landed: events.Landed | None = None
@@ -29,7 +31,10 @@ class Entry(Struct, gc=False):
 
 
 class Ledger:
-    """One run. `start`, `tip`, `pause`, `detour` and `end` hold the newest event of their kind that still applies."""
+    """One run. `start`, `tip`, `pause`, `detour` and `end` hold the newest event of their kind that still applies.
+
+    `calls` are those of agents, and `usage` has the judge's too.
+    """
 
     def __init__(self, past: Iterable[Event] = ()) -> None:
         self.start: events.RunStarted | None = None
@@ -45,6 +50,10 @@ class Ledger:
         self.needs: dict[tuple[str | None, str], Need] = {}
         self.warnings: list[str] = []
         self.errors: list[str] = []
+        self._settled = Usage()
+        self._settled_by_contract: dict[str, Usage] = {}
+        # What each attempt's newest call has cost so far, which a later event may replace.
+        self._unsettled: dict[str, Spent] = {}
         for event in past:
             self.add(event)
 
@@ -54,8 +63,11 @@ class Ledger:
         match event:
             case events.Calling() | events.Returned() | events.Concluded() | events.Landed() | events.CheckFailed():
                 self._progress(event)
+            case events.Used(attempt=id) if id in self._unsettled:
+                self._unsettled[id], self.entries[id].conversation = event.spent, event.conversation
             case events.Started(job=job):
-                self._open(Entry(job, event.time, paid=job.exit is not None, exit=job.exit))
+                paid = job.exit is not None
+                self._open(Entry(job, event.time, paid=paid, conversation=job.conversation, exit=job.exit))
             case events.Checking():
                 for id in self.under_way.keys() & event.attempts:
                     self.under_way[id].stage = "checking"
@@ -65,6 +77,8 @@ class Ledger:
                     entry.stage, entry.ended = "ended", event
             case events.Verified():
                 self.tip = event
+            case events.Voted():
+                self._count(event.contract, event.spent)
             case events.CheckEnded():
                 pass
             case events.Recovered(job=job):
@@ -79,7 +93,7 @@ class Ledger:
                 self.detour = event
             case events.Rejoined():
                 self.detour = None
-            case events.Warned():
+            case events.Warned() if event.text not in self.warnings:
                 self.warnings.append(event.text)
             case events.Stopping():
                 self.errors.append(event.reason)
@@ -100,7 +114,19 @@ class Ledger:
 
     @property
     def usage(self) -> Usage:
-        return Usage(self.calls)
+        return sum(map(Usage.of, self._unsettled.values()), self._settled)
+
+    @property
+    def usage_by_contract(self) -> dict[str, Usage]:
+        found = dict(self._settled_by_contract)
+        for id, spent in self._unsettled.items():
+            name = self.entries[id].job.contract
+            found[name] = found.get(name, Usage()) + Usage.of(spent)
+        return dict(sorted(found.items()))
+
+    def spent_by(self, attempt: str) -> Spent:
+        """What an attempt's call has cost, until the attempt has a result."""
+        return self._unsettled.get(attempt, Spent())
 
     def report(self, logs: str | None, would_start: list[str] | None = None) -> Run:
         """The report of a run that has ended."""
@@ -113,6 +139,7 @@ class Ledger:
             attempts=self.attempts,
             dead_ends=self.tip.dead_ends if self.tip else 0,
             usage=self.usage,
+            usage_by_contract=self.usage_by_contract,
             for_review=[need.branch for need in needs if need.kind == "review" and need.branch],
             needs_you=needs,
             skipped=self.end.skipped,
@@ -126,14 +153,22 @@ class Ledger:
     def _open(self, entry: Entry) -> None:
         self.entries[entry.job.id] = self.under_way[entry.job.id] = entry
 
+    def _count(self, contract: str, spent: Spent) -> None:
+        usage, earlier = Usage.of(spent), self._settled_by_contract.get(contract)
+        self._settled += usage
+        self._settled_by_contract[contract] = earlier + usage if earlier else usage
+
     def _progress(
         self, event: events.Calling | events.Returned | events.Concluded | events.Landed | events.CheckFailed
     ) -> None:
         self.calls += isinstance(event, events.Calling)
         if not (entry := self.under_way.get(event.attempt)):
             return  # The line that started it was lost, as on a full disk.
+        if event.attempt in self._unsettled and not isinstance(event, events.Returned):
+            self._count(entry.job.contract, self._unsettled.pop(event.attempt))
         match event:
             case events.Calling():
+                self._unsettled[event.attempt] = Spent()
                 entry.stage, entry.log = "reading" if event.turn == "read" else "working", event.log
                 entry.paid, entry.calls = True, entry.calls + 1
             case events.Returned():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from msgspec import Struct
 
 from b2m.kernel.agents.outcomes import VERDICTS
-from b2m.kernel.runs.jobs import Exit, Fault, Job, NeedsPerson, Ready, Rejected
+from b2m.kernel.runs.jobs import Conversation, Exit, Fault, Job, NeedsPerson, Ready, Rejected
 from b2m.kernel.runs.ledger import Entry, Ledger
 
 
@@ -21,13 +21,15 @@ class Unfinished(Struct, frozen=True):
     """Work for the next job to start from. With `exit`, its agent had finished, and it has only to be checked.
 
     That job keeps its work on the same branch if `shares_branch`. Else this one's stays as it is, for a person to see.
+    A `conversation` that was cut short is worth going on with, even if it has changed no file yet.
     """
 
     job: Job
-    commit: str
+    commit: str | None
     exit: Exit | None
     shares_branch: bool
     note: str = ""
+    conversation: Conversation | None = None
 
 
 Leftover = Unlanded | Unfinished
@@ -81,14 +83,16 @@ def leftover(entry: Entry, commit: str | None, same_run: bool) -> Leftover | Non
     if isinstance(result, Ready | NeedsPerson) or (isinstance(result, Rejected) and not result.doubt):
         # A person who deletes the branch turns the work down.
         return Unlanded(job, result, entry.paid) if commit or not result.commit else None
+    is_cut_short = not entry.exit or entry.exit.is_turned_away
+    conversation = entry.conversation if is_cut_short else None
     if not (commit := commit or job.resume) or not (entry.paid or job.resume):
-        return None
+        return Unfinished(job, None, None, True, conversation=conversation) if same_run and conversation else None
     unchecked = result is None or (isinstance(result, Fault) and result.cause == "error")
-    if unchecked and entry.exit and not entry.exit.is_limit:
+    if unchecked and not is_cut_short:
         return Unfinished(job, commit, entry.exit, shares_branch=True)
     if isinstance(result, Rejected):
         return Unfinished(job, commit, None, shares_branch=False, note=result.detail)
-    return Unfinished(job, commit, None, shares_branch=same_run)
+    return Unfinished(job, commit, None, shares_branch=same_run, conversation=conversation)
 
 
 def left_by(runs: Iterable[Ledger], branches: Mapping[str, str]) -> list[Leftover]:

@@ -15,12 +15,13 @@ things can keep an attempt waiting on the way:
 
 This file says where each piece of news leads. Its parts each answer one question:
 
-    Agenda     Which contracts are worth an attempt?     Health   May the agent be called?
+    Agenda     Which contracts are worth an attempt?     Roster   Which agent may be called?
     Dispatch   Which jobs start, with how many calls?    Doubts   Which rejections wait for a sign?
     Checks     What goes to the merge queue, and when?   Rests    When is a fault tried again?
     Leftovers  What work is there to go on from?         Needs    What waits for a person?
 """
 
+import math
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -28,14 +29,16 @@ from msgspec import Struct
 from b2m.kernel.agents.outcomes import Outcome, Trial
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import listed
-from b2m.kernel.runs import events, needs
+from b2m.kernel.programs.presets import called
+from b2m.kernel.programs.usage import Spent
+from b2m.kernel.runs import budgets, events, needs
 from b2m.kernel.runs.agenda import Agenda
 from b2m.kernel.runs.checks import Checks
 from b2m.kernel.runs.decisions import Decisions
 from b2m.kernel.runs.dispatch import Dispatch
 from b2m.kernel.runs.doubts import Doubts
 from b2m.kernel.runs.events import Event
-from b2m.kernel.runs.health import MOST_IN_A_ROW, Health
+from b2m.kernel.runs.health import MOST_IN_A_ROW, Roster
 from b2m.kernel.runs.jobs import Exit, Fault, NeedsPerson, Ready, Rejected
 from b2m.kernel.runs.ledger import Entry
 from b2m.kernel.runs.leftovers import Leftover, Leftovers
@@ -44,6 +47,7 @@ from b2m.kernel.status import Standing
 
 _OUTCOME_OF_FAULT: dict[str, Outcome] = {
     "limit": "limited",
+    "key": "stopped",
     "crash": "crashed",
     "conflict": "conflict",
     "no-call": "stopped",
@@ -79,12 +83,12 @@ class Loop:
         self.ledger = self._decisions.ledger
         self.agenda = Agenda(under, run.limits.attempts)
         self.wake_at: float | None = None
-        self._health = Health(run.limits.patience)
+        self._roster = Roster(run.agents, run.limits.patience)
         self._rests = Rests()
         self._leftovers = Leftovers(leftovers)
         self._doubts = Doubts(self._decisions)
         self._checks = Checks(self._decisions, self._rests)
-        self._dispatch = Dispatch(self._decisions, self.agenda, self._health, self._rests, self._leftovers)
+        self._dispatch = Dispatch(self._decisions, self.agenda, self._roster, self._rests, self._leftovers)
         self._needs = needs.Needs(self._decisions, self.agenda)
         # How each attempt that has landed is to end, once the real branch has it.
         self._landings: list[tuple[Entry, Outcome, str]] = []
@@ -125,6 +129,10 @@ class Loop:
         match news:
             case Tip():
                 self._follow(news)
+            case events.Returned(attempt=id) if not (news.exit.is_turned_away or news.exit.is_crash):
+                self._note_spending(self.ledger.entries[id].job.agent, self.ledger.spent_by(id))
+            case events.Voted():
+                self._note_spending(None, news.spent)
             case events.Concluded(attempt=id):
                 self._concluded(self.ledger.entries[id])
             case events.Landed(attempt=id):
@@ -216,31 +224,43 @@ class Loop:
 
     # The agent
 
+    def _note_spending(self, agent: str | None, spent: Spent) -> None:
+        for warning in budgets.unmeasured(self._run.limits, agent, spent):
+            self._warn(warning)
+
     def _note_health(self, entry: Entry, exit: Exit) -> None:
         """What a call shows of the agent itself."""
-        name, health = entry.job.contract, self._health
+        name, agent = entry.job.contract, entry.job.agent
+        health, who = self._roster.health[agent], called(agent)
         said = f"It said: {exit.words}" if exit.words else "It said nothing."
         match entry.result:
             case Fault(cause="limit"):
-                if health.limited(entry.started, self._now):
-                    self._decisions.add(events.Paused(health.not_before, "limit", exit.words, time=self._now))
+                impatient = f"Gave up on {who}, which says to try later for longer than --patience. {said}"
+                if health.limited(entry.started, self._now, exit.until):
+                    self._decisions.add(events.Paused(health.not_before, "limit", exit.words, agent, time=self._now))
+                elif self._roster.not_before < math.inf:
+                    self._warn(impatient)
                 else:
-                    self._stop(name, f"The agent still says to try later, and --patience has run out. {said}")
+                    self._stop(name, impatient)
+            case Fault(cause="key"):
+                self._stop(name, f"Stopped, as the key or the account of {who} was refused. {said}")
             case Fault(cause="crash") | Rejected(doubt="crash"):
                 if health.crashed(entry.started, self._now):
-                    self._decisions.add(events.Paused(health.not_before, "crash", exit.words, time=self._now))
+                    self._decisions.add(events.Paused(health.not_before, "crash", exit.words, agent, time=self._now))
                 else:
-                    why = f"Stopped after {MOST_IN_A_ROW} crashes in a row. The agent exited {exit.code}."
+                    why = f"Stopped after {MOST_IN_A_ROW} crashes in a row: {who} exited {exit.code}."
                     self._stop(name, f"{why} {said}")
             case Rejected(doubt="idle"):
                 if not health.idled(name):
-                    self._stop(name, f"Stopped, as the agent did nothing on {MOST_IN_A_ROW} contracts in a row. {said}")
+                    self._stop(name, f"Stopped, as {who} did nothing on {MOST_IN_A_ROW} contracts in a row. {said}")
             case Ready() | Rejected() | NeedsPerson():
-                self._settle_doubts(idleness_counts=True, crash_counts=health.failed_once)
+                self._settle_doubts(agent, idleness_counts=True, crash_counts=health.failed_once)
                 health.worked()
 
-    def _settle_doubts(self, idleness_counts: bool = False, crash_counts: bool = False) -> None:
-        for entry in self._doubts.settle(idleness_counts=idleness_counts, crash_counts=crash_counts):
+    def _settle_doubts(
+        self, agent: str | None = None, idleness_counts: bool = False, crash_counts: bool = False
+    ) -> None:
+        for entry in self._doubts.settle(agent, idleness_counts=idleness_counts, crash_counts=crash_counts):
             self._leftovers.drop(entry.job)
             self._checks.queue(entry.job.id)
 
@@ -320,6 +340,10 @@ class Loop:
         self._needs.add(needs.fault(self._run, name, why, entry.ended.trial.branch if entry.ended else None))
         self._needs.tell()
 
+    def _warn(self, text: str) -> None:
+        if text not in self.ledger.warnings:
+            self._decisions.add(events.Warned(text, time=self._now))
+
     def _stop(self, contract: str | None, reason: str) -> None:
         """Only the first reason is told."""
         if not self.ledger.errors:
@@ -338,7 +362,7 @@ class Loop:
             self._fail(last, f'Could not move "{self._run.branch}". {where}\n{detour.why}', detour.branch)
         for entry in list(self.ledger.under_way.values()):
             self._decisions.end(entry, "stopped", "the run ended first" if entry.paid else "")
-        agenda.out_of_calls = self.ledger.calls >= self._run.limits.max_calls
+        self._dispatch.weigh_budgets()
         self._needs.tell()
         self._decisions.add(
             events.RunEnded(agenda.closed(), agenda.open_on_branch(), agenda.left(), interrupted, time=self._now)

@@ -5,7 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from b2m.kernel.agents.outcomes import Need, Usage
+from b2m.kernel.agents.outcomes import Need
+from b2m.kernel.programs.usage import Usage
 from b2m.kernel.runs.events import Detoured, Paused
 from b2m.kernel.runs.ledger import Ledger, Stage
 from b2m.kernel.runs.leftovers import Leftover, Unfinished, left_by
@@ -62,7 +63,8 @@ class Overview(Struct, frozen=True, kw_only=True):
     closed: list[str] = []
     attempts: int = 0
     dead_ends: int = 0
-    usage: Usage = Usage(0)
+    usage: Usage = Usage()
+    usage_by_contract: dict[str, Usage] = {}
     logs: str | None = None
     warnings: list[str] = []
     errors: list[str] = []
@@ -107,6 +109,7 @@ def overview(ledger: Ledger, since: Since, *, is_live: bool, now: float, logs: s
         attempts=ledger.attempts,
         dead_ends=ledger.tip.dead_ends if ledger.tip else 0,
         usage=ledger.usage,
+        usage_by_contract=ledger.usage_by_contract,
         logs=logs,
         warnings=ledger.warnings,
         errors=ledger.errors,

@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from b2m.host.models import models
+from b2m.host.models import meter, models
 from b2m.kernel.judging.judgement import Judgement
 from b2m.ops.judge import frames, prepare, put_to_vote
 from b2m.ops.shared.edited_checks import CheckedChange
@@ -30,5 +30,6 @@ def judge_closed(change: CheckedChange, closed: list[str], known: Judgements) ->
             briefed = (
                 structs.replace(case, frames=frames(base, name)) if old and old.criteria == case.criteria else case
             )
+            model.on_call = meter.about(name)
             known[key] = put_to_vote(briefed, model)
     return {case.attempt.key: known[key] for key, case in cases.items()}

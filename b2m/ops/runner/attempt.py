@@ -1,7 +1,7 @@
 """One attempt at one contract, from a job to its result."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -12,22 +12,20 @@ from b2m.host.agents.journal import attempt_folder
 from b2m.host.checkouts.workspace import Workspace, workspace
 from b2m.host.clones.keeping import SUBMODULE_WORK, Unsaved
 from b2m.host.project.project import Project
-from b2m.host.system.processes import Finished
 from b2m.kernel.messages.failures import failure_of
+from b2m.kernel.programs.presets import Profile
 from b2m.kernel.runs import events
 from b2m.kernel.runs.jobs import Exit, Fault, Job, Limits, Rejected, Result, rejection
 from b2m.ops.frame import frame
 from b2m.ops.runner import prompts
 from b2m.ops.runner.appraisal import appraise, bare_submit, is_stray
 
-_LAST_WORDS = 300
-
 
 class Crew(Struct, frozen=True):
     """What all the attempts of one run share. `logs` is the run's folder, and `tell` brings news to its loop."""
 
     project: Project
-    agent: str
+    agents: Mapping[str, Profile]
     limits: Limits
     logs: Path
     tell: Callable[[events.Event], None]
@@ -53,11 +51,14 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
     logs.mkdir(parents=True, exist_ok=True)
     notes = list(prompts.earlier_work(space.resume(job.resume), job.note)) if job.resume else []
     before = space.tree() if job.resume and not job.exit else None
-    with space.keeping(f"Work on {job.contract}"):
+    preset = None if job.exit else crew.agents[job.agent].preset
+    with space.keeping(f"Work on {job.contract}", but=preset.leaves if preset else ()):
         exit = job.exit or _call(crew, job, space, logs, notes)
     commit = space.kept
     if exit.is_limit:
         return Fault(cause="limit", detail=f"the agent says to try later: {exit.words}", commit=commit)
+    if exit.is_turned_away:
+        return Fault(cause="key", detail=f"the agent's key was refused: {exit.words}", commit=commit)
     if not commit:
         return _without_work(crew, exit, space, logs)
     unchanged = space.tree_of(commit) == before
@@ -73,29 +74,15 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
 
 def _call(crew: Crew, job: Job, space: Workspace, logs: Path, notes: list[str]) -> Exit:
     project = space.project()
-    agent = Agent(crew.agent, crew.limits.agent_timeout, project, job.contract, job.base, logs)
-
-    def turn(kind: Literal["read", "work"], prompt: str) -> Finished:
-        crew.tell(events.Calling(job.id, kind, str(agent.log(kind)), time=time.time()))
-        return agent.turn(kind, prompt)
-
-    framed, finished = frame(project, name=job.contract), None
-    if job.calls > 1 and (crew.limits.read_turn or "ask" in framed.moves):
-        finished = turn("read", prompts.for_reading(framed.text))
-        notes = [*prompts.readings(space.project(), finished.stdout), *notes]
-    if not (finished and _exit(finished).is_limit):
-        finished = turn("work", prompts.for_work(framed.text, notes))
-    exit = _exit(finished)
-    if exit.is_crash and project.sandbox:
-        hints = project.sandbox.hints(finished.stdout + finished.output, "agent")
-        exit = structs.replace(exit, words=" b2m: ".join([exit.words, *hints]))
+    agent = Agent(crew.agents[job.agent], crew.limits.agent_timeout, project, job, logs, crew.tell)
+    framed, exit = frame(project, name=job.contract), None
+    if job.calls > 1 and not job.conversation and (crew.limits.read_turn or "ask" in framed.moves):
+        exit, answer = agent.turn("read", prompts.for_reading(framed.text))
+        notes = [*prompts.readings(space.project(), answer), *notes]
+    if not (exit and exit.is_turned_away):
+        exit, _ = agent.turn("work", prompts.for_work(framed.text, notes), job.conversation)
     crew.tell(events.Returned(job.id, exit, time=time.time()))
     return exit
-
-
-def _exit(finished: Finished) -> Exit:
-    lines = (finished.stdout + finished.output).strip().splitlines()
-    return Exit(finished.exit_code, finished.timed_out, " ".join(" ".join(lines[-3:]).split())[-_LAST_WORDS:])
 
 
 def _without_work(crew: Crew, exit: Exit, space: Workspace, logs: Path) -> Result:

@@ -3,27 +3,30 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from b2m.host.agents import journal, recovery
+from b2m.host.agents import choosing, journal, recovery
 from b2m.host.checkouts.branch import Branch
 from b2m.host.checkouts.detour import DetouringBranch
 from b2m.host.checkouts.scratch import scratch_checkout
 from b2m.host.clones.commits import set_branch
 from b2m.host.clones.keeping import rescue
-from b2m.host.project.confinement import sandboxing
+from b2m.host.models import meter
+from b2m.host.project.confinement import sandboxing, sandboxing_if_able
 from b2m.host.project.environment import AGENT, refuse_reentry
 from b2m.host.project.project import Project, Where
 from b2m.host.system import interrupts
 from b2m.host.system.ids import new_id
 from b2m.kernel.agents.outcomes import Run
-from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.messages.failures import failure_of
-from b2m.kernel.runs import events
+from b2m.kernel.programs.presets import PRESETS, UNNAMED, Profile
+from b2m.kernel.programs.usage import Spent
+from b2m.kernel.runs import budgets, events
 from b2m.kernel.runs.events import Event
 from b2m.kernel.runs.jobs import BRANCHES, Job, Limits
 from b2m.kernel.runs.ledger import Ledger
@@ -40,6 +43,7 @@ def run(
     dir: Where = None,
     *,
     agent: str | None = None,
+    agents: str | None = None,
     limits: Limits = Limits(),  # noqa: B008 (frozen)
     under: str | None = None,
     onto: str | None = None,
@@ -47,26 +51,35 @@ def run(
     sandbox: bool | None = None,
     watcher: Watcher | None = None,
 ) -> Run:
-    """Work the frontier of the main branch, or of `onto`, with agents until nothing is left to try."""
+    """Work the frontier of the main branch, or of `onto`, with agents until nothing is left to try.
+
+    `agent` is a shell command. `agents` names presets and profiles, with commas between them.
+    """
     project = sandboxing(Project.open(dir), sandbox)
     refuse_reentry(project)
     repository = project.require_repository()
     if AGENT in os.environ:
         raise Refusal("An agent cannot start a run of its own.", "Split the contract, and this run builds the parts.")
-    if not (agent := agent or project.records.settings.run.agent) and not dry_run:
-        raise Refusal("There is no agent to run.", 'Pass --agent CMD, or set agent = "CMD" under [run] in b2m.toml.')
+    if not (profiles := choosing.chosen(project, agent, agents)) and not dry_run:
+        remedy = f"Pass --with NAME ({listed(PRESETS)}) or --agent CMD, or set one under [run] in b2m.toml."
+        raise Refusal("There is no agent to run.", remedy)
+    warnings = list(_unpriced(profiles, limits))
+    if sandbox is None and project.records.settings.run.sandbox is None and any(each.preset for each in profiles):
+        project, lacks = sandboxing_if_able(project)
+        warnings += lacks
     if repository.commit(f"refs/heads/{BRANCHES}"):
         cause = f'Work is kept under {BRANCHES}/, which git cannot do beside a branch "{BRANCHES}".'
         raise Refusal(cause, "Rename that one.")
     id = new_id()
     branch = DetouringBranch(project, onto, detour=f"{BRANCHES}/_landed/{id}")
-    start = events.RunStarted(id, branch.name, repository.prefix, not branch.is_main, limits, time=time.time())
-    unsaved = rescue(repository)
+    names = tuple(each.name for each in profiles) or (UNNAMED,)
+    start = events.RunStarted(id, branch.name, repository.prefix, not branch.is_main, limits, names, time=time.time())
+    warnings += rescue(repository)
     watch = Watch(project, Branch(project, onto))
     with watch.during_run(agents_can_reach=not (dry_run or project.policy)), scratch_checkout(project) as scratch:
         loop = Loop(start, under, *recovery.earlier_work(repository, start, branch.tip()))
         if dry_run:
-            news: list[Event | Tip] = []
+            news: list[Event | Tip] = [events.Warned(text, time=time.time()) for text in warnings]
             tip = Lander(scratch, branch, watch, news.append).begin(dry_run=True)
             for warning in news:
                 loop.step(warning)
@@ -76,14 +89,20 @@ def run(
         with journal.writing(logs) as record:
             driver = _Driver(project, loop, record, logs, watcher)
             driver.publish([start])
-            for failure in unsaved:
-                driver.tell(events.Warned(failure, time=time.time()))
-            driver.drive(
-                Crew(project, agent or "", limits, logs, driver.tell), Lander(scratch, branch, watch, driver.tell)
-            )
+            for text in warnings:
+                driver.tell(events.Warned(text, time=time.time()))
+            crew = Crew(project, {each.name: each for each in profiles}, limits, logs, driver.tell)
+            driver.drive(crew, Lander(scratch, branch, watch, driver.tell))
     if record.failure:
         loop.ledger.warnings.append(f"The run's journal is not whole: {record.failure.strerror}.")
     return loop.ledger.report(str(logs))
+
+
+def _unpriced(profiles: Iterable[Profile], limits: Limits) -> Iterator[str]:
+    """The warnings that the first call of a program would bring, which tells only its tokens."""
+    for each in profiles:
+        if each.preset and not (each.preset.tells_cost or each.prices):
+            yield from budgets.unmeasured(limits, each.name, Spent(input_tokens=0, output_tokens=0))
 
 
 class _Driver:
@@ -155,8 +174,11 @@ class _Driver:
                 return events.Woke(time=time.time())
 
     def _apart(self, work: Callable[..., None], *arguments: object) -> None:
-        with interrupts.cancelled_by(self._stopping):
+        with interrupts.cancelled_by(self._stopping), meter.listening(self._voted):
             work(*arguments)
+
+    def _voted(self, contract: str, spent: Spent) -> None:
+        self.tell(events.Voted(contract, spent, time=time.time()))
 
     def _attempt(self, crew: Crew, lander: Lander, job: Job) -> None:
         lander.conclude(job, attempt(crew, job))

@@ -6,11 +6,13 @@ from datetime import timedelta
 
 from b2m.kernel.agents.outcomes import VERDICTS, Need, Run, Trial
 from b2m.kernel.messages.errors import listed
+from b2m.kernel.programs.presets import called
 from b2m.kernel.runs import events
 from b2m.kernel.runs.ledger import Ledger
 from b2m.kernel.runs.overview import Overview
 from b2m.kernel.runs.pruning import Pruned
 from b2m.views.blocks import Blocks, Line, Table, counted, one_line, problems
+from b2m.views.terminal.usage import dearest, spending
 
 _MOST_LINES = 20
 _MOST_LANDINGS = 10
@@ -40,6 +42,7 @@ def summary(report: Run, under: str | None = None) -> Blocks:
         yield Line(f"Would start, in this order: {listed(report.would_start, 50) or 'nothing'}.")
         return
     yield _cost(report)
+    yield from spending(report.usage)
     if kept := _kept(report):
         yield Line(f"Work that did not land is kept on: {listed(kept, 5)}.")
     if report.logs:
@@ -72,7 +75,9 @@ def status(report: Overview) -> Blocks:
     if report.landed:
         yield Table(("landed", "commit"), [(row.contract, row.commit[:10]) for row in report.landed[-_MOST_LANDINGS:]])
         yield from _more(report.landed, _MOST_LANDINGS)
+    yield from dearest(report.usage_by_contract)
     yield _cost(report)
+    yield from spending(report.usage)
     yield Line(f"Logs: {report.logs}")
 
 
@@ -102,7 +107,8 @@ def _news(event: events.Event, ledger: Ledger) -> str | None:
         case events.Recovered(job=job):
             return f"{job.contract}: taken up from an earlier attempt"
         case events.Calling():
-            return f"{name(event.attempt)}: the agent is {'reading' if event.turn == 'read' else 'working'}"
+            who = called(ledger.entries[event.attempt].job.agent)
+            return f"{name(event.attempt)}: {who} is {'reading' if event.turn == 'read' else 'working'}"
         case events.Checking() if event.attempts:
             return f"Checking {listed(list(map(name, event.attempts)))}."
         case events.CheckFailed():
@@ -128,7 +134,8 @@ def _detail(event: events.Paused | events.Detoured) -> str:
     if isinstance(event, events.Detoured):
         return f'The checkout is busy, so landings gather on "{event.branch}".\n{event.why}'
     why = "says to try later" if event.cause == "limit" else "crashed"
-    return f"Paused until {_clock(event.until)}, as the agent {why}. It said: {_short(event.words) or 'nothing'}"
+    said = _short(event.words) or "nothing"
+    return f"Paused until {_clock(event.until)}, as {called(event.agent)} {why}. It said: {said}"
 
 
 def _needs(needs: Sequence[Need]) -> Blocks:

@@ -2,6 +2,7 @@
 
 from b2m.kernel.planning.stats import Stats, Tally
 from b2m.views.blocks import Blocks, Line, Table, caveat, counted, problems
+from b2m.views.terminal.usage import spending
 
 _MOST_ROWS = 40
 
@@ -19,6 +20,7 @@ def stats(report: Stats) -> Blocks:
     yield Line(f"Attempts: {report.attempts:,}, with {counted(report.dead_ends, 'dead end')}.")
     if report.calls:
         yield Line(f"Calls of agents: {report.calls:,}, in the runs whose logs are kept.")
+        yield from spending(report.usage)
     if report.name_only_share is None:
         yield Line("Criteria: none.")
     else:
