@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from datetime import UTC, datetime
 from hashlib import file_digest
 
@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 from b2m.host.gates.gates import Gates
 from b2m.host.models import models
 from b2m.host.project import judgements
+from b2m.host.project.base import changes_since
 from b2m.host.project.confinement import confined
 from b2m.host.project.environment import gate_environment
 from b2m.host.project.project import Project, Where
@@ -24,8 +25,10 @@ from b2m.kernel.records import globs
 from b2m.kernel.records.paths import kind_at
 from b2m.kernel.revision import iso
 from b2m.ops.frame import framed
+from b2m.ops.shared.drafting import local_base
 
 MAX_VOTES = 25
+_MOST_DIFFS = 500
 
 
 class JudgeInput(Struct, frozen=True):
@@ -68,7 +71,7 @@ def judge(
     models.refuse_faulty_settings(project)
     with Gates(project, caching="on") as gates:
         passes = gates.try_early(contract)[name].ok
-    given = prepare(project, name, settings.file_checks, passes)
+    given = prepare(project, name, settings.file_checks, passes, local_base(project))
 
     earlier, warnings = judgements.stored(project, name)
     same = (old for _, old in reversed(earlier) if (old.work, old.failed_checks) == (given.work, given.failed_checks))
@@ -92,10 +95,15 @@ def judge(
     )
 
 
-def prepare(project: Project, name: str, file_checks: Mapping[str, str], gate_passes: bool) -> JudgeInput:
+def prepare(
+    project: Project, name: str, file_checks: Mapping[str, str], gate_passes: bool, base: str | None
+) -> JudgeInput:
+    """`base` is the commit that the work started from, if that is known."""
     attempt, criteria = project.followed_map.in_play[name][-1], project.map.contracts[name].criteria
     texts = {path: text for path in _work(project, attempt) if (text := project.text(path, MAX_WORK_BYTES)) is not None}
     work, cut = judgement.work_text(texts, MAX_WORK_BYTES)
+    if base and (diff := _diff(project, base, texts)):
+        work += f"\n\n{judgement.change_text(diff)}"
     return JudgeInput(
         attempt=attempt,
         criteria=criteria,
@@ -152,6 +160,16 @@ def _work(project: Project, attempt: Attempt) -> Iterator[str]:
             # A folder may hold what judging itself leaves behind, which would make the same work look new.
             if not ((path.startswith("impl/") and kind_at(path)) or "__pycache__/" in path):
                 yield path
+
+
+def _diff(project: Project, base: str, work: Container[str]) -> str:
+    """The edits to the work's files, and the names of deleted files. New files are shown whole already."""
+    repository = project.require_repository()
+    changes = changes_since(repository, base)
+    old = [path for path, change in changes.items() if change.blob and (path in work or not change.exists)]
+    paths = [f":(top,literal){repository.prefix}{path}" for path in old if not path.startswith("../")][:_MOST_DIFFS]
+    plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--no-renames", "--unified=3", "--irreversible-delete")
+    return repository.run("diff", *plain, base, "--", *paths).decode(errors="replace") if paths else ""
 
 
 def _digest(project: Project, path: str) -> str:

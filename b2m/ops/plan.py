@@ -16,7 +16,18 @@ from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal, command
 from b2m.kernel.messages.quoting import clipped
 from b2m.kernel.planning import brief as briefing
-from b2m.kernel.planning.plan import Answer, Brief, Plan, check_children, digest, file_faults, read_draft, weaknesses
+from b2m.kernel.planning.plan import (
+    ANSWER_SCHEMA,
+    MAX_PARTS,
+    PARTS,
+    Brief,
+    Plan,
+    check_children,
+    digest,
+    file_faults,
+    read_draft,
+    weaknesses,
+)
 from b2m.kernel.records import codec
 from b2m.kernel.records.codec import Fields
 from b2m.kernel.records.paths import submission_path
@@ -27,15 +38,16 @@ from b2m.ops.shared.drafting import draft_contract, draft_warnings, existing_gat
 from b2m.ops.shared.statuses import source_for
 
 
-def brief(dir: Where = None, *, name: str, structural: bool = False) -> Brief:
+def brief(dir: Where = None, *, name: str, structural: bool = False, parts: int | None = None) -> Brief:
     """The planner's prompt. Existing gates are run to learn how past decompositions ended, unless `structural`."""
+    _check_parts(parts)
     project = Project.open(dir)
     head = frame(project, name=name).text
     past = briefing.recent_decompositions(project.map)
     named = [other for attempt in past for other in (attempt.contract, *attempt.imports)]
     standing = source_for(project, structural).statuses(lambda map_: map_.with_imports(named)).standing
     newest, warnings = judgements.newest(project)
-    return Brief(briefing.brief(head, project.map, past, standing, newest), warnings)
+    return Brief(briefing.brief(head, project.map, past, standing, newest, parts or PARTS), warnings)
 
 
 def plan(
@@ -46,13 +58,16 @@ def plan(
     draft: Fields | None = None,
     model_command: str | None = None,
     structural: bool = False,
+    parts: int | None = None,
     show: Callable[[Plan], None] = lambda _: None,
 ) -> Plan:
     """Draft a split of a contract and, with `apply`, publish it: all of it or nothing.
 
     The draft is the one given, else with `apply` the one that was kept, else the model's. `show` gets it before any
     of it runs. A draft with `errors` is returned and kept all the same, so that it can be mended.
+    `parts` is the most children allowed: by default, as many as the draft was asked for.
     """
+    _check_parts(parts)
     project = Project.open(dir)
     contract = project.map.live_contract(name)
     if draft is not None:
@@ -60,7 +75,8 @@ def plan(
     elif apply and (kept := drafts.kept(project, name)) is not None:
         proposal = read_draft(contract, kept, "The kept draft")
     else:
-        proposal = _ask(project, name, model_command, structural)
+        proposal = _ask(project, name, model_command, structural, parts or PARTS)
+    proposal = structs.replace(proposal, parts=parts or proposal.parts)
     proposal = structs.replace(proposal, kept=drafts.keep(project, name, to_builtins(proposal)))
     show(proposal)
     try:
@@ -87,14 +103,19 @@ def plan(
     return structs.replace(proposal, kept=False, key=key, gates=results, warnings=[*proposal.warnings, *doubts])
 
 
-def _ask(project: Project, name: str, model_command: str | None, structural: bool) -> Plan:
+def _check_parts(parts: int | None) -> None:
+    if parts is not None and not 2 <= parts <= MAX_PARTS:
+        raise Refusal(f"Cannot plan for {parts} parts.", f"Choose from 2 to {MAX_PARTS}.")
+
+
+def _ask(project: Project, name: str, model_command: str | None, structural: bool, parts: int) -> Plan:
     model = models.choose(project.map.settings.model, model_command, project)
-    prompt = brief(project, name=name, structural=structural)
-    [answer] = model.ask([prompt.text], codec.schema(Answer))
+    prompt = brief(project, name=name, structural=structural, parts=parts)
+    [answer] = model.ask([prompt.text], ANSWER_SCHEMA)
     if (fields := json_object(answer)) is None:
         remedy = f"{command('plan', name)} asks again.\n{clipped(answer, 1000)}"
         raise Refusal("The model's answer is no JSON object, or more than one.", remedy)
-    proposal = read_draft(project.map.contracts[name], fields, "The model's answer")
+    proposal = read_draft(project.map.contracts[name], fields | {"parts": parts}, "The model's answer")
     return structs.replace(proposal, warnings=prompt.warnings)
 
 

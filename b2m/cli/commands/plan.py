@@ -15,11 +15,12 @@ from b2m.views.terminal import plan as views
 @click.option("--apply", is_flag=True, help="Publish the draft that was last shown, once its gates are seen red.")
 @click.option("--file", type=click.File("rb"), metavar="DRAFT", help="A draft, as --json prints it; - is stdin.")
 @click.option("--structural", is_flag=True, help="Run no gate to learn how past decompositions ended.")
+@click.option("--parts", type=int, metavar="N", help="The most children. Default: 3.")
 @options.model_command
 def plan(
     json: bool, brief: bool, apply: bool, file: IO[bytes] | None, model_command: str | None, **arguments: Any
 ) -> None:
-    """Have a model split a contract into two or three children.
+    """Have a model split a contract into children.
 
     The draft is printed, and nothing of it is run or written until --apply. Read it first: its gates will run with
     your rights.

@@ -23,8 +23,20 @@ POLL = 0.05
 WHERE = "under [model] in b2m.toml"
 
 
+class _Part(msgspec.Struct):
+    type: str = "text"
+    text: str = ""
+
+
 class _Message(msgspec.Struct):
-    content: str | None = None
+    content: str | list[_Part] | None = None
+
+    @property
+    def text(self) -> str:
+        """Some servers send a list, in which a model's thoughts are parts of another type."""
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content if part.type == "text")
+        return self.content or ""
 
 
 class _Choice(msgspec.Struct):
@@ -112,7 +124,7 @@ class Endpoint:
             raise self._refusal(cause, "Check url, which mostly ends in /v1,") from None
         if not choices or choices[0].finish_reason in ("length", "content_filter"):
             return ""
-        return self._redact(choices[0].message.content or "")
+        return self._redact(choices[0].message.text)
 
     async def _post(self, client: openai.AsyncOpenAI, prompt: str, schema: dict[str, Any] | None) -> bytes:
         """The body of the server's reply. A server that refuses the schema is asked again without it."""

@@ -12,6 +12,7 @@ from b2m.kernel.records.types import Record
 
 VOTES = 3
 MAX_WORK_BYTES = 100_000
+MAX_DIFF_BYTES = 30_000
 _MOST_REASON_BYTES = 500
 
 ANSWER_SCHEMA = {
@@ -132,6 +133,11 @@ def work_text(files: Mapping[str, str], most: int) -> tuple[str, list[str]]:
     if unseen:
         parts.append(f"[cut: {unseen:,} more files]")
     return "\n\n".join(parts) or "(It lists no files.)", sorted(cut)
+
+
+def change_text(diff: str) -> str:
+    """What the work did to files that were there before it, as fenced data."""
+    return f"What it changed in the files that existed, as a diff:\n{fenced(clipped(diff, MAX_DIFF_BYTES), 'diff')}"
 
 
 def question(frame: str, notes: str, work: str, criterion: str) -> str:

@@ -17,7 +17,33 @@ from b2m.kernel.records.codec import Fields
 from b2m.kernel.records.paths import check_new_name, kind_at
 from b2m.kernel.records.types import Contract, Law, Record
 
+PARTS = 3
+MAX_PARTS = 50
 _RECORD_FOLDERS = ("contracts", "impl", "laws", "races")
+
+
+def _exactly(**properties: Fields) -> Fields:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+# OpenAI's strict mode wants every property required, and has no objects with free keys. So what is optional may be
+# null, and the files are a list.
+_TEXT, _MAYBE_TEXT = {"type": "string"}, {"type": ["string", "null"]}
+_MAYBE_TEXTS = {"type": ["array", "null"], "items": _TEXT}
+_CHILD_SCHEMA = _exactly(
+    name=_TEXT,
+    title=_TEXT,
+    interface=_TEXT,
+    acceptance=_TEXT,
+    criteria={"type": "array", "items": _TEXT},
+    nl_description=_MAYBE_TEXT,
+    env=_MAYBE_TEXT,
+    gate=_MAYBE_TEXTS,
+    min_tests={"type": ["integer", "null"]},
+    waits_for=_MAYBE_TEXTS,
+    files={"type": "array", "items": _exactly(path=_TEXT, text=_TEXT)},
+)
+ANSWER_SCHEMA = _exactly(children={"type": "array", "items": _CHILD_SCHEMA}, notes=_TEXT)
 
 
 class Child(Record, frozen=True, kw_only=True):
@@ -40,22 +66,29 @@ class Child(Record, frozen=True, kw_only=True):
 
 
 class Answer(Record, frozen=True):
-    """Two or three children that together meet the contract."""
+    """The children that together meet the contract, and how many there may be."""
 
     children: tuple[Child, ...]
     notes: str = ""
+    parts: int = PARTS
+
+
+class _File(Record, frozen=True):
+    path: str
+    text: str
 
 
 class Plan(Struct, frozen=True, kw_only=True):
     """A proposed split of a contract, and what came of applying it.
 
-    `digest` is of the contract as the model saw it. `key` is set once applied.
+    `digest` is of the contract as the model saw it. `parts` is the most children allowed. `key` is set once applied.
     """
 
     contract: str
     digest: str
     children: tuple[Child, ...]
     notes: str
+    parts: int = PARTS
     kept: bool = False
     key: str | None = None
     gates: dict[str, GateResult] = field(default_factory=dict)
@@ -83,10 +116,28 @@ def read_draft(contract: Contract, fields: Fields, source: str) -> Plan:
     if fields.get("digest", digest(contract)) != digest(contract):
         raise Refusal(f'{source} is stale: the contract "{contract.name}" has changed since.', again)
     try:
-        answer = msgspec.convert({key: value for key in Answer.__struct_fields__ if (value := fields.get(key))}, Answer)
+        given = {key: value for key in Answer.__struct_fields__ if (value := fields.get(key))}
+        if isinstance(children := given.get("children"), list):
+            given["children"] = list(map(_with_files_by_path, children))
+        answer = msgspec.convert(given, Answer)
     except msgspec.ValidationError as error:
         raise Refusal(f"{source} is not a plan: {error}.", again) from None
-    return Plan(contract=contract.name, digest=digest(contract), children=answer.children, notes=answer.notes)
+    return Plan(contract=contract.name, digest=digest(contract), **msgspec.structs.asdict(answer))
+
+
+def _with_files_by_path(child: object) -> object:
+    """A model lists a child's files, and a draft keeps them by path."""
+    if not (isinstance(child, dict) and isinstance(child.get("files"), list)):
+        return child
+    files = msgspec.convert(child["files"], list[_File])
+    if len(by_path := {file.path: file.text for file in files}) < len(files):
+        raise msgspec.ValidationError("a child lists one file twice")
+    return child | {"files": by_path}
+
+
+def how_many(parts: int) -> str:
+    """The number of children that a plan may have, in words."""
+    return {2: "two", 3: "two or three"}.get(parts, f"from two to {parts}")
 
 
 def check_children(map_: Map, plan: Plan) -> None:
@@ -94,8 +145,10 @@ def check_children(map_: Map, plan: Plan) -> None:
 
     Each is also checked as any new contract is.
     """
-    if len(plan.children) not in (2, 3):
-        raise Refusal(f"A plan has two or three children, and this one has {len(plan.children)}.")
+    if not 2 <= (count := len(plan.children)) <= plan.parts:
+        more = f"{command('plan', plan.contract, '--apply', '--parts', str(count))} takes it as it is."
+        cause = f"A plan has {how_many(plan.parts)} children, and this one has {count}."
+        raise Refusal(cause, more if 2 < count <= MAX_PARTS else "")
     above = map_.with_dependents([plan.contract])
     for place, child in enumerate(plan.children):
         check_new_name(child.name, (other.name for other in plan.children[:place]))

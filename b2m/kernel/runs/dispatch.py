@@ -52,7 +52,7 @@ class Dispatch:
         self.weigh_budgets()
         now, deadline, waits = self._decisions.now, budgets.deadline(self._decisions.run), []
         for task, needs_agent in self._candidates():
-            if task.name in busy or (needs_agent and self._awaited):
+            if task.name in busy or (needs_agent and (self._awaited or self._would_clash(task.name, busy))):
                 continue
             agent, free_at = self._roster.next_for(self._agenda.attempts_used(task.name), now)
             until = max(
@@ -72,6 +72,10 @@ class Dispatch:
         soonest = self._roster.not_before
         when = max(self._decisions.now, soonest if soonest < math.inf else 0)
         self._agenda.used_up = budgets.used_up(self._ledger, self._calls_left(), when)
+
+    def _would_clash(self, name: str, busy: set[str]) -> bool:
+        """Contracts that have clashed on one file take turns, as only the first of them to finish could land."""
+        return any(name in rivals and not busy.isdisjoint(rivals) for rivals in self._ledger.clashes.values())
 
     def _candidates(self) -> list[tuple[Task, bool]]:
         """Best first, each with whether it needs an agent. Work that has only to be checked needs none."""

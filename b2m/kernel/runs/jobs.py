@@ -130,9 +130,11 @@ class Fault(_Result, frozen=True, kw_only=True, tag="fault"):
     `limit`: the agent said to try later. `key`: its key was refused. `crash`: it failed, and did no work.
     `conflict`: newer work got there first. `unsaved`: git could not commit its files. `no-call`: an agent was needed,
     and the job had no call to spend. `error`: anything else, such as a `setup` or a git command that failed.
+    `clashes` are a conflict's files.
     """
 
     cause: Literal["limit", "key", "crash", "conflict", "unsaved", "no-call", "error"]
+    clashes: tuple[str, ...] = ()
 
 
 Result: TypeAlias = Ready | Rejected | NeedsPerson | Fault

@@ -9,7 +9,7 @@ from b2m.kernel.agents.outcomes import VERDICTS, Need, Run, Trial
 from b2m.kernel.programs.usage import Spent, Usage
 from b2m.kernel.runs import events
 from b2m.kernel.runs.events import Event
-from b2m.kernel.runs.jobs import Conversation, Exit, Job, Result
+from b2m.kernel.runs.jobs import Conversation, Exit, Fault, Job, Result
 
 Stage = Literal["starting", "reading", "working", "testing", "queued", "checking", "waiting for the branch", "ended"]
 
@@ -48,6 +48,8 @@ class Ledger:
         self.under_way: dict[str, Entry] = {}
         self.ended: list[events.Ended] = []
         self.needs: dict[tuple[str | None, str], Need] = {}
+        # Each file in which work has conflicted, with the contract of each such attempt.
+        self.clashes: dict[str, list[str]] = {}
         self.warnings: list[str] = []
         self.errors: list[str] = []
         self._settled = Usage()
@@ -175,6 +177,8 @@ class Ledger:
                 entry.stage, entry.exit = "testing", event.exit
             case events.Concluded():
                 entry.stage, entry.result = "queued", event.result
+                for file in event.result.clashes if isinstance(event.result, Fault) else ():
+                    self.clashes.setdefault(file, []).append(entry.job.contract)
             case events.Landed():
                 entry.stage, entry.landed = "waiting for the branch", event
             case events.CheckFailed():

@@ -1,5 +1,6 @@
 """One run at a glance, as `b2m status` reports it."""
 
+from collections import Counter
 from collections.abc import Container, Mapping
 from typing import Literal
 
@@ -12,6 +13,8 @@ from b2m.kernel.runs.ledger import Ledger, Stage
 from b2m.kernel.runs.leftovers import Leftover, Unfinished, left_by
 
 State = Literal["running", "ended", "interrupted", "killed"]
+
+_MOST_CLASHES = 5
 
 
 class Working(Struct, frozen=True):
@@ -36,6 +39,13 @@ class Waiting(Struct, frozen=True):
     contract: str
     branch: str | None
     finished: bool
+
+
+class Clash(Struct, frozen=True):
+    """A file, and how many attempts conflicted in it."""
+
+    file: str
+    times: int
 
 
 class HeldOut(Struct, frozen=True):
@@ -69,6 +79,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     warnings: list[str] = []
     errors: list[str] = []
     held_out: list[HeldOut] = []
+    clashes: list[Clash] = []
 
 
 class Since(Struct, frozen=True):
@@ -113,6 +124,7 @@ def overview(ledger: Ledger, since: Since, *, is_live: bool, now: float, logs: s
         logs=logs,
         warnings=ledger.warnings,
         errors=ledger.errors,
+        clashes=_worst_clashes(ledger),
     )
 
 
@@ -121,6 +133,11 @@ def working(ledger: Ledger, now: float) -> list[Working]:
         Working(entry.job.contract, entry.stage, _between(entry.started, now), entry.log)
         for entry in ledger.under_way.values()
     ]
+
+
+def _worst_clashes(ledger: Ledger) -> list[Clash]:
+    times = Counter({file: len(attempts) for file, attempts in ledger.clashes.items()})
+    return [Clash(*row) for row in times.most_common(_MOST_CLASHES)]
 
 
 def _state(ledger: Ledger, is_live: bool) -> State:

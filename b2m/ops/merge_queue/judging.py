@@ -20,7 +20,7 @@ def judge_closed(change: CheckedChange, closed: list[str], known: Judgements) ->
     if not (names := [name for name in closed if change.diff.after.contracts[name].criteria]):
         return {}
     head = scratch.set_up(change.check_out()) if settings.file_checks else change.check_out()
-    prepared = [prepare(head, name, settings.file_checks, gate_passes=True) for name in names]
+    prepared = [prepare(head, name, settings.file_checks, gate_passes=True, base=change.base) for name in names]
     cases = {(case.attempt.contract, case.work, case.failed_checks): case for case in prepared}
     if new := {key: case for key, case in cases.items() if key not in known}:
         base = scratch.ready(change.base)

@@ -172,7 +172,7 @@ def _news(job: Job, result: Result, landing: Landing) -> events.Event:
         verdict = NeedsPerson(detail=verdict.detail, commit=result.commit)
     elif landing.conflicts:
         detail = f"It clashed with newer work in {listed(landing.conflicts)}."
-        verdict = Fault(cause="conflict", detail=detail, commit=result.commit)
+        verdict = Fault(cause="conflict", detail=detail, commit=result.commit, clashes=tuple(landing.conflicts))
     elif landing.low_scores:
         verdict = structs.replace(verdict, outcome="low-score", judgement=landing.low_scores.get(job.contract))
     return events.Concluded(job.id, verdict, time=time.time())

@@ -69,13 +69,19 @@ def require_reason(reason: str) -> str:
     return reason
 
 
+def local_base(project: Project) -> str | None:
+    """The commit that the work in the project's folder started from, or None if it has no base."""
+    try:
+        return find_base(project.repository, None, project.records.settings.main) if project.repository else None
+    except NoBase:
+        return None
+
+
 def local_changes(project: Project) -> dict[str, Change] | None:
     """What changed in the project since its base, or None if it has no base."""
     if (repository := project.repository) is None:
         return None
-    try:
-        base = find_base(repository, None, project.records.settings.main)
-    except NoBase:
+    if (base := local_base(project)) is None:
         return None if repository.commit("HEAD") else {path: Change(None, True) for path in project.files}
     changes = changes_since(repository, base)
     return {path: change for path, change in changes.items() if not path.startswith("../")}

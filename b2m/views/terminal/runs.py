@@ -75,6 +75,9 @@ def status(report: Overview) -> Blocks:
     if report.landed:
         yield Table(("landed", "commit"), [(row.contract, row.commit[:10]) for row in report.landed[-_MOST_LANDINGS:]])
         yield from _more(report.landed, _MOST_LANDINGS)
+    if report.clashes:
+        files = ", ".join(f"{clash.file} ({counted(clash.times, 'time')})" for clash in report.clashes)
+        yield Line(one_line(f"Conflicts cost calls in: {files}. A merge driver in .gitattributes can spare them."))
     yield from dearest(report.usage_by_contract)
     yield _cost(report)
     yield from spending(report.usage)
