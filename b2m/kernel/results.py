@@ -19,7 +19,8 @@ Fields = dict[str, Any]
 class Verification(Struct, frozen=True):
     """The result of a pass over the gates and laws. `failed` names the gates that make it red.
 
-    `unchecked` are the contracts whose held-out tests could not run, so that only their gates speak for them.
+    `unchecked` are the contracts whose held-out tests could not run, so that only their gates speak for them. `awaits`
+    has each contract that was asked for by name, with the imports that its newest sketch still waits for.
     """
 
     dir: str
@@ -35,6 +36,7 @@ class Verification(Struct, frozen=True):
     laws: dict[str, LawResult]
     why: dict[str, str]
     unchecked: list[str] = field(default_factory=list)
+    awaits: dict[str, list[str]] = field(default_factory=dict)
 
 
 class Frontier(Struct, frozen=True):
@@ -104,6 +106,8 @@ class Initialised(Struct, frozen=True):
 
 
 class Published(Struct, frozen=True):
+    """A new contract. Unless its gate `loaded`, no test of it has run. `tried` is its pass on a rough solution."""
+
     name: str
     file: str
     serves: str | None
@@ -111,10 +115,15 @@ class Published(Struct, frozen=True):
     gate_files: list[str]
     similar: list[str]
     warnings: list[str]
+    loaded: bool = True
+    tried: GateResult | None = None
 
 
 class Submitted(Struct, frozen=True):
-    """A new submission, and its contract's `status`. `closed` became Done by it. `awaits` are imports not yet Done."""
+    """A new submission, and its contract's `status`. `closed` became Done by it. `awaits` are imports not yet Done.
+
+    `tried` is its gate's pass on a rough solution of those.
+    """
 
     key: str
     verdict: Verdict
@@ -124,6 +133,7 @@ class Submitted(Struct, frozen=True):
     files: list[str]
     awaits: list[str]
     warnings: list[str]
+    tried: GateResult | None = None
 
 
 class Abandoned(Struct, frozen=True):
@@ -173,6 +183,7 @@ class Detail(Struct, frozen=True):
     versions: list[str]
     dependents: list[str]
     errors: list[str]
+    blocked: bool = False
 
 
 class ContractMatch(Struct, frozen=True):

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from b2m.host.git.repository import GitFailed, Repository
 from b2m.host.project.base import diff_since, find_base, is_null, main_branch, tips
-from b2m.host.project.environment import AGENT, refuse_agents
+from b2m.kernel.records.types import AGENT
+from b2m.host.project.environment import refuse_agents
 from b2m.host.project.project import Project, Where
 from b2m.host.project.unwanted import unwanted
 from b2m.kernel.guard.amendments import amendments

@@ -5,7 +5,11 @@ from msgspec import structs
 from b2m.host.project import judgements
 from b2m.host.project.project import Project, Where
 from b2m.kernel.agents import frame as framing
-from b2m.kernel.agents.frame import BUDGET, MAX_SKILL_BYTES, Frame
+from b2m.kernel.agents.frame import BUDGET, MAX_SKILL_BYTES, Files, Frame
+from b2m.kernel.gates.gate_files import gate_files
+from b2m.kernel.records.paths import rough_path
+
+_MOST_GATE_FILES = 20
 
 
 def frame(dir: Where = None, *, name: str, budget: int = BUDGET) -> Frame:
@@ -22,9 +26,13 @@ def framed(project: Project, name: str, budget: int = BUDGET, only: str | None =
     contract = map_.live_contract(name)
     skills = {
         path: project.text(f"{path}/SKILL.md" if (project.root / path).is_dir() else path, MAX_SKILL_BYTES)
-        for path in contract.skills
+        for path in framing.skills_of(map_, contract)
     }
     if only:
-        return framing.frame(map_, structs.replace(contract, criteria=(only,)), project.files, skills, None)
+        return framing.frame(map_, structs.replace(contract, criteria=(only,)), Files(project.files, skills), None)
+    pinned = gate_files(contract).among(project.files)[:_MOST_GATE_FILES]
+    gate = {path: text for path in pinned if (text := project.text(path, budget))}
+    patches = () if name in map_.in_play else map(rough_path, reversed(map_.versions(name)))
+    rough = next((path for path in patches if (project.root / path).is_file()), None)
     judged = judgements.current(project, name)
-    return framing.frame(map_, contract, project.files, skills, judged.objections() if judged else [], budget)
+    return framing.frame(map_, contract, Files(project.files, skills, gate, rough), judged.objections() if judged else [], budget)

@@ -11,7 +11,7 @@ from b2m.host.agents import journal
 from b2m.host.git.repository import Repository
 from b2m.host.project import holdout
 from b2m.host.project.base import main_branch
-from b2m.host.project.environment import AGENT
+from b2m.kernel.records.types import AGENT
 from b2m.host.project.project import Project, Where
 from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.records.paths import LOG, kind_at

@@ -4,6 +4,8 @@ import os
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 
+from b2m.host.checkouts.rough import Rough
+from b2m.ops.shared.trying import try_gate
 from b2m.host.gates.gates import Gates
 from b2m.host.project.project import Project, Where
 from b2m.host.system.writes import STAGING
@@ -14,7 +16,7 @@ from b2m.kernel.guard.diff import Change
 from b2m.kernel.map.map import Attempt, Map
 from b2m.kernel.messages.errors import Refusal, command, listed
 from b2m.kernel.records import codec
-from b2m.kernel.records.paths import LAW_INDEX, SETTINGS, check_new_name, contract_path, kind_at, submission_path
+from b2m.kernel.records.paths import LAW_INDEX, SETTINGS, check_new_name, contract_path, kind_at, rough_path, submission_path
 from b2m.kernel.records.types import Contract, Kind, Submission
 from b2m.kernel.results import Submitted
 from b2m.kernel.revision import starting_point
@@ -43,11 +45,13 @@ def submit(
     notes: str = "",
     kind: Kind | None = None,
     id: str | None = None,
+    rough: Where = None,
 ) -> Submitted:
     """Record a submission, unless its own gate fails, and report what it closed.
 
     What is left as None goes on from the newest submission: its imports, each moved to its newest successor, and its
-    files together with those changed since the base.
+    files together with those changed since the base. `rough` is a folder of files that stand in for the imports: the
+    gate must pass with them.
     """
     project = Project.open(dir)
     before = project.map
@@ -73,6 +77,7 @@ def submit(
     submission = codec.build(Submission, fields, "The submission")
     after, record = _admit(project, key, submission)
 
+    tried = None if rough is None else try_gate(project, after.contracts[name], Rough(project, rough))
     with Gates(project, caching="on") as gates:
         scope = after.with_imports([name])
         standing = gates.derive(after, scope)
@@ -95,6 +100,7 @@ def submit(
         files=list(submission.files),
         awaits=[other for other in submission.imports if standing.status[other] != "done"],
         warnings=list(_warnings(after, submission, verdict == "SKETCH_ACCEPTED" and name in was_done, gates.results)),
+        tried=tried,
     )
 
 
@@ -130,6 +136,7 @@ def carried_files(project: Project, previous: Attempt | None, changes: Mapping[s
         if not (
             kind_at(path)
             or path in (LAW_INDEX, *scaffold)
+            or path == rough_path(posixpath.basename(posixpath.dirname(path)))
             or "__pycache__/" in path
             or path.startswith(("races/", "../", STAGING))
         )

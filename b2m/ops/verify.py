@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
 
+from b2m.kernel.reading import describe
 from b2m.host.gates.gates import Gates
 from b2m.host.project import holdout
 from b2m.host.project.base import diff_since, find_base, is_null
@@ -97,6 +98,7 @@ def verification(
         laws={id: LawResult(breaches[id] is None, result.value) for id, result in measured.items()},
         why=why,
         unchecked=[name for name in holdout.unchecked(project) if name in standing.status],
+        awaits={name: describe.awaited(map_, standing, name) for name in names},
     )
     return report, standing
 

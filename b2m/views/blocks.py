@@ -16,10 +16,14 @@ _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\
 
 
 class Line(Struct, frozen=True):
-    """A line of a report. If the text has several lines, the rest are shown as a quotation under the first."""
+    """A line of a report. If the text has several lines, the rest are shown as a quotation under the first.
+
+    Agents do whatever they are told. Where that would be wrong for one in a run, `in_attempt` is what it reads instead.
+    """
 
     text: str
     tone: Tone = "plain"
+    in_attempt: str | None = None
 
 
 class Table(Struct, frozen=True):
@@ -31,6 +35,15 @@ class Table(Struct, frozen=True):
 
 Block: TypeAlias = Line | Table
 Blocks: TypeAlias = Iterator[Block]
+
+
+def for_an_attempt(blocks: Iterable[Block]) -> Blocks:
+    """A report as an agent of a run gets it."""
+    for block in blocks:
+        if isinstance(block, Table) or block.in_attempt is None:
+            yield block
+        elif block.in_attempt:
+            yield Line(block.in_attempt, block.tone)
 
 
 def printable(text: str) -> str:

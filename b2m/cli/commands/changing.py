@@ -46,13 +46,17 @@ def init(folder: str | None, dir: str | None, json: bool, **arguments: Any) -> N
 @click.option("--serves", metavar="NAME", help="The contract that this one exists for.")
 @click.option("--root", is_flag=True, help="It serves no other contract.")
 @click.option("--description", "nl_description", help="More for people, and for search.")
+@click.option("--needs", multiple=True, metavar="NAME", help="A contract to finish first. Sets waits_for.")
 @options.assignments
 @options.draft
+@click.option("--try", "rough", metavar="DIR", help="A folder with a rough solution, with which the gate must pass.")
 @click.option("--already-met", is_flag=True, help="Accept a gate that already passes.")
 def publish(
     dir: str | None,
     json: bool,
     root: bool,
+    needs: tuple[str, ...],
+    rough: str | None,
     assignments: tuple[str, ...],
     draft: IO[bytes] | None,
     already_met: bool,
@@ -62,7 +66,7 @@ def publish(
     from b2m.ops.publish import publish
 
     given = {name: value for name, value in flags.items() if value is not None} | ({"serves": None} if root else {})
-    fields = options.drafted_fields(draft, assignments) | given
+    fields = options.drafted_fields(draft, assignments) | given | ({"waits_for": list(needs)} if needs else {})
     needed = {"name": "NAME", "title": "--title", "interface": "--interface", "acceptance": "--acceptance"}
     missing = [flag for name, flag in (needed | {"serves": "--serves NAME or --root"}).items() if name not in fields]
     if root and flags["serves"] is not None:
@@ -70,7 +74,7 @@ def publish(
     if missing and not draft:
         raise click.UsageError(f"Missing {', '.join(missing)}.", click.get_current_context())
     with output.spinner():
-        result = publish(dir, contract=fields, already_met=already_met)
+        result = publish(dir, contract=fields, already_met=already_met, rough=rough)
     output.report(result, views.published, json)
 
 
@@ -86,6 +90,7 @@ def publish(
 @click.option("--notes", default="", help="What the next reader should know.")
 @click.option("--kind", type=click.Choice(["implementation", "decomposition"]), help="Default: by whether it imports.")
 @click.option("--id", metavar="ID", help="The submission's id. Default: a new unique one.")
+@click.option("--try", "rough", metavar="DIR", help="A folder with rough parts, with which a sketch's gate must pass.")
 def submit(
     dir: str | None, json: bool, imports: tuple[str, ...], no_imports: bool, files: tuple[str, ...], **arguments: Any
 ) -> None:

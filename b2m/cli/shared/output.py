@@ -1,5 +1,6 @@
 """Printing: JSON for programs, plain text for pipes, and colour, tables and progress for terminals."""
 
+import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -7,6 +8,7 @@ from typing import TypeVar
 
 import click
 
+from b2m.kernel.records.types import AGENT
 from b2m.host.system import progress
 from b2m.kernel.messages.errors import Refusal, listed
 from b2m.views import blocks
@@ -50,6 +52,8 @@ def fail(errors: list[str], json: bool, code: int = 1) -> int:
 
 
 def say(report: Iterable[Block], err: bool = False) -> None:
+    if AGENT in os.environ:
+        report = blocks.for_an_attempt(report)
     stream = sys.stderr if err else sys.stdout
     if stream is None or not stream.isatty():
         click.echo(blocks.plain(report).encode(), nl=False, err=err)

@@ -13,13 +13,12 @@ from msgspec import structs
 from b2m.host.project import loading
 from b2m.host.system.processes import Command, Finished, Pool
 from b2m.host.toolchain import pins
-from b2m.kernel.gates.checks import Check, GateResult, measure
+from b2m.kernel.gates.checks import SETUP_NOTE, Check, GateResult, measure
 from b2m.kernel.records.types import REPORT
 
 if TYPE_CHECKING:
     from b2m.host.sandbox.sandbox import Reach, Sandbox
 
-_SETUP_NOTE = "this ran in a fresh checkout. If it needs installed packages, set `setup` in b2m.toml."
 
 
 class LocalExecutor:
@@ -96,7 +95,7 @@ class LocalExecutor:
             if self._sandbox:
                 notes += self._sandbox.hints(outcome.stdout + outcome.output, "gate")
             if self._fresh:
-                notes.append(_SETUP_NOTE)
+                notes.append(SETUP_NOTE)
             notes += _scripts_with_crlf(check, self._root)
         printed = outcome.output
         if report and not ok:

@@ -15,7 +15,8 @@ from b2m.host.cache.store import Store
 from b2m.host.gates.turns import Turns
 from b2m.host.git.repository import GATE_LOCK
 from b2m.host.project import holdout
-from b2m.host.project.environment import AGENT, gate_environment, is_inside_gate, refuse_reentry
+from b2m.kernel.records.types import AGENT
+from b2m.host.project.environment import gate_environment, is_inside_gate, refuse_reentry
 from b2m.host.project.project import Project
 from b2m.host.system import progress
 from b2m.kernel.gates.checks import Check, GateResult, check_of
@@ -240,7 +241,8 @@ class Gates:
 
         project = self._project
         discard_misleading(project)
-        fresh = project.isolation is not None or AGENT in os.environ
+        # An agent may not change `setup`, so it gets no advice about it.
+        fresh = project.isolation is not None and AGENT not in os.environ
         executor = LocalExecutor(
             project.root, gate_environment(project), self._jobs or _cores(), fresh, project.sandbox
         )

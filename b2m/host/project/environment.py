@@ -9,9 +9,8 @@ from pathlib import Path
 from b2m.host.git.repository import LOCATING_VARIABLES
 from b2m.host.project.project import Project
 from b2m.kernel.messages.errors import Refusal
-from b2m.kernel.records.types import HOLDOUT, REPORT
+from b2m.kernel.records.types import AGENT, HOLDOUT, REPORT
 
-AGENT = "B2M_CONTRACT"
 # Every process that was started in a clone inherits this, so those that outstay their command can be found.
 CLONE = "B2M_CLONE"
 _ENCLOSING = "B2M_GATE_OF"

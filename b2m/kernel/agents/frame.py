@@ -4,15 +4,17 @@ The same map and files give the same bytes.
 """
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
+from b2m.kernel.agents import context
 from b2m.kernel.frontier import repairs
 from b2m.kernel.gates.gate_files import gate_files
 from b2m.kernel.gates.ratchet import bounds
-from b2m.kernel.map.authors import depth
+from b2m.kernel.map.authors import depth, may_be_revised_by_agents, served
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.messages.quoting import clipped, fenced, inline, quoted, size
@@ -20,10 +22,20 @@ from b2m.kernel.records.types import REPORT, Contract
 
 BUDGET = 16_000
 MAX_SKILL_BYTES = 100_000
-_MOST_RELATED = 12
-_LEAST_WORTH_SHOWING = 200
 
 Move = Literal["ask", "blocked"]
+
+_SPLIT = """\
+Do not split work that fits one sitting: each part costs another agent's time. If it does not fit, split it in two or
+three parts, which others will build:
+
+1. For each part, write a gate of its own that fails today, in a new file. In a folder outside the project, write a
+   rough solution: just the files that it needs, at their paths in the project.
+2. `b2m publish PART --serves {name} --title '...' --interface '...' --acceptance '...' --try FOLDER`. Add
+   `--needs OTHER` if it builds on another part, and publish that one first. The interface is all that its builder is
+   told, so name its files and functions. This prompt's skills reach the builder too: do not repeat them.
+3. Write the code that joins the parts, but not the parts.
+4. `b2m submit {name} --import PART --import OTHER --try FOLDER`, where FOLDER holds all the rough solutions."""
 
 
 class Frame(Struct, frozen=True):
@@ -33,52 +45,61 @@ class Frame(Struct, frozen=True):
     moves: list[Move]
 
 
-class _Passage(Struct, frozen=True):
-    """One entry of the frame's Context section. When the budget is short, the lowest `rank` is kept first."""
+class Files(Struct, frozen=True):
+    """What a frame tells of the project's files.
 
-    rank: int
-    heading: str
-    body: str
+    `paths` are all of them, sorted. `skills` holds the text of each skill, or None for one that is missing, and `gate`
+    that of each gate file to show. `rough` is the patch that holds the contract's rough solution, if it has one.
+    """
 
-    def text(self) -> str:
-        return f"### {self.heading}\n\n{quoted(self.body)}".rstrip()
+    paths: Sequence[str]
+    skills: Mapping[str, str | None]
+    gate: Mapping[str, str] = {}
+    rough: str | None = None
+
+
+def skills_of(map_: Map, contract: Contract) -> list[str]:
+    """The paths of a contract's guidance: the project's, then that of each contract above it, then its own."""
+    line = [contract.name]
+    while (above := served(map_, line[0])) and above[0] not in line:
+        line[:0] = above
+    inherited = (path for name in line for path in map_.contracts[name].skills)
+    return list(dict.fromkeys([*map_.settings.skills, *inherited]))
 
 
 def frame(
-    map_: Map,
-    contract: Contract,
-    files: Sequence[str],
-    skills: Mapping[str, str | None],
-    objections: Sequence[str] | None,
-    budget: int = BUDGET,
+    map_: Map, contract: Contract, files: Files, objections: Sequence[str] | None, budget: int = BUDGET
 ) -> Frame:
     """The frame of a contract, with its Context cut to keep the whole within `budget` bytes.
 
-    `files` are the project's, sorted. `skills` holds the text of each skill, or None for one that is missing.
     `objections` are the faults that a judge found in the work so far. If it is None, earlier attempts are left out too.
     """
-    name = contract.name
+    name, skills = contract.name, files.skills
     gaps = [f"The skill {path} is missing." for path, text in skills.items() if text is None]
     gaps += [f"The skill {path} was cut." for path, text in skills.items() if size(text or "") > MAX_SKILL_BYTES]
-    passages = list(_context(map_, contract))
+    passages = list(context.surroundings(map_, contract))
     known = [contract.interface, *filter(None, skills.values()), *(passage.text() for passage in passages)]
-    passages += () if objections is None else _earlier_attempts(map_, name, objections)
+    passages += () if objections is None else context.earlier_attempts(map_, name, objections)
     if unexplained := [f"`{word}`" for word in _unexplained(contract.criteria, "\n".join(known))]:
         gaps.append(f"The criteria name {listed(unexplained)}, which nothing here explains.")
     tried = any(attempt.dead_end for version in map_.versions(name) for attempt in map_.attempts.get(version, ()))
-    constraints = "\n\n".join(_constraints(map_, contract, files, skills))
+    constraints = "\n\n".join(_constraints(map_, contract, files.paths, skills))
     objectives = "\n\n".join(_objectives(contract))
 
-    def assemble(context: list[str], gaps: list[str]) -> Frame:
+    def assemble(shown: list[str]) -> Frame:
         moves: list[Move] = ["ask", "blocked"] if gaps else ["blocked"] if tried else []
-        action = "\n\n".join(_action(name, moves, gaps, depth(map_, name) < map_.settings.max_depth))
-        return Frame("\n\n".join([constraints, "## Context", *context, objectives, action]) + "\n", moves)
+        action = "\n\n".join([*_action(map_, name, files.rough), *_moves(name, moves, gaps)])
+        return Frame("\n\n".join([constraints, "## Context", *shown, objectives, action]) + "\n", moves)
 
-    whole = assemble([passage.text() for passage in passages] or ["Nothing else on the map bears on it."], gaps)
-    if size(whole.text) <= budget or not passages:
-        return whole
-    gaps.append("The Context was cut to fit.")
-    return assemble(_fitted(passages, budget - size(assemble([], gaps).text)), gaps)
+    def room(shown: list[str]) -> int:
+        return budget - size(assemble(shown).text)
+
+    shown = [passage.text() for passage in passages] or ["Nothing else on the map bears on it."]
+    if passages and room(shown) < 0:
+        gaps.append("The Context was cut to fit.")
+        shown = context.fitted(passages, room([]))
+    # The gate's files take what is left. They are in the checkout too, so cutting them is no gap.
+    return assemble([*context.gate_texts(files.gate, room(shown)), *shown])
 
 
 def _unexplained(criteria: Sequence[str], known: str) -> Iterator[str]:
@@ -139,89 +160,6 @@ def _constraints(
             yield f"Follow the skill {inline(path)}:\n\n{fenced(clipped(text, MAX_SKILL_BYTES))}"
 
 
-def _context(map_: Map, contract: Contract) -> Iterator[_Passage]:
-    """The contracts around this one: what it serves, builds on, must repair and replaces, and its relatives."""
-
-    def interface(rank: int, role: str, other: Contract) -> _Passage:
-        playing = map_.in_play.get(other.name)
-        where = (
-            f"in {listed(playing[-1].files, 4)}"
-            if playing and playing[-1].files
-            else "sketched"
-            if playing
-            else "not built yet"
-        )
-        return _Passage(rank, inline(f"{role} `{other.name}` ({where}): {other.title}"), other.interface)
-
-    name = contract.name
-    versions = map_.versions(name)
-    served = map_.contracts.get(map_.live_version(contract.serves) or "") if contract.serves else None
-    if served:
-        yield interface(3, "It serves", served)
-    needs = [*(other for version in versions for other in _imports(map_, version, name)), *contract.waits_for]
-    usable = [live for live in dict.fromkeys(map(map_.live_version, needs)) if live in map_.contracts and live != name]
-    yield from (interface(2, "It can build on", map_.contracts[other]) for other in usable)
-    for repair in repairs(map_, name):
-        fate = f"is now `{repair.successor}`" if repair.successor else "is retired, with no successor"
-        yield _Passage(
-            0, f"Repair: its import `{repair.deprecated}` {fate}", map_.deprecations[repair.deprecated].reason
-        )
-    for other in filter(map_.says_blocked, usable):
-        dead_end = max(map_.attempts[other], key=lambda attempt: attempt.last_touched()).dead_end
-        yield _Passage(
-            0, f"Repair: `{other}` cannot be met, so this needs a split without it", dead_end.reason if dead_end else ""
-        )
-    if earlier := map_.predecessors.get(name):
-        yield _Passage(1, f"It replaces `{earlier}`", map_.deprecations[earlier].reason)
-
-    shown = {*versions, *usable, *map_.deprecations, served.name if served else name}
-    family = {*versions, *(map_.versions(served.name) if served else ())}
-    related = [other for other in map_.contracts.values() if other.serves in family and other.name not in shown]
-    related.sort(key=lambda other: (other.serves not in versions, other.name not in map_.in_play))
-    yield from (interface(4, "Related:", other) for other in related[:_MOST_RELATED])
-
-
-def _earlier_attempts(map_: Map, name: str, objections: Sequence[str]) -> Iterator[_Passage]:
-    """What has been tried, newest first."""
-    if objections:
-        yield _Passage(1, "What the judge found wanting", "\n".join(objections))
-    attempts = [attempt for version in map_.versions(name) for attempt in map_.attempts.get(version, ())][::-1]
-    if files := next((attempt.files for attempt in attempts if attempt.files and not attempt.dead_end), None):
-        yield _Passage(1, inline(f"The work so far is in {listed(files)}"), "")
-    for attempt in attempts:
-        if dead_end := attempt.dead_end:
-            kept = f", kept on the branch {dead_end.ref}" if dead_end.ref else ""
-            yield _Passage(1, inline(f"Dead end {attempt.key}{kept}"), f"{dead_end.reason}\n{dead_end.output[-1500:]}")
-        elif attempt.submission and attempt.submission.notes:
-            yield _Passage(3, inline(f"Notes of {attempt.key}"), attempt.submission.notes)
-
-
-def _imports(map_: Map, version: str, name: str) -> Sequence[str]:
-    """What a contract's submissions in play import or, for an earlier version, what its last one did."""
-    if version == name or not map_.attempts.get(version):
-        return map_.imports.get(version, ())
-    return map_.attempts[version][-1].imports
-
-
-def _fitted(passages: list[_Passage], room: int) -> list[str]:
-    """The texts of as many passages as fit in `room` bytes, chosen by rank and given in their first order."""
-    kept: dict[int, str] = {}
-    for place, passage in sorted(enumerate(passages), key=lambda pair: pair[1].rank):
-        text = passage.text()
-        if size(text) + 2 > room:
-            # At most half of what is left, so that one long passage cannot crowd out all the others.
-            share = room // 2 - size(passage.heading)
-            text = (
-                _Passage(0, passage.heading, clipped(passage.body, share)).text()
-                if share > _LEAST_WORTH_SHOWING
-                else ""
-            )
-        if text and size(text) + 2 <= room:
-            kept[place] = text
-            room -= size(text) + 2
-    return [kept[place] for place in sorted(kept)]
-
-
 def _objectives(contract: Contract) -> Iterator[str]:
     yield "## Objectives"
     yield inline(f"`{contract.name}`: {contract.title}")
@@ -233,25 +171,32 @@ def _objectives(contract: Contract) -> Iterator[str]:
         yield "\n".join(f"- {inline(criterion)}" for criterion in contract.criteria)
 
 
-def _action(name: str, moves: list[Move], gaps: list[str], may_split: bool) -> Iterator[str]:
+def _action(map_: Map, name: str, rough: str | None) -> Iterator[str]:
     yield "## Action"
+    if rough:
+        yield (
+            "A rough solution passed the gate when it was published. Start from it, and make it meet the whole"
+            f" interface: `git apply {shlex.quote(rough)}`."
+        )
     yield (
         f"Do the work, and check it with {command('verify', name)}. Then record it with"
         f" {command('submit', name, '--notes', 'how, and why')}. If it builds on other contracts that it does not"
         " import yet, name all its imports with `--import`."
     )
-    publish = command(
-        "publish", "PART", "--serves", name, "--title", "...", "--interface", "...", "--acceptance", "..."
-    )
-    if may_split:
-        yield (
-            "If it is too big for one sitting, split it instead. For each of two or three parts, write a gate of its"
-            f" own that fails today, and run {publish}. Write the code that joins them, then run"
-            f" {command('submit', name, '--import', 'PART', '--import', 'OTHER')}. Others will build the parts."
-        )
+    if depth(map_, name) < map_.settings.max_depth:
+        yield _SPLIT.format(name=shlex.quote(name))
     else:
         yield "Do not split it: its parts would lie deeper than this project allows."
+    if may_be_revised_by_agents(map_, name):
+        revise = command("revise", name, "--reason", "...")
+        yield (
+            f"An agent stated this contract, so its gate may be wrong. If it is, mend the gate's files and run {revise},"
+            " with `--set FIELD=VALUE` for any field that changes. Then meet the successor. Never do so to make it easier."
+        )
     yield f"If your approach fails, tell the next reader why: {command('abandon', name, '--reason', '...')}."
+
+
+def _moves(name: str, moves: list[Move], gaps: list[str]) -> Iterator[str]:
     if "ask" in moves:
         yield f"Move `ask`: {' '.join(gaps)} Ask for the files and contracts that you need: `b2m show NAME` gives one."
     if "blocked" in moves:

@@ -11,6 +11,8 @@ from b2m.kernel.records.types import REPORT, Contract, Law
 
 Verdict = Literal["passed", "failed", "skipped"]
 
+SETUP_NOTE = "this ran in a fresh checkout. If it needs installed packages, set `setup` in b2m.toml."
+
 
 class Check(Struct, frozen=True, gc=False):
     """A gate or a law, reduced to what is needed to run it. It knows nothing of the map.

@@ -37,3 +37,10 @@ def depth(map_: Map, name: str) -> int:
         seen |= level
         count += 1
     return count
+
+
+def may_be_revised_by_agents(map_: Map, name: str) -> bool:
+    """Whether a contract is an agent's part of a person's, whose gate stands whatever becomes of this one."""
+    above = graphs.reach([name], lambda each: parents(map_, each))
+    persons = (map_.contracts[each] for each in above if not is_an_agents(map_, each))
+    return is_an_agents(map_, name) and any(not contract.is_placeholder for contract in persons)

@@ -28,10 +28,17 @@ def why(map_: Map, standing: Standing, name: str) -> str:
     if any(standing.verdicts[attempt.key] == "PENDING" for attempt in playing):
         return f"Its gate has no result yet.{blocked}"
     if viable := [attempt for attempt in playing if map_.is_viable(attempt)]:
-        awaited = [other for other in viable[-1].imports if standing.status[other] != "done"]
-        return f"{viable[-1].key} waits for {listed(awaited)}.{blocked}"
+        return f"{viable[-1].key} waits for {listed(awaited(map_, standing, name))}.{blocked}"
     retired = [other for other in map_.imports[name] if other in map_.deprecations]
     return f"Reopened: every submission in play imports something deprecated ({listed(retired)}).{blocked}"
+
+
+def awaited(map_: Map, standing: Standing, name: str) -> list[str]:
+    """The imports that are not Done of a contract's newest viable submission, unless its gate is due all the same."""
+    viable = list(filter(map_.is_viable, map_.in_play.get(name, ())))
+    if not viable or standing.status[name] == "done" or name in standing.failed:
+        return []
+    return [other for other in viable[-1].imports if standing.status[other] != "done"]
 
 
 def _detail(attempt: Attempt, standing: Standing) -> AttemptDetail:

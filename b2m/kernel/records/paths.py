@@ -27,6 +27,11 @@ def dead_end_path(key: str) -> str:
     return f"impl/{key}/abandoned.json"
 
 
+def rough_path(name: str) -> str:
+    """Where a contract's rough solution is kept. It is a patch, so that no test runner or linter takes it for code."""
+    return f"impl/{name}/rough.patch"
+
+
 def kind_at(path: str) -> str | None:
     """Which kind of record belongs at a path, if any. Hidden files, which editors and systems leave, are none."""
     if "/." in path:

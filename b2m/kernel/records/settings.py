@@ -96,6 +96,7 @@ class Settings(Record, frozen=True):
     suite: SuiteSettings | None = None
     max_depth: Annotated[int, Meta(ge=0)] = 3
     max_file_mb: Annotated[float, Meta(gt=0)] = 10
+    skills: Texts = ()
     model: ModelSettings = ModelSettings()
     judge: JudgeSettings = JudgeSettings()
     file_checks: dict[str, Text] = {}  # noqa: RUF012 (msgspec copies an empty default)

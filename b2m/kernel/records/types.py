@@ -11,6 +11,7 @@ Seconds = Annotated[int, Meta(gt=0)] | Annotated[float, Meta(gt=0)]
 Count = Annotated[int, Meta(ge=1)]
 Texts = tuple[Text, ...]
 
+AGENT = "B2M_CONTRACT"
 REPORT = "B2M_REPORT"
 HOLDOUT = "B2M_HOLDOUT"
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from b2m.kernel.map.authors import may_be_revised_by_agents
 from b2m.host.checkouts.scratch import tidy
 from b2m.host.checkouts.workspace import Workspace
 from b2m.host.gates.gates import Gates
@@ -71,9 +72,10 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
     project = scratch.at(commit) if is_warm else space.project()
     diff = diff_since(project, job.base, within=commit)
     errors = compare(project, diff, job.base, allow_amendments=False, by_agent=True).errors or project.errors()
-    if not allow_revise and (merged := [old for old in diff.retired if old in diff.before.contracts]):
+    merged = (old for old in diff.retired if old in diff.before.contracts)
+    if not allow_revise and (held := [old for old in merged if not may_be_revised_by_agents(diff.before, old)]):
         # Whoever allows the revision allows the rest with it, so they are told of that too.
-        why = f"it revises or deprecates {listed(merged)}, which is a person's call"
+        why = f"it revises or deprecates {listed(held)}, which is a person's call"
         return NeedsPerson(commit=commit, detail="\n".join([why, *errors]))
     if errors:
         return rejection(errors, commit)

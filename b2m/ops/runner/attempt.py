@@ -22,18 +22,23 @@ from b2m.ops.runner.appraisal import appraise, bare_submit, is_stray
 
 
 class Crew(Struct, frozen=True):
-    """What all the attempts of one run share. `logs` is the run's folder, and `tell` brings news to its loop."""
+    """What all the attempts of one run share. `logs` is the run's folder, and `tell` brings news to its loop.
+
+    `building` has the contract of each attempt under way, by its job's id.
+    """
 
     project: Project
     agents: Mapping[str, Profile]
     limits: Limits
     logs: Path
     tell: Callable[[events.Event], None]
+    building: dict[str, str] = {}
 
 
 def attempt(crew: Crew, job: Job) -> Result:
     """Whatever goes wrong in it is this attempt's result, and no other's concern."""
     logs = attempt_folder(crew.logs, job)
+    crew.building[job.id] = job.contract
     try:
         with workspace(crew.project, job.base, job.branch, logs) as space:
             return _work(crew, job, space, logs)
@@ -41,6 +46,8 @@ def attempt(crew: Crew, job: Job) -> Result:
         kept = crew.project.require_repository().commit(f"refs/heads/{job.branch}")
         cause: Literal["unsaved", "error"] = "unsaved" if isinstance(error, Unsaved) else "error"
         return Fault(cause=cause, detail="\n".join(failure_of(error).errors), commit=kept)
+    finally:
+        del crew.building[job.id]
 
 
 def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
@@ -75,6 +82,8 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
 def _call(crew: Crew, job: Job, space: Workspace, logs: Path, notes: list[str]) -> Exit:
     project = space.project()
     agent = Agent(crew.agents[job.agent], crew.limits.agent_timeout, project, job, logs, crew.tell)
+    others = set(crew.building.copy().values()) - {job.contract}
+    notes = [*notes, *prompts.others_at_work(project.map, others)]
     framed, exit = frame(project, name=job.contract), None
     if job.calls > 1 and not job.conversation and (crew.limits.read_turn or "ask" in framed.moves):
         exit, answer = agent.turn("read", prompts.for_reading(framed.text))

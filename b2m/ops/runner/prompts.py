@@ -1,13 +1,15 @@
 """What an agent of a run is told, beyond its contract's frame."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from b2m.kernel.map.map import Map
 from b2m.host.project.project import Project
 from b2m.kernel.agents.frame import BUDGET
-from b2m.kernel.messages.quoting import clipped, fenced, quoted
+from b2m.kernel.messages.quoting import clipped, fenced, inline, quoted
 
 _MOST_READINGS = 20
+_MOST_OTHERS = 30
 
 
 def for_reading(frame: str) -> str:
@@ -38,6 +40,13 @@ def earlier_work(left_out: str, note: str) -> Iterator[str]:
             "This part of it clashed with newer work, and is left out. Carry it over, and keep the newer work:"
             f"\n\n{fenced(clipped(left_out, BUDGET), 'diff')}"
         )
+
+
+def others_at_work(map_: Map, names: Iterable[str]) -> Iterator[str]:
+    """What is being built beside this attempt."""
+    if others := [map_.contracts[name] for name in sorted(names) if name in map_.contracts][:_MOST_OTHERS]:
+        lines = "\n".join(f"- `{other.name}`: {inline(other.title)}" for other in others)
+        yield f"Other agents are building these now. Leave their work to them, or yours will conflict with it:\n\n{lines}"
 
 
 def readings(project: Project, answer: str) -> Iterator[str]:

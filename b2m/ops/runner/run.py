@@ -17,7 +17,8 @@ from b2m.host.clones.commits import set_branch
 from b2m.host.clones.keeping import rescue
 from b2m.host.models import meter
 from b2m.host.project.confinement import sandboxing, sandboxing_if_able
-from b2m.host.project.environment import AGENT, refuse_reentry
+from b2m.host.project.environment import refuse_reentry
+from b2m.kernel.records.types import AGENT
 from b2m.host.project.project import Project, Where
 from b2m.host.system import interrupts
 from b2m.host.system.ids import new_id

@@ -4,7 +4,7 @@ import os
 from datetime import UTC, datetime
 
 from b2m.host.project.base import NoBase, changes_since, find_base
-from b2m.host.project.environment import AGENT
+from b2m.kernel.records.types import AGENT
 from b2m.host.project.project import Project
 from b2m.host.system.ids import new_id
 from b2m.kernel.gates.gate_files import gate_files

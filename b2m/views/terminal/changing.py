@@ -1,11 +1,11 @@
 """What the writing verbs say: what happened, and what to do next."""
 
-import re
-
 from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.results import Abandoned, Initialised, Published, Retired, Submitted
 from b2m.views.blocks import Blocks, Line, problems
-from b2m.views.terminal.checking import gate_summary
+from b2m.views.terminal.checking import gate_summary, gist
+
+_FINISHED = "Next: leave your work as it is, and exit. It is checked and merged for you."
 
 
 def initialised(report: Initialised) -> Blocks:
@@ -17,26 +17,25 @@ def initialised(report: Initialised) -> Blocks:
 
 
 def published(report: Published) -> Blocks:
-    ending = _gist(report.gate.output)
-    yield Line(f"The gate {gate_summary(report.gate)}{'.' if report.gate.ok else ', as a new gate should.'}\n{ending}")
+    gate, ending = f"The gate {gate_summary(report.gate)}", gist(report.gate.output)
+    if report.tried:
+        yield Line(f"{gate}. With the rough solution it {gate_summary(report.tried)}.")
+    elif report.loaded:
+        yield Line(f"{gate}{'.' if report.gate.ok else ', as a new gate should.'}\n{ending}")
+    else:
+        doubt = "That is fine if it only lacks the work, but nothing shows yet that it can pass"
+        yield Line(f"{gate} before any test ran. {doubt}: `publish --try DIR` does.\n{ending}", "warning")
     yield Line(f"Published {report.file}.", "good")
     if report.gate_files:
         yield Line(f"Frozen with it once merged: {listed(report.gate_files)}.")
     if report.similar:
         yield Line(f"Similar contracts exist, and may already cover this: {listed(report.similar)}.", "warning")
     yield from problems(report.warnings)
-    yield Line(f"Next: {'' if report.gate.ok else 'do the work, then '}{command('submit', report.name)}.", "hint")
+    step = f"Next: {'' if report.gate.ok else 'do the work, then '}{command('submit', report.name)}."
+    yield Line(step, "hint", in_attempt=None if report.gate.ok else "Another agent will build it.")
     if report.serves:
         sketch = command("submit", report.serves, "--import", report.name)
         yield Line(f'To build "{report.serves}" on it: {sketch}, with an --import for each of its parts.', "hint")
-
-
-def _gist(output: str, most: int = 8) -> str:
-    """The last lines of a gate's output, led by its first error if they hold none: some runners end with counts."""
-    lines = output.rstrip().split("\n")
-    errors = [place for place, line in enumerate(lines) if re.search(r"(?i)error\b[^:]{0,40}: *\S", line)]
-    cause = [lines[errors[0]], "..."] if errors and errors[-1] < len(lines) - most else []
-    return "\n".join([*cause, *lines[-most:]])
 
 
 def submitted(report: Submitted) -> Blocks:
@@ -44,6 +43,8 @@ def submitted(report: Submitted) -> Blocks:
     for label, names in (("Imports", report.imports), ("Files", report.files)):
         if names:
             yield Line(f"{label}: {listed(names)}")
+    if report.tried:
+        yield Line(f"With the rough solution, its gate {gate_summary(report.tried)}.")
     if report.closed:
         yield Line(f"Now Done: {listed(report.closed, 20)}.", "good")
     elif report.awaits:
@@ -51,7 +52,7 @@ def submitted(report: Submitted) -> Blocks:
     else:
         yield Line("The gate passes, and the contract is Done. An earlier submission keeps the credit.")
     yield from problems(report.warnings)
-    yield Line("Next: commit the work together with impl/, then `b2m frontier`.", "hint")
+    yield Line("Next: commit the work together with impl/, then `b2m frontier`.", "hint", in_attempt=_FINISHED)
 
 
 def abandoned(report: Abandoned) -> Blocks:
@@ -59,7 +60,7 @@ def abandoned(report: Abandoned) -> Blocks:
     if report.blocked:
         yield Line("The contract is now blocked: it comes last on the frontier, and its parents need another split.")
     yield from problems(report.warnings)
-    yield Line("Next: commit it, so that the next attempt learns of it.", "hint")
+    yield Line("Next: commit it, so that the next attempt learns of it.", "hint", in_attempt=_FINISHED)
 
 
 def retired(report: Retired) -> Blocks:
@@ -73,6 +74,6 @@ def retired(report: Retired) -> Blocks:
         yield Line(f"Next: {command('submit', report.successor)} once its gate passes.", "hint")
     for name in report.repair[:5]:
         if report.successor:
-            yield Line(f"Then {command('submit', name)} moves its import to the successor.", "hint")
+            yield Line(f"Then {command('submit', name)} moves its import to the successor.", "hint", in_attempt="")
         else:
             yield Line(f"Next: {command('submit', name)} with --import or --no-imports, to build without it.", "hint")

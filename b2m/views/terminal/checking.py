@@ -1,5 +1,6 @@
 """The reports of `verify`, `frontier`, `check-immutability`, `audit` and `cache`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -27,14 +28,20 @@ def verification(report: Verification) -> Blocks:
         yield Table(("law", "status", "level"), laws)
     yield from (Line(f'"{name}" ran: {why}.') for name, why in report.why.items())
     for name in report.failed[:_MOST_OUTPUTS]:
-        yield Line(f'The gate of "{name}" {gate_summary(report.gates[name])}:\n{report.gates[name].output}', "bad")
+        yield _failure(name, report.gates[name], report.awaits.get(name, []))
     if rest := report.failed[_MOST_OUTPUTS:]:
         yield Line(f"Also failed: {listed(rest)}. {command('verify', rest[0])} shows the output of one.", "bad")
     if any(result.holdout == "failed" for result in report.gates.values()):
-        yield Line("`b2m status` shows a person what the held-out tests printed.", "hint")
+        yield Line("`b2m status` shows a person what the held-out tests printed.", "hint", in_attempt="")
     if report.unchecked:
         yield Line(not_run(report.unchecked), "warning")
     yield from problems(report.warnings, report.errors)
+
+    for name in (name for name in report.awaits if name in report.gates and report.gates[name].ok):
+        count = f", with {counted(tests, 'test')}" if (tests := report.gates[name].passed) else ""
+        rest = f"the contract is Done once {listed(report.awaits[name])} is" if report.awaits[name] else None
+        rest = rest or ("the contract is Done" if report.status[name] == "done" else "it has yet to be submitted")
+        yield Line(f'The gate of "{name}" passes{count}, and {rest}.', "good")
 
     cached = sum(result.cached for result in report.gates.values())
     ran = f"{counted(len(report.gates) - cached, 'gate')} run{f', {cached:,} cached' if cached else ''}"
@@ -42,16 +49,28 @@ def verification(report: Verification) -> Blocks:
     yield Line(
         f"{'Green' if report.ok else 'Red'}: {totals(report.status.values())}. {how}", "good" if report.ok else "bad"
     )
-    if report.failed:
-        yield Line(f"Next: mend the work, not the gate, then run {command('verify', report.failed[0])}.", "hint")
-    elif report.ok and "open" in report.status.values():
-        unsubmitted = [name for name in report.gates if report.status[name] == "open" and report.gates[name].ok]
-        step = (
-            f"{command('submit', unsubmitted[0])} records the work"
-            if unsubmitted
-            else "`b2m frontier` says what to work on"
-        )
-        yield Line(f"Next: {step}.", "hint")
+    unsubmitted = [name for name, gate in report.gates.items() if gate.ok and report.status[name] == "open"]
+    if broken := [name for name in report.failed if not report.awaits.get(name)]:
+        yield Line(f"Next: mend the work, not the gate, then run {command('verify', broken[0])}.", "hint")
+    elif report.ok and unsubmitted and not report.awaits.get(unsubmitted[0]):
+        yield Line(f"Next: {command('submit', unsubmitted[0])} records the work.", "hint")
+    elif (report.ok or report.failed) and "open" in report.status.values():
+        yield Line("Next: `b2m frontier` says what to work on.", "hint", in_attempt="")
+
+
+def _failure(name: str, result: GateResult, awaited: list[str]) -> Line:
+    if not awaited:
+        return Line(f'The gate of "{name}" {gate_summary(result)}:\n{result.output}', "bad")
+    cause = f'"{name}" is a sketch that waits for {listed(awaited)}, so its gate need not pass yet. It ends:'
+    return Line(f"{cause}\n{gist(result.output)}", "warning")
+
+
+def gist(output: str, most: int = 8) -> str:
+    """The last lines of a gate's output, led by its first error if they hold none: some runners end with counts."""
+    lines = output.rstrip().split("\n")
+    errors = [place for place, line in enumerate(lines) if re.search(r"(?i)error\b[^:]{0,40}: *\S", line)]
+    cause = [lines[errors[0]], "..."] if errors and errors[-1] < len(lines) - most else []
+    return "\n".join([*cause, *lines[-most:]])
 
 
 def gate_summary(result: GateResult) -> str:
@@ -79,9 +98,9 @@ def frontier(report: Frontier) -> Blocks:
     yield from caveat(report.structural)
     if report.open:
         first = min(report.open, key=lambda task: (task.blocked, task.name in placeholders))
-        yield Line(f"Next: {_next_step(first, placeholders)}.", "hint")
+        yield Line(f"Next: {_next_step(first, placeholders)}.", "hint", in_attempt="")
     elif not report.totals["open"] and not report.errors:
-        yield Line("Nothing is Open. New work hangs from a new root: `b2m publish NAME --root ...`.", "good")
+        yield Line("Nothing is Open. New work hangs from a new root: `b2m publish NAME --root ...`.", "good", in_attempt="")
 
 
 def comparison(report: Comparison) -> Blocks:

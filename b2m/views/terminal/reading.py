@@ -37,13 +37,17 @@ def detail(report: Detail) -> Blocks:
         yield Line(f"The gate {gate_summary(report.gate)}:\n{report.gate.output}", "bad")
     yield from problems(errors=report.errors)
     if report.status == "open" and (step := _next_step(report)):
-        yield Line(f"Next: {step}.", "hint")
+        # An agent of a run mostly looks at other contracts than its own, and must not take them on.
+        yield Line(f"Next: {step}.", "hint", in_attempt="")
 
 
 def _next_step(report: Detail) -> str | None:
     submit = command("submit", report.name)
     if says_todo(report.contract["interface"]):
         return f"it is a placeholder, so write its interface in {contract_path(report.name)}, and its gate"
+    if report.blocked:
+        revise = command("revise", report.name, "--reason", "...")
+        return f"a person reads why it is blocked, then mends it with {revise} or deprecates it"
     if report.repairs:
         movable = all(repair.successor for repair in report.repairs)
         return (
