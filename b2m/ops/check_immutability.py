@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 from b2m.host.git.repository import GitFailed, Repository
 from b2m.host.project.base import diff_since, find_base, is_null, main_branch, tips
-from b2m.kernel.records.types import AGENT
 from b2m.host.project.environment import refuse_agents
 from b2m.host.project.project import Project, Where
 from b2m.host.project.unwanted import unwanted
@@ -16,6 +15,7 @@ from b2m.kernel.guard.violations import violations
 from b2m.kernel.messages.errors import Problem
 from b2m.kernel.records import codec
 from b2m.kernel.records.paths import SETTINGS
+from b2m.kernel.records.types import AGENT
 from b2m.kernel.results import Comparison
 from b2m.kernel.status import structural
 

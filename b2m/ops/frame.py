@@ -35,4 +35,6 @@ def framed(project: Project, name: str, budget: int = BUDGET, only: str | None =
     patches = () if name in map_.in_play else map(rough_path, reversed(map_.versions(name)))
     rough = next((path for path in patches if (project.root / path).is_file()), None)
     judged = judgements.current(project, name)
-    return framing.frame(map_, contract, Files(project.files, skills, gate, rough), judged.objections() if judged else [], budget)
+    return framing.frame(
+        map_, contract, Files(project.files, skills, gate, rough), judged.objections() if judged else [], budget
+    )

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from b2m.host.checkouts.rough import Rough
-from b2m.kernel.gates.loading import could_not_load
-from b2m.ops.shared.trying import try_gate
+from b2m.host.checkouts.rough import Folder, Rough
 from b2m.host.gates.gates import Gates
 from b2m.host.project.project import Project, Where
 from b2m.kernel.gates.checks import GateResult
 from b2m.kernel.gates.gate_files import holders
+from b2m.kernel.gates.loading import could_not_load
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.reading.similarity import similar
@@ -17,9 +16,12 @@ from b2m.kernel.records.paths import contract_path, rough_path
 from b2m.kernel.records.types import Contract
 from b2m.kernel.results import Published
 from b2m.ops.shared.drafting import draft_contract, draft_warnings, existing_gate_files
+from b2m.ops.shared.trying import try_gate
 
 
-def publish(dir: Where = None, *, contract: Fields, already_met: bool = False, rough: Where = None) -> Published:
+def publish(
+    dir: Where = None, *, contract: Fields, already_met: bool = False, rough: Folder | None = None
+) -> Published:
     """Write a new contract, given by its fields, after showing that its gate is red.
 
     `rough` is a folder of files with which the gate must pass. They are kept as a patch, for whoever builds it.

@@ -11,10 +11,10 @@ from b2m.host.agents import journal
 from b2m.host.git.repository import Repository
 from b2m.host.project import holdout
 from b2m.host.project.base import main_branch
-from b2m.kernel.records.types import AGENT
 from b2m.host.project.project import Project, Where
 from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.records.paths import LOG, kind_at
+from b2m.kernel.records.types import AGENT
 from b2m.kernel.runs.events import RunStarted
 from b2m.kernel.runs.jobs import BRANCHES
 from b2m.kernel.runs.ledger import Ledger

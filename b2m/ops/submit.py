@@ -4,8 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 
-from b2m.host.checkouts.rough import Rough
-from b2m.ops.shared.trying import try_gate
+from b2m.host.checkouts.rough import Folder, Rough
 from b2m.host.gates.gates import Gates
 from b2m.host.project.project import Project, Where
 from b2m.host.system.writes import STAGING
@@ -16,12 +15,21 @@ from b2m.kernel.guard.diff import Change
 from b2m.kernel.map.map import Attempt, Map
 from b2m.kernel.messages.errors import Refusal, command, listed
 from b2m.kernel.records import codec
-from b2m.kernel.records.paths import LAW_INDEX, SETTINGS, check_new_name, contract_path, kind_at, rough_path, submission_path
+from b2m.kernel.records.paths import (
+    LAW_INDEX,
+    SETTINGS,
+    check_new_name,
+    contract_path,
+    kind_at,
+    rough_path,
+    submission_path,
+)
 from b2m.kernel.records.types import Contract, Kind, Submission
 from b2m.kernel.results import Submitted
 from b2m.kernel.revision import starting_point
 from b2m.kernel.status import derive, structural
 from b2m.ops.shared.drafting import local_changes, new_attempt
+from b2m.ops.shared.trying import try_gate
 
 _WRITTEN_BY_INIT = ("PROTOCOL.md", "B2M-PROTOCOL.md", "AGENTS.md", ".gitattributes", ".github/workflows/b2m.yml")
 
@@ -45,7 +53,7 @@ def submit(
     notes: str = "",
     kind: Kind | None = None,
     id: str | None = None,
-    rough: Where = None,
+    rough: Folder | None = None,
 ) -> Submitted:
     """Record a submission, unless its own gate fails, and report what it closed.
 

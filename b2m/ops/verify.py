@@ -5,7 +5,6 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
 
-from b2m.kernel.reading import describe
 from b2m.host.gates.gates import Gates
 from b2m.host.project import holdout
 from b2m.host.project.base import diff_since, find_base, is_null
@@ -14,6 +13,7 @@ from b2m.host.project.project import Project, Where
 from b2m.kernel import status
 from b2m.kernel.gates.checks import GateResult, LawResult, breach
 from b2m.kernel.messages.errors import command, listed
+from b2m.kernel.reading import describe
 from b2m.kernel.records.paths import contract_path, submission_path
 from b2m.kernel.results import Verification
 

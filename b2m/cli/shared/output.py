@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import click
 
-from b2m.kernel.records.types import AGENT
 from b2m.host.system import progress
 from b2m.kernel.messages.errors import Refusal, listed
+from b2m.kernel.records.types import AGENT
 from b2m.views import blocks
 from b2m.views.blocks import Block, Table
 from b2m.views.json import as_json

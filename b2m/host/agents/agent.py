@@ -17,7 +17,6 @@ from b2m.host.agents.call import Call
 from b2m.host.agents.choosing import own_folders
 from b2m.host.project.base import BASE
 from b2m.host.project.confinement import confined
-from b2m.kernel.records.types import AGENT
 from b2m.host.project.environment import checkout_environment
 from b2m.host.project.project import Project
 from b2m.host.sandbox.sandbox import Reach
@@ -25,6 +24,7 @@ from b2m.host.system import interrupts, processes, usage_file
 from b2m.kernel.programs.presets import Profile
 from b2m.kernel.runs import events
 from b2m.kernel.runs.jobs import Conversation, Exit, Job
+from b2m.kernel.records.types import AGENT
 
 Turn = Literal["read", "work"]
 

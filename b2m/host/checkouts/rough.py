@@ -12,6 +12,8 @@ from b2m.host.git.repository import Call
 from b2m.host.project.project import Project
 from b2m.kernel.messages.errors import Refusal
 
+Folder = str | os.PathLike[str]
+
 MAX_BYTES = 1_000_000
 _LITTER = {".git", "__pycache__", ".DS_Store"}
 
@@ -19,7 +21,7 @@ _LITTER = {".git", "__pycache__", ".DS_Store"}
 class Rough:
     """The files under `folder`. `changes` are the paths of those that the project lacks, or has otherwise."""
 
-    def __init__(self, project: Project, folder: str | os.PathLike[str]) -> None:
+    def __init__(self, project: Project, folder: Folder) -> None:
         self._project, self.folder = project, Path(folder).resolve()
         if not self.folder.is_dir() or project.root.is_relative_to(self.folder):
             remedy = "Put just the rough files in a new folder, at the paths that they would have in the project."
@@ -32,7 +34,9 @@ class Rough:
             path = file.relative_to(self.folder).as_posix()
             if not (project.root / path).resolve().is_relative_to(project.root):
                 raise Refusal(f'The rough file "{path}" lies behind a link that leaves the project.')
-            if not ((own := project.root / path).is_file() and own.read_bytes() == file.read_bytes()):
+            if (own := project.root / path).is_dir() or any(map(Path.is_file, own.parents)):
+                raise Refusal(f'The rough file "{path}" has a file or a folder in the way in the project.')
+            if not (own.is_file() and own.read_bytes() == file.read_bytes()):
                 self.changes.append(path)
 
     @contextmanager
@@ -50,7 +54,14 @@ class Rough:
             for source, step in ((self._project.root, "--all"), (self.folder, "--intent-to-add")):
                 self._copy(source, folder / prefix)
                 Call(folder, ["add", "--force", step, "."]).output()
-            plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--unified=3", "--src-prefix=a/", "--dst-prefix=b/")
+            plain = (
+                "--no-ext-diff",
+                "--no-textconv",
+                "--no-color",
+                "--unified=3",
+                "--src-prefix=a/",
+                "--dst-prefix=b/",
+            )
             return Call(folder, ["diff", "--binary", *plain]).output()
 
     def _files(self) -> Iterator[Path]:

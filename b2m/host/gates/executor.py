@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from b2m.host.sandbox.sandbox import Reach, Sandbox
 
 
-
 class LocalExecutor:
     """Runs checks in one checkout on this machine. `fresh` says that it holds only what `setup` installed.
 
@@ -105,12 +104,14 @@ class LocalExecutor:
                 printed = f"{printed.rstrip()}\n{unseen}".lstrip("\n")
         parts = (outcome.stdout, printed, *(f"b2m: {note}\n" for note in notes))
         output = "".join(part if part.endswith("\n") or not notes else f"{part}\n" for part in parts if part)
-        tests = None
-        if report and check.lists_tests:
-            from b2m.host.gates.junit import cases
+        result = GateResult(ok, False, outcome.timed_out, outcome.exit_code, outcome.seconds, output, value)
+        if not (report and (ok or check.lists_tests)):
+            return result
+        from b2m.host.gates.junit import cases
 
-            tests = cases(report) or None
-        return GateResult(ok, False, outcome.timed_out, outcome.exit_code, outcome.seconds, output, value, tests)
+        tests = cases(report)
+        passed = sum(verdict == "passed" for verdict in tests.values())
+        return structs.replace(result, tests=tests if tests and check.lists_tests else None, passed=passed or None)
 
 
 def _scripts_with_crlf(check: Check, root: Path) -> Iterator[str]:

@@ -15,7 +15,6 @@ from b2m.host.cache.store import Store
 from b2m.host.gates.turns import Turns
 from b2m.host.git.repository import GATE_LOCK
 from b2m.host.project import holdout
-from b2m.kernel.records.types import AGENT
 from b2m.host.project.environment import gate_environment, is_inside_gate, refuse_reentry
 from b2m.host.project.project import Project
 from b2m.host.system import progress
@@ -23,7 +22,7 @@ from b2m.kernel.gates.checks import Check, GateResult, check_of
 from b2m.kernel.gates.holdout import with_holdout
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal
-from b2m.kernel.records.types import Contract, Law
+from b2m.kernel.records.types import AGENT, Contract, Law
 from b2m.kernel.status import Cascade, Standing
 
 if TYPE_CHECKING:

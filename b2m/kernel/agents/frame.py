@@ -11,7 +11,6 @@ from typing import Literal
 from msgspec import Struct
 
 from b2m.kernel.agents import context
-from b2m.kernel.frontier import repairs
 from b2m.kernel.gates.gate_files import gate_files
 from b2m.kernel.gates.ratchet import bounds
 from b2m.kernel.map.authors import depth, may_be_revised_by_agents, served
@@ -67,9 +66,7 @@ def skills_of(map_: Map, contract: Contract) -> list[str]:
     return list(dict.fromkeys([*map_.settings.skills, *inherited]))
 
 
-def frame(
-    map_: Map, contract: Contract, files: Files, objections: Sequence[str] | None, budget: int = BUDGET
-) -> Frame:
+def frame(map_: Map, contract: Contract, files: Files, objections: Sequence[str] | None, budget: int = BUDGET) -> Frame:
     """The frame of a contract, with its Context cut to keep the whole within `budget` bytes.
 
     `objections` are the faults that a judge found in the work so far. If it is None, earlier attempts are left out too.
@@ -190,8 +187,8 @@ def _action(map_: Map, name: str, rough: str | None) -> Iterator[str]:
     if may_be_revised_by_agents(map_, name):
         revise = command("revise", name, "--reason", "...")
         yield (
-            f"An agent stated this contract, so its gate may be wrong. If it is, mend the gate's files and run {revise},"
-            " with `--set FIELD=VALUE` for any field that changes. Then meet the successor. Never do so to make it easier."
+            "An agent stated this contract, so its gate may be wrong. If it is wrong, and not merely hard, mend its"
+            f" files and run {revise}, with `--set FIELD=VALUE` for any field that changes. Then meet the successor."
         )
     yield f"If your approach fails, tell the next reader why: {command('abandon', name, '--reason', '...')}."
 

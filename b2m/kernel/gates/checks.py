@@ -42,6 +42,7 @@ class GateResult(Struct, frozen=True, gc=False, omit_defaults=True):
     `output` holds the head and tail of what was printed, then b2m's own notes. `value` is a law's measure.
     `tests` has each test of the report by name, if the check asked for that and left a report that can be read.
     `holdout` says how the held-out command ended, if it ran. Its output is never part of a result.
+    `passed` counts the tests, by name, that the report shows to have passed.
     """
 
     ok: bool
@@ -53,6 +54,7 @@ class GateResult(Struct, frozen=True, gc=False, omit_defaults=True):
     value: int | float | None = None
     tests: dict[str, Verdict] | None = None
     holdout: Literal["passed", "failed"] | None = None
+    passed: int | None = None
 
 
 class LawResult(Struct, frozen=True):

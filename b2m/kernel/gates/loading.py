@@ -6,7 +6,7 @@ from b2m.kernel.gates.checks import GateResult
 
 _SIGNS = {
     "pytest": r"errors? during collection|ERROR collecting|ERROR: (file or directory )?not found|^ERROR: usage",
-    "Python": r"^(SyntaxError|IndentationError|ModuleNotFoundError|ImportError): |: No module named ",
+    "Python": r"^(SyntaxError|IndentationError|ModuleNotFoundError|ImportError): |python[\d.]*: No module named ",
     "JavaScript": r"Cannot find (module|package) |Test suite failed to run|Failed Suites|^(# | *)SyntaxError: ",
     "cargo": r"^error: (could not compile|no test target)",
     "go": r"\[(build|setup) failed\]",

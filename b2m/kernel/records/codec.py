@@ -232,6 +232,7 @@ def _value_faults(record: Record) -> Iterator[str]:
     elif isinstance(record, Settings):
         yield from _glob_faults((*(entry.partition("#")[0] for entry in record.protected), *record.file_checks))
         yield from _glob_faults((*record.test_side, *record.carry, *(record.setup_inputs or ())))
+        paths = record.skills
         times = {"timeout": record.timeout, "model.timeout": record.model.timeout}
         if suite := record.suite:
             yield from _glob_faults(suite.files)

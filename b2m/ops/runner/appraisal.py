@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 
-from b2m.kernel.map.authors import may_be_revised_by_agents
 from b2m.host.checkouts.scratch import tidy
 from b2m.host.checkouts.workspace import Workspace
 from b2m.host.gates.gates import Gates
@@ -12,6 +11,7 @@ from b2m.host.project.base import diff_since
 from b2m.host.project.project import Project
 from b2m.host.system.writes import WriteFailed
 from b2m.kernel.guard.diff import Change, Diff
+from b2m.kernel.map.authors import may_be_revised_by_agents
 from b2m.kernel.messages.errors import NotFound, Refusal, listed
 from b2m.kernel.records import codec
 from b2m.kernel.records.paths import kind_at, submission_path

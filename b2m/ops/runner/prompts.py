@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from b2m.kernel.map.map import Map
 from b2m.host.project.project import Project
 from b2m.kernel.agents.frame import BUDGET
+from b2m.kernel.map.map import Map
 from b2m.kernel.messages.quoting import clipped, fenced, inline, quoted
 
 _MOST_READINGS = 20
@@ -46,7 +46,7 @@ def others_at_work(map_: Map, names: Iterable[str]) -> Iterator[str]:
     """What is being built beside this attempt."""
     if others := [map_.contracts[name] for name in sorted(names) if name in map_.contracts][:_MOST_OTHERS]:
         lines = "\n".join(f"- `{other.name}`: {inline(other.title)}" for other in others)
-        yield f"Other agents are building these now. Leave their work to them, or yours will conflict with it:\n\n{lines}"
+        yield f"Other agents are building these now. Leave that work to them, or yours will conflict:\n\n{lines}"
 
 
 def readings(project: Project, answer: str) -> Iterator[str]:

@@ -28,6 +28,7 @@ from b2m.kernel.messages.failures import failure_of
 from b2m.kernel.programs.presets import PRESETS, UNNAMED, Profile
 from b2m.kernel.programs.usage import Spent
 from b2m.kernel.runs import budgets, events
+from b2m.kernel.records.types import AGENT
 from b2m.kernel.runs.events import Event
 from b2m.kernel.runs.jobs import BRANCHES, Job, Limits
 from b2m.kernel.runs.ledger import Ledger

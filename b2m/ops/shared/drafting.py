@@ -4,7 +4,6 @@ import os
 from datetime import UTC, datetime
 
 from b2m.host.project.base import NoBase, changes_since, find_base
-from b2m.kernel.records.types import AGENT
 from b2m.host.project.project import Project
 from b2m.host.system.ids import new_id
 from b2m.kernel.gates.gate_files import gate_files
@@ -14,7 +13,7 @@ from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.records import codec
 from b2m.kernel.records.codec import Fields
 from b2m.kernel.records.paths import check_new_name, contract_path
-from b2m.kernel.records.types import REPORT, Contract, Law
+from b2m.kernel.records.types import AGENT, REPORT, Contract, Law
 from b2m.kernel.revision import timestamp
 
 

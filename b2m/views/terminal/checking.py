@@ -38,10 +38,7 @@ def verification(report: Verification) -> Blocks:
     yield from problems(report.warnings, report.errors)
 
     for name in (name for name in report.awaits if name in report.gates and report.gates[name].ok):
-        count = f", with {counted(tests, 'test')}" if (tests := report.gates[name].passed) else ""
-        rest = f"the contract is Done once {listed(report.awaits[name])} is" if report.awaits[name] else None
-        rest = rest or ("the contract is Done" if report.status[name] == "done" else "it has yet to be submitted")
-        yield Line(f'The gate of "{name}" passes{count}, and {rest}.', "good")
+        yield _pass(name, report.gates[name], report.awaits[name], report.status[name])
 
     cached = sum(result.cached for result in report.gates.values())
     ran = f"{counted(len(report.gates) - cached, 'gate')} run{f', {cached:,} cached' if cached else ''}"
@@ -56,6 +53,12 @@ def verification(report: Verification) -> Blocks:
         yield Line(f"Next: {command('submit', unsubmitted[0])} records the work.", "hint")
     elif (report.ok or report.failed) and "open" in report.status.values():
         yield Line("Next: `b2m frontier` says what to work on.", "hint", in_attempt="")
+
+
+def _pass(name: str, result: GateResult, awaited: list[str], status: Status) -> Line:
+    count = f", with {counted(result.passed, 'test')}" if result.passed else ""
+    rest = "is Done" if status == "done" else f"waits for {listed(awaited)}" if awaited else "is Open until submitted"
+    return Line(f'The gate of "{name}" passes{count}. The contract {rest}.', "good")
 
 
 def _failure(name: str, result: GateResult, awaited: list[str]) -> Line:
@@ -100,7 +103,9 @@ def frontier(report: Frontier) -> Blocks:
         first = min(report.open, key=lambda task: (task.blocked, task.name in placeholders))
         yield Line(f"Next: {_next_step(first, placeholders)}.", "hint", in_attempt="")
     elif not report.totals["open"] and not report.errors:
-        yield Line("Nothing is Open. New work hangs from a new root: `b2m publish NAME --root ...`.", "good", in_attempt="")
+        yield Line(
+            "Nothing is Open. New work hangs from a new root: `b2m publish NAME --root ...`.", "good", in_attempt=""
+        )
 
 
 def comparison(report: Comparison) -> Blocks:
