@@ -22,9 +22,9 @@ from b2m.host.project.project import Project
 from b2m.host.sandbox.sandbox import Reach
 from b2m.host.system import interrupts, processes, usage_file
 from b2m.kernel.programs.presets import Profile
+from b2m.kernel.records.types import AGENT
 from b2m.kernel.runs import events
 from b2m.kernel.runs.jobs import Conversation, Exit, Job
-from b2m.kernel.records.types import AGENT
 
 Turn = Literal["read", "work"]
 

@@ -18,7 +18,6 @@ from b2m.host.clones.keeping import rescue
 from b2m.host.models import meter
 from b2m.host.project.confinement import sandboxing, sandboxing_if_able
 from b2m.host.project.environment import refuse_reentry
-from b2m.kernel.records.types import AGENT
 from b2m.host.project.project import Project, Where
 from b2m.host.system import interrupts
 from b2m.host.system.ids import new_id
@@ -27,8 +26,8 @@ from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.messages.failures import failure_of
 from b2m.kernel.programs.presets import PRESETS, UNNAMED, Profile
 from b2m.kernel.programs.usage import Spent
-from b2m.kernel.runs import budgets, events
 from b2m.kernel.records.types import AGENT
+from b2m.kernel.runs import budgets, events
 from b2m.kernel.runs.events import Event
 from b2m.kernel.runs.jobs import BRANCHES, Job, Limits
 from b2m.kernel.runs.ledger import Ledger
