@@ -12,7 +12,7 @@ from b2m.cli.main import b2m as cli
 from b2m.kernel.judging.judgement import Judgement
 from b2m.kernel.records import codec
 from b2m.kernel.records.settings import Settings
-from b2m.kernel.records.types import Contract, DeadEnd, Law, Submission
+from b2m.kernel.records.types import Contract, DeadEnd, Law, Question, Submission, Word
 
 from sandbox import REPOSITORY
 
@@ -21,6 +21,8 @@ RECORDS = {
     "contract": Contract,
     "submission": Submission,
     "dead-end": DeadEnd,
+    "question": Question,
+    "word": Word,
     "law": Law,
     "judgement": Judgement,
     "settings": Settings,

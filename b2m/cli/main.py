@@ -17,6 +17,7 @@ _SECTIONS = {
     "Check the map": dict.fromkeys(["verify", "frontier", "check-immutability", "audit"], "checking")
     | {"cache": "cache"},
     "Change it": dict.fromkeys(["init", "publish", "submit", "abandon", "revise", "deprecate"], "changing")
+    | dict.fromkeys(["ask", "tell"], "questions")
     | {"law": "laws"},
     "Put agents to work": dict.fromkeys(["frame", "land", "run"], "agents")
     | dict.fromkeys(["status", "prune"], "runs")

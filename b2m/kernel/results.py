@@ -142,6 +142,26 @@ class Abandoned(Struct, frozen=True):
     warnings: list[str]
 
 
+class Asked(Struct, frozen=True):
+    """A new question, and the `path` of its record."""
+
+    name: str
+    path: str
+
+
+class Told(Struct, frozen=True):
+    """A new word, and the `path` of its record.
+
+    `answers` is the question that was open. `rework` says that the contract is Done, if its gates pass.
+    """
+
+    name: str
+    path: str
+    answers: str | None
+    unblocked: bool
+    rework: bool
+
+
 class Retired(Struct, frozen=True):
     """A contract that was revised or deprecated.
 
@@ -168,6 +188,16 @@ class AttemptDetail(Struct, frozen=True):
     dead_end: Fields | None
 
 
+class MessageDetail(Struct, frozen=True):
+    """A question or a word. It `waits` until it is answered, or acted on."""
+
+    kind: Literal["question", "word"]
+    key: str
+    text: str
+    created: str
+    waits: bool
+
+
 class Detail(Struct, frozen=True):
     """All about one contract."""
 
@@ -183,6 +213,7 @@ class Detail(Struct, frozen=True):
     versions: list[str]
     dependents: list[str]
     errors: list[str]
+    messages: list[MessageDetail]
     blocked: bool = False
 
 
@@ -199,11 +230,18 @@ class AttemptMatch(Struct, frozen=True):
     excerpt: str
 
 
+class MessageMatch(Struct, frozen=True):
+    kind: Literal["question", "word"]
+    key: str
+    excerpt: str
+
+
 class Matches(Struct, frozen=True):
     """What a search found, best first."""
 
     contracts: list[ContractMatch]
     submissions: list[AttemptMatch]
+    messages: list[MessageMatch]
 
 
 class Node(Struct, frozen=True, omit_defaults=True):

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
-from b2m.kernel.map.map import Attempt, Map
+from b2m.kernel.map.map import Attempt, Map, Message
+from b2m.kernel.map.messages import history
 from b2m.kernel.messages.errors import Refusal, suggestion
 from b2m.kernel.records.codec import Fields
 from b2m.kernel.records.types import Contract
@@ -37,8 +38,9 @@ def parse_assignments(assignments: Iterable[str]) -> Fields:
 
 def timestamp(map_: Map, name: str, now: datetime) -> str:
     """The `created` time for a new record of a contract: after all its others, even if a clock ran ahead."""
-    others = (min(attempt.last_touched()[0], _LATEST) for attempt in map_.attempts.get(name, ()))
-    return iso(max([now, *(other + timedelta(microseconds=1) for other in others)]))
+    attempts = (attempt for version in map_.versions(name) for attempt in map_.attempts.get(version, ()))
+    others = [*map(Attempt.last_touched, attempts), *map(Message.seniority, history(map_, name))]
+    return iso(max([now, *(min(other, _LATEST) + timedelta(microseconds=1) for other, _ in others)]))
 
 
 def iso(time: datetime) -> str:

@@ -50,7 +50,7 @@ def compare(
 
     What is `held` for review counts among the amendments.
     """
-    forbidden = violations(diff, lambda path: (project.root / path).exists())
+    forbidden = violations(diff, lambda path: (project.root / path).exists(), by_agent)
     others = (*unfair(diff, by_agent), *unwanted(project.require_repository(), diff, base, by_agent), *held)
     amended = amendments(diff, allow_amendments, others)
     errors = [str(problem) for problem in (*forbidden, *(() if allow_amendments else amended))]

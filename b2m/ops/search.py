@@ -1,4 +1,4 @@
-"""`b2m search`: find contracts and attempts by their words."""
+"""`b2m search`: find contracts, attempts, questions and words by what they say."""
 
 import sqlite3
 from contextlib import closing
@@ -7,7 +7,7 @@ from b2m.host.project.project import Project, Where
 from b2m.kernel.map.map import Attempt, Map
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.reading.similarity import folded
-from b2m.kernel.results import AttemptMatch, ContractMatch, Matches
+from b2m.kernel.results import AttemptMatch, ContractMatch, Matches, MessageMatch
 
 MAX_TERMS = 50
 _EXCERPT = 160
@@ -18,7 +18,7 @@ Documents = dict[str, tuple[str, str]]
 
 
 def search(dir: Where = None, *, text: str, limit: int = 20) -> Matches:
-    """Contracts and attempts that hold any of the words, in any script: first those with most of them."""
+    """Contracts, attempts and messages that hold any of the words, in any script: first those with most of them."""
     words = folded(text.replace("\0", " ")).split()
     terms = list(dict.fromkeys(word.lstrip(_AROUND).rstrip(_AROUND + _AFTER) or word for word in words))
     if not 0 < len(terms) <= MAX_TERMS:
@@ -29,6 +29,8 @@ def search(dir: Where = None, *, text: str, limit: int = 20) -> Matches:
     }
     attempts = {attempt.key: attempt for group in map_.attempts.values() for attempt in group}
     stories = {key: ("", story) for key, attempt in attempts.items() if (story := _story(attempt))}
+    messages = {f"{each.kind} {each.key}": each for group in map_.messages.values() for each in group}
+    said = {key: ("", message.record.text) for key, message in messages.items()}
     return Matches(
         contracts=[
             ContractMatch(
@@ -39,6 +41,10 @@ def search(dir: Where = None, *, text: str, limit: int = 20) -> Matches:
         submissions=[
             AttemptMatch(key, attempts[key].dead_end is not None, _excerpt(stories[key][1], terms))
             for key in _ranked(stories, terms)[:limit]
+        ],
+        messages=[
+            MessageMatch(messages[key].kind, messages[key].key, _excerpt(said[key][1], terms))
+            for key in _ranked(said, terms)[:limit]
         ],
     )
 

@@ -34,5 +34,6 @@ def show_from(source: Source, name: str) -> Detail:
         versions=map_.versions(name),
         dependents=list(map_.dependents.get(name, ())),
         errors=[str(error) for error in map_.errors if error.path.startswith(own)],
+        messages=describe.messages(map_, name),
         blocked=map_.says_blocked(name),
     )

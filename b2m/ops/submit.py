@@ -13,6 +13,7 @@ from b2m.kernel.gates.gate_files import holders
 from b2m.kernel.gates.holdout import not_run
 from b2m.kernel.guard.diff import Change
 from b2m.kernel.map.map import Attempt, Map
+from b2m.kernel.map.messages import unheeded
 from b2m.kernel.messages.errors import Refusal, command, listed
 from b2m.kernel.records import codec
 from b2m.kernel.records.paths import (
@@ -24,7 +25,7 @@ from b2m.kernel.records.paths import (
     rough_path,
     submission_path,
 )
-from b2m.kernel.records.types import Contract, Kind, Submission
+from b2m.kernel.records.types import AGENT, Contract, Kind, Submission
 from b2m.kernel.results import Submitted
 from b2m.kernel.revision import starting_point
 from b2m.kernel.status import derive, structural
@@ -81,6 +82,8 @@ def submit(
         "files": list(dict.fromkeys(files)),
         "notes": notes,
         "created": created,
+        # An agent has read the words of its own contract only.
+        "heeds": [word.id for word in unheeded(before, name) if os.environ.get(AGENT, name) in before.versions(name)],
     }
     submission = codec.build(Submission, fields, "The submission")
     after, record = _admit(project, key, submission)

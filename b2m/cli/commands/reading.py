@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from b2m.kernel.reading.page_data import PageData
     from b2m.kernel.results import Graph
 
-SCHEMAS = ("contract", "submission", "dead-end", "law", "judgement", "settings")
+SCHEMAS = ("contract", "submission", "dead-end", "question", "word", "law", "judgement", "settings")
 
 
 @options.command("show mul")
@@ -35,7 +35,7 @@ def show(json: bool, **arguments: Any) -> None:
     "--limit", type=click.IntRange(min=1), default=20, show_default=True, metavar="N", help="Most matches of each kind."
 )
 def search(json: bool, text: tuple[str, ...], **arguments: Any) -> None:
-    """Search contracts, notes, dead ends and deprecation reasons."""
+    """Search contracts, notes, dead ends, questions and answers."""
     from b2m.ops.search import search
 
     output.report(search(text=" ".join(text), **arguments), views.matches, json)
@@ -83,6 +83,6 @@ def _drawn(format: str, **arguments: Any) -> "tuple[PageData | Graph, str]":
 def schema(kind: str, **_: Any) -> None:
     """Print the JSON Schema of a record.
 
-    KIND is contract, submission, dead-end, law, judgement or settings.
+    KIND is contract, submission, dead-end, question, word, law, judgement or settings.
     """
     click.echo((resources.files("b2m") / "schemas" / f"{kind}.json").read_bytes(), nl=False)

@@ -11,7 +11,7 @@ from b2m.host.project.project import Project
 from b2m.kernel.gates.checks import Check, GateResult
 from b2m.kernel.gates.inputs import digest_of
 from b2m.kernel.gates.suite import Runs, Tests, check_of
-from b2m.kernel.records.paths import kind_at
+from b2m.kernel.records.paths import MESSAGES, kind_at
 from b2m.kernel.records.settings import Settings
 
 _KEPT = 4
@@ -70,4 +70,4 @@ class SuiteMemory:
 
 def is_bookkeeping(path: str) -> bool:
     """Whether a path holds a record that is only b2m's business, and no test's."""
-    return kind_at(path) in ("contract", "submission", "dead-end", "judgement")
+    return kind_at(path) in ("contract", "submission", "dead-end", "judgement", *MESSAGES)

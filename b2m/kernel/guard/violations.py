@@ -9,18 +9,24 @@ from b2m.kernel.guard.diff import Diff
 from b2m.kernel.messages.errors import Problem, command, listed
 from b2m.kernel.records import codec
 from b2m.kernel.records.deprecations import parse_log
-from b2m.kernel.records.paths import LOG, dead_end_path, kind_at
+from b2m.kernel.records.paths import LOG, MESSAGES, dead_end_path, kind_at
 from b2m.kernel.records.types import FROZEN_FIELDS
 
 
-def violations(diff: Diff, exists: Callable[[str], bool]) -> list[Problem]:
-    """Every violation in a change. `exists` says whether a path of the project is there after it."""
+def violations(diff: Diff, exists: Callable[[str], bool], by_agent: bool = False) -> list[Problem]:
+    """Every violation in a change. `exists` says whether a path of the project is there after it.
+
+    `by_agent` says that the change is known to be an agent's.
+    """
     checks = (_contracts(diff), _history(diff), _log(diff), _repeated_keys(diff), _new_submissions(diff, exists))
-    return sorted(problem for found in checks for problem in found)
+    return sorted(problem for found in (*checks, _words(diff) if by_agent else ()) for problem in found)
 
 
 def frozen_history(diff: Diff) -> Iterator[str]:
-    """The paths of the changed submissions, dead ends and judgements that were sound at the base."""
+    """The paths of the changed submissions, dead ends, judgements and messages that were sound at the base."""
+    for path in diff.changed(*MESSAGES):
+        if path in diff.base_records.messages and path.split("/")[1] in diff.before.contracts:
+            yield path
     for path in diff.changed("submission", "dead-end", "judgement"):
         _, name, id, *_ = path.split("/")
         attempt = next((attempt for attempt in diff.before.attempts.get(name, ()) if attempt.id == id), None)
@@ -65,6 +71,13 @@ def _history(diff: Diff) -> Iterator[Problem]:
             yield Problem(path, f"a merged {what} was changed. Undo that, and record a new one instead.")
 
 
+def _words(diff: Diff) -> Iterator[Problem]:
+    for path in diff.changed("word"):
+        if diff.changes[path].exists:
+            ask = command("ask", path.split("/")[1], "QUESTION")
+            yield Problem(path, f"an agent cannot give a person's word. Undo that. To get one: {ask}.")
+
+
 def _log(diff: Diff) -> Iterator[Problem]:
     """Deprecations that were changed or removed, or given another successor."""
     if LOG not in diff.changes:
@@ -83,7 +96,7 @@ def _log(diff: Diff) -> Iterator[Problem]:
 
 
 def _repeated_keys(diff: Diff) -> Iterator[Problem]:
-    for path in diff.changed("contract", "submission", "dead-end", "judgement", "law"):
+    for path in diff.changed("contract", "submission", "dead-end", "judgement", "law", *MESSAGES):
         data = diff.new[path]
         if data and _as_data(data) is not None and (keys := codec.repeated_keys(data)):
             yield Problem(path, f"has the same key twice: {listed(keys)}. Keep one.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from b2m.kernel.map import graphs
-from b2m.kernel.map.map import Attempt, Attempts, Map, imports_of
+from b2m.kernel.map.map import Attempt, Attempts, Map, Message, imports_of
 from b2m.kernel.messages.errors import Problem, command, suggestion
 from b2m.kernel.records.deprecations import Deprecation, misspelt_pointers, parse_log
 from b2m.kernel.records.paths import LOG, contract_path, dead_end_path, submission_path
@@ -38,6 +38,7 @@ class _Linker:
             contracts=self.contracts,
             attempts=attempts,
             in_play=in_play,
+            messages=self._messages(),
             waits_for=self._waits_for(),
             deprecations=deprecations,
             laws={law.id: law for _, law in sorted(self.records.laws.items())},
@@ -110,6 +111,14 @@ class _Linker:
             if len(group) > 1:
                 group.sort(key=Attempt.seniority)
         return {name: attempts[name] for name in self.contracts if name in attempts}
+
+    def _messages(self) -> dict[str, list[Message]]:
+        found: dict[str, list[Message]] = {}
+        for path, record in self.records.messages.items():
+            _, name, file = path.split("/")
+            if self._is_known(name, path, "unknown contract", "Move it to its contract's folder."):
+                found.setdefault(name, []).append(Message(name, file.partition("@")[2].removesuffix(".json"), record))
+        return {name: sorted(found[name], key=Message.seniority) for name in sorted(found)}
 
     def _report(self, path: str, submission: Submission) -> None:
         self._is_known(submission.contract, path, "unknown contract", "Publish it, or remove this folder.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -12,7 +12,7 @@ from b2m.kernel.messages.errors import NotFound, Problem, Refusal, command, list
 from b2m.kernel.records.deprecations import Deprecation
 from b2m.kernel.records.paths import contract_path
 from b2m.kernel.records.settings import Settings
-from b2m.kernel.records.types import Contract, DeadEnd, Law, Submission, moment
+from b2m.kernel.records.types import Contract, DeadEnd, Law, Question, Submission, Word, moment
 
 
 class Attempt(Struct, frozen=True, gc=False):
@@ -43,18 +43,40 @@ class Attempt(Struct, frozen=True, gc=False):
         return max(self.seniority()[0], given_up), self.key
 
 
+class Message(Struct, frozen=True):
+    """A question or a word, with the contract that it is about."""
+
+    contract: str
+    id: str
+    record: Question | Word
+
+    @property
+    def key(self) -> str:
+        return f"{self.contract}/{self.id}"
+
+    @property
+    def kind(self) -> Literal["question", "word"]:
+        return "question" if isinstance(self.record, Question) else "word"
+
+    def seniority(self) -> tuple[datetime, str]:
+        """A sort key that puts the oldest first, and that compares with those of attempts."""
+        return moment(self.record.created), self.id
+
+
 Attempts: TypeAlias = dict[str, list[Attempt]]
 
 
 class Map(Struct, frozen=True, dict=True):
     """A project's contracts, attempts and laws, linked into one graph. It holds no status.
 
-    Tables are in name order and attempts are oldest first. A record with an error is in `errors` alone.
+    Tables are in name order and attempts and messages are oldest first.
+    A record with an error is in `errors` alone.
     """
 
     contracts: dict[str, Contract]
     attempts: Attempts
     in_play: Attempts
+    messages: dict[str, list[Message]]
     waits_for: dict[str, tuple[str, ...]]
     deprecations: dict[str, Deprecation]
     laws: dict[str, Law]
@@ -143,12 +165,17 @@ class Map(Struct, frozen=True, dict=True):
         return self.deprecations.keys().isdisjoint(attempt.imports)
 
     def says_blocked(self, name: str) -> bool:
-        """Whether the newest thing in a contract's `impl/` folder is a dead end that says it cannot be met."""
+        """Whether a contract's newest attempt is a dead end that says it cannot be met, with no word since."""
         attempts = self.attempts.get(name, ())
         if not any(attempt.dead_end for attempt in attempts):
             return False
         newest = max(attempts, key=Attempt.last_touched)
-        return bool(newest.dead_end and newest.dead_end.blocked)
+        return bool(newest.dead_end and newest.dead_end.blocked) and self.is_since_last_word(newest)
+
+    def is_since_last_word(self, attempt: Attempt) -> bool:
+        """Whether no person has spoken of an attempt's contract, in any of its versions, after the attempt."""
+        said = (message for version in self.versions(attempt.contract) for message in self.messages.get(version, ()))
+        return all(message.seniority() < attempt.last_touched() for message in said if message.kind == "word")
 
 
 def imports_of(attempts: list[Attempt]) -> tuple[str, ...]:

@@ -1,15 +1,25 @@
 """A contract and its attempts, put into words and plain data for a reader."""
 
 from b2m.kernel.map.map import Attempt, Map
+from b2m.kernel.map.messages import history, open_question, unheeded
 from b2m.kernel.messages.errors import listed
 from b2m.kernel.records import codec
-from b2m.kernel.results import AttemptDetail
+from b2m.kernel.results import AttemptDetail, MessageDetail
 from b2m.kernel.status import Standing
 
 
 def attempts(map_: Map, standing: Standing, name: str) -> list[AttemptDetail]:
     """The attempts at a contract with their verdicts, oldest first."""
     return [_detail(attempt, standing) for attempt in map_.attempts.get(name, ())]
+
+
+def messages(map_: Map, name: str) -> list[MessageDetail]:
+    """What was asked and told of a contract, in any of its versions, oldest first."""
+    waiting = [open_question(map_, name), *(word.record for word in unheeded(map_, name))]
+    return [
+        MessageDetail(each.kind, each.key, each.record.text, each.record.created, each.record in waiting)
+        for each in history(map_, name)
+    ]
 
 
 def why(map_: Map, standing: Standing, name: str) -> str:

@@ -13,7 +13,7 @@ import msgspec
 from b2m.kernel.messages.errors import Refusal, suggestion
 from b2m.kernel.records.globs import fault as glob_fault
 from b2m.kernel.records.settings import Settings
-from b2m.kernel.records.types import Contract, DeadEnd, Law, Record, Submission, moment
+from b2m.kernel.records.types import Contract, DeadEnd, Law, Question, Record, Submission, Word, moment
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
@@ -248,7 +248,7 @@ def _value_faults(record: Record) -> Iterator[str]:
             yield f"{path!r} is not a path. Remove it."
         elif leaves_project(path):
             yield f'the path "{path}" leaves the project. Write it relative to the project\'s root.'
-    if isinstance(record, Submission | DeadEnd) and record.created is not None:
+    if isinstance(record, Submission | DeadEnd | Question | Word) and record.created is not None:
         try:
             moment(record.created)
         except ValueError:

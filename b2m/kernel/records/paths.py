@@ -9,6 +9,7 @@ LOG = "laws/deprecations.log"
 LAW_INDEX = "laws/laws.md"
 SETTINGS = "b2m.toml"
 MAX_NAME = 200
+MESSAGES = ("question", "word")
 
 
 def contract_path(name: str) -> str:
@@ -32,6 +33,11 @@ def rough_path(name: str) -> str:
     return f"impl/{name}/rough.patch"
 
 
+def message_path(kind: str, name: str, id: str) -> str:
+    """No attempt's id holds an `@`, so this is never the path of an attempt's folder, or of a file in one."""
+    return f"impl/{name}/{kind}@{id}.json"
+
+
 def kind_at(path: str) -> str | None:
     """Which kind of record belongs at a path, if any. Hidden files, which editors and systems leave, are none."""
     if "/." in path:
@@ -39,6 +45,8 @@ def kind_at(path: str) -> str | None:
     match path.split("/"):
         case ["contracts", file] if file.endswith(".json"):
             return "contract"
+        case ["impl", _, file] if file.startswith(("question@", "word@")) and file.endswith(".json"):
+            return file.partition("@")[0]
         case ["impl", _, _, "meta.json"]:
             return "submission"
         case ["impl", _, _, "abandoned.json"]:

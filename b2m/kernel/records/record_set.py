@@ -9,9 +9,9 @@ from b2m.kernel.records import codec
 from b2m.kernel.records.codec import Fields, Malformed
 from b2m.kernel.records.paths import kind_at
 from b2m.kernel.records.settings import Settings
-from b2m.kernel.records.types import Contract, DeadEnd, Law, Record, Submission
+from b2m.kernel.records.types import Contract, DeadEnd, Law, Question, Record, Submission, Word
 
-_TABLES = ("contracts", "submissions", "dead_ends", "laws", "unknown", "faults")
+_TABLES = ("contracts", "submissions", "dead_ends", "messages", "laws", "unknown", "faults")
 
 
 class RecordSet(Struct):
@@ -23,6 +23,7 @@ class RecordSet(Struct):
     contracts: dict[str, Contract] = field(default_factory=dict)
     submissions: dict[str, Submission] = field(default_factory=dict)
     dead_ends: dict[str, DeadEnd] = field(default_factory=dict)
+    messages: dict[str, Question | Word] = field(default_factory=dict)
     laws: dict[str, Law] = field(default_factory=dict)
     unknown: dict[str, Fields] = field(default_factory=dict)
     faults: dict[str, list[str]] = field(default_factory=dict)
@@ -59,7 +60,8 @@ class RecordSet(Struct):
         return copy
 
     def get(self, path: str) -> Record | None:
-        return self.contracts.get(path) or self.submissions.get(path) or self.dead_ends.get(path) or self.laws.get(path)
+        tables = (self.contracts, self.submissions, self.dead_ends, self.messages, self.laws)
+        return next((table[path] for table in tables if path in table), None)
 
     def fields(self, path: str) -> Fields:
         """All that a decoded record says, unknown fields included."""
@@ -79,6 +81,10 @@ class RecordSet(Struct):
                 self.submissions[path] = submission
             case "dead-end":
                 self.dead_ends[path], unknown = codec.decode(DeadEnd, data)
+            case "question":
+                self.messages[path], unknown = codec.decode(Question, data)
+            case "word":
+                self.messages[path], unknown = codec.decode(Word, data)
             case "law":
                 law, unknown = codec.decode(Law, data)
                 _check_place("id", law.id, "file", path[len("laws/") : -len(".json")])

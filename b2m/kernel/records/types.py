@@ -58,7 +58,10 @@ Kind = Literal["implementation", "decomposition"]
 
 
 class Submission(Record, frozen=True):
-    """An attempt at a contract: the files that do the work, and the contracts that it builds on."""
+    """An attempt at a contract: the files that do the work, and the contracts that it builds on.
+
+    `heeds` has the ids of the words that it acts on.
+    """
 
     contract: str
     kind: Kind
@@ -66,6 +69,7 @@ class Submission(Record, frozen=True):
     files: tuple[str, ...]
     notes: str = ""
     created: str | None = None
+    heeds: Texts = ()
 
 
 class DeadEnd(Record, frozen=True):
@@ -76,6 +80,21 @@ class DeadEnd(Record, frozen=True):
     output: str = ""
     ref: str | None = None
     created: str | None = None
+
+
+class Question(Record, frozen=True):
+    """What an agent asks of a person. `ref` is the branch that keeps its work so far."""
+
+    text: Text
+    created: str
+    ref: str | None = None
+
+
+class Word(Record, frozen=True):
+    """What a person says of a contract: an answer, advice, or a wish for rework."""
+
+    text: Text
+    created: str
 
 
 class Law(Record, frozen=True):

@@ -19,7 +19,7 @@ from b2m.kernel.guard.exam import for_review
 from b2m.kernel.judging.judgement import Judgement
 from b2m.kernel.map.map import Map
 from b2m.kernel.records import globs
-from b2m.kernel.records.paths import kind_at
+from b2m.kernel.records.paths import MESSAGES, kind_at
 from b2m.kernel.results import Verification
 from b2m.kernel.status import Standing, derive, structural
 from b2m.ops.audit import by_breaking, by_running, confirmed
@@ -85,7 +85,7 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
         return Rejected(errors)
     if policy.is_unseen and (errors := holdout.brought(diff)):
         return Rejected(errors, for_review=True)
-    if _only_records_dead_ends(diff):
+    if _only_adds_remarks(diff):
         known = baseline.verified and derive(project.map, lambda name: name not in baseline.failed)
         if asks := _changed_plans(diff, known or structural(project.map), policy):
             return Rejected(asks, for_review=True)
@@ -161,10 +161,11 @@ def _bare_gitlinks(scratch: Scratch, tip: str, head: str) -> list[str]:
     ]
 
 
-def _only_records_dead_ends(diff: Diff) -> bool:
-    """Such a change holds no code and makes nothing Done, so there is nothing to run."""
+def _only_adds_remarks(diff: Diff) -> bool:
+    """New dead ends, questions and words hold no code and make nothing Done, so there is nothing to run."""
     adds = all(change.blob is None for change in diff.changes.values())
-    return adds and {kind_at(path) for path in diff.changes} - {"judgement"} == {"dead-end"}
+    kinds = {kind_at(path) for path in diff.changes}
+    return adds and bool(kinds) and kinds <= {"dead-end", *MESSAGES, *(["judgement"] if "dead-end" in kinds else [])}
 
 
 def _blamed(project: Project, diff: Diff, baseline: Baseline, now: Standing) -> set[str]:

@@ -12,8 +12,8 @@ from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.records import codec
 from b2m.kernel.records.codec import Fields
-from b2m.kernel.records.paths import check_new_name, contract_path
-from b2m.kernel.records.types import AGENT, REPORT, Contract, Law
+from b2m.kernel.records.paths import check_new_name, contract_path, message_path
+from b2m.kernel.records.types import AGENT, REPORT, Contract, Law, Question, Word
 from b2m.kernel.revision import timestamp
 
 
@@ -59,6 +59,16 @@ def new_attempt(project: Project, name: str) -> tuple[str, str]:
     """The id of a new attempt, which no other branch will choose, and its `created` time."""
     now = datetime.now(UTC)
     return new_id(now), timestamp(project.map, name, now)
+
+
+def draft_message(project: Project, kind: type[Question | Word], name: str, text: str) -> dict[str, bytes]:
+    """The file of a new question or word, not yet written."""
+    project.map.live_contract(name)
+    if not text.strip():
+        raise Refusal("The text is blank.", "Its reader has nothing else to go on.")
+    what, (id, created) = kind.__name__.lower(), new_attempt(project, name)
+    record = codec.build(kind, {"text": text.strip(), "created": created}, f"The {what}")
+    return {message_path(what, name, id): codec.encode(record)}
 
 
 def require_reason(reason: str) -> str:

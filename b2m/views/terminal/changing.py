@@ -1,7 +1,7 @@
 """What the writing verbs say: what happened, and what to do next."""
 
 from b2m.kernel.messages.errors import command, listed
-from b2m.kernel.results import Abandoned, Initialised, Published, Retired, Submitted
+from b2m.kernel.results import Abandoned, Asked, Initialised, Published, Retired, Submitted, Told
 from b2m.views.blocks import Blocks, Line, problems
 from b2m.views.terminal.checking import gate_summary, gist
 
@@ -53,6 +53,21 @@ def submitted(report: Submitted) -> Blocks:
         yield Line("The gate passes, and the contract is Done. An earlier submission keeps the credit.")
     yield from problems(report.warnings)
     yield Line("Next: commit the work together with impl/, then `b2m frontier`.", "hint", in_attempt=_FINISHED)
+
+
+def asked(report: Asked) -> Blocks:
+    yield Line(f"Recorded the question in {report.path}.", "good")
+    yield Line("Next: stop work on this contract, and leave what you have. Outside a run, commit the question.", "hint")
+
+
+def told(report: Told) -> Blocks:
+    yield Line(f"Recorded your word in {report.path}.", "good")
+    if report.answers:
+        yield Line(f"It answers:\n{report.answers}")
+    if report.unblocked:
+        yield Line("The contract is no longer blocked.")
+    effect = "reworks" if report.rework else "has new attempts for"
+    yield Line(f'Next: commit it. Then `b2m run` {effect} "{report.name}".', "hint")
 
 
 def abandoned(report: Abandoned) -> Blocks:

@@ -33,10 +33,15 @@ def detail(report: Detail) -> Blocks:
         yield Line(f"dependents: {listed(report.dependents, 20)}")
     for attempt in report.attempts:
         yield Line("\n".join([f"{attempt.key}: {attempt.verdict}", *_attempt_lines(attempt)]))
+    for message in report.messages:
+        state = {"question": " (open)", "word": " (not acted on yet)"}[message.kind] if message.waits else ""
+        yield Line(f"{message.key}: {message.kind}{state}\n{message.text}")
     if report.gate and not report.gate.ok:
         yield Line(f"The gate {gate_summary(report.gate)}:\n{report.gate.output}", "bad")
     yield from problems(errors=report.errors)
-    if report.status == "open" and (step := _next_step(report)):
+    if any(message.kind == "question" and message.waits for message in report.messages):
+        yield Line(f"Next: a person answers with {command('tell', report.name, 'ANSWER')}.", "hint")
+    elif report.status == "open" and (step := _next_step(report)):
         # An agent of a run mostly looks at other contracts than its own, and must not take them on.
         yield Line(f"Next: {step}.", "hint", in_attempt="")
 
@@ -64,7 +69,9 @@ def matches(report: Matches) -> Blocks:
         yield Line(f"{heading}\n{contract.excerpt}", "heading")
     for attempt in report.submissions:
         yield Line(f"{attempt.key}{' (dead end)' if attempt.dead_end else ''}\n{attempt.excerpt}", "heading")
-    if not report.contracts and not report.submissions:
+    for message in report.messages:
+        yield Line(f"{message.key} ({message.kind})\n{message.excerpt}", "heading")
+    if not (report.contracts or report.submissions or report.messages):
         yield Line("Nothing matches. Try fewer or shorter words.")
 
 
