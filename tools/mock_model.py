@@ -14,7 +14,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Literal
 
 INPUT, CACHED, OUTPUT, REASONING = 1000, 300, 50, 10  # The second is part of the first, and the fourth of the third.
-CALL_ID = "call_of_the_mock"
 RESETS_IN = 2 * 3600
 
 
@@ -26,6 +25,7 @@ class Mock:
     text: str = "Done."
     trouble: Literal["limit", "quota", "bad-key"] | None = None
     spared: int = 0
+    call_id: str = "call_of_the_mock"
     url: str = ""
     answers: int = 0
     requests: list[str] = field(default_factory=list)
@@ -33,7 +33,7 @@ class Mock:
 
 def anthropic(mock: Mock, request: dict, calls_tool: bool) -> list[dict]:
     if calls_tool:
-        block = {"type": "tool_use", "id": CALL_ID, "name": "Bash", "input": {}}
+        block = {"type": "tool_use", "id": mock.call_id, "name": "Bash", "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": mock.script})}
     else:
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": mock.text}
@@ -55,7 +55,7 @@ def responses(mock: Mock, request: dict, calls_tool: bool) -> list[dict]:
         # Codex offers one tool, which runs JavaScript that calls the others.
         arguments = json.dumps({"cmd": mock.script, "login": False, "yield_time_ms": 30_000})
         code = f"text(await tools.exec_command({arguments}))"
-        item = {"type": "custom_tool_call", "call_id": CALL_ID, "name": "exec", "input": code}
+        item = {"type": "custom_tool_call", "call_id": mock.call_id, "name": "exec", "input": code}
     else:
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": mock.text}]}
     usage = {
@@ -77,7 +77,7 @@ def chat(mock: Mock, request: dict, calls_tool: bool) -> list[dict]:
     delta: dict = {"role": "assistant", "content": mock.text}
     if calls_tool:
         function = {"name": "bash", "arguments": json.dumps({"command": mock.script, "description": "The work"})}
-        call = {"index": 0, "id": CALL_ID, "type": "function", "function": function}
+        call = {"index": 0, "id": mock.call_id, "type": "function", "function": function}
         delta = {"role": "assistant", "tool_calls": [call]}
     usage = {
         "prompt_tokens": INPUT,
@@ -118,8 +118,8 @@ def gemini(mock: Mock, request: dict, calls_tool: bool) -> list[dict]:
 APIS = {"/messages": anthropic, "/responses": responses, "/chat/completions": chat, "enerateContent": gemini}
 
 
-def refusal(trouble: str) -> tuple[int, dict, dict[str, str]]:
-    """A status, a body and headers. The body has the keys of every API at once, as each client ignores the others'."""
+def refusal(trouble: str, is_codex: bool) -> tuple[int, dict, dict[str, str]]:
+    """A status, a body and headers. Most bodies have the keys of every API, as each client ignores the others'."""
     if trouble == "bad-key":
         error = {"code": 401, "type": "authentication_error", "status": "UNAUTHENTICATED", "message": "invalid api key"}
         return 401, {"type": "error", "error": error}, {}
@@ -127,8 +127,10 @@ def refusal(trouble: str) -> tuple[int, dict, dict[str, str]]:
     if trouble == "limit":
         return 429, {"type": "error", "error": error}, {"retry-after": "1"}
     resets = int(time.time()) + RESETS_IN
+    if is_codex:
+        return 429, {"error": {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": resets}}, {}
     daily = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "RequestsPerDay"}]}
-    error |= {"type": "usage_limit_reached", "message": "quota used up", "resets_at": resets, "details": [daily]}
+    error |= {"type": "usage_limit_reached", "message": "quota used up", "details": [daily]}
     headers = {"anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-reset": str(resets)}
     return 429, {"type": "error", "error": error}, headers
 
@@ -144,11 +146,11 @@ class Handler(BaseHTTPRequestHandler):
         mock.requests.append(text)
         request = json.loads(text)
         if mock.trouble and not mock.spared:
-            status, body, headers = refusal(mock.trouble)
+            status, body, headers = refusal(mock.trouble, api is responses)
             return self._send(status, json.dumps(body), headers)
         has_tools = bool(request.get("tools")) or '"additional_tools"' in text
         mock.answers, mock.spared = mock.answers + 1, max(mock.spared - has_tools, 0)
-        events = api(mock, request, has_tools and CALL_ID not in text and '"functionResponse"' not in text)
+        events = api(mock, request, has_tools and mock.call_id not in text and '"functionResponse"' not in text)
         if not (request.get("stream") or ":stream" in path):
             return self._send(200, json.dumps(events[0]))
         names = [f"event: {event['type']}\n" if "type" in event else "" for event in events]

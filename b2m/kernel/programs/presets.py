@@ -57,7 +57,8 @@ PRESETS = {
         install="npm install --global @anthropic-ai/claude-code",
     ),
     "codex": Preset(
-        start="exec --json",
+        # Without --cd, a conversation that goes on would work in its old folder.
+        start='exec --json --cd "$PWD" -c approval_policy=never',
         confined="--sandbox danger-full-access",
         # Its own sandbox would keep gates from loopback, and git from its folder.
         free="--sandbox workspace-write -c sandbox_workspace_write.network_access=true"

@@ -19,7 +19,7 @@ _KEY = re.compile(
 )
 _EMPTY_ACCOUNT = re.compile(r"insufficient_quota|OpenAIException - You exceeded your current quota")
 _LIMIT = re.compile(
-    r"rate[ _]?limit|usage[ _]limit|quota|resource[ _]exhausted|overloaded|high demand|capacity"
+    r"rate_limit|usage[ _]limit|quota|resource[ _]exhausted|overloaded|high demand|capacity"
     r"|ServiceUnavailableError|InternalServerError|BadGatewayError",
     re.IGNORECASE,
 )
@@ -42,7 +42,7 @@ def trouble(message: str, now: float, status: object = None, until: float | None
         status = int(found[1]) if (found := _STATUS.search(message)) else 0
     if status in (401, 402, 403) or _EMPTY_ACCOUNT.search(message):
         return Trouble("key", message)
-    is_limit = until or status == 429 or status >= 500 or "RateLimitError" in message
+    is_limit = until or status == 429 or status >= 500 or re.search(r"rate ?limit", message, re.IGNORECASE)
     if not is_limit and _KEY.search(message):
         return Trouble("key", message)
     if is_limit or _LIMIT.search(message):

@@ -362,6 +362,7 @@ class Loop:
             self._fail(last, f'Could not move "{self._run.branch}". {where}\n{detour.why}', detour.branch)
         for entry in list(self.ledger.under_way.values()):
             self._decisions.end(entry, "stopped", "the run ended first" if entry.paid else "")
+        self._dispatch.working.clear()
         self._dispatch.weigh_budgets()
         self._needs.tell()
         self._decisions.add(

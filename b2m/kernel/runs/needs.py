@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from b2m.kernel.agents.outcomes import Need
+from b2m.kernel.programs.presets import UNNAMED
 from b2m.kernel.runs import events
 from b2m.kernel.runs.agenda import Agenda, dead_ends
 from b2m.kernel.runs.decisions import Decisions
@@ -47,7 +48,7 @@ def low_score(run: RunStarted, contract: str, why: str, branch: str) -> Need:
 
 def fault(run: RunStarted, contract: str | None, why: str, branch: str | None) -> Need:
     """Once its cause is gone, a new run takes up the work where this one left it."""
-    return Need(contract, "fault", why, branch, _command(run, "run"))
+    return Need(contract, "fault", why, branch, _run_again(run))
 
 
 def on_the_map(run: RunStarted, agenda: Agenda) -> Iterator[Need]:
@@ -59,13 +60,20 @@ def on_the_map(run: RunStarted, agenda: Agenda) -> Iterator[Need]:
     for name in agenda.out_of_attempts():
         why = agenda.newest_dead_end(name)
         more = str(max(run.limits.attempts, dead_ends(agenda.map, name)) + 1)
-        again = _command(run, "run", "--under", name, "--attempts", more)
+        again = _run_again(run, "--under", name, "--attempts", more)
         text = (
             " ".join([why.reason, *_SETTING_TO_ADD.findall(why.output)])
             if why
             else "Its work landed, and left it Open."
         )
         yield Need(name, "out-of-attempts", text, why.ref if why else None, again)
+
+
+def _run_again(run: RunStarted, *words: str) -> str:
+    """With the same agents and budgets, so that nobody pastes a command that has no bound."""
+    limits, names = run.limits, None if run.agents == (UNNAMED,) else ",".join(run.agents)
+    same = {"with": names, "max-cost": limits.max_cost, "max-tokens": limits.max_tokens, "max-hours": limits.max_hours}
+    return _command(run, "run", *words, *(f"--{name}={value}" for name, value in same.items() if value is not None))
 
 
 def _command(run: RunStarted, *words: str) -> str:

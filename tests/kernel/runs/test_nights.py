@@ -1,10 +1,13 @@
 """Random nights in the model world, each of a few runs that may be cut short, and then a calm one."""
 
+import math
 import random
+from collections import defaultdict
 
 import pytest
 from kernel.runs.world import Night, Weather, World, verify
 
+from b2m.kernel.programs.usage import Usage
 from b2m.kernel.runs import events
 from b2m.kernel.runs.jobs import Fault, Limits, Rejected
 from b2m.kernel.runs.ledger import Ledger
@@ -12,8 +15,9 @@ from b2m.kernel.runs.ledger import Ledger
 from seeds import seeds
 
 NIGHTS_A_SEED = 100
-MOVES = ("bad", "split", "give-up", "revise", "idle", "limit", "crash", "wreck")
+MOVES = ("bad", "split", "give-up", "revise", "idle", "limit", "crash", "wreck", "key")
 MISHAPS = ("bare_submit", "setup_fails", "conflict", "refusal", "git_fails", "busy", "person_commits", "outage", "lag")
+MISHAPS += ("stated", "silent")
 
 
 class Referee:
@@ -27,14 +31,21 @@ class Referee:
         match event:
             case events.RunStarted():
                 self.working, self.called, self.doubts = set(), set(), {}
-                # The newest failures in a row, and whether a call has worked since.
-                self.streak, self.has_worked = [], False
+                # For each agent: its newest failures in a row, whether a call has worked since, and a limit's end.
+                self.streaks, self.has_worked, self.limited_until = defaultdict(list), set(), {}
+                self.began, self.paid, self.exits, self.is_locked_out = event.time, 0, {}, False
             case events.Started(job=job):
                 self.jobs[job.id] = job
                 self.working.add(job.id)
                 assert len(self.working) <= night.limits.jobs
                 if job.calls:
                     self._nothing_is_owed(job)
+                    self._is_within_budgets(night.limits, event.time)
+                    self._is_the_right_agent(night.agents, job, event.time)
+            case events.Used():
+                self.paid += 1
+            case events.Returned(attempt=id, exit=exit):
+                self.exits[id] = exit
             case events.Calling(attempt=id):
                 self.called.add(id)
             case events.Concluded(attempt=id, result=result):
@@ -45,13 +56,29 @@ class Referee:
         owed = [work for work, name in self.finished.items() if name == job.contract and work not in has]
         assert not owed, "finished work is paid for twice"
 
+    def _is_within_budgets(self, limits, now):
+        assert not self.is_locked_out, "a call starts after a bad key"
+        assert self.paid < (limits.max_cost or math.inf)
+        assert self.paid * 100 < (limits.max_tokens or math.inf)
+        assert now < self.began + (limits.max_hours or math.inf) * 3600
+
+    def _is_the_right_agent(self, agents, job, now):
+        failed = sum(record.contract == job.contract for record in self.world.dead_ends(job.base))
+        first, place = min(failed, len(agents) - 1), agents.index(job.agent)
+        assert place >= first, "an agent gets a later attempt than its own"
+        assert all(agent in self.limited_until for agent in agents[first:place]), "one stands in with no limit"
+        assert now >= self.limited_until.get(job.agent, 0), "an agent is called before the time that it stated"
+        assert not job.conversation or job.conversation.agent == job.agent
+
     def _concluded(self, id, result):
+        agent = self.jobs[id].agent
+        streak = self.streaks[agent]
         if id in self.doubts:
             doubt = self.doubts.pop(id)
             if doubt == "crash":
-                assert [each for each, how in self.streak if how != "idle"] == [id], "an outage makes a dead end"
+                assert [each for each, how in streak if how != "idle"] == [id], "an outage makes a dead end"
             else:
-                idle = {self.jobs[each].contract for each, how in self.streak if how == "idle"}
+                idle = {self.jobs[each].contract for each, how in streak if how == "idle"}
                 assert len(idle) < 3, "an agent that is idle everywhere makes a dead end"
             self.deserved.add(id)
             return
@@ -59,10 +86,17 @@ class Referee:
         if isinstance(result, Rejected) and result.doubt:
             self.doubts[id] = result.doubt
         if id in self.working and id in self.called:
+            streak = [] if agent in self.has_worked else streak
             if failure in ("idle", "crash", "limit"):
-                self.streak, self.has_worked = [*([] if self.has_worked else self.streak), (id, failure)], False
+                self.streaks[agent] = [*streak, (id, failure)]
+                self.has_worked.discard(agent)
             elif not failure:
-                self.streak, self.has_worked = [] if self.has_worked else self.streak, True
+                self.streaks[agent] = streak
+                self.has_worked.add(agent)
+                self.limited_until.pop(agent, None)
+            if failure == "limit":
+                self.limited_until[agent] = max(self.limited_until.get(agent, 0), self.exits[id].until or 0)
+            self.is_locked_out |= failure == "key"
         self.working.discard(id)
 
     def check_dead_ends(self):
@@ -80,6 +114,9 @@ def check_report(night, report):
     assert report.dead_ends == len(world.dead_ends(last) - world.dead_ends(first))
     assert report.open == verify(world.trees[last])[1].having("open")
     assert report.usage.calls == len(night.calls)
+    assert report.usage.cost_usd == (night.paid or (None if night.calls else 0))
+    assert report.usage.calls_without_cost == len(night.calls) - night.paid
+    assert sum(report.usage_by_contract.values(), Usage()) == report.usage
     assert not (report.ok and report.open)
     assert not night.loop.ledger.under_way
     for ended in night.loop.ledger.ended:
@@ -95,9 +132,11 @@ def live_through(seed):
     referee = Referee(world)
 
     def run(limits, **end):
-        night = Night(world, limits, watch=referee.watch, finished=referee.finished, **end)
+        agents = ("cheap", "fair", "strong")[: dice.choice([1, 1, 2, 3])]
+        night = Night(world, limits, watch=referee.watch, finished=referee.finished, agents=agents, **end)
         report = night.run()
         assert len(night.calls) <= limits.max_calls
+        assert (Ledger(night.events()).usage.cost_usd or 0) == night.paid, "a kill loses what was spent"
         referee.check_dead_ends()
         if report:
             check_report(night, report)
@@ -109,6 +148,7 @@ def live_through(seed):
             max_calls=dice.choice([1, 3, 8, 20]),
             patience=dice.choice([5, 3600]),
             read_turn=dice.random() < 0.2,
+            **dice.choice([{}, {}, {"max_cost": 2.5}, {"max_tokens": 300}, {"max_hours": 0.01}]),
         )
         run(limits, **dice.choice([{}, {"kill_after": dice.randint(1, 40)}, {"interrupt_after": dice.randint(1, 40)}]))
     world.calm_down()

@@ -11,6 +11,14 @@ def night_of(script, contracts=1, **limits):
     return night, night.run()
 
 
+def night_with(agents, script, contracts=1, until=None, **limits):
+    """Each limit says that it ends after `until` seconds. Returns the night, its report, and who was called."""
+    weather = Weather(call_seconds=(5, 5), stated=bool(until), stated_seconds=(until,))
+    night = Night(World(contracts=contracts, weather=weather, script=script), Limits(**limits), agents=agents.split())
+    report = night.run()
+    return night, report, " ".join(trial.agent for trial in report.history)
+
+
 def pauses(night):
     return [round(event.until - event.time) for event in night.events() if isinstance(event, events.Paused)]
 
@@ -57,3 +65,47 @@ def test_an_agent_idle_on_three_contracts_stops_the_run_and_none_counts():
 def test_an_agent_idle_on_two_contracts_gets_its_dead_ends_once_it_is_seen_to_work():
     _, report = night_of(["idle"] * 2, contracts=3)
     assert (report.ok, report.dead_ends) == (True, 2)
+
+
+def test_a_limit_is_waited_out_until_its_stated_time():
+    night, report, _ = night_with("one", ["limit"], until=7200)
+    assert (report.ok, round(night.calls[1] - night.calls[0], -2)) == (True, 7200)
+
+
+def test_a_stated_time_beyond_the_patience_or_the_hours_is_not_waited_for():
+    for limits, named in (({"patience": 3600}, "--patience"), ({"max_hours": 1}, "--max-hours")):
+        night, report, _ = night_with("one", ["limit"], until=7200, **limits)
+        assert night.world.now - night.calls[0] < 10
+        assert named in str([report.skipped, report.errors])
+
+
+def test_the_last_agent_has_all_later_attempts():
+    assert night_with("cheap strong", ["bad", "bad"])[2] == "cheap strong strong"
+
+
+def test_the_next_agent_stands_in_only_while_a_limit_lasts():
+    assert night_with("cheap strong", ["limit"], contracts=2, until=3)[2] == "cheap strong cheap"
+
+
+def test_no_agent_stands_in_for_a_crash_or_for_a_later_one():
+    assert night_with("cheap strong", ["crash"])[2] == "cheap cheap"
+    assert night_with("cheap strong", ["bad", "limit"], until=100)[2] == "cheap strong strong"
+
+
+def test_a_run_goes_on_without_an_agent_that_it_has_given_up_on():
+    _, report, called = night_with("cheap strong", ["limit"], contracts=2, until=7200, patience=60)
+    assert (report.ok, called) == (True, "cheap strong strong")
+    assert "--patience" in report.warnings[0]
+
+
+def test_a_conversation_goes_on_after_a_limit_but_not_after_a_crash():
+    for move, goes_on in (("limit", True), ("wreck", False), ("bad", False)):
+        night, _ = night_of([move])
+        _, second = (event.job for event in night.events() if isinstance(event, events.Started))
+        assert bool(second.conversation) == goes_on
+
+
+def test_a_bad_key_stops_the_run_and_what_is_under_way_lands():
+    _, report = night_of(["key"], contracts=3, jobs=2, max_cost=9)
+    assert (report.usage.calls, len(report.closed), report.dead_ends) == (2, 1, 0)
+    assert report.needs_you[0].command == "b2m run --max-cost=9"

@@ -16,18 +16,19 @@ import msgspec
 
 from b2m.host.agents import journal
 from b2m.kernel.map.link import link
+from b2m.kernel.programs.usage import Spent
 from b2m.kernel.records.paths import contract_path, dead_end_path, submission_path
 from b2m.kernel.records.record_set import RecordSet
 from b2m.kernel.records.types import Contract, DeadEnd, Submission
 from b2m.kernel.runs import events
-from b2m.kernel.runs.jobs import TRY_LATER, Exit, Fault, Limits, NeedsPerson, Ready, Rejected, rejection
+from b2m.kernel.runs.jobs import TRY_LATER, Conversation, Exit, Fault, Limits, NeedsPerson, Ready, Rejected, rejection
 from b2m.kernel.runs.ledger import Ledger
 from b2m.kernel.runs.leftovers import left_by
 from b2m.kernel.runs.loop import Loop, Tip
 from b2m.kernel.status import structural
 
 MOST_TURNS = 20_000
-EXIT_CODES = {"limit": TRY_LATER, "crash": 1, "wreck": 1}
+EXIT_CODES = {"limit": TRY_LATER, "crash": 1, "wreck": 1, "key": 0}
 _decoder = msgspec.json.Decoder(events.Event)
 
 
@@ -35,8 +36,9 @@ _decoder = msgspec.json.Decoder(events.Event)
 class Weather:
     """How long things take, in seconds, and the chance of each mishap.
 
-    `moves` weighs what a call does: `good`, `bad`, `split`, `give-up`, `revise`, `idle`, `limit`, `crash`, or `wreck`,
-    which is a crash whose files change the gate's answer. `outage` is the chance that a failure lasts for a while.
+    `moves` weighs what a call does: `good`, `bad`, `split`, `give-up`, `revise`, `idle`, `limit`, `key`, `crash`, or
+    `wreck`, which is a crash whose files change the gate's answer. `outage` is the chance that a failure lasts for a
+    while. With `stated`, a limit says when it ends. A `silent` call tells nothing of its cost, and any other costs $1.
     """
 
     moves: dict = field(default_factory=lambda: {"good": 1})
@@ -52,6 +54,9 @@ class Weather:
     busy: float = 0
     person_commits: float = 0
     lag: float = 0
+    stated: float = 0
+    stated_seconds: tuple = (3, 100, 5000)
+    silent: float = 0
 
 
 class Record(NamedTuple):
@@ -153,7 +158,10 @@ class Night:
     an agent finished, and that nothing has spoilt since, to its contract.
     """
 
-    def __init__(self, world, limits=None, kill_after=None, interrupt_after=None, watch=None, finished=None):
+    def __init__(
+        self, world, limits=None, kill_after=None, interrupt_after=None, watch=None, finished=None, agents=("agent",)
+    ):
+        self.agents, self.paid = agents, 0
         self.world, self.weather, self.limits = world, world.weather, limits or Limits()
         self._kill_after, self._interrupt_after = kill_after, interrupt_after
         self._watch, self.finished = watch or (lambda night, event: None), {} if finished is None else finished
@@ -172,7 +180,9 @@ class Night:
         """Returns the report, or None after a kill."""
         world = self.world
         world.now += 1
-        start = events.RunStarted(f"r{len(world.journals)}", "main", "", False, self.limits, time=world.now)
+        start = events.RunStarted(
+            f"r{len(world.journals)}", "main", "", False, self.limits, self.agents, time=world.now
+        )
         earlier = [Ledger(map(_decoder.decode, lines)) for lines in world.journals]
         self.loop = Loop(start, None, world.held, left_by(earlier, world.branches))
         world.journals.append(self.lines)
@@ -267,18 +277,24 @@ class Night:
                 self.calls.append(world.now)
                 self._tell(events.Calling, job.id, turn, "log")
                 yield world.random.uniform(*weather.call_seconds)
+                if not world.chance(weather.silent):
+                    self.paid += 1
+                    conversation = job.conversation or Conversation(job.agent, job.id, "folder", Spent())
+                    self._tell(events.Used, job.id, Spent(90, 10, 1.0), conversation)
             move = world.move()
-            exit = Exit(EXIT_CODES.get(move, 0), words=move)
+            is_stated = move == "limit" and world.chance(weather.stated)
+            until = world.now + world.random.choice(weather.stated_seconds) if is_stated else None
+            exit = Exit(EXIT_CODES.get(move, 0), words=move, trouble="key" if move == "key" else None, until=until)
             if world.chance(weather.unsaved):
                 return Fault(cause="unsaved", detail="the disk is full", commit=commit)
-            unchanged = move in ("idle", "crash")
+            unchanged = move in ("idle", "crash", "key")
             commit = commit if unchanged else world.keep(job, move)
             if exit.code == 0 and not unchanged:
                 self.finished[commit] = job.contract
             self._tell(events.Returned, job.id, exit)
         yield 0.5
-        if exit.is_limit:
-            return Fault(cause="limit", commit=commit)
+        if exit.is_turned_away:
+            return Fault(cause="limit" if exit.is_limit else "key", commit=commit)
         if commit and world.chance(weather.setup_fails):
             return Fault(cause="error", detail="setup failed", commit=commit)
         return self._appraise(job, exit, commit, unchanged)
