@@ -21,6 +21,7 @@ from b2m.host.project.environment import checkout_environment
 from b2m.host.project.project import Project
 from b2m.host.sandbox.sandbox import Reach
 from b2m.host.system import interrupts, processes, usage_file
+from b2m.host.system.deleting import delete
 from b2m.kernel.programs.presets import Profile
 from b2m.kernel.records.types import AGENT
 from b2m.kernel.runs import events
@@ -106,6 +107,7 @@ class Agent:
             processes.kill_marked(f"{_FRAME}={file}")
             with interrupts.deferred():
                 call.end(usage)
+                delete(usage.parent)
                 if sandbox:
                     sandbox.take_back_git(command, self._env[BASE])
         return call
