@@ -29,6 +29,7 @@ RECORDS = {
 }
 # The op whose result a command prints, where it is not `b2m.ops.<command>.<command>`. None prints no result.
 OPS = {
+    "add": "tickets.add.add",
     "cache clear": "cache.clear_cache",
     "cache info": "cache.cache_info",
     "law add": "laws.add_law",

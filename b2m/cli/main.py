@@ -16,7 +16,7 @@ from b2m.version import VERSION
 _SECTIONS = {
     "Check the map": dict.fromkeys(["verify", "frontier", "check-immutability", "audit"], "checking")
     | {"cache": "cache"},
-    "Change it": dict.fromkeys(["init", "publish", "submit", "abandon", "revise", "deprecate"], "changing")
+    "Change it": dict.fromkeys(["init", "add", "publish", "submit", "abandon", "revise", "deprecate"], "changing")
     | dict.fromkeys(["ask", "tell"], "questions")
     | {"law": "laws"},
     "Put agents to work": dict.fromkeys(["frame", "land", "run"], "agents")
@@ -65,7 +65,7 @@ class _Commands(click.Group):
 def b2m() -> None:
     """Many coding agents, one codebase, and nobody's word taken for done.
 
-    Start with `b2m init`, and see what to work on with `b2m frontier`.
+    Start with `b2m init` and `b2m add`, and see what to work on with `b2m frontier`.
     """
 
 

@@ -9,6 +9,8 @@ from msgspec import Struct, field
 
 from b2m.kernel.map import graphs
 from b2m.kernel.map.map import Attempt, Map, imports_of
+from b2m.kernel.map.priorities import priorities
+from b2m.kernel.records.types import DEFAULT_PRIORITY
 from b2m.kernel.status import Standing
 
 Reason = Literal["unstarted", "gate-failed", "reopened", "child-blocked"]
@@ -31,6 +33,7 @@ class Task(Struct, frozen=True, omit_defaults=True):
     dead_ends: int
     blocked: bool
     repairs: tuple[Repair, ...] = ()
+    priority: int = DEFAULT_PRIORITY
 
 
 class Waiting(Struct, frozen=True):
@@ -64,6 +67,7 @@ def frontier(map_: Map, standing: Standing, agent: str | None = None) -> tuple[l
         order = graphs.top_down(edges)
     closability = _closability(list(reasons), reversed(order), playing, standing)
     depth = graphs.depths(order, edges)
+    priority = priorities(map_)
 
     tasks = [
         Task(
@@ -74,13 +78,14 @@ def frontier(map_: Map, standing: Standing, agent: str | None = None) -> tuple[l
             dead_ends=sum(attempt.dead_end is not None for attempt in map_.attempts.get(name, ())),
             blocked=name in blocked,
             repairs=repairs(map_, name) if reason in ("reopened", "child-blocked") else (),
+            priority=priority[name],
         )
         for name, reason in reasons.items()
     ]
     if agent is None:
-        tasks.sort(key=lambda task: (task.blocked, -task.closability, -depth[task.name], task.name))
+        tasks.sort(key=lambda task: (task.blocked, task.priority, -task.closability, -depth[task.name], task.name))
     else:
-        tasks.sort(key=lambda task: (task.blocked, -_affinity(agent, task), task.name))
+        tasks.sort(key=lambda task: (task.blocked, task.priority, -_affinity(agent, task), task.name))
     return tasks, waiting
 
 

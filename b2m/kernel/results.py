@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from b2m.kernel.frontier import Repair, Task, Waiting
 from b2m.kernel.gates.checks import GateResult, LawResult
 from b2m.kernel.messages.errors import Problem
-from b2m.kernel.records.types import Kind
+from b2m.kernel.records.types import DEFAULT_PRIORITY, Kind
 from b2m.kernel.status import Status, Verdict
 
 Fields = dict[str, Any]
@@ -119,6 +119,31 @@ class Published(Struct, frozen=True):
     tried: GateResult | None = None
 
 
+class Skipped(Struct, frozen=True):
+    """An item of a backlog that made no new ticket. `name` is the contract that stands for it already."""
+
+    title: str
+    name: str | None
+    why: str
+
+
+class Added(Struct, frozen=True):
+    """The names of the new tickets. `removed` are the files of `init`'s starter root, if they took its place."""
+
+    added: list[str]
+    skipped: list[Skipped]
+    removed: list[str]
+    warnings: list[str]
+
+
+class Prioritised(Struct, frozen=True):
+    """The priority that a contract now has, be it its own or inherited."""
+
+    name: str
+    file: str
+    priority: int
+
+
 class Submitted(Struct, frozen=True):
     """A new submission, and its contract's `status`. `closed` became Done by it. `awaits` are imports not yet Done.
 
@@ -214,6 +239,7 @@ class Detail(Struct, frozen=True):
     dependents: list[str]
     errors: list[str]
     messages: list[MessageDetail]
+    priority: int = DEFAULT_PRIORITY
     blocked: bool = False
 
 

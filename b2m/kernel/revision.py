@@ -11,7 +11,18 @@ from b2m.kernel.records.codec import Fields
 from b2m.kernel.records.types import Contract
 from b2m.kernel.status import structural
 
-_TEXT_FIELDS = {"name", "title", "interface", "acceptance", "nl_description", "serves", "env", "workdir", "holdout"}
+_TEXT_FIELDS = {
+    "name",
+    "title",
+    "interface",
+    "acceptance",
+    "nl_description",
+    "serves",
+    "env",
+    "workdir",
+    "holdout",
+    "backlog_item",
+}
 _LATEST = datetime(9000, 1, 1, tzinfo=UTC)
 
 
@@ -26,12 +37,16 @@ def parse_assignments(assignments: Iterable[str]) -> Fields:
             hint = suggestion(name, Contract.__struct_fields__).strip() or "`b2m schema contract` lists the fields."
             raise Refusal(f'--set: a contract has no field "{name}".', hint)
         if name in _TEXT_FIELDS:
-            fields[name] = None if value == "null" and name in ("serves", "workdir", "holdout") else value
+            fields[name] = (
+                None if value == "null" and name in ("serves", "workdir", "holdout", "backlog_item") else value
+            )
             continue
         try:
             fields[name] = json.loads(value)
         except (ValueError, RecursionError):
-            example = {"min_tests": "3", "timeout": "300", "exclusive": "true"}.get(name, '["one", "two"]')
+            example = {"min_tests": "3", "timeout": "300", "exclusive": "true", "priority": "1"}.get(
+                name, '["one", "two"]'
+            )
             raise Refusal(f"--set {name} takes JSON.", f"For example: --set '{name}={example}'") from None
     return fields
 

@@ -12,17 +12,22 @@ from typing import NamedTuple
 
 from b2m.host.git.repository import GitFailed, Repository
 from b2m.host.project.base import main_branch, tips
+from b2m.host.project.project import Project
 from b2m.host.system.writes import write_all, write_lock
 from b2m.host.toolchain import detect as toolchain
 from b2m.host.toolchain import install_source, runners
+from b2m.kernel.gates.gate_files import holders
+from b2m.kernel.map.link import link
 from b2m.kernel.messages.errors import Refusal, command
 from b2m.kernel.records import codec
 from b2m.kernel.records.paths import LOG, SETTINGS, check_new_name, contract_path
+from b2m.kernel.records.record_set import RecordSet
 from b2m.kernel.records.types import Contract
 from b2m.kernel.results import Initialised
 from b2m.ops.shared.first_suite import FirstSuite, first_suite, runner_in
 
 PLACEHOLDER = "TODO: say what must be true of the finished whole, as its users see it."
+ABOUT_THE_ROOT = "The root. Every other contract serves it."
 UNION = f"{LOG} merge=union"
 
 
@@ -133,6 +138,41 @@ def init(
     )
 
 
+def untouched_starter(project: Project, records: RecordSet) -> list[str]:
+    """The record and gate of the root that `init` made up, if both are as it wrote them and no record needs it."""
+    for path, root in records.contracts.items():
+        if root.interface != PLACEHOLDER:
+            continue
+        as_written = Contract(
+            name=root.name,
+            title=root.name,
+            interface=PLACEHOLDER,
+            nl_description=ABOUT_THE_ROOT,
+            acceptance=root.acceptance,
+            env=root.env,
+        )
+        others = [other for other in records.contracts.values() if other is not root]
+        if root == as_written and all(other.serves != root.name for other in others):
+            # Any other mention of it would become an error.
+            is_needed = link(records.having({path: None})).errors != link(records).errors
+            if not is_needed and (gate := _starter_gate(project, root)):
+                return [path] if holders(others, [gate]) else [path, gate]
+    return []
+
+
+def _starter_gate(project: Project, root: Contract) -> str | None:
+    """The file that a root's gate runs, if the command and the file are still a starter's."""
+    module = re.sub(r"\W", "_", root.name)
+    for path in project.files:
+        if (root.name in path or module in path) and not (project.root / path).is_symlink():
+            for starter in STARTERS.values():
+                if root.acceptance == starter.command.format(path=shlex.quote(path), module=module):
+                    text = _template(starter.template, name=root.name).decode()
+                    if project.text(path, len(text)) == text:
+                        return path
+    return None
+
+
 class _Files:
     """The files to write, by their paths from `folder`."""
 
@@ -198,6 +238,9 @@ def _choose_files(folder: Path, root: str | None, stated: dict[str, str], suite:
     if files.root:
         publish = command("publish", "NAME", "--serves", files.root, *where, "...")
         files.advice.append(f"To add work, write a test that fails today, then {publish}.")
+    add, draft = command("add", "--from", "BACKLOG.md", *where), command("run", "--draft", *where)
+    instead = " They take the place of an untouched root." if files.root else ""
+    files.advice.append(f"To start from tickets, {add} writes them, and {draft} has agents state them.{instead}")
     files.advice.append(f"Next, {command('frontier', *where)} lists what to work on.")
     return files
 
@@ -214,7 +257,7 @@ def _add_root(files: _Files, name: str | None, stated: dict[str, str]) -> None:
     check_new_name(name, existing)
     record = contract_path(name)
     fields = {"name": name, "title": name, "interface": PLACEHOLDER, "serves": None, "env": ""} | stated
-    fields["nl_description"] = "The root. Every other contract serves it."
+    fields["nl_description"] = ABOUT_THE_ROOT
     runner = runner_in(files.folder)
     starter = STARTERS[files.tools.language if not runner else "python" if runner.name == "pytest" else runner.name]
     if "interface" not in stated:

@@ -3,6 +3,7 @@
 from b2m.host.project import judgements
 from b2m.host.project.project import Project, Where
 from b2m.kernel.frontier import repairs
+from b2m.kernel.map.priorities import priorities
 from b2m.kernel.reading import describe
 from b2m.kernel.records.paths import contract_path
 from b2m.kernel.results import Detail
@@ -35,5 +36,6 @@ def show_from(source: Source, name: str) -> Detail:
         dependents=list(map_.dependents.get(name, ())),
         errors=[str(error) for error in map_.errors if error.path.startswith(own)],
         messages=describe.messages(map_, name),
+        priority=priorities(map_)[name],
         blocked=map_.says_blocked(name),
     )

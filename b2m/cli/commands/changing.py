@@ -34,6 +34,38 @@ def init(folder: str | None, dir: str | None, json: bool, **arguments: Any) -> N
 
 
 @options.command(
+    "add 'Export to CSV' --description 'Quote fields that hold commas.' --priority 1",
+    "add --from BACKLOG.md",
+)
+@click.argument("title", required=False)
+@click.option("--name", help="The ticket's name. Default: the title's first words.")
+@click.option("--description", help="The rest of the ticket's text.")
+@click.option("--serves", metavar="NAME", help="The contract that it exists for. Default: it is a root.")
+@click.option("--priority", type=click.IntRange(0, 4), help="0 is the most urgent. Default: its parent's, or 2.")
+@click.option("--from", "backlog", type=click.File("rb"), metavar="FILE", help="A backlog to read; - is stdin.")
+def add(dir: str | None, json: bool, backlog: IO[bytes] | None, **arguments: Any) -> None:
+    """Write a ticket, or one for each new item of a backlog.
+
+    A ticket is a placeholder contract, which `b2m run --draft` has an agent state. A backlog is Markdown, the JSON of
+    `gh issue list`, beads' issues.jsonl or Task Master's tasks.json.
+    """
+    from b2m.host.project.project import Project
+    from b2m.kernel.tickets.reading import MAX_BYTES
+    from b2m.ops.tickets.add import add
+
+    if (backlog is None) == (arguments["title"] is None):
+        raise click.UsageError("Give either TITLE or --from FILE.", click.get_current_context())
+    project = Project.open(dir)
+    if backlog:
+        arguments["backlog"] = backlog.read(MAX_BYTES + 1)
+        if os.path.isfile(backlog.name):
+            path = Path(backlog.name).resolve()
+            # Where a file lies outside the project means nothing in another checkout.
+            arguments["file"] = str(path.relative_to(project.root)) if project.root in path.parents else path.name
+    output.report(add(project, **arguments), views.added, json)
+
+
+@options.command(
     "publish mul --serves calc --title Multiply --interface 'mul(a, b) returns a * b' \\\n"
     """    --acceptance 'python -m pytest acceptance/test_mul.py --junitxml="$B2M_REPORT"'""",
     "publish --file draft.json",

@@ -148,7 +148,7 @@ class Project:
         with write_lock(self.root):
             yield Project(self.root, self.isolation)
 
-    def write(self, files: Mapping[str, bytes]) -> None:
+    def write(self, files: Mapping[str, bytes | None]) -> None:
         from b2m.host.system.writes import write_all
 
         self.refuse_links_out(files)

@@ -35,25 +35,27 @@ def write_lock(folder: Path) -> Iterator[None]:
         yield
 
 
-def write_all(root: Path, files: Mapping[str, bytes]) -> None:
-    """Write every file, or none. Call it under `write_lock`.
+def write_all(root: Path, files: Mapping[str, bytes | None]) -> None:
+    """Write every file, or none. One whose content is None is deleted. Call it under `write_lock`.
 
     All is on the disk before the first rename, and a failed rename undoes those before it. A power cut can still
     fall between two renames, so callers list their files in an order of which every beginning is a sound map.
     """
     with interrupts.deferred(), ExitStack() as cleanup, ExitStack() as undo:
         try:
-            staged = {}
+            renames = {}
             for path, data in files.items():
                 target = (root / path).resolve()
                 old = _stage(root, target.read_bytes(), target, cleanup) if target.exists() else None
-                staged[path] = target, _stage(root, data, target, cleanup), old
+                staged = _stage(root, data or b"", target, cleanup)
+                # Deleting is a rename too: onto a staged file, which is then cleared away.
+                renames[path] = (target, staged) if data is None else (staged, target), target, old
             for path in files:
-                _make_folders(staged[path][0].parent, undo)
-            with _finished_if_killed(root, {new: target for target, new, _ in staged.values()}):
+                _make_folders(renames[path][1].parent, undo)
+            with _finished_if_killed(root, dict(rename for rename, _, _ in renames.values())):
                 for path in files:
-                    target, new, old = staged[path]
-                    new.replace(target)
+                    (source, destination), target, old = renames[path]
+                    source.replace(destination)
                     undo.callback(old.replace, target) if old else undo.callback(target.unlink)
         except OSError as error:
             raise WriteFailed(f"Could not write {path}: {error.strerror}.", "Nothing was changed.") from None

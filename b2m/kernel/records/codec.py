@@ -100,7 +100,7 @@ def parse_json(data: bytes) -> Fields:
         _check_depth(value)
         json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
     except json.JSONDecodeError as error:
-        raise Malformed(_syntax_fault(error)) from None
+        raise Malformed(syntax_fault(error)) from None
     except UnicodeError:
         raise Malformed("holds text that is not UTF-8. Save it as UTF-8.") from None
     except RecursionError:
@@ -180,7 +180,8 @@ def _refuse_constant(word: str) -> NoReturn:
     raise Malformed(f"holds {word}, which is not a JSON number. Write a finite one.")
 
 
-def _syntax_fault(error: json.JSONDecodeError) -> str:
+def syntax_fault(error: json.JSONDecodeError) -> str:
+    """Why some text is not JSON, in plain words."""
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip(", \t\r\n")
     if not error.doc.strip():
         return "is empty. Write the record, or delete the file."

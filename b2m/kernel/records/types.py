@@ -10,6 +10,10 @@ Text = Annotated[str, Meta(pattern=r"\S")]
 Seconds = Annotated[int, Meta(gt=0)] | Annotated[float, Meta(gt=0)]
 Count = Annotated[int, Meta(ge=1)]
 Texts = tuple[Text, ...]
+Priority = Annotated[int, Meta(ge=0, le=4)]
+
+PRIORITIES = range(5)
+DEFAULT_PRIORITY = 2
 
 AGENT = "B2M_CONTRACT"
 REPORT = "B2M_REPORT"
@@ -41,6 +45,8 @@ class Contract(Record, frozen=True, kw_only=True):
     exclusive: bool = False
     stated_by: Literal["agent"] | None = None
     holdout: Text | None = None
+    priority: Priority | None = None
+    backlog_item: Text | None = None
 
     @property
     def is_root(self) -> bool:

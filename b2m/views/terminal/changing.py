@@ -1,8 +1,10 @@
 """What the writing verbs say: what happened, and what to do next."""
 
+from collections import Counter
+
 from b2m.kernel.messages.errors import command, listed
-from b2m.kernel.results import Abandoned, Asked, Initialised, Published, Retired, Submitted, Told
-from b2m.views.blocks import Blocks, Line, problems
+from b2m.kernel.results import Abandoned, Added, Asked, Initialised, Published, Retired, Submitted, Told
+from b2m.views.blocks import Blocks, Line, counted, one_line, problems
 from b2m.views.terminal.checking import gate_summary, gist
 
 _FINISHED = "Next: leave your work as it is, and exit. It is checked and merged for you."
@@ -14,6 +16,24 @@ def initialised(report: Initialised) -> Blocks:
     changed = report.created or report.updated
     yield Line(f"{report.dir} is {'now' if changed else 'already'} a b2m project.", "good")
     yield from (Line(advice, "hint") for advice in report.advice)
+
+
+def added(report: Added) -> Blocks:
+    yield from (Line(f"added   {name}") for name in report.added)
+    yield from (Line(f"removed {path}") for path in report.removed)
+    if report.removed:
+        yield Line(
+            "That was the starter root of `b2m init`, which nobody had touched. Tickets need no root above them."
+        )
+    for why, number in Counter(item.why for item in report.skipped).items():
+        which = listed((item.name or f'"{item.title}"' for item in report.skipped if item.why == why), 3)
+        yield Line(one_line(f"Skipped {counted(number, 'item')} ({why}): {which}."))
+    yield from problems(report.warnings)
+    if report.added:
+        yield Line(f"Added {counted(len(report.added), 'ticket')}.", "good")
+        yield Line("Next: commit, then `b2m run --draft` has agents state each ticket as a red gate.", "hint")
+    else:
+        yield Line("There is no new ticket.")
 
 
 def published(report: Published) -> Blocks:

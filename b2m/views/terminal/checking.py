@@ -9,6 +9,7 @@ from b2m.kernel.gates.checks import GateResult
 from b2m.kernel.gates.holdout import not_run
 from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.records.paths import contract_path
+from b2m.kernel.records.types import DEFAULT_PRIORITY
 from b2m.kernel.results import Audit, CacheInfo, Comparison, Frontier, Verification
 from b2m.kernel.status import Status
 from b2m.views.blocks import Blocks, Line, Table, Tone, caveat, counted, problems
@@ -104,7 +105,7 @@ def frontier(report: Frontier) -> Blocks:
         yield Line(f"Next: {_next_step(first, placeholders)}.", "hint", in_attempt="")
     elif not report.totals["open"] and not report.errors:
         yield Line(
-            "Nothing is Open. New work hangs from a new root: `b2m publish NAME --root ...`.", "good", in_attempt=""
+            "Nothing is Open. Add work with `b2m add TITLE`, or `b2m publish NAME --root ...`.", "good", in_attempt=""
         )
 
 
@@ -174,6 +175,7 @@ def totals(statuses: Iterable[Status] | Mapping[Status, int]) -> str:
 def _state(task: Task, placeholders: set[str]) -> str:
     marks = {
         "placeholder": task.name in placeholders,
+        f"priority {task.priority}": task.priority != DEFAULT_PRIORITY,
         "blocked": task.blocked,
         counted(task.dead_ends, "dead end"): task.dead_ends,
     }
@@ -185,9 +187,9 @@ def _next_step(task: Task, placeholders: set[str]) -> str:
     if task.blocked:
         return f"all that is left is blocked. {show} says why; a person can revise or deprecate it"
     if task.name in placeholders:
-        publish = command("publish", "PART", "--serves", task.name, "...")
         return (
-            f"write the interface in {contract_path(task.name)}, which says TODO, and its gate. Or add work: {publish}"
+            "`b2m add TITLE` adds a ticket, and `b2m run --draft` has agents state each placeholder."
+            f" Or write the interface in {contract_path(task.name)}, which says TODO, and its gate"
         )
     if task.reason == "gate-failed":
         return f"{command('verify', task.name)} shows the failure"

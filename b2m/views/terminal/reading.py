@@ -5,7 +5,7 @@ import json
 from b2m.kernel.gates.holdout import not_run
 from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.records.paths import contract_path
-from b2m.kernel.records.types import says_todo
+from b2m.kernel.records.types import DEFAULT_PRIORITY, says_todo
 from b2m.kernel.results import AttemptDetail, Detail, Matches
 from b2m.views.blocks import Blocks, Line, caveat, one_line, problems
 from b2m.views.terminal.checking import gate_summary
@@ -25,6 +25,8 @@ def detail(report: Detail) -> Blocks:
         elif value not in ("", None):
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             yield Line(f"{name}:\n{text}" if "\n" in text else f"{name}: {text}")
+    if "priority" not in fields and report.priority != DEFAULT_PRIORITY:
+        yield Line(f"priority: {report.priority} (inherited)")
     if report.score is not None:
         yield Line(f"score: {report.score:.2f}")
     if len(report.versions) > 1:
@@ -49,7 +51,10 @@ def detail(report: Detail) -> Blocks:
 def _next_step(report: Detail) -> str | None:
     submit = command("submit", report.name)
     if says_todo(report.contract["interface"]):
-        return f"it is a placeholder, so write its interface in {contract_path(report.name)}, and its gate"
+        return (
+            f"it is a placeholder, so write its interface in {contract_path(report.name)}, and its gate."
+            " Or have an agent do that: `b2m run --draft`"
+        )
     if report.blocked:
         revise = command("revise", report.name, "--reason", "...")
         return f"a person reads why it is blocked, then mends it with {revise} or deprecates it"

@@ -1,0 +1,1 @@
+"""Backlogs as people and trackers keep them, and the tickets that they become."""

@@ -1,0 +1,1 @@
+"""`b2m add`, and setting a priority."""
