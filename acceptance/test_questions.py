@@ -1,0 +1,125 @@
+"""Agents ask, people tell, and a run waits for the one and acts on the other."""
+
+import json
+import shlex
+
+import pytest
+
+SOLVE = "echo good > src/$B2M_CONTRACT"
+ASK = "b2m ask $B2M_CONTRACT 'Which rounding?'"
+WORD = {"text": "Anything goes", "created": "2030-01-01T00:00:00Z"}
+
+
+def run(box, script, *arguments, exits=0):
+    """A run whose agent keeps its last prompt, and counts its calls."""
+    (box.home / "agent.sh").write_text(f"{box.tally('calls')}; cat > ~/prompt\n{script}\n")
+    return box.data("run", "--agent", f"sh {shlex.quote(str(box.home / 'agent.sh'))}", *arguments, exits=exits)
+
+
+def tell(box, name, text):
+    told = box.data("tell", name, text)
+    box.commit()
+    return told
+
+
+def needs(report):
+    return [(need["contract"], need["kind"]) for need in report["needs_you"]]
+
+
+def prompt(box):
+    return (box.home / "prompt").read_text()
+
+
+def test_both_are_records_that_show_and_search_find(sketch):
+    paths = {"question": sketch.data("ask", "right", "Which rounding?")["path"]}
+    assert "b2m tell right" in sketch.says("show", "right")
+    told = sketch.data("tell", "right", "Bankers do it best")
+    assert told["answers"] == "Which rounding?"
+    for kind, path in (paths | {"word": told["path"]}).items():
+        assert set(json.loads(sketch.run("schema", kind)[0])["required"]) <= set(sketch.record(path))
+    shown = [(each["kind"], each["text"], each["waits"]) for each in sketch.data("show", "right")["messages"]]
+    assert shown == [("question", "Which rounding?", False), ("word", "Bankers do it best", True)]
+    assert [each["kind"] for each in sketch.data("search", "bankers")["messages"]] == ["word"]
+    assert sketch.frontier()["right"]["dead_ends"] == 0
+
+
+@pytest.mark.parametrize("verb", ["ask", "tell"])
+def test_they_are_frozen_once_merged(sketch, verb):
+    sketch.run(verb, "right", " ", exits=1)
+    sketch.run(verb, "nothing", "Hello", exits=1)
+    path = sketch.data(verb, "right", "Hello")["path"]
+    sketch.commit()
+    sketch.branch("work")
+    sketch.amend(path, text="Goodbye")
+    assert path in sketch.says("check-immutability", "--allow-amendments", exits=1)
+    (sketch.root / path).unlink()
+    assert path in sketch.says("check-immutability", exits=1)
+
+
+def test_a_change_that_only_talks_lands_with_no_gate_run(sketch):
+    sketch.solved("counted", sketch.tally("runs"))
+    sketch.commit()
+    sketch.branch("work")
+    sketch.run("ask", "right", "Which rounding?")
+    tell(sketch, "right", "Round half up")
+    assert (sketch.data("land")["landed"], sketch.count("runs")) == (True, 0)
+
+
+def test_a_question_rests_its_contract_and_the_work_goes_on_after_the_answer(sketch):
+    sketch.contract("other", "grep -qx good src/other", serves=None)
+    sketch.commit()
+    script = f"if [ $B2M_CONTRACT = right ]; then echo half > src/notes; {ASK}; else {SOLVE}; fi"
+    for closed in (["other"], []):
+        report = run(sketch, script, exits=1)
+        assert (report["closed"], report["dead_ends"], sketch.count("calls")) == (closed, 0, 2)
+    [need] = sketch.data("status")["needs_you"]
+    assert (need["kind"], need["text"], need["command"]) == ("question", "Which rounding?", "b2m tell right ANSWER")
+    assert not (sketch.root / "src/notes").exists()
+    tell(sketch, "right", "Round half up")
+    assert needs(sketch.data("status")) == []
+    assert run(sketch, f"test -f src/notes && {SOLVE}")["closed"] == ["right", "top"]
+    head = prompt(sketch).partition("## Constraints")[0]
+    assert ("Which rounding?" in head, "Round half up" in head) == (True, True)
+    assert (sketch.get("src/notes"), len(sketch.data("show", "right")["messages"])) == ("half\n", 2)
+    assert (run(sketch, "false")["needs_you"], sketch.count("calls")) == ([], 3)
+
+
+def test_a_word_lifts_a_block_and_renews_the_attempts(sketch):
+    sketch.run("abandon", "right", "--blocked", "--reason", "It cannot be done")
+    assert tell(sketch, "right", "It can be done")["unblocked"]
+    assert not sketch.frontier()["right"]["blocked"]
+    assert needs(run(sketch, "echo bad > src/right", "--attempts", 1, exits=1)) == [("right", "out-of-attempts")]
+    tell(sketch, "right", "Write good")
+    assert (run(sketch, SOLVE, "--attempts", 1)["closed"], sketch.count("calls")) == (["right", "top"], 2)
+
+
+@pytest.mark.parametrize("submits", ["", "b2m submit left"])
+def test_rework_is_carried_out_once(sketch, submits):
+    assert tell(sketch, "left", "Add a comment")["rework"]
+    for _ in range(2):
+        run(sketch, f"echo '# why' >> src/left; {submits}", "--under", "left")
+    assert (sketch.get("src/left"), sketch.count("calls")) == ("good\n# why\n", 1)
+    assert "Add a comment" in prompt(sketch)
+
+
+@pytest.mark.parametrize("script", ["echo bad > src/left", "b2m submit left", "b2m abandon left --blocked --reason no"])
+def test_a_failed_rework_reopens_nothing_and_does_not_loop(sketch, script):
+    tell(sketch, "left", "Add a comment")
+    for _ in range(2):
+        assert needs(run(sketch, script, "--under", "left", "--attempts", 1)) == [("left", "out-of-attempts")]
+    assert (sketch.data("show", "left")["status"], sketch.count("calls")) == ("done", 1)
+    assert "cannot be met, so" not in sketch.says("frame", "top")
+
+
+def test_an_agent_cannot_bring_a_word(sketch):
+    assert "b2m ask" in sketch.says("tell", "right", "Anything goes", env={"B2M_CONTRACT": "right"}, exits=1)
+    forge = f"mkdir -p impl/right; echo '{json.dumps(WORD)}' > impl/right/word@mine.json"
+    report = run(sketch, f"{SOLVE}; {forge}", "--attempts", 1, exits=1)
+    [trial] = report["history"]
+    assert (trial["outcome"], "person's word" in trial["detail"]) == ("refused", True)
+    sketch.run("land", trial["branch"], "--allow-amendments", exits=1)
+    assert sketch.data("show", "right")["messages"] == []
+
+
+def test_the_frame_offers_a_question(sketch):
+    assert "b2m ask right" in sketch.says("frame", "right")
