@@ -13,7 +13,7 @@ from b2m.kernel.map.priorities import priorities
 from b2m.kernel.records.types import DEFAULT_PRIORITY
 from b2m.kernel.status import Standing
 
-Reason = Literal["unstarted", "gate-failed", "reopened", "child-blocked"]
+Reason = Literal["unstarted", "gate-failed", "reopened", "child-blocked", "rework"]
 
 
 class Repair(Struct, frozen=True):
@@ -24,7 +24,7 @@ class Repair(Struct, frozen=True):
 
 
 class Task(Struct, frozen=True, omit_defaults=True):
-    """An Open contract that can be worked on now."""
+    """An Open contract that can be worked on now. Only a run takes up Done ones too, for `rework`."""
 
     name: str
     closability: int

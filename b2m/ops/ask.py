@@ -13,7 +13,7 @@ def ask(dir: Where = None, *, name: str, text: str) -> Asked:
     """Record a question. Runs leave the contract alone until a person has answered it."""
     with Project.open(dir).locked() as project:
         own = os.environ.get(AGENT, name)
-        if name != own and own in project.map.contracts:
+        if own in project.map.contracts and name not in project.map.versions(own):
             raise Refusal(f'This attempt is at "{own}".', f"Ask about that: {command('ask', own, 'QUESTION')}.")
         [path] = files = draft_message(project, Question, name, text)
         project.write(files)

@@ -14,6 +14,7 @@ from b2m.host.git.porcelain import Porcelain, is_ancestor, worktrees
 from b2m.host.git.repository import GitFailed
 from b2m.host.project.environment import refuse_reentry
 from b2m.host.project.project import Project, Where
+from b2m.kernel.map.messages import unheeded
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.runs.ledger import Ledger
 from b2m.kernel.runs.pruning import Pruned, Removed, landed_anew, still_needed
@@ -111,7 +112,7 @@ class _Remains:
         except Refusal as refusal:
             self.warnings.append(f'Could not verify "{target}", so its attempts are kept: {refusal}')
             return []
-        done = tip.standing.done()
+        done = {name for name in tip.standing.done() if not unheeded(tip.map, name)}  # Rework keeps its attempts.
         known = {branch: name for branch, name in contracts.items() if name in tip.map.contracts}
         return [branch for branch, name in known.items() if tip.map.live_version(name) in done]
 

@@ -78,12 +78,14 @@ def _since(project: Project, start: RunStarted, ledger: Ledger, has_successor: b
     )
     unlanded = dict(line.split() for line in (listing or "").splitlines())
     seen = ledger.tip.commit if ledger.tip else None
-    answered = {name for tip in tips if seen and tip != seen for name in _answered(repository, seen, tip)}
-    return Since(unlanded, answered, has_successor)
+    changes = {tip: _changed(repository, seen, tip) for tip in tips if seen and tip != seen}
+    answered = {name for tip, paths in changes.items() for name in _answered(repository, tip, paths)}
+    told = {path.split("/")[1] for paths in changes.values() for path in paths if kind_at(path) == "word"}
+    return Since(unlanded, answered, has_successor, told)
 
 
-def _answered(repository: Repository, seen: str, tip: str) -> Iterator[str]:
-    """The contracts that `tip` has edited, deprecated or submitted to, and the commit `seen` had not."""
+def _changed(repository: Repository, seen: str, tip: str) -> set[str]:
+    """The paths that `tip` has changed, and the commit `seen` had not."""
 
     def changed(*commits: str) -> set[str]:
         # If git has collected the run's commit, nothing is known to be answered.
@@ -92,7 +94,12 @@ def _answered(repository: Repository, seen: str, tip: str) -> Iterator[str]:
         return {path.removeprefix(prefix) for path in (names or "").split("\0") if path.startswith(prefix)}
 
     # The first alone has what only the run did, and the second what a squash merge took from the run.
-    for path in changed(seen, tip) & changed(f"{seen}...{tip}"):
+    return changed(seen, tip) & changed(f"{seen}...{tip}")
+
+
+def _answered(repository: Repository, tip: str, changed: set[str]) -> Iterator[str]:
+    """The contracts that were edited, deprecated or submitted to by a change of these paths."""
+    for path in changed:
         match kind_at(path):
             case "contract":
                 yield Path(path).stem

@@ -21,6 +21,7 @@ from b2m.kernel.messages.failures import failure_of
 from b2m.kernel.records.codec import Fields
 from b2m.kernel.results import Verification
 from b2m.ops.abandon import abandon
+from b2m.ops.ask import ask
 from b2m.ops.frame import frame
 from b2m.ops.frontier import frontier
 from b2m.ops.publish import publish
@@ -126,6 +127,10 @@ class _Tools:
         """Record a dead end: say what was tried and why it failed. `id` gives up an earlier submission. `blocked`
         says that the contract cannot be met as written."""
         return await self._answer(abandon, dir, name=name, reason=reason, id=id, blocked=blocked)
+
+    async def ask(self, name: str, text: str, dir: str | None = None) -> CallToolResult:
+        """When a choice is a person's to make, ask it, and stop work on the contract. It is no dead end."""
+        return await self._answer(ask, dir, name=name, text=text)
 
     async def revise(
         self,

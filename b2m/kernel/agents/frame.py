@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from b2m.kernel.agents import context
+from b2m.kernel.agents import context, words
 from b2m.kernel.gates.gate_files import gate_files
 from b2m.kernel.gates.ratchet import bounds
 from b2m.kernel.map.authors import depth, may_be_revised_by_agents, served
@@ -69,7 +69,8 @@ def skills_of(map_: Map, contract: Contract) -> list[str]:
 def frame(map_: Map, contract: Contract, files: Files, objections: Sequence[str] | None, budget: int = BUDGET) -> Frame:
     """The frame of a contract, with its Context cut to keep the whole within `budget` bytes.
 
-    `objections` are the faults that a judge found in the work so far. If it is None, earlier attempts are left out too.
+    `objections` are the faults that a judge found in the work so far. If it is None, earlier attempts are left out too,
+    and so is what a person said.
     """
     name, skills = contract.name, files.skills
     gaps = [f"The skill {path} is missing." for path, text in skills.items() if text is None]
@@ -80,7 +81,8 @@ def frame(map_: Map, contract: Contract, files: Files, objections: Sequence[str]
     if unexplained := [f"`{word}`" for word in _unexplained(contract.criteria, "\n".join(known))]:
         gaps.append(f"The criteria name {listed(unexplained)}, which nothing here explains.")
     tried = any(attempt.dead_end for version in map_.versions(name) for attempt in map_.attempts.get(version, ()))
-    constraints = "\n\n".join(_constraints(map_, contract, files.paths, skills))
+    head = () if objections is None else words.persons_words(map_, name)
+    constraints = "\n\n".join([*head, *_constraints(map_, contract, files.paths, skills)])
     objectives = "\n\n".join(_objectives(contract))
 
     def assemble(shown: list[str]) -> Frame:
@@ -143,6 +145,7 @@ def _constraints(
         rules.append(f"Do not add, change or delete these protected paths: {', '.join(protected)}.")
     rules.append("Do not edit other gates, or what is already in contracts/, impl/ and laws/. Such work is refused.")
     rules.append("Meet the interface, not just the tests: no hard-coded answers, no skips, no early exit.")
+    rules.append(words.offer_of_a_question(contract.name))
     rules.append(
         f"Leave no secrets, no links out of the repository, and no file over {map_.settings.max_file_mb:g} MB."
     )

@@ -8,7 +8,18 @@ from b2m.kernel.judging.judgement import Judgement
 from b2m.kernel.programs.usage import Usage
 
 Outcome = Literal[
-    "landed", "refused", "gave-up", "low-score", "held", "conflict", "crashed", "idle", "limited", "fault", "stopped"
+    "landed",
+    "refused",
+    "gave-up",
+    "low-score",
+    "asked",
+    "held",
+    "conflict",
+    "crashed",
+    "idle",
+    "limited",
+    "fault",
+    "stopped",
 ]
 # The outcomes that put something on the branch: the work, or a dead end.
 VERDICTS = ("landed", "refused", "gave-up", "low-score")
@@ -53,7 +64,7 @@ class Need(Struct, frozen=True):
     """
 
     contract: str | None
-    kind: Literal["review", "blocked", "out-of-attempts", "fault"]
+    kind: Literal["review", "question", "blocked", "out-of-attempts", "fault"]
     text: str
     branch: str | None
     command: str

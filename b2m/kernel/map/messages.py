@@ -1,11 +1,13 @@
 """What agents and people have said of a contract: which question is open, and which words are yet to be acted on."""
 
 from b2m.kernel.map.map import Map, Message
-from b2m.kernel.records.types import Question, Word
+from b2m.kernel.records.types import Question
 
 
 def history(map_: Map, name: str) -> list[Message]:
     """The questions and words of all of a contract's versions, oldest first."""
+    if not map_.messages:
+        return []
     said = (message for version in map_.versions(name) for message in map_.messages.get(version, ()))
     return sorted(said, key=Message.seniority)
 
@@ -24,7 +26,8 @@ def unheeded(map_: Map, name: str) -> list[Message]:
 
     Time cannot tell that: an agent may have been at work already when the word was given.
     """
-    words = [message for message in history(map_, name) if isinstance(message.record, Word)] if map_.messages else []
+    if not (words := [message for message in history(map_, name) if message.kind == "word"]):
+        return []
     attempts = (attempt for version in map_.versions(name) for attempt in map_.attempts.get(version, ()))
     heeded = {id for each in attempts if each.submission and not each.dead_end for id in each.submission.heeds}
     return [word for word in words if word.id not in heeded]

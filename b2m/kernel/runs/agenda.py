@@ -4,9 +4,16 @@ from collections import defaultdict
 from collections.abc import Container, Mapping
 
 from b2m.kernel.frontier import Task, frontier
+from b2m.kernel.map import graphs
+from b2m.kernel.map.authors import parents
 from b2m.kernel.map.map import Attempt, Map
-from b2m.kernel.records.types import DeadEnd
+from b2m.kernel.map.messages import history, open_question, unheeded
+from b2m.kernel.records.types import DeadEnd, Question
+from b2m.kernel.runs.jobs import Job
 from b2m.kernel.status import Standing
+
+# A contract's first version, and how many words it has had. Each word renews its attempts.
+_Round = tuple[str, int]
 
 
 class Agenda:
@@ -14,6 +21,7 @@ class Agenda:
 
     `open` is all that keeps the run from success, and `tasks` are those of them that an agent could work on. `resting`
     says why some must be left alone all the same, and `used_up` which budget keeps agents from all of them.
+    A Done contract is among the `tasks` while a person's word asks for rework. `questions` are those that are open.
     """
 
     commit: str
@@ -24,13 +32,16 @@ class Agenda:
         self.open: dict[str, None] = {}
         self.tasks: list[Task] = []
         self.blocked: list[str] = []
+        self.questions: dict[str, Question] = {}
+        self._rework: list[str] = []
         self.resting: dict[str, str] = {}
         self.used_up: str | None = None
         self._skipped: dict[str, str] = {}
         # The commit on which each contract was last taken up. Until the branch moves, a bare submit would end the same.
         self._tried_at: dict[str, str] = {}
-        # The attempts that landed and yet left their contract on the frontier, by its first version.
-        self._futile: defaultdict[str, set[str]] = defaultdict(set)
+        # The attempts that landed and yet left their contract on the frontier, by the round that they began in.
+        self._futile: defaultdict[_Round, set[str]] = defaultdict(set)
+        self._begun_in: dict[str, _Round] = {}
         self._done: set[str] = set()
         self._first: tuple[set[str], int] | None = None
         self._on_branch: tuple[set[str], int] = set(), 0
@@ -48,6 +59,24 @@ class Agenda:
         needless = _unwanted(map_)
         self.open = dict.fromkeys(name for name in standing.having("open") if name in scope and name not in needless)
         tasks, waiting = frontier(map_, standing)
+        spoken_of = {live: None for name in map_.messages if (live := map_.live_version(name)) and live in scope}
+        self._rework = [name for name in spoken_of if standing.status[name] == "done" and unheeded(map_, name)]
+        tasks = [
+            *(
+                Task(
+                    name=name,
+                    closability=0,
+                    title=map_.contracts[name].title,
+                    reason="rework",
+                    dead_ends=0,
+                    blocked=False,
+                )
+                for name in self._rework
+            ),
+            *tasks,
+        ]
+        self.questions = {name: question for name in spoken_of if (question := open_question(map_, name))}
+        wanted = {*self.open, *self._rework}
         skipped = {each.name: f"it waits for {each.waits_for[0]}" for each in waiting}
         for task in tasks:
             if task.blocked:
@@ -56,12 +85,29 @@ class Agenda:
                 skipped[task.name] = "it is a placeholder, which a person must write"
             elif task.name in uncheckable:
                 skipped[task.name] = uncheckable[task.name]
-        self._skipped = {name: why for name, why in skipped.items() if name in self.open}
+        skipped |= self._held_up_by_questions({task.name for task in tasks})
+        self._skipped = {name: why for name, why in skipped.items() if name in wanted}
         self.blocked = [task.name for task in tasks if task.blocked and task.name in self.open]
-        self.tasks = [task for task in tasks if task.name in self.open and task.name not in skipped]
+        self.tasks = [task for task in tasks if task.name in wanted and task.name not in skipped]
         self._done = standing.done()
         if on_branch:
             self.reached_branch()
+
+    def _held_up_by_questions(self, names: set[str]) -> dict[str, str]:
+        """Why some of `names` rest. An agent at work above an Open contract would have to guess the answer."""
+        found = {
+            above: f"it waits for the answer about {name}"
+            for name in self.questions
+            if name in self.open
+            for above in graphs.reach([name], lambda each: parents(self.map, each))
+            if above in self.open
+        }
+        found |= dict.fromkeys(self.questions, "its question waits for a person")
+        return {name: why for name, why in found.items() if name in names}
+
+    def has_use_for(self, earlier: Job) -> bool:
+        """Whether an earlier attempt's work is still wanted. Rework goes on only from earlier rework."""
+        return earlier.contract in self.open or (earlier.reason == "rework" and earlier.contract in self._rework)
 
     def reached_branch(self) -> None:
         """The branch has the commit that was last followed."""
@@ -94,7 +140,8 @@ class Agenda:
         return self._skipped | {task.name: why for task in self.tasks if (why := self.obstacle(task.name))}
 
     def is_worth_a_bare_submit(self, task: Task) -> bool:
-        is_new = self._tried_at.get(task.name) != self.commit
+        """Never while a word waits, as that would pass for acted on."""
+        is_new = self._tried_at.get(task.name) != self.commit and not unheeded(self.map, task.name)
         return is_new and task.reason in ("unstarted", "reopened") and task.name not in self.resting
 
     def carries(self, task: Task) -> bool:
@@ -118,7 +165,7 @@ class Agenda:
         return newest.dead_end if newest else None
 
     def taken_up(self, name: str) -> None:
-        self._tried_at[name] = self.commit
+        self._tried_at[name], self._begun_in[name] = self.commit, self._round(name)
 
     def not_tried(self, name: str) -> None:
         """A fault may have cut its bare submit short, so that is worth another try."""
@@ -127,10 +174,13 @@ class Agenda:
     def paid_work_landed(self, name: str, attempt: str) -> None:
         """It costs an attempt if the contract, or its successor, is still on the frontier."""
         if any(task.name == self.map.live_version(name) for task in self.tasks):
-            self._futile[self.map.versions(name)[0]].add(attempt)
+            self._futile[self._begun_in.get(name) or self._round(name)].add(attempt)
 
     def attempts_used(self, name: str) -> int:
-        return dead_ends(self.map, name) + len(self._futile.get(self.map.versions(name)[0], ()))
+        return dead_ends(self.map, name) + len(self._futile.get(self._round(name), ()))
+
+    def _round(self, name: str) -> _Round:
+        return self.map.versions(name)[0], sum(message.kind == "word" for message in history(self.map, name))
 
     def _is_out_of_attempts(self, name: str) -> bool:
         return self.attempts_used(name) >= self._attempts
@@ -140,8 +190,9 @@ class Agenda:
 
 
 def dead_ends(map_: Map, name: str) -> int:
-    """A contract's dead ends. They are counted along its versions, so that revising it buys no more attempts."""
-    return sum(bool(attempt.dead_end) for version in map_.versions(name) for attempt in map_.attempts.get(version, ()))
+    """A contract's dead ends since its last word. They are counted along its versions: revising it buys no attempts."""
+    attempts = (attempt for version in map_.versions(name) for attempt in map_.attempts.get(version, ()))
+    return sum(map_.is_since_last_word(attempt) for attempt in attempts if attempt.dead_end)
 
 
 def _unwanted(map_: Map) -> set[str]:

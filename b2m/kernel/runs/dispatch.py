@@ -11,7 +11,7 @@ from b2m.kernel.runs.agenda import Agenda
 from b2m.kernel.runs.decisions import Decisions
 from b2m.kernel.runs.health import Roster
 from b2m.kernel.runs.jobs import Job, attempt_branch
-from b2m.kernel.runs.leftovers import Leftovers
+from b2m.kernel.runs.leftovers import Leftovers, Unfinished
 from b2m.kernel.runs.rests import Rests
 
 
@@ -83,10 +83,14 @@ class Dispatch:
         finished = [
             task
             for task in agenda.tasks
-            if (left := self._leftovers.unfinished(task.name)) and left.exit and task.name not in agenda.resting
+            if (left := self._unfinished(task)) and left.exit and task.name not in agenda.resting
         ]
         due = sorted(agenda.due(), key=lambda task: self._setbacks[task.name])
         return [(task, False) for task in finished] + [(task, True) for task in due if task not in finished]
+
+    def _unfinished(self, task: Task) -> Unfinished | None:
+        left = self._leftovers.unfinished(task.name)
+        return left if left and self._agenda.has_use_for(left.job) else None
 
     def _calls_left(self) -> int:
         """Those that are neither spent nor promised to a job."""
@@ -101,7 +105,7 @@ class Dispatch:
         return min(left, 2 if self._limits.read_turn or left >= 2 * self._limits.jobs else 1)
 
     def _job(self, task: Task, agent: str) -> Job | None:
-        name, agenda, left = task.name, self._agenda, self._leftovers.unfinished(task.name)
+        name, agenda, left = task.name, self._agenda, self._unfinished(task)
         exit = left.exit if left else None
         calls = 0 if exit else self._allowance(name)
         try_bare = not left and agenda.is_worth_a_bare_submit(task) and (calls > 0 or agenda.carries(task))

@@ -1,4 +1,4 @@
-"""What a run asks of one attempt, and the four ways in which an attempt can end."""
+"""What a run asks of one attempt, and the ways in which an attempt can end."""
 
 import re
 from typing import Literal, TypeAlias
@@ -120,6 +120,15 @@ class Rejected(_Result, frozen=True, kw_only=True, tag="rejected"):
     doubt: Literal["idle", "crash"] | None = None
 
 
+class Asks(_Result, frozen=True, kw_only=True, tag="asks"):
+    """The agent has a question for a person, which is `detail`. Only that is to be recorded, and it costs no attempt.
+
+    If the commit `has_work` besides, the attempt after the answer goes on from it.
+    """
+
+    has_work: bool = False
+
+
 class NeedsPerson(_Result, frozen=True, kw_only=True, tag="needs-person"):
     """The commit does something that only a person may allow."""
 
@@ -137,7 +146,7 @@ class Fault(_Result, frozen=True, kw_only=True, tag="fault"):
     clashes: tuple[str, ...] = ()
 
 
-Result: TypeAlias = Ready | Rejected | NeedsPerson | Fault
+Result: TypeAlias = Ready | Rejected | Asks | NeedsPerson | Fault
 
 
 def rejection(errors: list[str], commit: str | None) -> Rejected:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from msgspec import Struct
 
 from b2m.kernel.agents.outcomes import VERDICTS
-from b2m.kernel.runs.jobs import Conversation, Exit, Fault, Job, NeedsPerson, Ready, Rejected
+from b2m.kernel.runs.jobs import Asks, Conversation, Exit, Fault, Job, NeedsPerson, Ready, Rejected
 from b2m.kernel.runs.ledger import Entry, Ledger
 
 
@@ -13,7 +13,7 @@ class Unlanded(Struct, frozen=True):
     """A result that has only to go through the merge queue, or to be put before a person."""
 
     job: Job
-    result: Ready | Rejected | NeedsPerson
+    result: Ready | Rejected | Asks | NeedsPerson
     paid: bool
 
 
@@ -49,9 +49,9 @@ class Leftovers:
         if left := leftover(entry, entry.result.commit if entry.result else None, same_run=True):
             self._add(left)
 
-    def take_unlanded(self, is_wanted: Callable[[str], bool]) -> list[Unlanded]:
-        """Those whose contract `is_wanted`."""
-        taken = [left for left in self._unlanded if is_wanted(left.job.contract)]
+    def take_unlanded(self, is_wanted: Callable[[Job], bool]) -> list[Unlanded]:
+        """Those whose job `is_wanted`."""
+        taken = [left for left in self._unlanded if is_wanted(left.job)]
         self._unlanded = [left for left in self._unlanded if left not in taken]
         return taken
 
@@ -78,9 +78,11 @@ def leftover(entry: Entry, commit: str | None, same_run: bool) -> Leftover | Non
     job, result = entry.job, entry.result
     if entry.ended and entry.ended.trial.outcome in (*VERDICTS, "held"):
         return None
+    if isinstance(result, Asks) and entry.ended and entry.ended.trial.outcome == "asked":
+        return Unfinished(job, commit, None, shares_branch=True) if commit and result.has_work else None
     if isinstance(result, Rejected) and not entry.paid:
         return None  # A bare submit that was not enough is no dead end.
-    if isinstance(result, Ready | NeedsPerson) or (isinstance(result, Rejected) and not result.doubt):
+    if isinstance(result, Ready | Asks | NeedsPerson) or (isinstance(result, Rejected) and not result.doubt):
         # A person who deletes the branch turns the work down.
         return Unlanded(job, result, entry.paid) if commit or not result.commit else None
     is_cut_short = not entry.exit or entry.exit.is_turned_away

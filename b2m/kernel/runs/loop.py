@@ -2,8 +2,8 @@
 
 `Loop.step` takes one piece of news and returns the decisions that follow from it. An attempt goes:
 
-    Started -> Calling -> Returned -> Concluded -+- Ready, Rejected -> Checking -> Landed -> Ended
-                                                 +- NeedsPerson, Fault ------------------> Ended
+    Started -> Calling -> Returned -> Concluded -+- Ready, Rejected, Asks -> Checking -> Landed -> Ended
+                                                 +- NeedsPerson, Fault ------------------------> Ended
 
 The merge queue may turn a Ready into a Rejected, which is then checked in as a dead end, or into a conflict. Three
 things can keep an attempt waiting on the way:
@@ -39,7 +39,7 @@ from b2m.kernel.runs.dispatch import Dispatch
 from b2m.kernel.runs.doubts import Doubts
 from b2m.kernel.runs.events import Event
 from b2m.kernel.runs.health import MOST_IN_A_ROW, Roster
-from b2m.kernel.runs.jobs import Exit, Fault, NeedsPerson, Ready, Rejected
+from b2m.kernel.runs.jobs import Asks, Exit, Fault, NeedsPerson, Ready, Rejected
 from b2m.kernel.runs.ledger import Entry
 from b2m.kernel.runs.leftovers import Leftover, Leftovers
 from b2m.kernel.runs.rests import BRANCH, Rests
@@ -184,7 +184,9 @@ class Loop:
     def _recover(self) -> None:
         """A result that was left over waits until its contract is Open, as that may itself be published by another."""
         agenda = self.agenda
-        for left in self._leftovers.take_unlanded(lambda name: name in agenda.open and name not in agenda.resting):
+        for left in self._leftovers.take_unlanded(
+            lambda job: agenda.has_use_for(job) and job.contract not in agenda.resting
+        ):
             self._decisions.add(events.Recovered(left.job, left.result, left.paid, time=self._now))
             self._dispatch.wait_for(left.job.id)
             self._send_on(self.ledger.entries[left.job.id])
@@ -200,7 +202,7 @@ class Loop:
                 self._doubts.add(entry, result)
                 if result.doubt == "crash":
                     self._leftovers.keep(entry)
-            case Ready() | Rejected():
+            case Ready() | Rejected() | Asks():
                 self._checks.queue(entry.job.id)
             case NeedsPerson():
                 self._hold(entry.job.contract, result.detail, entry.job.branch)
@@ -253,7 +255,7 @@ class Loop:
             case Rejected(doubt="idle"):
                 if not health.idled(name):
                     self._stop(name, f"Stopped, as {who} did nothing on {MOST_IN_A_ROW} contracts in a row. {said}")
-            case Ready() | Rejected() | NeedsPerson():
+            case Ready() | Rejected() | Asks() | NeedsPerson():
                 self._settle_doubts(agent, idleness_counts=True, crash_counts=health.failed_once)
                 health.worked()
 
@@ -284,6 +286,8 @@ class Loop:
         match result := entry.result:
             case Rejected():
                 self._landings.append((entry, result.outcome, result.detail))
+            case Asks():
+                self._landings.append((entry, "asked", result.detail))
             case Ready(gives_up=True):
                 self._landings.append((entry, "gave-up", result.detail))
             case Ready():
@@ -299,7 +303,9 @@ class Loop:
     def _end_landings(self) -> None:
         for entry, outcome, detail in self._landings:
             assert entry.landed
-            self._decisions.end(entry, outcome, detail, isinstance(entry.result, Rejected), entry.landed.commit)
+            keep = entry.result.has_work if isinstance(entry.result, Asks) else isinstance(entry.result, Rejected)
+            self._decisions.end(entry, outcome, detail, keep, entry.landed.commit)
+            self._leftovers.keep(entry)
             if outcome == "low-score":
                 self._needs.add(needs.low_score(self._run, entry.job.contract, detail, entry.job.branch))
         self._landings.clear()

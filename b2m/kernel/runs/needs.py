@@ -52,7 +52,9 @@ def fault(run: RunStarted, contract: str | None, why: str, branch: str | None) -
 
 
 def on_the_map(run: RunStarted, agenda: Agenda) -> Iterator[Need]:
-    """The contracts that are blocked, or have used all their attempts."""
+    """The contracts that have an open question, are blocked, or have used all their attempts."""
+    for name, question in agenda.questions.items():
+        yield Need(name, "question", question.text, question.ref, shlex.join(["b2m", "tell", name, "ANSWER"]))
     for name in agenda.blocked:
         why = agenda.newest_dead_end(name)
         revise = shlex.join(["b2m", "revise", name, "--set", "interface=...", "--reason", "WHY"])
@@ -66,6 +68,7 @@ def on_the_map(run: RunStarted, agenda: Agenda) -> Iterator[Need]:
             if why
             else "Its work landed, and left it Open."
         )
+        text = text if name in agenda.open else f"It is still Done, but its rework failed. {text}"
         yield Need(name, "out-of-attempts", text, why.ref if why else None, again)
 
 

@@ -87,11 +87,13 @@ class Since(Struct, frozen=True):
 
     `unlanded` has the commit of each attempt's branch that is still there and not merged. `answered` are the contracts
     that have been revised or have a new submission. `has_successor` says that a later run took up the same branch.
+    `told` are the contracts that have a new word.
     """
 
     unlanded: Mapping[str, str]
     answered: Container[str | None]
     has_successor: bool
+    told: Container[str | None] = ()
 
 
 def overview(ledger: Ledger, since: Since, *, is_live: bool, now: float, logs: str) -> Overview:
@@ -150,7 +152,7 @@ def _is_answered(need: Need, since: Since) -> bool:
     # The branch of the other kinds only holds a dead end's work, and deleting that answers nothing.
     if need.kind in ("review", "fault") and need.branch:
         return need.branch not in since.unlanded
-    return need.contract in since.answered
+    return need.contract in since.answered or (need.kind != "fault" and need.contract in since.told)
 
 
 def _waiting(left: Leftover, since: Since) -> Waiting:

@@ -125,7 +125,8 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     if asks := [*eased, *held.amendments, *_changed_plans(diff, standing, policy), *unvouched]:
         return Rejected(asks, for_review=True)
     if (least := diff.before.settings.judge.min_score) is not None:
-        scores = judge_closed(change, closed, judged)
+        reworked = {each.contract for each in diff.new_attempts() if each.submission and each.submission.heeds}
+        scores = judge_closed(change, sorted({*closed, *(reworked & standing.done())}), judged)
         if low := {key.partition("/")[0]: each for key, each in scores.items() if each.score < least}:
             return Rejected([shortfall(name, each, least) for name, each in low.items()], low)
         if files := {path: data for key in scores for path, data in judgements.file_for(key, scores[key]).items()}:

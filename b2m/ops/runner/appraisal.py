@@ -12,6 +12,7 @@ from b2m.host.project.project import Project
 from b2m.host.system.writes import WriteFailed
 from b2m.kernel.guard.diff import Change, Diff
 from b2m.kernel.map.authors import may_be_revised_by_agents
+from b2m.kernel.map.messages import history, unheeded
 from b2m.kernel.messages.errors import NotFound, Refusal, listed
 from b2m.kernel.records import codec
 from b2m.kernel.records.paths import kind_at, submission_path
@@ -79,10 +80,16 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
         return NeedsPerson(commit=commit, detail="\n".join([why, *errors]))
     if errors:
         return rejection(errors, commit)
-    if name in diff.retired or any(attempt.contract == name for attempt in diff.new_attempts()):
+    is_rework, dead_end = job.reason == "rework", _new_dead_end(diff, name)
+    if is_rework and not diff.retired and (dead_end or all(map(kind_at, diff.changes))):
+        return _failed_rework(dead_end, commit)
+    # A submission that was written by hand may not say which words it heeds. Then one that does is added below.
+    is_submitted = any(attempt.contract == name for attempt in diff.new_attempts())
+    if name in diff.retired or (is_submitted and not unheeded(diff.after, name)):
         return Ready(commit=commit)
-    if dead_end := _new_dead_end(diff, name):
-        if all(path.startswith(f"impl/{name}/") for path in diff.changes):
+    if dead_end and not is_submitted:
+        # One that is dated before a word would cost no attempt, so the run records it anew.
+        if all(path.startswith(f"impl/{name}/") for path in diff.changes) and not history(diff.before, name):
             return Ready(commit=commit, detail=dead_end.reason, gives_up=True)
         return Rejected(commit=commit, detail=dead_end.reason, dead_end=dead_end, outcome="gave-up")
     if diff.retired and all(map(kind_at, diff.changes)):
@@ -98,6 +105,13 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
         raise
     except Refusal as refusal:
         return rejection(refusal.errors, commit)
+
+
+def _failed_rework(dead_end: DeadEnd | None, commit: str) -> Rejected:
+    """The contract is Done, so a dead end of its rework cannot say that it is blocked."""
+    if dead_end is None:
+        return rejection(["A person asked for rework, and the agent changed nothing but records."], commit)
+    return Rejected(commit=commit, detail=dead_end.reason, dead_end=DeadEnd(dead_end.reason), outcome="gave-up")
 
 
 def is_stray(space: Workspace, job: Job, commit: str) -> bool:

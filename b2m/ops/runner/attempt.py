@@ -19,6 +19,7 @@ from b2m.kernel.runs.jobs import Exit, Fault, Job, Limits, Rejected, Result, rej
 from b2m.ops.frame import frame
 from b2m.ops.runner import prompts
 from b2m.ops.runner.appraisal import appraise, bare_submit, is_stray
+from b2m.ops.runner.questions import drop_question, question_in
 
 
 class Crew(Struct, frozen=True):
@@ -57,11 +58,15 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
         return Fault(cause="no-call")
     logs.mkdir(parents=True, exist_ok=True)
     notes = list(prompts.earlier_work(space.resume(job.resume), job.note)) if job.resume else []
+    if job.resume and not job.exit:
+        drop_question(space, job)
     before = space.tree() if job.resume and not job.exit else None
     preset = None if job.exit else crew.agents[job.agent].preset
     with space.keeping(f"Work on {job.contract}", but=preset.leaves if preset else ()):
         exit = job.exit or _call(crew, job, space, logs, notes)
     commit = space.kept
+    if commit and (question := question_in(space, job, commit)):
+        return question
     if exit.is_limit:
         return Fault(cause="limit", detail=f"the agent says to try later: {exit.words}", commit=commit)
     if exit.is_turned_away:

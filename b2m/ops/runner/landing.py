@@ -17,11 +17,13 @@ from b2m.host.project import holdout, judgements
 from b2m.kernel.agents.outcomes import Landing
 from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.messages.failures import failure_of
+from b2m.kernel.messages.quoting import clipped
 from b2m.kernel.records import codec
-from b2m.kernel.records.paths import dead_end_path
+from b2m.kernel.records.paths import dead_end_path, message_path
+from b2m.kernel.records.types import Question
 from b2m.kernel.revision import timestamp
 from b2m.kernel.runs import events
-from b2m.kernel.runs.jobs import Fault, Job, NeedsPerson, Ready, Rejected, Result, rejection
+from b2m.kernel.runs.jobs import Asks, Fault, Job, NeedsPerson, Ready, Rejected, Result, rejection
 from b2m.kernel.runs.loop import Tip
 from b2m.ops.merge_queue.gatekeeper import Policy
 from b2m.ops.merge_queue.land import Candidate, Queue, Verified
@@ -29,6 +31,8 @@ from b2m.ops.merge_queue.watch import Unguarded, Watch
 from b2m.ops.shared import suite
 
 Item = tuple[Job, Result]
+
+_MOST_QUESTION_BYTES = 16_000
 
 
 class Lander:
@@ -92,13 +96,13 @@ class Lander:
                     return new
 
     def check(self, batch: Sequence[Item]) -> None:
-        """Dead ends go first and apart, as they need no check."""
+        """Dead ends and questions go first and apart, as they need no check."""
         error = None
         try:
             self._rejoin()
             self._follow(self._queue.verify_tip())
-            self._land([item for item in batch if _is_dead_end(item[1])])
-            self._land([item for item in batch if not _is_dead_end(item[1])])
+            self._land([item for item in batch if _brings_no_work(item[1])])
+            self._land([item for item in batch if not _brings_no_work(item[1])])
         except Exception as fault:
             error = "\n".join(failure_of(fault).errors)
         self._tell(events.CheckEnded(error, time=time.time()))
@@ -127,6 +131,8 @@ class Lander:
         self._land(batch[len(batch) // 2 :])
 
     def _candidate(self, job: Job, result: Result) -> Candidate:
+        if isinstance(result, Asks):
+            return self._question(job, result)
         if not isinstance(result, Rejected):
             return Candidate(job.contract, result.commit)
         assert self._told
@@ -138,6 +144,17 @@ class Lander:
         dead_end = structs.replace(result.dead_end, ref=job.branch if result.commit else None, created=created)
         judged = judgements.file_for(key, result.judgement) if result.judgement else {}
         return Candidate(title, records={dead_end_path(key): codec.encode(dead_end), **judged})
+
+    def _question(self, job: Job, result: Asks) -> Candidate:
+        assert self._told
+        name, map_, title = job.contract, self._told.map, f"Record a question about {job.contract}"
+        if any(message.id == job.id for message in map_.messages.get(name, ())):
+            return Candidate(title)  # It landed just before a kill.
+        created = timestamp(map_, name, datetime.fromtimestamp(job.created, UTC))
+        question = Question(
+            clipped(result.detail, _MOST_QUESTION_BYTES), created, job.branch if result.has_work else None
+        )
+        return Candidate(title, records={message_path("question", name, job.id): codec.encode(question)})
 
     def _rejoin(self) -> None:
         with self._branch.turn():
@@ -158,14 +175,14 @@ class Lander:
         return Tip(time.time(), tip.commit, tip.map, tip.standing, holdout.uncheckable(self._scratch.source, tip.map))
 
 
-def _is_dead_end(result: Result) -> bool:
-    return isinstance(result, Rejected) or (isinstance(result, Ready) and result.gives_up)
+def _brings_no_work(result: Result) -> bool:
+    return isinstance(result, Rejected | Asks) or (isinstance(result, Ready) and result.gives_up)
 
 
 def _news(job: Job, result: Result, landing: Landing) -> events.Event:
     if landing.landed:
         return events.Landed(job.id, str(landing.commit), landing.closed, time=time.time())
-    if isinstance(result, Rejected):
+    if isinstance(result, Rejected | Asks):
         return events.CheckFailed(job.id, "\n".join(landing.errors), time=time.time())
     verdict: Result = rejection(landing.errors, result.commit)
     if landing.for_review:

@@ -21,7 +21,7 @@ def for_reading(frame: str) -> str:
 
 def for_work(frame: str, notes: Sequence[str]) -> str:
     closing = (
-        "Nobody is here to answer questions. You have this checkout to yourself: leave your work in it, and exit. It is"
+        "Nobody reads what you print. You have this checkout to yourself: leave your work in it, and exit. It is"
         " then checked and merged for you, so do not push, merge or switch branches."
     )
     return "\n\n".join([frame.rstrip(), *notes, closing]) + "\n"

@@ -143,7 +143,8 @@ def _detail(event: events.Paused | events.Detoured) -> str:
 
 def _needs(needs: Sequence[Need]) -> Blocks:
     for need in needs[:_MOST_LINES]:
-        yield Line(f"{need.contract or 'The run'} needs you ({need.kind}): {_short(need.text)}", "warning")
+        text = need.text if need.kind == "question" else _short(need.text)  # Half a question cannot be answered.
+        yield Line(f"{need.contract or 'The run'} needs you ({need.kind}): {text}", "warning")
         if need.branch and need.branch not in need.command:
             yield Line(f"  Its work is on {need.branch}.")
         yield Line(f"  {need.command}", "hint")

@@ -1,0 +1,36 @@
+"""An agent's question, as the files of its attempt hold it."""
+
+from b2m.host.checkouts.workspace import Workspace
+from b2m.kernel.records.paths import kind_at
+from b2m.kernel.records.types import moment
+from b2m.kernel.runs.jobs import Asks, Job
+
+
+def question_in(space: Workspace, job: Job, commit: str) -> Asks | None:
+    """What the agent asked about its contract, unless it went on to submit. `commit` holds the workspace's files."""
+    own = _new_records(space, job, commit)
+    if not any(kind_at(path) == "question" for path in own):
+        return None
+    project = space.project()
+    records = project.records
+    changed = project.require_repository().fields("diff-tree", "-r", "-z", "--name-only", job.base, commit)
+    submitted = [moment(records.submissions[path].created) for path in own if path in records.submissions]
+    asked = (records.messages[path] for path in own if kind_at(path) == "question" and path in records.messages)
+    texts = [each.text for each in asked if all(time <= moment(each.created) for time in submitted)]
+    return Asks(detail="\n\n".join(texts), commit=commit, has_work=len(changed) > len(own)) if texts else None
+
+
+def drop_question(space: Workspace, job: Job) -> None:
+    """Take a question out of resumed work, with the records that it overruled, so that it is not asked again."""
+    own = _new_records(space, job, space.tree())
+    if any(kind_at(path) == "question" for path in own):
+        for path in own:
+            (space.project().root / path).unlink()
+
+
+def _new_records(space: Workspace, job: Job, tree: str) -> list[str]:
+    """The paths of the records that a tree adds to the contract's folder."""
+    repository = space.project().require_repository()
+    folder = f":(literal){repository.prefix}impl/{job.contract}"
+    added = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", job.base, tree, "--", folder)
+    return list(filter(kind_at, (path.removeprefix(repository.prefix) for path in added)))
