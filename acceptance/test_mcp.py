@@ -12,7 +12,7 @@ from mcp import Client, StdioServerParameters
 
 from sandbox import B2M, running, soon
 
-TOOLS = {"frontier", "frame", "search", "verify", "publish", "submit", "abandon", "revise"}
+TOOLS = {"frontier", "frame", "search", "verify", "publish", "submit", "abandon", "ask", "revise"}
 MOST_BYTES = 24_000
 HANG = 'sleep 60 & echo $$ $! > "$HOME/pids.new"; mv "$HOME/pids.new" "$HOME/pids"; wait'
 
