@@ -20,6 +20,7 @@ _SECTIONS = {
     | dict.fromkeys(["ask", "tell"], "questions")
     | {"law": "laws"},
     "Put agents to work": dict.fromkeys(["frame", "land", "run"], "agents")
+    | {"review": "review"}
     | dict.fromkeys(["status", "prune"], "runs")
     | {"mcp": "mcp", "serve": "serve"},
     "Ask a model": {"judge": "judge", "plan": "plan", "race": "race"},

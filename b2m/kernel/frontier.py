@@ -43,15 +43,21 @@ class Waiting(Struct, frozen=True):
     waits_for: list[str]
 
 
-def frontier(map_: Map, standing: Standing, agent: str | None = None) -> tuple[list[Task], list[Waiting]]:
-    """The contracts to work on, best first, and those that must wait. Each `agent` gets an order of its own."""
+def frontier(
+    map_: Map, standing: Standing, agent: str | None = None, drafting: bool = False
+) -> tuple[list[Task], list[Waiting]]:
+    """The contracts to work on, best first, and those that must wait. Each `agent` gets an order of its own.
+
+    When `drafting`, a placeholder does not wait: it can be stated before what it needs is built.
+    """
     playing = {name: map_.in_play.get(name, []) for name, status in standing.status.items() if status == "open"}
     blocked = {name for name in playing if map_.says_blocked(name)}
     reasons: dict[str, Reason] = {}
     waiting = []
     for name in playing:
         if reason := _reason(map_, name, standing.failed, blocked):
-            if awaited := [other for other in _awaited(map_, name) if other in playing]:
+            awaited = [other for other in _awaited(map_, name) if other in playing]
+            if awaited and not (drafting and map_.contracts[name].is_placeholder):
                 waiting.append(Waiting(name, awaited))
             else:
                 reasons[name] = reason

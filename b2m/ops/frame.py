@@ -8,6 +8,7 @@ from b2m.kernel.agents import frame as framing
 from b2m.kernel.agents.frame import BUDGET, MAX_SKILL_BYTES, Files, Frame
 from b2m.kernel.gates.gate_files import gate_files
 from b2m.kernel.records.paths import rough_path
+from b2m.kernel.records.types import Contract
 
 _MOST_GATE_FILES = 20
 
@@ -24,17 +25,22 @@ def framed(project: Project, name: str, budget: int = BUDGET, only: str | None =
     """
     map_ = project.followed_map
     contract = map_.live_contract(name)
-    skills = {
-        path: project.text(f"{path}/SKILL.md" if (project.root / path).is_dir() else path, MAX_SKILL_BYTES)
-        for path in framing.skills_of(map_, contract)
-    }
+    guidance = skills(project, contract)
     if only:
-        return framing.frame(map_, structs.replace(contract, criteria=(only,)), Files(project.files, skills), None)
+        return framing.frame(map_, structs.replace(contract, criteria=(only,)), Files(project.files, guidance), None)
     pinned = gate_files(contract).among(project.files)[:_MOST_GATE_FILES]
     gate = {path: text for path in pinned if (text := project.text(path, budget))}
     patches = () if name in map_.in_play else map(rough_path, reversed(map_.versions(name)))
     rough = next((path for path in patches if (project.root / path).is_file()), None)
     judged = judgements.current(project, name)
     return framing.frame(
-        map_, contract, Files(project.files, skills, gate, rough), judged.objections() if judged else [], budget
+        map_, contract, Files(project.files, guidance, gate, rough), judged.objections() if judged else [], budget
     )
+
+
+def skills(project: Project, contract: Contract) -> dict[str, str | None]:
+    """The text of each of a contract's skills, or None for one that is missing."""
+    return {
+        path: project.text(f"{path}/SKILL.md" if (project.root / path).is_dir() else path, MAX_SKILL_BYTES)
+        for path in framing.skills_of(project.map, contract)
+    }

@@ -10,11 +10,6 @@ from b2m.kernel.agents.frame import BUDGET
 from b2m.views.blocks import printable
 from b2m.views.terminal import agents as views
 
-sandbox = click.option(
-    "--sandbox/--no-sandbox",
-    default=None,
-    help="Confine agents, setup, gates and laws with bubblewrap. Default: [run] in b2m.toml.",
-)
 onto = click.option("--onto", metavar="BRANCH", help="Land there, not on the main branch. It is made if it is missing.")
 
 
@@ -44,7 +39,7 @@ def frame(json: bool, **arguments: Any) -> None:
 @click.option("--remote", metavar="NAME", help="Land on that remote's branch, by a push.")
 @click.option("--allow-amendments", is_flag=True, help="For people only: accept the amendments found.")
 @options.by_agent
-@sandbox
+@options.sandbox
 def land(json: bool, **arguments: Any) -> None:
     """Merge a change into the main branch, if it passes every check.
 
@@ -112,11 +107,13 @@ def land(json: bool, **arguments: Any) -> None:
 )
 @options.under
 @onto
-@click.option("--allow-revise", is_flag=True, help="Land attempts that revise or deprecate merged contracts.")
+@click.option("--draft", is_flag=True, help="Have agents state each ticket as a red gate, for `b2m review`.")
+@click.option("--trust-drafts", is_flag=True, help="As --draft, but land each draft with no review, and build it.")
+@click.option("--allow-revise", is_flag=True, help="Land attempts that revise or deprecate a person's contracts.")
 @click.option("--read-turn", is_flag=True, help="Always ask the agent first what it needs to read.")
 @click.option("--dry-run", is_flag=True, help="Verify the branch and show what would be started.")
 @click.option("--events", is_flag=True, help="Print each event as a line of JSON. With --json, the report comes last.")
-@sandbox
+@options.sandbox
 def run(
     dir: str | None,
     json: bool,

@@ -14,6 +14,11 @@ where = click.option("--dir", type=click.Path(), metavar="PATH", help="The proje
 structural = click.option("--structural", is_flag=True, help="Run nothing, and assume that gates pass.")
 under = click.option("--under", metavar="NAME", help="Keep to NAME and what it imports.")
 by_agent = click.option("--by-agent", is_flag=True, help="The change is an agent's: hold it to the rules for those.")
+sandbox = click.option(
+    "--sandbox/--no-sandbox",
+    default=None,
+    help="Confine agents, setup, gates and laws with bubblewrap. Default: [run] in b2m.toml.",
+)
 reason = click.option("--reason", required=True, help="Why, for whoever comes next.")
 model_command = click.option(
     "--model-command",

@@ -23,11 +23,11 @@ from b2m.host.sandbox.sandbox import Reach
 from b2m.host.system import interrupts, processes, usage_file
 from b2m.host.system.deleting import delete
 from b2m.kernel.programs.presets import Profile
-from b2m.kernel.records.types import AGENT
+from b2m.kernel.records.types import AGENT, HOLDOUT
 from b2m.kernel.runs import events
 from b2m.kernel.runs.jobs import Conversation, Exit, Job
 
-Turn = Literal["read", "work"]
+Turn = Literal["read", "work", "draft"]
 
 _KEPT_BYTES = 1_000_000
 _MOST_LOG_BYTES = 16_000_000
@@ -53,9 +53,15 @@ class Agent:
         self._profile, self._timeout, self._project = profile, timeout, project
         self._job, self._logs, self._tell = job, logs, tell
         self._env = checkout_environment(project) | {AGENT: job.contract, BASE: job.base}
+        self._reach: list[Reach] = []
         self._env |= profile.preset.variables if profile.preset else {}
         if not shutil.which("b2m", path=self._env["PATH"]):
             self._env["PATH"] += os.pathsep + str(_own_command(project.require_repository().own_folder / "bin"))
+
+    def lend(self, folder: Path) -> None:
+        """Give the agent a folder of its own to write held-out tests in."""
+        self._env[HOLDOUT] = str(folder)
+        self._reach.append(Reach(writable=[folder]))
 
     def turn(self, kind: Turn, prompt: str, conversation: Conversation | None = None) -> tuple[Exit, str]:
         """One call, and its answer. If the program cannot go on with the `conversation`, it starts a new one."""
@@ -84,7 +90,7 @@ class Agent:
         usage = self._file(kind, "usage") / "usage.json"
         usage.parent.mkdir(exist_ok=True)
         call = Call(
-            self._profile, self._job.id, conversation, self._project.root if kind == "work" else None, self._tell
+            self._profile, self._job.id, conversation, self._project.root if kind != "read" else None, self._tell
         )
         command = processes.Command(
             self._profile.script(sandbox is not None, conversation.id if conversation else None),
@@ -98,6 +104,7 @@ class Agent:
             on_stdout=call.hear if preset else None,
         )
         reach = [
+            *self._reach,
             Reach(readable=[file], writable=[usage.parent]),
             *([own_folders(preset)] if preset and sandbox else []),
         ]
@@ -113,7 +120,7 @@ class Agent:
         return call
 
     def _file(self, kind: Turn, name: str) -> Path:
-        return self._logs / (name if kind == "work" else f"{kind}-{name}")
+        return self._logs / (name if kind != "read" else f"{kind}-{name}")
 
 
 def _append(log: BinaryIO, chunk: bytes) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from b2m.host.git.repository import Repository
+from b2m.host.git.repository import RUNS, Repository
 from b2m.kernel.runs.events import Event, RunStarted
 from b2m.kernel.runs.jobs import Job
 
@@ -23,7 +23,7 @@ _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 
 
 def runs_folder(repository: Repository) -> Path:
-    return repository.common_folder / "b2m-runs"
+    return repository.common_folder / RUNS
 
 
 def files(repository: Repository, pattern: str) -> list[Path]:

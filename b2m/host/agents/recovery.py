@@ -1,5 +1,6 @@
 """What earlier runs have left for this one: work that waits for a person, and work that a stop or a fault cut short."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +16,14 @@ from b2m.kernel.runs.ledger import Ledger
 from b2m.kernel.runs.leftovers import Leftover, left_by
 
 OUTCOME = "outcome.json"
+
+
+class Hold(msgspec.Struct, frozen=True):
+    """An attempt that waits for a person. Its work is `commit`, and its run landed `onto` a branch."""
+
+    trial: Trial
+    commit: str
+    onto: str
 
 
 def earlier_work(repository: Repository, start: RunStarted, tip: str) -> tuple[list[Trial], list[Leftover]]:
@@ -42,18 +51,33 @@ def attempt_branches(repository: Repository) -> dict[str, str]:
 
 
 def still_held(repository: Repository, branches: dict[str, str], tip: str) -> list[Trial]:
-    """The attempts that were left for a person, and that nobody has landed or deleted.
+    """The attempts that were left for a person, and that nobody has landed or deleted."""
+    held = _held(repository, branches)
+    return [trial for _, trial, commit in held if not is_ancestor(repository, commit, tip)]
+
+
+def holds(repository: Repository, main: str) -> list[Hold]:
+    """The same for all of this project's runs, in order of the branch that each would land on."""
+    starts, every_run, found = journal.runs_of(repository), journal.runs(repository), {}
+    for run, trial, commit in _held(repository, attempt_branches(repository)):
+        if run in starts or run not in every_run:
+            onto = starts[run].branch if run in starts else main
+            tip = repository.commit(f"refs/heads/{onto}")
+            if not (tip and is_ancestor(repository, commit, tip)):
+                found[trial.branch] = Hold(trial, commit, onto)
+    return sorted(found.values(), key=lambda hold: (hold.onto, hold.trial.contract))
+
+
+def _held(repository: Repository, branches: dict[str, str]) -> Iterator[tuple[Path, Trial, str]]:
+    """Each held attempt whose branch is still there, with its run's folder and its commit.
 
     They are read from each attempt's own file, which releases with no journal wrote too.
     """
-    held = []
     for file in journal.files(repository, f"*/*/{OUTCOME}"):
         with suppress(OSError, msgspec.DecodeError):  # A torn file holds nothing back: the contract is tried again.
             trial = msgspec.json.decode(file.read_bytes(), type=Trial)
-            commit = branches.get(trial.branch or "") if trial.outcome == "held" else None
-            if commit and not is_ancestor(repository, commit, tip):
-                held.append(trial)
-    return held
+            if trial.outcome == "held" and (commit := branches.get(trial.branch or "")):
+                yield file.parent.parent, trial, commit
 
 
 def note_outcome(folder: Path, trial: Trial) -> None:

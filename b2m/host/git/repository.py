@@ -42,6 +42,7 @@ GIT = ("git", *(word for setting in SETTINGS for word in ("-c", setting)))
 
 # b2m's folders in `.git`: the cache, what was read from one working tree, and the lock that `exclusive` gates take.
 CACHE, MEMOS, GATE_LOCK = "b2m", "b2m-memos", "b2m-gates"
+RUNS = "b2m-runs"
 
 
 def unlocated_environment() -> dict[str, str]:

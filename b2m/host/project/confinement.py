@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from b2m.host.git.repository import RUNS
 from b2m.host.project import holdout
 from b2m.host.project.project import Project
 from b2m.kernel.messages.errors import Refusal
@@ -44,10 +45,12 @@ def confined(project: Project, command: "Command", purpose: "Purpose" = "gate", 
 
 
 def _private(project: Project) -> list[Path]:
-    """The held-out tests and their output, which an earlier run may have left."""
+    """The held-out tests and their output, which an earlier run may have left. The logs of a draft show them too."""
     if not project.repository:
         return []
     folder, outputs = holdout.folder_for(project), holdout.outputs_folder(project.repository)
-    if folder:
-        outputs.mkdir(exist_ok=True)  # Only what is there when a command starts can be hidden from it.
-    return [path for path in (folder, outputs) if path and path.exists()]
+    if not folder:
+        return [outputs] if outputs.exists() else []
+    for path in (outputs, logs := project.repository.common_folder / RUNS):
+        path.mkdir(exist_ok=True)  # Only what is there when a command starts can be hidden from it.
+    return [folder, outputs, logs]

@@ -27,8 +27,8 @@ class Agenda:
     commit: str
     map: Map
 
-    def __init__(self, under: str | None, attempts: int) -> None:
-        self._under, self._attempts = under, attempts
+    def __init__(self, under: str | None, attempts: int, drafts: bool = False) -> None:
+        self._under, self._attempts, self._drafts = under, attempts, drafts
         self.open: dict[str, None] = {}
         self.tasks: list[Task] = []
         self.blocked: list[str] = []
@@ -58,7 +58,7 @@ class Agenda:
         scope: Container[str] = map_.contracts if self._under is None else map_.scope_of(self._under)
         needless = _unwanted(map_)
         self.open = dict.fromkeys(name for name in standing.having("open") if name in scope and name not in needless)
-        tasks, waiting = frontier(map_, standing)
+        tasks, waiting = frontier(map_, standing, drafting=self._drafts)
         spoken_of = {live: None for name in map_.messages if (live := map_.live_version(name)) and live in scope}
         self._rework = [name for name in spoken_of if standing.status[name] == "done" and unheeded(map_, name)]
         tasks = [
@@ -82,7 +82,8 @@ class Agenda:
             if task.blocked:
                 skipped[task.name] = "it is blocked"
             elif map_.contracts[task.name].is_placeholder:
-                skipped[task.name] = "it is a placeholder, which a person must write"
+                if not self._drafts:
+                    skipped[task.name] = "it is a placeholder, which a person or --draft must state"
             elif task.name in uncheckable:
                 skipped[task.name] = uncheckable[task.name]
         skipped |= self._held_up_by_questions({task.name for task in tasks})
@@ -142,7 +143,11 @@ class Agenda:
     def is_worth_a_bare_submit(self, task: Task) -> bool:
         """Never while a word waits, as that would pass for acted on."""
         is_new = self._tried_at.get(task.name) != self.commit and not unheeded(self.map, task.name)
-        return is_new and task.reason in ("unstarted", "reopened") and task.name not in self.resting
+        is_free = task.name not in self.resting and not self.is_ticket(task.name)
+        return is_new and is_free and task.reason in ("unstarted", "reopened")
+
+    def is_ticket(self, name: str) -> bool:
+        return self.map.contracts[name].is_placeholder
 
     def carries(self, task: Task) -> bool:
         """Whether there is earlier work to carry over. Then a bare submit is worth a checkout of its own."""

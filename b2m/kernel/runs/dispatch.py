@@ -106,6 +106,8 @@ class Dispatch:
 
     def _job(self, task: Task, agent: str) -> Job | None:
         name, agenda, left = task.name, self._agenda, self._unfinished(task)
+        if left and left.job.drafts != agenda.is_ticket(name):
+            left = None  # A person has stated it meanwhile.
         exit = left.exit if left else None
         calls = 0 if exit else self._allowance(name)
         try_bare = not left and agenda.is_worth_a_bare_submit(task) and (calls > 0 or agenda.carries(task))
@@ -120,6 +122,7 @@ class Dispatch:
             base=left.job.base if left and exit else agenda.commit,
             branch=left.job.branch if left and left.shares_branch else attempt_branch(name, id),
             created=self._decisions.now,
+            drafts=agenda.is_ticket(name),
             try_bare=try_bare,
             agent=left.job.agent if left and exit else agent,
             calls=calls,

@@ -30,6 +30,8 @@ class Limits(Struct, frozen=True, kw_only=True):
     patience: float = 6 * 3600
     allow_revise: bool = False
     read_turn: bool = False
+    draft: bool = False
+    trust_drafts: bool = False
 
 
 class Exit(Struct, frozen=True):
@@ -68,7 +70,8 @@ class Conversation(Struct, frozen=True):
 
 
 class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One attempt at a contract, from the commit `base`. Its work is kept on `branch`.
+    """One attempt at a contract, from the commit `base`. Its work is kept on `branch`. If it `drafts`, it states a
+    ticket, and builds nothing.
 
     With `try_bare` a bare submit comes first. Then `agent` may be called `calls` times: twice allows a reading turn.
 
@@ -84,6 +87,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     base: str
     branch: str
     created: float
+    drafts: bool = False
     try_bare: bool = False
     agent: str = UNNAMED
     calls: int = 0
@@ -103,9 +107,13 @@ class _Result(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="
 
 
 class Ready(_Result, frozen=True, kw_only=True, tag="ready"):
-    """The commit is for the merge queue. If it `gives_up`, all that it adds is the agent's own dead end."""
+    """The commit is for the merge queue. If it `gives_up`, all that it adds is the agent's own dead end.
+
+    If it `states` a ticket, it is a draft that has been checked and trusted.
+    """
 
     gives_up: bool = False
+    states: bool = False
 
 
 class Rejected(_Result, frozen=True, kw_only=True, tag="rejected"):

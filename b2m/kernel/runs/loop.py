@@ -81,7 +81,7 @@ class Loop:
         self._run = run
         self._decisions = Decisions(run)
         self.ledger = self._decisions.ledger
-        self.agenda = Agenda(under, run.limits.attempts)
+        self.agenda = Agenda(under, run.limits.attempts, run.limits.draft or run.limits.trust_drafts)
         self.wake_at: float | None = None
         self._roster = Roster(run.agents, run.limits.patience)
         self._rests = Rests()
@@ -291,7 +291,7 @@ class Loop:
             case Ready(gives_up=True):
                 self._landings.append((entry, "gave-up", result.detail))
             case Ready():
-                if entry.paid:
+                if entry.paid and not entry.job.drafts:
                     agenda.paid_work_landed(name, entry.job.id)
                 own = sorted(agenda.map.with_dependents([name]).intersection(closed))
                 parts = [part for part in agenda.map.imports.get(name, ()) if part in agenda.open]
@@ -338,7 +338,7 @@ class Loop:
 
     def _hold(self, name: str, why: str, branch: str) -> None:
         self.agenda.resting[name] = "its attempt waits for a person"
-        self._needs.add(needs.review(self._run, name, why, branch))
+        self._needs.add(needs.review(name, why, branch))
 
     def _give_up(self, entry: Entry, why: str) -> None:
         name = entry.job.contract

@@ -37,8 +37,8 @@ class Needs:
                 decisions.add(events.Needed(need, time=decisions.now))
 
 
-def review(run: RunStarted, contract: str, why: str, branch: str) -> Need:
-    return Need(contract, "review", why, branch, _command(run, "land", branch, "--allow-amendments"))
+def review(contract: str, why: str, branch: str) -> Need:
+    return Need(contract, "review", why, branch, shlex.join(["b2m", "review", contract]))
 
 
 def low_score(run: RunStarted, contract: str, why: str, branch: str) -> Need:

@@ -38,15 +38,19 @@ from b2m.ops.verify import excuse, verification
 
 
 class Policy(Struct, frozen=True):
-    """`by_agents` says that the change is known to be the work of agents, as in a run."""
+    """`by_agents` says that the change is known to be the work of agents, as in a run.
+
+    `trusts_drafts` says that it only states tickets, and that a person has agreed to that beforehand.
+    """
 
     allow_amendments: bool = False
     by_agents: bool = False
+    trusts_drafts: bool = False
 
     @property
     def is_unseen(self) -> bool:
         """Whether it is agents' work to which no person has consented."""
-        return self.by_agents and not self.allow_amendments
+        return self.by_agents and not (self.allow_amendments or self.trusts_drafts)
 
 
 class Accepted(Struct, frozen=True):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from b2m.host.cache.suites import SuiteMemory
 from b2m.host.checkouts.branch import Branch
@@ -114,30 +114,32 @@ class Queue:
             self.verified = Verified(tip, project.map, standing)
         return self.verified
 
-    def land(self, candidates: Sequence[Candidate]) -> list[Landing]:
+    def land(self, candidates: Sequence[Candidate], are_drafts: bool = False) -> list[Landing]:
         """Check the candidates as one batch. All that merge cleanly share its verdict.
 
-        A person is told at once of files in the way. A run has the change checked first.
+        A person is told at once of files in the way. A run has the change checked first. If they `are_drafts`, a
+        person has trusted them to state tickets.
         """
+        policy = structs.replace(self._policy, trusts_drafts=are_drafts)
         with self._branch.turn():
             for _ in range(_MOST_TRIES):
                 tip = self.verify_tip().commit if self._unattended else self._branch.tip()
                 head, conflicts = self._merge(tip, candidates)
                 if not self._unattended:
                     self._branch.check_the_way(tip, head)
-                if landing := self._try(tip, head):
+                if landing := self._try(tip, head, policy):
                     break
             else:
                 raise Refusal(f'"{self._branch.name}" moved {_MOST_TRIES} times during the checks.', "Try again.")
         return [self._conflict(tip, files) if files else landing for files in conflicts]
 
-    def _try(self, tip: str, head: str) -> Landing | None:
+    def _try(self, tip: str, head: str, policy: Policy) -> Landing | None:
         """Move the branch to `head` if the gatekeeper agrees. None means that it has moved meanwhile."""
         name = self._branch.name
         if head == tip:
             return Landing(True, name, tip, [], [], [], already=True)
         known = self.verified.standing if self.verified and self.verified.commit == tip else None
-        decision = decide(self._scratch, Baseline(tip, known, self.suites), head, self._policy, self._judged)
+        decision = decide(self._scratch, Baseline(tip, known, self.suites), head, policy, self._judged)
         if isinstance(decision, Rejected):
             return Landing(
                 False,

@@ -12,13 +12,15 @@ from b2m.host.agents.journal import attempt_folder
 from b2m.host.checkouts.workspace import Workspace, workspace
 from b2m.host.clones.keeping import SUBMODULE_WORK, Unsaved
 from b2m.host.project.project import Project
+from b2m.kernel.agents import drafts
 from b2m.kernel.messages.failures import failure_of
 from b2m.kernel.programs.presets import Profile
 from b2m.kernel.runs import events
 from b2m.kernel.runs.jobs import Exit, Fault, Job, Limits, Rejected, Result, rejection
-from b2m.ops.frame import frame
+from b2m.ops.frame import frame, skills
 from b2m.ops.runner import prompts
 from b2m.ops.runner.appraisal import appraise, bare_submit, is_stray
+from b2m.ops.runner.drafts import appraise_draft, private_folder
 from b2m.ops.runner.questions import drop_question, question_in
 
 
@@ -74,7 +76,8 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
     if not commit:
         return _without_work(crew, exit, space, logs)
     unchanged = space.tree_of(commit) == before
-    result = appraise(space, job, commit, crew.limits.allow_revise)
+    drafted = appraise_draft(space, job, commit, crew.limits.trust_drafts) if job.drafts else None
+    result = drafted or appraise(space, job, commit, crew.limits.allow_revise)
     if not isinstance(result, Rejected) or result.outcome == "gave-up":
         return result
     if not exit.is_crash:
@@ -87,6 +90,8 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
 def _call(crew: Crew, job: Job, space: Workspace, logs: Path, notes: list[str]) -> Exit:
     project = space.project()
     agent = Agent(crew.agents[job.agent], crew.limits.agent_timeout, project, job, logs, crew.tell)
+    if job.drafts:
+        return _draft(crew, job, project, agent, notes)
     others = set(crew.building.copy().values()) - {job.contract}
     notes = [*notes, *prompts.others_at_work(project.map, others)]
     framed, exit = frame(project, name=job.contract), None
@@ -95,6 +100,17 @@ def _call(crew: Crew, job: Job, space: Workspace, logs: Path, notes: list[str]) 
         notes = [*prompts.readings(space.project(), answer), *notes]
     if not (exit and exit.is_turned_away):
         exit, _ = agent.turn("work", prompts.for_work(framed.text, notes), job.conversation)
+    crew.tell(events.Returned(job.id, exit, time=time.time()))
+    return exit
+
+
+def _draft(crew: Crew, job: Job, project: Project, agent: Agent, notes: list[str]) -> Exit:
+    ticket = project.map.contract(job.contract)
+    if folder := None if ticket.holdout else private_folder(crew.project, job):
+        folder.mkdir(parents=True, exist_ok=True)
+        agent.lend(folder)
+    prompt = drafts.brief(project.followed_map, ticket, skills(project, ticket), folder is not None)
+    exit, _ = agent.turn("draft", "\n".join([prompt, *notes]), job.conversation)
     crew.tell(events.Returned(job.id, exit, time=time.time()))
     return exit
 

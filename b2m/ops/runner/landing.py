@@ -96,13 +96,14 @@ class Lander:
                     return new
 
     def check(self, batch: Sequence[Item]) -> None:
-        """Dead ends and questions go first and apart, as they need no check."""
+        """Dead ends and questions go first, as they need no check. Drafts go apart, as no other work may state one."""
         error = None
         try:
             self._rejoin()
             self._follow(self._queue.verify_tip())
             self._land([item for item in batch if _brings_no_work(item[1])])
-            self._land([item for item in batch if not _brings_no_work(item[1])])
+            self._land([item for item in batch if _is_draft(item[1])])
+            self._land([item for item in batch if not (_brings_no_work(item[1]) or _is_draft(item[1]))])
         except Exception as fault:
             error = "\n".join(failure_of(fault).errors)
         self._tell(events.CheckEnded(error, time=time.time()))
@@ -112,7 +113,7 @@ class Lander:
         if not batch:
             return
         try:
-            landings = self._queue.land([self._candidate(*item) for item in batch])
+            landings = self._queue.land([self._candidate(*item) for item in batch], _is_draft(batch[0][1]))
         except Unguarded:
             raise
         except Exception as fault:
@@ -177,6 +178,10 @@ class Lander:
 
 def _brings_no_work(result: Result) -> bool:
     return isinstance(result, Rejected | Asks) or (isinstance(result, Ready) and result.gives_up)
+
+
+def _is_draft(result: Result) -> bool:
+    return isinstance(result, Ready) and result.states
 
 
 def _news(job: Job, result: Result, landing: Landing) -> events.Event:

@@ -1,0 +1,170 @@
+"""`b2m review`: what runs have held for a person, and that person's answer."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from operator import attrgetter
+
+from msgspec import structs
+
+from b2m.host.agents import recovery
+from b2m.host.checkouts.branch import Branch
+from b2m.host.checkouts.scratch import scratch_checkout
+from b2m.host.clones.commits import set_branch
+from b2m.host.git.repository import GitFailed, Repository
+from b2m.host.project import holdout
+from b2m.host.project.base import main_branch
+from b2m.host.project.confinement import sandboxing
+from b2m.host.project.environment import refuse_reentry
+from b2m.host.project.project import Project, Where
+from b2m.kernel.agents import drafts
+from b2m.kernel.agents.outcomes import Landing
+from b2m.kernel.agents.review import MAX_SHOWN_BYTES, Held, Review
+from b2m.kernel.gates.holdout import named_paths
+from b2m.kernel.messages.errors import NotFound, Refusal, listed
+from b2m.kernel.messages.quoting import clipped, inline
+from b2m.kernel.records import codec
+from b2m.kernel.records.paths import LOG, contract_path
+from b2m.kernel.records.types import AGENT, Contract
+from b2m.ops.merge_queue.gatekeeper import Policy
+from b2m.ops.merge_queue.land import Candidate, Queue
+from b2m.ops.shared.drafting import require_reason
+from b2m.ops.tell import word_files
+
+
+def review(
+    dir: Where = None,
+    *,
+    names: Sequence[str] = (),
+    accept: bool = False,
+    reject: str | None = None,
+    sandbox: bool | None = None,
+) -> Review:
+    """Show the held work of some contracts, or of all. With `accept` land it, and with `reject` drop it and say why."""
+    if AGENT in os.environ:
+        raise Refusal("An agent cannot review. That is a person's call.")
+    if reject is not None and (accept or not names):
+        raise Refusal("A rejection is of the contracts that it names, and goes with no acceptance.", "Name them.")
+    project = Project.open(dir)
+    held = list(_held(project))
+    if absent := [name for name in names if name not in {each.contract for each in held}]:
+        rest = f"These are: {listed(each.contract for each in held)}." if held else ""
+        raise NotFound(f"No work on {listed(absent)} is held for review.", rest)
+    held = [each for each in held if each.contract in names or not names]
+    if not accept and reject is None:
+        return Review(held)
+    refuse_reentry(project)
+    answered = list(_answer(sandboxing(project, sandbox), held, reject if reject is None else require_reason(reject)))
+    settled = [each.contract for each, landing in answered if landing.landed]
+    return Review(
+        held=[each for each, landing in answered if not landing.landed],
+        accepted=settled if accept else [],
+        rejected=[] if accept else settled,
+        closed=sorted({name for _, landing in answered for name in landing.closed}),
+        warnings=list(dict.fromkeys(warning for _, landing in answered for warning in landing.warnings)),
+        errors=[f"{each.contract}: {error}" for each, landing in answered for error in _errors(each, landing)],
+    )
+
+
+def _errors(held: Held, landing: Landing) -> list[str]:
+    if landing.conflicts:
+        remedy = "Reject it, and the next attempt starts from there."
+        return [f'It conflicts with "{held.onto}" in {listed(landing.conflicts)}. {remedy}']
+    return landing.errors
+
+
+def _answer(project: Project, held: list[Held], objection: str | None) -> Iterator[tuple[Held, Landing]]:
+    """A branch is deleted only once the answer to it has landed, so a kill loses neither."""
+    repository = project.require_repository()
+    with scratch_checkout(project) as scratch:
+        for onto, group in groupby(held, attrgetter("onto")):
+            branch, batch = Branch(project, onto), list(group)
+            if objection is None:
+                candidates = [Candidate(each.contract, each.commit) for each in batch]
+            else:
+                tip = scratch.at(branch.tip())
+                candidates = [_rejection(tip, each, objection) for each in batch]
+            queue = Queue(scratch, branch, Policy(allow_amendments=True))
+            landings = queue.land(candidates)
+            if len(batch) > 1 and not any(landing.landed for landing in landings):
+                landings = [queue.land([candidate])[0] for candidate in candidates]
+            for each, landing in zip(batch, landings, strict=True):
+                if landing.landed:
+                    set_branch(repository, each.branch, None)
+                yield each, landing
+
+
+def _rejection(tip: Project, held: Held, objection: str) -> Candidate:
+    name = tip.map.live_version(held.contract) or held.contract
+    files = word_files(tip, name, f"An earlier {held.kind} was turned down: {objection}")
+    return Candidate(f"Turn down the {held.kind} of {held.contract}", records=files)
+
+
+def _held(project: Project) -> Iterator[Held]:
+    repository = project.require_repository()
+    for hold in recovery.holds(repository, main_branch(repository, project.records.settings.main)):
+        name, commit = hold.trial.contract, hold.commit
+        base = repository.ask("merge-base", f"refs/heads/{hold.onto}", commit) or f"{commit}^"
+        plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--unified=3", base, commit, "--")
+        diff = repository.run("diff", *plain).decode(errors="replace")
+        ticket = _contract(repository, base, name)
+        held = Held(
+            contract=name,
+            kind="amendment",
+            title=ticket.title if ticket else "",
+            reason=hold.trial.detail,
+            branch=str(hold.trial.branch),
+            commit=commit,
+            onto=hold.onto,
+            diff=clipped(diff, MAX_SHOWN_BYTES),
+        )
+        # A draft is shown without its diff, so it is one only if all else that it does is to add files.
+        edited = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a", base, commit)
+        is_draft = edited == [repository.prefix + contract_path(name)]
+        if is_draft and ticket and ticket.is_placeholder and (stated := _contract(repository, commit, name)):
+            yield _draft(project, held, base, ticket, stated)
+        elif retired := _new_lines(repository, base, commit):
+            yield structs.replace(held, kind="revision", reason="\n".join([held.reason, *retired]))
+        else:
+            yield held
+
+
+def _draft(project: Project, held: Held, base: str, ticket: Contract, stated: Contract) -> Held:
+    repository, top = project.require_repository(), holdout.folder_for(project)
+    added = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", base, held.commit)
+    paths = [path.removeprefix(repository.prefix) for path in added]
+    private = {path: top / path for path in named_paths(stated.holdout or "") if top and (top / path).is_file()}
+    return structs.replace(
+        held,
+        kind="draft",
+        ticket=drafts.ticket_text(ticket),
+        statement={name: value for name, value in codec.fields_of(stated).items() if name in drafts.STATED and value},
+        gate={path: _shown(_file(repository, held.commit, path)) for path in paths},
+        held_out={path: _shown(file.read_bytes()) for path, file in private.items()},
+        read_back=repository.ask("log", "-1", "--no-show-signature", "--format=%b", held.commit) or None,
+    )
+
+
+def _new_lines(repository: Repository, base: str, commit: str) -> list[str]:
+    """What a change adds to the log of deprecations, each line with its reason."""
+    old, new = (_shown(_file(repository, each, LOG), most=None).splitlines() for each in (base, commit))
+    return [inline(line) for line in new if line not in old and not line.startswith("#") and line.strip()]
+
+
+def _contract(repository: Repository, commit: str, name: str) -> Contract | None:
+    with suppress(codec.Malformed, Refusal):  # The diff shows what is wrong with it.
+        return codec.build(Contract, codec.parse_json(_file(repository, commit, contract_path(name))), name)
+    return None
+
+
+def _file(repository: Repository, commit: str, path: str) -> bytes:
+    try:
+        return repository.run("cat-file", "blob", f"{commit}:{repository.prefix}{path}")
+    except GitFailed:
+        return b""  # That commit has no such file.
+
+
+def _shown(data: bytes, most: int | None = MAX_SHOWN_BYTES) -> str:
+    text = data.decode("utf-8-sig", errors="replace")
+    return text if most is None else clipped(text, most)
