@@ -25,7 +25,7 @@ def test_a_new_project_is_green_with_its_root_open(box):
     assert list(box.frontier()) == ["my-cafe"]
     assert box.record("contracts/my-cafe.json")["interface"].startswith("TODO")
     assert box.git("check-attr", "merge", "laws/deprecations.log").endswith("union")
-    assert settings(box) == {}
+    assert settings(box) == {"additions": True}
 
 
 def test_agents_get_the_protocol_that_b2m_itself_follows(box):
@@ -131,14 +131,14 @@ def test_outside_git_it_works_and_says_how_to_get_history(box):
 def test_an_unusual_main_branch_is_written_down(box):
     box.git("switch", "--create", "trunk")
     box.run("init")
-    assert (settings(box), pushes(box)) == ({"main": "trunk"}, ["trunk"])
+    assert (settings(box), pushes(box)) == ({"main": "trunk", "additions": True}, ["trunk"])
 
 
 def test_a_side_branch_is_not_taken_for_the_main_one(box):
     box.commit()
     box.branch("adopt-b2m")
     box.run("init")
-    assert (settings(box), pushes(box)) == ({}, ["main"])
+    assert (settings(box), pushes(box)) == ({"additions": True}, ["main"])
     box.run("check-immutability")
 
 
