@@ -76,8 +76,9 @@ def test_a_draft_is_a_red_gate_and_nothing_else(ticket, draft, fields, cause):
 def test_a_trusted_draft_lands_and_no_implementer_sees_its_held_out_tests(ticket):
     (private := ticket.home / "private").mkdir()
     draft = f"""{GATE}; echo 'grep -qx secret-case src/greet' > "$B2M_HOLDOUT/more.sh" """
-    work = 'mkdir -p src; echo "good$B2M_HOLDOUT" > src/greet; grep -q "Dead end" "$B2M_FRAME" && echo secret-case >> src/greet'
-    options = agent(ticket, draft, f"{work}; true", holdout='sh "$B2M_HOLDOUT/more.sh"')
+    work = """mkdir -p src; echo "good$B2M_HOLDOUT" > src/greet
+        if grep -q 'Dead end' "$B2M_FRAME"; then echo secret-case >> src/greet; fi"""
+    options = agent(ticket, draft, work, holdout='sh "$B2M_HOLDOUT/more.sh"')
     report = ticket.data("run", "--draft", "--trust-drafts", *options, env={"B2M_HOLDOUT": private})
     assert (report["closed"], report["dead_ends"], report["usage"]["calls"]) == (["greet"], 1, 3)
     assert "secret-case" not in (ticket.home / "work.prompt").read_text()

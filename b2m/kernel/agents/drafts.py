@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
+from b2m.kernel.map.messages import history
 from b2m.kernel.agents import context
 from b2m.kernel.agents.frame import BUDGET, MAX_SKILL_BYTES
 from b2m.kernel.gates.gate_files import gate_files
@@ -16,7 +17,7 @@ from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.messages.quoting import clipped, fenced, inline, quoted
 from b2m.kernel.records.codec import Fields
 from b2m.kernel.records.paths import contract_path
-from b2m.kernel.records.types import FROZEN_FIELDS, HOLDOUT, Contract
+from b2m.kernel.records.types import FROZEN_FIELDS, HOLDOUT, Contract, Word
 
 # The fields that a draft gives. The rest are the ticket's, and stay as they are.
 STATED = (*(name for name in FROZEN_FIELDS if name != "name"), "timeout", "exclusive")
@@ -29,6 +30,7 @@ DEMANDS_SCHEMA = {
     "additionalProperties": False,
 }
 _MOST_DEMANDS_BYTES = 4000
+_MOST_MESSAGES = 10
 _IN_PRIVATE = re.compile(rf"(\${HOLDOUT}\b|\$\{{{HOLDOUT}\}})(/{PRIVATE}/[\w.-]+)?")
 
 _TASK = """\
@@ -41,8 +43,9 @@ will then build it from your statement alone.
 2. Write a gate in a new file, in the style of those tests. It must fail today for want of the work, and pass once the
    work is right, however that is done. Test all that the ticket asks, at its edges too, and nothing more.
 3. In {path}, set `interface` to what must be true, with the name of each function or flag that the gate uses. Set
-   `acceptance` to the command that runs just your gate{report}. Set `criteria` to a list of sentences about what no test
-   can show, such as docs. If the gate needs further new files, list all its files under `gate`.
+   `acceptance` to the command that runs just your gate, and writes a JUnit report to "$B2M_REPORT" if the runner can.
+   Set `criteria` to a list of sentences about what no test can show, such as docs. If the gate needs further new
+   files, list all its files under `gate`.
 4. Run {verify}, and see that it fails for the right reason.
 
 Change nothing else, and leave no other file behind: such a draft is refused."""
@@ -67,16 +70,17 @@ def brief(map_: Map, ticket: Contract, skills: Mapping[str, str | None], holds_o
 
 def _brief(map_: Map, ticket: Contract, skills: Mapping[str, str | None], holds_out: bool) -> Iterator[str]:
     name = ticket.name
+    for message in history(map_, name)[-_MOST_MESSAGES:]:
+        who = "A person says" if isinstance(message.record, Word) else "An agent asked"
+        yield f"{who}:\n\n{quoted(clipped(message.record.text, BUDGET))}"
     yield f"## The ticket `{name}`\n\n{quoted(ticket_text(ticket))}"
     if passages := [*context.surroundings(map_, ticket), *context.earlier_attempts(map_, name, ())]:
         yield from ("## Context", *context.fitted(passages, BUDGET))
     for path, text in skills.items():
         if text is not None:
             yield f"Follow the skill {inline(path)}:\n\n{fenced(clipped(text, MAX_SKILL_BYTES))}"
-    suite = map_.settings.suite
-    report = ', and writes a JUnit report to "$B2M_REPORT" if the runner can'
-    yield _TASK.format(path=contract_path(name), report=report, verify=command("verify", name))
-    if suite:
+    yield _TASK.format(path=contract_path(name), verify=command("verify", name))
+    if suite := map_.settings.suite:
         yield f"The project runs its own tests with `{inline(suite.command)}`."
     if holds_out:
         yield _HELD_OUT
