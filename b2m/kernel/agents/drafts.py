@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from b2m.kernel.map.messages import history
 from b2m.kernel.agents import context
 from b2m.kernel.agents.frame import BUDGET, MAX_SKILL_BYTES
 from b2m.kernel.gates.gate_files import gate_files
@@ -13,6 +12,7 @@ from b2m.kernel.guard.diff import Diff
 from b2m.kernel.judging.answers import json_object
 from b2m.kernel.judging.judgement import MAX_WORK_BYTES, work_text
 from b2m.kernel.map.map import Map
+from b2m.kernel.map.messages import history
 from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.messages.quoting import clipped, fenced, inline, quoted
 from b2m.kernel.records.codec import Fields
