@@ -5,19 +5,18 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from b2m.kernel.agents import context
+from b2m.kernel.agents import context, words
 from b2m.kernel.agents.frame import BUDGET, MAX_SKILL_BYTES
 from b2m.kernel.gates.gate_files import gate_files
 from b2m.kernel.guard.diff import Diff
 from b2m.kernel.judging.answers import json_object
 from b2m.kernel.judging.judgement import MAX_WORK_BYTES, work_text
 from b2m.kernel.map.map import Map
-from b2m.kernel.map.messages import history
 from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.messages.quoting import clipped, fenced, inline, quoted
 from b2m.kernel.records.codec import Fields
 from b2m.kernel.records.paths import contract_path
-from b2m.kernel.records.types import FROZEN_FIELDS, HOLDOUT, Contract, Word
+from b2m.kernel.records.types import FROZEN_FIELDS, HOLDOUT, Contract
 
 # The fields that a draft gives. The rest are the ticket's, and stay as they are.
 STATED = (*(name for name in FROZEN_FIELDS if name != "name"), "timeout", "exclusive")
@@ -30,7 +29,6 @@ DEMANDS_SCHEMA = {
     "additionalProperties": False,
 }
 _MOST_DEMANDS_BYTES = 4000
-_MOST_MESSAGES = 10
 _IN_PRIVATE = re.compile(rf"(\${HOLDOUT}\b|\$\{{{HOLDOUT}\}})(/{PRIVATE}/[\w.-]+)?")
 
 _TASK = """\
@@ -70,9 +68,7 @@ def brief(map_: Map, ticket: Contract, skills: Mapping[str, str | None], holds_o
 
 def _brief(map_: Map, ticket: Contract, skills: Mapping[str, str | None], holds_out: bool) -> Iterator[str]:
     name = ticket.name
-    for message in history(map_, name)[-_MOST_MESSAGES:]:
-        who = "A person says" if isinstance(message.record, Word) else "An agent asked"
-        yield f"{who}:\n\n{quoted(clipped(message.record.text, BUDGET))}"
+    yield from words.persons_words(map_, name)
     yield f"## The ticket `{name}`\n\n{quoted(ticket_text(ticket))}"
     if passages := [*context.surroundings(map_, ticket), *context.earlier_attempts(map_, name, ())]:
         yield from ("## Context", *context.fitted(passages, BUDGET))

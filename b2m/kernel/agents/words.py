@@ -33,7 +33,7 @@ def persons_words(map_: Map, name: str) -> Iterator[str]:
             " that they describe, and no other. The Constraints still hold."
         )
     elif new:
-        yield "Follow the person, and where their words differ, the last. The Constraints still hold."
+        yield "Follow the person, and where their words differ, the last. The rules below still hold."
 
 
 def offer_of_a_question(name: str) -> str:

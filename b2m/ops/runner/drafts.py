@@ -32,11 +32,11 @@ def private_folder(source: Project, job: Job) -> Path | None:
 
 
 def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Result | None:
-    """None if the agent gave up or has a question, which is then taken as in any attempt."""
+    """None if the agent gave up, which is then taken as in any attempt."""
     scratch, name, path = space.scratch, job.contract, contract_path(job.contract)
     project = scratch.ready(commit)
     diff = diff_since(project, job.base, within=commit)
-    if any(diff.changed("dead-end", "question")):
+    if any(diff.changed("dead-end")):
         return None
     if errors := project.errors() or list(drafts.faults(diff, name)):
         return rejection(errors, commit)

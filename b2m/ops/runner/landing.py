@@ -96,7 +96,7 @@ class Lander:
                     return new
 
     def check(self, batch: Sequence[Item]) -> None:
-        """Dead ends and questions go first, as they need no check. Drafts go apart, as no other work may state one."""
+        """Dead ends and questions go first, as they need no check. Drafts go apart, as they have other rules."""
         error = None
         try:
             self._rejoin()
