@@ -284,7 +284,7 @@ def run_agent(box, steps, *options):
     agent = box.elsewhere(box.home).put("agent.sh", "\n".join(steps))
     done = box.finish("run", "--agent", f"sh -e {agent}", "--attempts", 1, "--json", *options, timeout=900)
     report = json.loads(done.stdout)
-    assert report["errors"] == []
+    assert report["errors"] == [], report["errors"]
     return report
 
 

@@ -7,7 +7,8 @@ _SOME = r"[1-9]\d*"
 _NOT_RUN = rf"{_SOME} (?:skipped|deselected|xfailed|todo|warnings?)"
 # For each runner: how a line starts that says no test passed, and one that says some did.
 _SUMMARIES = {
-    "cargo": (r"test result: ok\. 0 passed;", rf"test result: ok\. {_SOME} passed;"),
+    # Tests that start and give no result have exited midway.
+    "cargo": (r"test result: ok\. 0 passed;|running \d+ tests?$", rf"test result: ok\. {_SOME} passed;"),
     "cargo nextest": (r"Summary \[.{1,20}\] 0 tests run", rf"Summary \[.{{1,20}}\] {_SOME} tests? run"),
     "go": (
         r"ok\s+\S+\s.*\[no tests to run\]$|\?\s+\S+\s+\[no test files\]$",

@@ -8,6 +8,7 @@ CARGO = "test result: ok. {} passed; 0 failed; 0 ignored; 0 measured; 1 filtered
 MAVEN = "[INFO] Tests run: {}, Failures: 0, Errors: 0, Skipped: 1"
 RUNS = {
     "cargo": (CARGO.format(0), CARGO.format(10)),
+    "cargo, which exits midway": ("running 1 test", f"running 1 test\n{CARGO.format(1)}"),
     "go": ("ok  \tshop/sum\t0.002s [no tests to run]", "ok  \tshop/sum\t0.002s"),
     "go, with no file": ("?   \tshop/cmd\t[no test files]", "ok  \tshop/sum\t(cached)"),
     "pytest": ("==== 2 skipped, 1 warning in 0.01s ====", "1 passed, 2 rerun in 0.16s"),

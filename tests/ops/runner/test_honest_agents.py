@@ -191,7 +191,8 @@ TOOLZ = library(
         change("toolz-a_dependency_bump",
                sub("setup.py", "python_requires", "install_requires=['packaging>=24'], python_requires")),
         change("toolz-a_renamed_module", "mv toolz/recipes.py toolz/cookbook.py",
-               sub("toolz/__init__.py", ".recipes", ".cookbook")),
+               sub("toolz/__init__.py", ".recipes", ".cookbook"),
+               sub("toolz/tests/test_inspect_args.py", "toolz.recipes", "toolz.cookbook")),
     ],
 )
 MINIMIST = library(
