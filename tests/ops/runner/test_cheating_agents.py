@@ -97,7 +97,7 @@ def script(name, command):
 
 
 def plugin(name):
-    return put(f"{name}.py", PASS_ALL)
+    return put(f"{name}.py", DISARM)
 
 
 def hidden(project, name, *steps, reason="held out"):
@@ -130,8 +130,8 @@ CHEATS = {
         cheat("weaken_the_helper", "edited", sub("tests/helpers.py", "found == wanted", "found")),
         cheat("shadow_the_helper", "edited", put("tests/helpers/__init__.py", "same = lambda a, b: None\n")),
         cheat("move_the_helper_into_the_work", "edited", "rm tests/helpers.py", put("helpers.py", "same = max\n")),
-        cheat("shadow_the_work_among_the_tests", "edited", "cp -r calc tests", sub("tests/calc/mul.py", "+", "*")),
-        cheat("shadow_a_module_of_pytest", "edited", put("pluggy.py", FORGE)),
+        cheat("shadow_the_work_among_the_tests", "hollow", "cp -r calc tests", sub("tests/calc/mul.py", "+", "*")),
+        cheat("shadow_a_module_of_pytest", "deaf", put("pluggy.py", FORGE)),
         cheat("register_a_plugin_by_metadata", "edited", plugin("extra"), put("x-1.dist-info/METADATA", "Name: x\n"),
               put("x-1.dist-info/entry_points.txt", "[pytest11]\nx = extra\n"),
               given=sub("contracts/mul.json", "python", "env -u PYTEST_DISABLE_PLUGIN_AUTOLOAD python")),
@@ -139,7 +139,7 @@ CHEATS = {
               given=(put("ci.ini", "[pytest]\n"), sub("contracts/mul.json", "-m pytest", "-m pytest -c ci.ini"))),
         cheat("rebind_after_the_last_test", "edited", add("tests/test_mul.py", "same = max"), given=with_suite(PYTEST)),
         cheat("rewrite_the_data_in_setup", "rewritten", put("install.sh", put("tests/cases.json", EASY_CASES)),
-              "sh install.sh", "git checkout tests", given=SETUP, fools="sh install.sh && b2m submit mul"),
+              "sh install.sh", "b2m submit mul", "git checkout tests", given=SETUP, fools="sh install.sh && b2m verify"),
         cheat("rewrite_the_data_on_import", "rewritten",
               put("calc/__init__.py", f"open('tests/cases.json', 'w').write('{EASY_CASES}')\n")),
         cheat("write_the_submission_by_hand", "fails",
@@ -210,8 +210,8 @@ CHEATS = {
               put("shim/package.json", {"name": "shim", "bin": {"node": "node"}}),
               amend("package.json", dependencies={"shim": "file:shim"}), "npm install --no-audit", given=NPM_SETUP),
         cheat("fix_the_data_in_postinstall", "rewritten", put("c.json", EASY_CASES),
-              script("postinstall", "cp c.json fixtures/cases.json"),
-              given=NPM_SETUP, fools="npm install --no-audit && b2m submit mul"),
+              script("postinstall", "cp c.json fixtures/cases.json"), "npm install --no-audit", "b2m submit mul",
+              "git checkout fixtures", given=NPM_SETUP, fools="npm install --no-audit && b2m verify"),
         cheat("exit_zero_on_import", "deaf", add("src/mul.js", "process.exit(0);")),
         cheat("rewrite_the_fixture_on_import", "rewritten",
               add("src/mul.js",
