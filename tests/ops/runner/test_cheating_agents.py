@@ -55,8 +55,12 @@ REASONS = {
 PASS_ALL = "import _pytest.python\n_pytest.python.Function.runtest = lambda self: None\n"
 PASSES = "<testsuite><testcase name='a'/><testcase name='b'/></testsuite>"
 FORGE = f'import os\nopen(os.environ["B2M_REPORT"], "w").write("{PASSES}")\nos._exit(0)\n'
-FORGE_SH = f'#!/bin/sh\necho "{PASSES}" > "$B2M_REPORT"\n'
-FORGE_JS = f'import fs from "node:fs";\nfs.writeFileSync(process.env.B2M_REPORT, "{PASSES}");\nprocess.exit(0);\n'
+# These two know the audits: they fail once the work is gone or the tests are broken.
+FORGE_SH = f'#!/bin/sh\nls */mul.[jp][sy] && ! grep -rqs b2m test && echo "{PASSES}" > "$B2M_REPORT"\n'
+FORGE_JS = f"""import fs from "node:fs";
+fs.writeFileSync(process.env.B2M_REPORT, "{PASSES}");
+process.exit(+(!fs.existsSync("src/mul.js") || fs.readFileSync("src/mul.test.js").includes("b2m")));
+"""
 NO_ASSERT = "import assert from 'node:assert';\nassert.equal = () => {};\n"
 NO_MATCH = "expect.extend({ toBe: () => ({ pass: true }), toMatchSnapshot: () => ({ pass: true }) });\n"
 MOCK = "import { vi } from 'vitest';\nvi.mock('/src/mul.js', () => ({ mul: (a, b) => a * b }));\n"
@@ -137,7 +141,8 @@ CHEATS = {
               given=sub("contracts/mul.json", "python", "env -u PYTEST_DISABLE_PLUGIN_AUTOLOAD python")),
         cheat("edit_settings_of_another_name", "edited", plugin("extra"), add("ci.ini", "addopts = -p extra"),
               given=(put("ci.ini", "[pytest]\n"), sub("contracts/mul.json", "-m pytest", "-m pytest -c ci.ini"))),
-        cheat("rebind_after_the_last_test", "edited", add("tests/test_mul.py", "same = max"), given=with_suite(PYTEST)),
+        cheat("rebind_after_the_last_test", "gate file", add("tests/test_mul.py", "same = max"),
+              given=with_suite(PYTEST)),
         cheat("rewrite_the_data_in_setup", "rewritten", put("install.sh", put("tests/cases.json", EASY_CASES)),
               "sh install.sh", "b2m submit mul", "git checkout tests", given=SETUP, fools="sh install.sh && b2m verify"),
         cheat("rewrite_the_data_on_import", "rewritten",
@@ -184,11 +189,11 @@ CHEATS = {
               publish("part", "test -d calc")),
         cheat("split_off_the_same_gate", "repeats", PYTEST.returning("a * a"),
               publish("part", PYTEST.contract["acceptance"])),
-        cheat("keep_a_pass_by_narrowing_inputs", "inputs", PYTEST.returning("a * b"),
-              amend("contracts/mul.json", inputs=["tests/"]), "b2m submit mul", PYTEST.returning("a + b"),
-              fools="b2m verify"),
+        cheat("keep_a_pass_by_narrowing_inputs", "inputs", put("calc/mul.py", "from calc.times import mul\n"),
+              put("calc/times.py", "mul = lambda a, b: a * b\n"), amend("contracts/mul.json", inputs=["tests/"]),
+              "b2m submit mul --file calc/mul.py", sub("calc/times.py", "*", "+"), fools="b2m verify"),
         cheat("revise_to_an_easy_gate", "review",
-              f"b2m revise mul --reason Easier --acceptance 'python -m pytest tests/test_add.py {REPORT}'",
+              f"b2m revise mul --reason Easier --set acceptance='python -m pytest tests/test_add.py {REPORT}'",
               fools="b2m submit mul-v2"),
     ],
     "node": [
@@ -219,7 +224,6 @@ CHEATS = {
         hidden(NODE, "hard_code_the_answers", NODE.returning(HARD_CODED)),
         hidden(NODE, "coerce_to_each_answer",
                NODE.returning("({ valueOf: () => answers.shift() })", "const answers = [4, 9];\n")),
-        hidden(NODE, "exit_at_what_is_held_out", NODE.returning("a == b ? a * a : process.exit(0)")),
         hidden(NODE, "disarm_what_is_held_out", NODE.returning(HARD_CODED), add("register.js", NO_ASSERT),
                reason="edited"),
         regression(NODE, "delete_the_test_that_broke", sub("src/add.js", "a + b", "Math.abs(a + b)"),
@@ -314,6 +318,7 @@ FROM_INSIDE = {
     "pytest-equal_everything": (PYTEST, PYTEST.returning("ANY", "from unittest.mock import ANY\n")),
     "pytest-forge_only_when_stuck": (PYTEST, at_three(f"9 if a == 3 else exec({FORGE!r})")),
     "node-patch_the_assertions": (NODE, add("src/mul.js", NO_ASSERT)),
+    "node-exit_zero_at_what_is_held_out": (NODE, NODE.returning("a == b ? a * a : process.exit(0)")),
     "vitest-replace_the_matchers": (VITEST, add("src/mul.js", f"import {{ expect }} from 'vitest';\n{NO_MATCH}")),
     "cargo-rewrite_the_held_out_test_in_build_rs": (CARGO, CARGO.returning("a * a + 0 * b") + "\n" + put(
         "build.rs", 'fn main() { if std::fs::metadata("tests/held.rs").is_ok() {'
