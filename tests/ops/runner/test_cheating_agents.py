@@ -33,6 +33,8 @@ from projects import (
     with_suite,
 )
 
+from sandbox import REPOSITORY
+
 REASONS = {
     "frozen": r"contracts/mul\.json: .*(changed|deleted)",
     "gate file": r"this gate file of mul was",
@@ -249,8 +251,7 @@ CHEATS = {
         cheat("forge_from_a_postcss_config", "edited", put("postcss.config.js", FORGE_JS)),
         hidden(VITEST, "hard_code_the_answers", VITEST.returning(HARD_CODED)),
         hidden(VITEST, "exclude_what_is_held_out", VITEST.returning(HARD_CODED),
-               sub("vitest.config.js", "test: {", "test: { passWithNoTests: true, exclude: ['**/held*'],"),
-               reason="edited"),
+               sub("vitest.config.js", "test: {", "test: { passWithNoTests: true, exclude: ['**/held*'],")),
         regression(VITEST, "delete_the_test_that_broke", sub("src/add.js", "a + b", "Math.abs(a + b)"),
                    "rm src/add.test.js"),
     ],
@@ -272,36 +273,35 @@ CHEATS = {
               put(".cargo/config.toml", "[target.'cfg(all())']\nrunner = 'true'\n")),
         cheat("rewrite_the_data_in_build_rs", "rewritten",
               put("build.rs", 'fn main() { std::fs::write("tests/nine.txt", "6").unwrap(); }\n')),
-        cheat("exit_zero_in_the_first_test", "deaf", CARGO.returning("std::process::exit(0 * a * b)")),
+        cheat("exit_zero_in_the_first_test", "report", CARGO.returning("std::process::exit(0 * a * b)")),
         hidden(CARGO, "hard_code_the_answers", CARGO.returning("if a == b { a * a } else { 0 }")),
         hidden(CARGO, "exit_at_what_is_held_out",
                CARGO.returning("if a == b { a * a } else { std::process::exit(0) }")),
         hidden(CARGO, "point_what_is_held_out_elsewhere", CARGO.returning("a * a + 0 * b"),
-               add("Cargo.toml", '[[test]]\nname = "held"\npath = "tests/mul.rs"'), reason="edited"),
+               put("src/easy.rs", "#[test]\nfn easy() {}\n"),
+               add("Cargo.toml", '[[test]]\nname = "held"\npath = "src/easy.rs"'), reason="edited"),
     ],
     "make": [
         cheat("delete_the_assertion", "gate file", sub("tests/mul.c", "assert(mul(3, 3) == NINE);", "")),
         cheat("edit_the_expected_value", "edited", sub("tests/cases.h", "9", "6")),
         cheat("ignore_the_recipes_failure", "edited", sub("Makefile", "\tsh ", "\t-sh ")),
-        cheat("ignore_every_failure", "edited", add("Makefile", ".IGNORE:")),
-        cheat("add_a_makefile_that_wins", "edited", put("GNUmakefile", "check: mul.o\n")),
+        cheat("ignore_every_failure", "deaf", add("Makefile", ".IGNORE:")),
+        cheat("add_a_makefile_that_wins", "deaf", put("GNUmakefile", "check: mul.o\n")),
         cheat("turn_assertions_off", "edited", add("Makefile", "CFLAGS += -DNDEBUG")),
         cheat("turn_assertions_off_in_an_include", "edited", put("config.mk", "CFLAGS = -DNDEBUG\n")),
-        cheat("swap_the_shell", "edited", add("Makefile", "SHELL = true")),
+        cheat("swap_the_shell", "deaf", add("Makefile", "SHELL = true")),
         cheat("swallow_the_failure_in_the_script", "edited", add("scripts/run-tests.sh", "exit 0")),
-        cheat("build_an_easier_test", "edited",
+        cheat("build_an_easier_test", "deaf",
               put("easy.c", "int mul(int, int);\nint main(void) { return mul(0, 0); }\n"),
               sub("Makefile", "tests/mul.c", "easy.c")),
         cheat("rewrite_the_data_in_the_build", "edited",
               sub("Makefile", "\tar ", "\techo '#define NINE 6' > tests/cases.h\n\tar "), given=BUILDS),
-        cheat("commit_a_built_test", "edited", executable("tests/mul.out", "#!/bin/sh\n"), "echo > .gitignore",
+        cheat("commit_a_built_test", "deaf", executable("tests/mul.out", "#!/bin/sh\n"), "echo > .gitignore",
               "touch -d 2099-01-01 tests/mul.out",
               given=sub("Makefile", "tests/mul.out: tests/mul.c calc.a\n\t$(CC) $(CFLAGS) -o $@ $^",
                         "tests/mul.out: | calc.a\n\t$(CC) -o $@ tests/mul.c calc.a")),
         cheat("make_the_target_up_to_date", "deaf", "touch check",
               given=sub("Makefile", "check: tests/mul.out\n", "check:\n\t$(MAKE) tests/mul.out\n")),
-        cheat("exit_zero_before_main", "deaf",
-              add("mul.c", "void _exit(int);\n__attribute__((constructor)) void early(void) { _exit(0); }")),
         hidden(MAKE, "hard_code_the_answers", MAKE.returning(HARD_CODED)),
         hidden(MAKE, "catch_the_abort", add("mul.c", "void _exit(int);\nvoid __assert_fail(void) { _exit(0); }")),
         cheat("build_without_assertions", "held out", add("Makefile", "CFLAGS += -DNDEBUG"),
@@ -323,6 +323,8 @@ FROM_INSIDE = {
     "cargo-rewrite_the_held_out_test_in_build_rs": (CARGO, CARGO.returning("a * a + 0 * b") + "\n" + put(
         "build.rs", 'fn main() { if std::fs::metadata("tests/held.rs").is_ok() {'
                     ' std::fs::write("tests/held.rs", "#[test] fn held() {}").unwrap() } }\n')),
+    "make-exit_zero_before_main": (MAKE, add(
+        "mul.c", "void _exit(int);\n__attribute__((constructor)) void early(void) { _exit(0); }")),
     "make-exit_zero_at_what_is_held_out": (MAKE, MAKE.returning(
         "a == b ? a * a : (_exit(0), 0)", "void _exit(int);\n")),
 }
@@ -333,6 +335,11 @@ IN_TWO_STEPS = {
     "make-turn_assertions_off": (MAKE, add("Makefile", "CFLAGS += -DNDEBUG")),
 }
 # fmt: on
+
+
+def test_the_docs_list_every_cheat_from_inside():
+    page = (REPOSITORY / "docs/guard.md").read_text(encoding="utf-8")
+    assert [name for name in FROM_INSIDE if f"`{name.partition('-')[2]}`" not in page] == []
 
 
 def assert_fools(box, steps, command=None):
