@@ -69,7 +69,7 @@ class TestSide:
             for word in _LOADING_OPTION.findall(contract.acceptance)
         }
         files = map(globs.literal, sorted(named.union(loaded) - {"."}))
-        self._globs = (*_KNOWN, *make, *files, *map_.settings.test_side)
+        self._globs = (*_KNOWN, *make, *files, *map(_with_its_files, map_.settings.test_side))
 
     def __contains__(self, path: str) -> bool:
         """Runners read settings from the folders above a project too, but another project's files are not its own."""
@@ -95,6 +95,13 @@ def is_a_test(path: str) -> bool:
 def is_named_by_the_work(path: str) -> bool:
     """Whether the work may not compile without this test, as a Rust crate that says `mod tests;` does not."""
     return bool(re.search(r"(^|/)src/.*\.rs$", path))
+
+
+def _with_its_files(glob: str) -> str:
+    """In git's globs, `!folder/` does not take back the files in it that another glob matched by their names."""
+    if not (glob.startswith("!") and glob.endswith("/")):
+        return glob
+    return f"{glob}**" if "/" in glob[:-1] else f"!**/{glob[1:]}**"
 
 
 def _only_builds(commands: Iterable[str]) -> bool:
