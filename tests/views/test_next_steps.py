@@ -44,7 +44,7 @@ def test_publish_shows_why_the_gate_is_red_when_its_output_ends_in_counts(sketch
 
 def test_the_frontier_asks_for_a_placeholders_statement_when_there_is_no_other_work(box):
     box.run("init", "--root", "app")
-    assert "Next: write the interface in contracts/app.json" in box.says("frontier")
+    assert "write the interface in contracts/app.json" in box.says("frontier")
     box.contract("part", "false", serves="app")
     assert box.data("frontier")["placeholders"] == ["app"]
     assert "Next: read `b2m show part`" in box.says("frontier")

@@ -33,7 +33,7 @@ class Item(Struct, frozen=True, kw_only=True):
 
 def priority_of(level: str) -> int | None:
     """The priority that `1`, `P1` or `high` stands for."""
-    level = level.strip().lower()
+    level = folded(level).strip(".!")
     return int(level[-1]) if re.fullmatch(r"p?[0-4]", level) else _LEVELS.get(level)
 
 

@@ -14,6 +14,7 @@ from b2m.kernel.records.codec import Malformed
 from b2m.kernel.tickets.items import LEVEL, Item, priority_of
 
 _FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---$", re.DOTALL | re.MULTILINE)
+_TIGHT_BULLET = re.compile(r"(?m)^([ \t]*[-*+])(?=\[[ xX]?\] )")
 _BOX = re.compile(r"\[(\s*|[xX/~-])\](?![(\[])\s*")
 _FINISHED = re.compile(r"(?i)^~~.*~~$|^(?:✅|done:)|(?:✅|[(\[]done[)\]])$")
 # spec-kit writes `T012 [P] [US1] Title`: an id, whether it can run in parallel, and its user story.
@@ -45,7 +46,8 @@ class _Entry(NamedTuple):
 
 
 def items(text: str, file: str) -> list[Item]:
-    text = dedent(_FRONT_MATTER.sub("", text))
+    # A no-break space, or no space after its bullet, would hide an item from the parser.
+    text = dedent(_TIGHT_BULLET.sub(r"\1 ", _FRONT_MATTER.sub("", text).replace("\xa0", " ")))
     tokens, lines = MarkdownIt("commonmark").disable("inline").parse(text), text.split("\n")
     entries = list(_checklist(tokens, lines)) or list(_sections(tokens, lines))
     if not entries:

@@ -2,14 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from heapq import nlargest
+from typing import Self
 
 from b2m.kernel.map.map import Map
 from b2m.kernel.records.types import Contract
 from b2m.kernel.tickets.items import Item, folded
 
 _ALIKE = 0.85
+_MOST_COMPARED = 10
 
 
 def match(map_: Map, items: Sequence[Item]) -> dict[int, Contract]:
@@ -37,28 +40,47 @@ def match(map_: Map, items: Sequence[Item]) -> dict[int, Contract]:
     # A ticket that was added by hand.
     pair(lambda item: folded(item.title), lambda contract: not contract.backlog_item and folded(contract.title))
 
-    # An item with no id may be the rewording of one that has gone from the same file.
-    gone = [contract for contract in free.values() if items and _former_title(contract, items[0])]
-    unknown = [(place, item) for place, item in enumerate(items) if place not in found and item.key == item.title]
-    scores = ((_likeness(item, contract), place, contract.name) for place, item in unknown for contract in gone)
-    for _, place, name in sorted((score for score in scores if score[0] >= _ALIKE), reverse=True):
+    unknown = {place: item for place, item in enumerate(items) if place not in found and item.key == item.title}
+    for _, place, name in sorted(_rewordings(unknown, free.values()), reverse=True):
         if place not in found and name in free:
             found[place] = free.pop(name)
     return found
 
 
-def _former_title(contract: Contract, item: Item) -> str:
-    """What a contract was called in an item's backlog, if it came from there."""
-    recorded, prefix = contract.backlog_item or "", item.address("")
-    return recorded.removeprefix(prefix) if recorded.startswith(prefix) else ""
+class _Wording:
+    """A title and its text, ready for many comparisons."""
+
+    def __init__(self, title: str, text: str) -> None:
+        self.title = folded(title)
+        self.words = set(re.findall(r"\w+", self.title))
+        # A word or two, such as "TBD", may stand under any title.
+        self.text = folded(text) if len(text.split()) > 2 else None
+
+    def overlap(self, other: Self) -> float:
+        """A quick guess at `likeness`."""
+        if self.text and self.text == other.text:
+            return 1
+        return len(self.words & other.words) / (len(self.words) + len(other.words) + 1)
+
+    def likeness(self, other: Self) -> float:
+        """How alike the titles are spelt. It is enough if one only gained words, or if the text is the same."""
+        fewer, more = sorted((self.words, other.words), key=len)
+        is_enough = (self.text and self.text == other.text) or (len(fewer) > 1 and fewer <= more)
+        return SequenceMatcher(None, self.title, other.title).ratio() + (_ALIKE if is_enough else 0)
 
 
-def _likeness(item: Item, contract: Contract) -> float:
-    """How alike two titles are spelt. It is enough if one only gained words, or if the text below is the same."""
-    old, new = folded(_former_title(contract, item)), folded(item.title)
-    fewer, more = sorted((set(re.findall(r"\w+", title)) for title in (old, new)), key=len)
-    same_text = len(item.text.split()) > 2 and folded(item.text) == folded(contract.nl_description)
-    spelling = SequenceMatcher(None, old, new)
-    if same_text or (len(fewer) > 1 and fewer <= more):
-        return _ALIKE + spelling.ratio()
-    return spelling.ratio() if spelling.quick_ratio() >= _ALIKE else 0
+def _rewordings(items: dict[int, Item], contracts: Iterable[Contract]) -> Iterator[tuple[float, int, str]]:
+    """Items with no id that are like one that has gone from their file: how alike, their place, and its contract."""
+    if not items:
+        return
+    prefix = next(iter(items.values())).address("")
+    gone = {
+        _Wording(each.backlog_item.removeprefix(prefix), each.nl_description): each.name
+        for each in contracts
+        if each.backlog_item and each.backlog_item.startswith(prefix)
+    }
+    for place, item in items.items():
+        new = _Wording(item.title, item.text)
+        for old in nlargest(_MOST_COMPARED, gone, key=new.overlap):
+            if (likeness := new.likeness(old)) >= _ALIKE:
+                yield likeness, place, gone[old]

@@ -72,7 +72,7 @@ class _Task(Struct, rename="camel"):
     test_strategy: str = ""
     acceptance_criteria: str | list[str] = ""
     status: str = ""
-    priority: str = ""
+    priority: str | int = ""
     dependencies: list[int | float | str] = []
     subtasks: "list[_Task]" = []
 
@@ -164,11 +164,18 @@ def _task_master(tags: dict[str, list[Any]]) -> Iterator[Item]:
                 key=str(task.id),
                 title=task.title.strip(),
                 text=_task_text(task),
-                priority=priority_of(task.priority),
+                priority=_task_priority(task),
                 # "3.2" is a subtask of task 3.
                 needs=tuple(str(other).partition(".")[0] for other in task.dependencies),
                 left_out=_left_out(task.status) if tag == chosen else f'it has the tag "{tag}", and {how}',
             )
+
+
+def _task_priority(task: _Task) -> int | None:
+    priority = priority_of(str(task.priority))
+    if priority is None and task.priority and not _left_out(task.status):
+        raise Malformed(f'task {task.id} has the priority "{task.priority}". Write critical, high, medium or low.')
+    return priority
 
 
 def _task_text(task: _Task) -> str:

@@ -44,6 +44,7 @@ def waits(*backlogs):
         ("---\ntitle: x\n---\n# Plan\n## A\none\n### More\ntwo\n## ~~B~~\n", {"A": "one\n### More\ntwo"}),
         ("# A\none\n\nB\n===\ntwo\n", {"A": "one", "B": "two"}),
         ("## To do\n### A\n## Done\n### B\n## C (done)\n", {"A": ""}),
+        ("- [ ] A\n-[ ] B\n-\u00a0[ ] C\n", {"A": "", "B": "", "C": ""}),
         ("[draft] notes\n\n- [ ] A\n", {"A": ""}),
     ],
 )
@@ -104,6 +105,7 @@ def test_task_master_gives_one_tag_with_subtasks_as_text():
         (b"- [ ] A\n<<<<<<< HEAD\n", "conflict markers at line 2"),
         (b"```\n- [ ] A\n```\n", "code block"),
         (b"12\tOPEN\tA title\n", "no checklist"),
+        (b'{"tasks": [{"id": 1, "title": "A", "priority": "soon"}]}', 'task 1 has the priority "soon"'),
         (b"[]", "empty list"),
         (b'[{"title": "A"}]', "number"),
         (b'{"a": {"tasks": [1]}, "b": {"tasks": [1]}}', "several tags: a, b"),
