@@ -11,7 +11,7 @@ from b2m.kernel.records.paths import kind_at
 from b2m.kernel.records.settings import Settings
 from b2m.kernel.records.types import Contract, DeadEnd, Law, Question, Record, Submission, Word
 
-_TABLES = ("contracts", "submissions", "dead_ends", "messages", "laws", "unknown", "faults")
+_TABLES = ("contracts", "submissions", "dead_ends", "questions", "words", "laws", "unknown", "faults")
 
 
 class RecordSet(Struct):
@@ -23,12 +23,18 @@ class RecordSet(Struct):
     contracts: dict[str, Contract] = field(default_factory=dict)
     submissions: dict[str, Submission] = field(default_factory=dict)
     dead_ends: dict[str, DeadEnd] = field(default_factory=dict)
-    messages: dict[str, Question | Word] = field(default_factory=dict)
+    questions: dict[str, Question] = field(default_factory=dict)
+    words: dict[str, Word] = field(default_factory=dict)
     laws: dict[str, Law] = field(default_factory=dict)
     unknown: dict[str, Fields] = field(default_factory=dict)
     faults: dict[str, list[str]] = field(default_factory=dict)
     log: str = ""
     settings: Settings = field(default_factory=Settings)
+
+    @property
+    def messages(self) -> dict[str, Question | Word]:
+        """Questions and words. They have a table each, as a memo could not tell them apart in one."""
+        return {**self.questions, **self.words}
 
     def put(self, path: str, data: bytes) -> None:
         """Decode the file at `path`, if a record belongs there."""
@@ -60,7 +66,7 @@ class RecordSet(Struct):
         return copy
 
     def get(self, path: str) -> Record | None:
-        tables = (self.contracts, self.submissions, self.dead_ends, self.messages, self.laws)
+        tables = (self.contracts, self.submissions, self.dead_ends, self.questions, self.words, self.laws)
         return next((table[path] for table in tables if path in table), None)
 
     def fields(self, path: str) -> Fields:
@@ -82,9 +88,9 @@ class RecordSet(Struct):
             case "dead-end":
                 self.dead_ends[path], unknown = codec.decode(DeadEnd, data)
             case "question":
-                self.messages[path], unknown = codec.decode(Question, data)
+                self.questions[path], unknown = codec.decode(Question, data)
             case "word":
-                self.messages[path], unknown = codec.decode(Word, data)
+                self.words[path], unknown = codec.decode(Word, data)
             case "law":
                 law, unknown = codec.decode(Law, data)
                 _check_place("id", law.id, "file", path[len("laws/") : -len(".json")])

@@ -15,7 +15,7 @@ def question_in(space: Workspace, job: Job, commit: str) -> Asks | None:
     records = project.records
     changed = project.require_repository().fields("diff-tree", "-r", "-z", "--name-only", job.base, commit)
     submitted = [moment(records.submissions[path].created) for path in own if path in records.submissions]
-    asked = (records.messages[path] for path in own if kind_at(path) == "question" and path in records.messages)
+    asked = (records.questions[path] for path in own if path in records.questions)
     texts = [each.text for each in asked if all(time <= moment(each.created) for time in submitted)]
     return Asks(detail="\n\n".join(texts), commit=commit, has_work=len(changed) > len(own)) if texts else None
 
