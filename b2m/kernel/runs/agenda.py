@@ -39,9 +39,8 @@ class Agenda:
         self._skipped: dict[str, str] = {}
         # The commit on which each contract was last taken up. Until the branch moves, a bare submit would end the same.
         self._tried_at: dict[str, str] = {}
-        # The attempts that landed and yet left their contract on the frontier, by the round that they began in.
+        # The attempts that landed and yet left their contract on the frontier, by round.
         self._futile: defaultdict[_Round, set[str]] = defaultdict(set)
-        self._begun_in: dict[str, _Round] = {}
         self._done: set[str] = set()
         self._first: tuple[set[str], int] | None = None
         self._on_branch: tuple[set[str], int] = set(), 0
@@ -170,16 +169,19 @@ class Agenda:
         return newest.dead_end if newest else None
 
     def taken_up(self, name: str) -> None:
-        self._tried_at[name], self._begun_in[name] = self.commit, self._round(name)
+        self._tried_at[name] = self.commit
 
     def not_tried(self, name: str) -> None:
         """A fault may have cut its bare submit short, so that is worth another try."""
         self._tried_at.pop(name, None)
 
     def paid_work_landed(self, name: str, attempt: str) -> None:
-        """It costs an attempt if the contract, or its successor, is still on the frontier."""
-        if any(task.name == self.map.live_version(name) for task in self.tasks):
-            self._futile[self._begun_in.get(name) or self._round(name)].add(attempt)
+        """It costs an attempt if the contract, or its successor, is still on the frontier.
+
+        Rework that is still wanted does not count: that is for a word which came too late for the attempt.
+        """
+        if any(task.name == self.map.live_version(name) and task.reason != "rework" for task in self.tasks):
+            self._futile[self._round(name)].add(attempt)
 
     def attempts_used(self, name: str) -> int:
         return dead_ends(self.map, name) + len(self._futile.get(self._round(name), ()))

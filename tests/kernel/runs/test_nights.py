@@ -3,10 +3,12 @@
 import math
 import random
 from collections import defaultdict
+from operator import attrgetter
 
 import pytest
 from kernel.runs.world import Night, Weather, World, verify
 
+from b2m.kernel.map.messages import unheeded
 from b2m.kernel.programs.usage import Usage
 from b2m.kernel.runs import events
 from b2m.kernel.runs.jobs import Fault, Limits, Rejected
@@ -15,9 +17,9 @@ from b2m.kernel.runs.ledger import Ledger
 from seeds import seeds
 
 NIGHTS_A_SEED = 100
-MOVES = ("bad", "split", "give-up", "revise", "idle", "limit", "crash", "wreck", "key")
+MOVES = ("bad", "split", "give-up", "revise", "idle", "limit", "crash", "wreck", "key", "ask")
 MISHAPS = ("bare_submit", "setup_fails", "conflict", "refusal", "git_fails", "busy", "person_commits", "outage", "lag")
-MISHAPS += ("stated", "silent")
+MISHAPS += ("stated", "silent", "person_tells")
 
 
 class Referee:
@@ -40,6 +42,7 @@ class Referee:
                 assert len(self.working) <= night.limits.jobs
                 if job.calls:
                     self._nothing_is_owed(job)
+                    self._follows_the_talk(job)
                     self._is_within_budgets(night.limits, event.time)
                     self._is_the_right_agent(night.agents, job, event.time)
             case events.Used():
@@ -54,7 +57,19 @@ class Referee:
     def _nothing_is_owed(self, job):
         has = {record.work for record in self.world.trees[job.base]}
         owed = [work for work, name in self.finished.items() if name == job.contract and work not in has]
+        owed = [work for work in owed if job.reason != "rework" or self.world.works[work].is_rework]
         assert not owed, "finished work is paid for twice"
+
+    def _follows_the_talk(self, job):
+        said = sorted((record for record in self.world.trees[job.base] if record.created), key=attrgetter("created"))
+        own = [record for record in said if record.contract == job.contract]
+        if job.contract in self.world.done(job.base):
+            heeded = {id for record in own for id in record.heeds}
+            assert {record.id for record in own if record.kind == "word"} - heeded, "rework that nobody wants"
+        assert not own or own[-1].kind != "question", "a call starts before the answer"
+        last = next((record for record in reversed(own) if record.kind != "word"), None)
+        if last and last.kind == "question" and (job.reason == "rework") == self.world.works[last.work].is_rework:
+            assert job.resume, "the work before a question is lost"
 
     def _is_within_budgets(self, limits, now):
         assert not self.is_locked_out, "a call starts after a bad key"
@@ -63,7 +78,9 @@ class Referee:
         assert now < self.began + (limits.max_hours or math.inf) * 3600
 
     def _is_the_right_agent(self, agents, job, now):
-        failed = sum(record.contract == job.contract for record in self.world.dead_ends(job.base))
+        own = [record for record in self.world.trees[job.base] if record.contract == job.contract]
+        renewed = max((record.created for record in own if record.kind == "word"), default="")
+        failed = sum(record.kind == "dead-end" and record.created > renewed for record in own)
         first, place = min(failed, len(agents) - 1), agents.index(job.agent)
         assert place >= first, "an agent gets a later attempt than its own"
         assert all(agent in self.limited_until for agent in agents[first:place]), "one stands in with no limit"
@@ -153,6 +170,12 @@ def live_through(seed):
         run(limits, **dice.choice([{}, {"kill_after": dice.randint(1, 40)}, {"interrupt_after": dice.randint(1, 40)}]))
     world.calm_down()
     report = run(Limits(jobs=4, attempts=1000))
+    while asked := world.questions():
+        assert {need.contract for need in report.needs_you if need.kind == "question"} == set(asked)
+        for name in asked:
+            world.tell(name)
+        report = run(Limits(jobs=4, attempts=1000))
+    assert report.for_review or not any(unheeded(world.map(), name) for name in world.done()), "a word is lost"
     assert report.ok or report.for_review, "a calm run does not finish the work"
 
 

@@ -1,6 +1,6 @@
 """The rules for a failing agent, each by an example."""
 
-from kernel.runs.world import Night, Weather, World
+from kernel.runs.world import Night, Record, Weather, World
 
 from b2m.kernel.runs import events
 from b2m.kernel.runs.jobs import Limits
@@ -109,3 +109,30 @@ def test_a_bad_key_stops_the_run_and_what_is_under_way_lands():
     _, report = night_of(["key"], contracts=3, jobs=2, max_cost=9)
     assert (report.usage.calls, len(report.closed), report.dead_ends) == (2, 1, 0)
     assert report.needs_you[0].command == "b2m run --max-cost=9"
+
+
+def test_a_question_costs_no_attempt_and_rests_what_is_above_it():
+    world = World(contracts=2, script=["ask"])
+    world.main = world.commit(world.trees[world.main] | {Record("contract", "c0-a")})
+    world.main = world.commit(world.trees[world.main] | {Record("question", "c0-a", "q", created=world.stamp())})
+    report = Night(world, Limits(attempts=1)).run()
+    assert [(trial.contract, trial.outcome) for trial in report.history] == [("c1", "asked")]
+    assert (report.attempts, report.dead_ends, "c0-a" in report.skipped["c0"]) == (0, 0, True)
+    world.tell("c0-a")
+    world.tell("c1")
+    assert Night(world, Limits(attempts=1)).run().ok
+
+
+def test_a_word_given_during_an_attempt_brings_rework():
+    world = World(contracts=1)
+
+    def tell_once(night, event):
+        if isinstance(event, events.Calling) and len(night.calls) == 1:
+            world.tell("c0")
+
+    night = Night(world, Limits(attempts=1), watch=tell_once)
+    assert night.run().needs_you == []
+    assert [event.job.reason for event in night.events() if isinstance(event, events.Started)] == [
+        "unstarted",
+        "rework",
+    ]

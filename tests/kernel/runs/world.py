@@ -9,6 +9,7 @@ import itertools
 import random
 from collections import deque
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,12 +17,24 @@ import msgspec
 
 from b2m.host.agents import journal
 from b2m.kernel.map.link import link
+from b2m.kernel.map.messages import open_question, unheeded
 from b2m.kernel.programs.usage import Spent
-from b2m.kernel.records.paths import contract_path, dead_end_path, submission_path
+from b2m.kernel.records.paths import contract_path, dead_end_path, message_path, submission_path
 from b2m.kernel.records.record_set import RecordSet
-from b2m.kernel.records.types import Contract, DeadEnd, Submission
+from b2m.kernel.records.types import Contract, DeadEnd, Question, Submission, Word
 from b2m.kernel.runs import events
-from b2m.kernel.runs.jobs import TRY_LATER, Conversation, Exit, Fault, Limits, NeedsPerson, Ready, Rejected, rejection
+from b2m.kernel.runs.jobs import (
+    TRY_LATER,
+    Asks,
+    Conversation,
+    Exit,
+    Fault,
+    Limits,
+    NeedsPerson,
+    Ready,
+    Rejected,
+    rejection,
+)
 from b2m.kernel.runs.ledger import Ledger
 from b2m.kernel.runs.leftovers import left_by
 from b2m.kernel.runs.loop import Loop, Tip
@@ -36,9 +49,10 @@ _decoder = msgspec.json.Decoder(events.Event)
 class Weather:
     """How long things take, in seconds, and the chance of each mishap.
 
-    `moves` weighs what a call does: `good`, `bad`, `split`, `give-up`, `revise`, `idle`, `limit`, `key`, `crash`, or
-    `wreck`, which is a crash whose files change the gate's answer. `outage` is the chance that a failure lasts for a
-    while. With `stated`, a limit says when it ends. A `silent` call tells nothing of its cost, and any other costs $1.
+    `moves` weighs what a call does: `good`, `bad`, `split`, `give-up`, `ask`, `revise`, `idle`, `limit`, `key`,
+    `crash`, or `wreck`, which is a crash whose files change the gate's answer. `outage` is the chance that a failure
+    lasts for a while. With `stated`, a limit says when it ends. A `silent` call tells nothing of its cost, and any
+    other costs $1.
     """
 
     moves: dict = field(default_factory=lambda: {"good": 1})
@@ -53,6 +67,7 @@ class Weather:
     git_fails: float = 0
     busy: float = 0
     person_commits: float = 0
+    person_tells: float = 0
     lag: float = 0
     stated: float = 0
     stated_seconds: tuple = (3, 100, 5000)
@@ -60,13 +75,15 @@ class Weather:
 
 
 class Record(NamedTuple):
-    """A `contract`, a `submission` or a `dead-end`. `work` is the commit that it came from."""
+    """A `contract`, `submission`, `dead-end`, `question` or `word`. `work` is the commit that it came from."""
 
     kind: str
     contract: str
     id: str = ""
     imports: tuple = ()
     work: str | None = None
+    created: str | None = None
+    heeds: tuple = ()
 
 
 class Work(NamedTuple):
@@ -74,6 +91,7 @@ class Work(NamedTuple):
 
     contract: str
     move: str
+    is_rework: bool
 
 
 class Killed(BaseException):
@@ -83,15 +101,19 @@ class Killed(BaseException):
 @lru_cache(maxsize=256)
 def verify(tree):
     records = RecordSet()
-    for kind, name, id, imports, _ in tree:
+    for kind, name, id, imports, _, created, heeds in tree:
         if kind == "contract":
             serves = name.rpartition("-")[0] or None
             records.contracts[contract_path(name)] = Contract(name=name, interface="i", acceptance="a", serves=serves)
         elif kind == "submission":
             how = "decomposition" if imports else "implementation"
-            records.submissions[submission_path(f"{name}/{id}")] = Submission(name, how, imports, ())
+            records.submissions[submission_path(f"{name}/{id}")] = Submission(
+                name, how, imports, (), "", created, heeds
+            )
+        elif kind in ("question", "word"):
+            records.messages[message_path(kind, name, id)] = (Word if kind == "word" else Question)("text", created)
         else:
-            records.dead_ends[dead_end_path(f"{name}/{id}")] = DeadEnd("no")
+            records.dead_ends[dead_end_path(f"{name}/{id}")] = DeadEnd("no", created=created)
     map_ = link(records)
     assert not map_.errors
     return map_, structural(map_)
@@ -102,7 +124,7 @@ class World:
 
     def __init__(self, seed=0, contracts=3, weather=None, script=()):
         self.random, self.weather, self.script = random.Random(seed), weather or Weather(), deque(script)
-        self.now = 1000.0
+        self.now, self._seconds = 1000.0, itertools.count()
         self.trees, self.works, self.branches = {}, {}, {}
         self.main = self.commit(Record("contract", f"c{number}") for number in range(contracts))
         self.journals, self.held = [], []
@@ -115,8 +137,23 @@ class World:
         self.trees[id := f"t{len(self.trees)}"] = frozenset(records)
         return id
 
+    def stamp(self):
+        """A time for a record, later than all before it."""
+        return datetime.fromtimestamp(next(self._seconds), UTC).isoformat()
+
+    def tell(self, name):
+        word = Record("word", name, f"word{len(self.trees)}", created=self.stamp())
+        self.main = self.commit(self.trees[self.main] | {word})
+
+    def map(self, commit=None):
+        return verify(self.trees[commit or self.main])[0]
+
+    def questions(self, commit=None):
+        """The contracts that have an open one."""
+        return [name for name in self.map(commit).messages if open_question(self.map(commit), name)]
+
     def keep(self, job, move):
-        self.works[id := f"w{len(self.works)}"] = Work(job.contract, move)
+        self.works[id := f"w{len(self.works)}"] = Work(job.contract, move, job.reason == "rework")
         self.branches[job.branch] = id
         return id
 
@@ -142,7 +179,9 @@ class World:
         return self.now < self._busy_until
 
     def person(self):
-        """They may commit, and what they commit may close a contract."""
+        """They may commit, and what they commit may close a contract, answer a question or ask for rework."""
+        if self.chance(self.weather.person_tells):
+            self.tell(self.random.choice([*self.questions(), "c0"]))
         if self.chance(self.weather.person_commits):
             records = [Record("submission", "c0", "person")] if self.chance(0.2) else []
             self.main = self.commit(self.trees[self.main].union(records))
@@ -273,6 +312,8 @@ class Night:
         if commit:
             world.branches[job.branch] = commit
         if not exit:
+            if commit and world.works[commit].move == "ask":
+                commit = world.keep(job, "half")  # The question is dropped, and the work is left.
             for turn in ["read", "work"] if job.calls > 1 and self.limits.read_turn else ["work"]:
                 self.calls.append(world.now)
                 self._tell(events.Calling, job.id, turn, "log")
@@ -303,6 +344,8 @@ class Night:
         move = self.world.works[commit].move if commit else None
         if move in ("good", "split", "give-up"):
             return Ready(commit=commit, gives_up=move == "give-up")
+        if move == "ask":
+            return Asks(commit=commit, detail="which?", has_work=True)
         if move == "revise":
             return NeedsPerson(commit=commit, detail="it revises a contract")
         if exit.is_crash and (unchanged or not commit):
@@ -330,7 +373,7 @@ class Night:
             self._tell(events.CheckEnded, "git failed")
             return
         self._follow()
-        dead_ends = [item for item in batch if isinstance(item[1], Rejected) or item[1].gives_up]
+        dead_ends = [item for item in batch if isinstance(item[1], Rejected | Asks) or item[1].gives_up]
         yield from self._land(dead_ends, set())
         rest = [item for item in batch if item not in dead_ends]
         yield from self._land(rest, {job.id for job, _ in rest if world.chance(self.weather.refusal)}, is_work=True)
@@ -361,7 +404,8 @@ class Night:
             if Record("contract", job.contract) not in tree or world.chance(conflict):
                 clashes.add(job.id)
             else:
-                tree = tree.union(self._records(job, result))
+                known = {record[:3] for record in tree}
+                tree = tree.union(record for record in self._records(job, result) if record[:3] not in known)
         if tree != world.trees[old]:
             new = world.commit(tree)
             if self._span or world.is_busy():
@@ -373,19 +417,25 @@ class Night:
         for job, result in batch:
             if job.id not in clashes:
                 self._tell(events.Landed, job.id, self._tip(), closed)
-            elif isinstance(result, Rejected):
+            elif isinstance(result, Rejected | Asks):
                 self._tell(events.CheckFailed, job.id, "there is no such contract")
             else:
                 self.finished.pop(result.commit, None)
                 self._tell(events.Concluded, job.id, Fault(cause="conflict", commit=result.commit))
 
     def _records(self, job, result):
-        name, work = job.contract, result.commit
+        name, work, created = job.contract, result.commit, self.world.stamp()
+        if isinstance(result, Asks):
+            return [Record("question", name, job.id, work=work, created=created)]
         if isinstance(result, Rejected) or result.gives_up:
-            return [Record("dead-end", name, job.id, work=work)]
+            return [Record("dead-end", name, job.id, work=work, created=created)]
         splits = self.world.works[work].move == "split" and name.count("-") < 2
         parts = (f"{name}-a", f"{name}-b") if splits else ()
-        return [Record("submission", name, work, parts, work), *(Record("contract", part) for part in parts)]
+        heeds = tuple(word.id for word in unheeded(self.world.map(job.base), name))
+        return [
+            Record("submission", name, work, parts, work, created, heeds),
+            *(Record("contract", part) for part in parts),
+        ]
 
     def _follow(self):
         if self._span and not self._told_of_detour:
