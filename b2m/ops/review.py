@@ -28,7 +28,8 @@ from b2m.kernel.records import codec
 from b2m.kernel.records.paths import LOG, contract_path
 from b2m.kernel.records.types import AGENT, Contract
 from b2m.ops.merge_queue.gatekeeper import Policy
-from b2m.ops.merge_queue.land import Candidate, Queue
+from b2m.ops.merge_queue.land import Queue
+from b2m.ops.merge_queue.line import Candidate
 from b2m.ops.shared.drafting import require_reason
 from b2m.ops.tell import word_files
 
@@ -81,7 +82,7 @@ def _answer(project: Project, held: list[Held], objection: str | None) -> Iterat
         for onto, group in groupby(held, attrgetter("onto")):
             branch, batch = Branch(project, onto), list(group)
             if objection is None:
-                candidates = [Candidate(each.contract, each.commit) for each in batch]
+                candidates = [_acceptance(repository, each) for each in batch]
             else:
                 tip = scratch.at(branch.tip())
                 candidates = [_rejection(tip, each, objection) for each in batch]
@@ -93,6 +94,10 @@ def _answer(project: Project, held: list[Held], objection: str | None) -> Iterat
                 if landing.landed:
                     set_branch(repository, each.branch, None)
                 yield each, landing
+
+
+def _acceptance(repository: Repository, held: Held) -> Candidate:
+    return Candidate(held.contract, held.commit, origin=recovery.origin_of(repository, held.branch, held.commit))
 
 
 def _rejection(tip: Project, held: Held, objection: str) -> Candidate:

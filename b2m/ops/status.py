@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from b2m.host.agents import journal
+from b2m.host.git import landed
 from b2m.host.git.repository import Repository
 from b2m.host.project import holdout
 from b2m.host.project.base import main_branch
@@ -72,11 +73,10 @@ def _since(project: Project, start: RunStarted, ledger: Ledger, has_successor: b
     repository = project.require_repository()
     names = [start.branch, *([main_branch(repository, project.records.settings.main)] if start.onto else [])]
     tips = [tip for name in names if (tip := repository.commit(f"refs/heads/{name}"))]
-    filters = (f"--no-merged={tip}" for tip in tips)
-    listing = repository.ask(
-        "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", *filters, f"refs/heads/{BRANCHES}/"
-    )
-    unlanded = dict(line.split() for line in (listing or "").splitlines())
+    listing = repository.ask("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", f"refs/heads/{BRANCHES}/")
+    branches = dict(line.split() for line in (listing or "").splitlines())
+    waiting = landed.unlanded(repository, branches.values(), *tips)
+    unlanded = {branch: commit for branch, commit in branches.items() if commit in waiting}
     seen = ledger.tip.commit if ledger.tip else None
     changes = {tip: _changed(repository, seen, tip) for tip in tips if seen and tip != seen}
     answered = {name for tip, paths in changes.items() for name in _answered(repository, tip, paths)}

@@ -1,18 +1,15 @@
 """What a report for people is made of, and how users' text is kept from acting on a terminal."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from b2m.kernel.messages.quoting import printable as printable
+
 ASSUMED = "No gate was run, so Done is assumed and not proved."
 
 Tone = Literal["plain", "good", "bad", "warning", "hint", "heading"]
-
-# Left for `re` to compile on first use, which --json never comes to.
-_COLOUR_CODE = r"\x1b\[[0-9;]*m"
-_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
 class Line(Struct, frozen=True):
@@ -44,12 +41,6 @@ def for_an_attempt(blocks: Iterable[Block]) -> Blocks:
             yield block
         elif block.in_attempt:
             yield Line(block.in_attempt, block.tone)
-
-
-def printable(text: str) -> str:
-    """The text without colours, and with every other control code spelt out."""
-    text = re.sub(_COLOUR_CODE, "", text).replace("\r\n", "\n")
-    return re.sub(_CONTROL, lambda code: code[0].encode("unicode_escape").decode(), text)
 
 
 def one_line(text: str) -> str:

@@ -7,9 +7,11 @@ from pathlib import Path
 import msgspec
 
 from b2m.host.agents import journal
-from b2m.host.git.porcelain import Porcelain, is_ancestor
+from b2m.host.git.landed import unlanded
+from b2m.host.git.porcelain import Porcelain
 from b2m.host.git.repository import Repository
 from b2m.kernel.agents.outcomes import Trial
+from b2m.kernel.history.message import Origin
 from b2m.kernel.runs.events import RunStarted
 from b2m.kernel.runs.jobs import BRANCHES
 from b2m.kernel.runs.ledger import Ledger
@@ -52,8 +54,9 @@ def attempt_branches(repository: Repository) -> dict[str, str]:
 
 def still_held(repository: Repository, branches: dict[str, str], tip: str) -> list[Trial]:
     """The attempts that were left for a person, and that nobody has landed or deleted."""
-    held = _held(repository, branches)
-    return [trial for _, trial, commit in held if not is_ancestor(repository, commit, tip)]
+    held = list(_held(repository, branches))
+    waiting = unlanded(repository, [commit for _, _, commit in held], tip)
+    return [trial for _, trial, commit in held if commit in waiting]
 
 
 def holds(repository: Repository, main: str) -> list[Hold]:
@@ -63,7 +66,7 @@ def holds(repository: Repository, main: str) -> list[Hold]:
         if run in starts or run not in every_run:
             onto = starts[run].branch if run in starts else main
             tip = repository.commit(f"refs/heads/{onto}")
-            if not (tip and is_ancestor(repository, commit, tip)):
+            if not tip or unlanded(repository, [commit], tip):
                 found[trial.branch] = Hold(trial, commit, onto)
     return sorted(found.values(), key=lambda hold: (hold.onto, hold.trial.contract))
 
@@ -78,6 +81,15 @@ def _held(repository: Repository, branches: dict[str, str]) -> Iterator[tuple[Pa
             trial = msgspec.json.decode(file.read_bytes(), type=Trial)
             if trial.outcome == "held" and (commit := branches.get(trial.branch or "")):
                 yield file.parent.parent, trial, commit
+
+
+def origin_of(repository: Repository, branch: str, commit: str) -> Origin | None:
+    """The attempt that left `commit` on its branch. There is none if a person has committed there since."""
+    for folder in reversed(journal.runs_of(repository)):
+        for entry in reversed(Ledger(journal.read(folder)[0]).entries.values()):
+            if entry.job.branch == branch and entry.result and entry.result.commit == commit:
+                return Origin(entry.job.contract, entry.job.base, entry.job.agent if entry.paid else None)
+    return None
 
 
 def note_outcome(folder: Path, trial: Trial) -> None:

@@ -1,7 +1,7 @@
 """b2m's own commits and merges in a clone. They are stored in the lender, so they outlast the clone."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from b2m.host.clones.clone import Clone
@@ -25,6 +25,40 @@ def merge(clone: Clone, commit: str, message: str) -> list[str]:
     elif clone.repository.commit("MERGE_HEAD"):
         git.reset("--quiet", _commit_tree(clone, git.write_tree(), [head, commit], message))
     return []
+
+
+def pick(clone: Clone, base: str, commit: str) -> list[str]:
+    """Stage what `commit` has changed since `base`, or leave all as it is and return the files in conflict.
+
+    Nothing of `base` itself comes along, as the branch may have dropped that since.
+    """
+    git = clone.git()
+    whole = git.commit_tree("--no-gpg-sign", "-p", base, "-m", "All of the work", f"{commit}^{{tree}}")
+    if conflicts := _conflicts(clone, lambda: git.cherry_pick("--no-commit", "--strategy=ort", whole)):
+        git.reset("--quiet", "--hard")
+    return conflicts
+
+
+def commit_staged(clone: Clone, message: str) -> None:
+    """Move HEAD to a commit of what is staged, even if that is nothing."""
+    git = clone.git()
+    git.reset("--quiet", _commit_tree(clone, git.write_tree(), [head_of(clone)], message))
+
+
+def amend_line(clone: Clone, base: str, additions: Mapping[str, Iterable[str]]) -> list[str]:
+    """Make a line of commits on top of `base` anew, with files from the disk added. No ref moves.
+
+    `additions` has each commit, oldest first, with the paths from the top that it gains.
+    """
+    git, line, paths = clone.git(), [base], list[str]()
+    for commit, added in additions.items():
+        if paths := [*paths, *added]:
+            git.read_tree(commit)
+            git.add("--force", "--", *_literal(paths))
+            message = clone.repository.run("cat-file", "commit", commit).decode().partition("\n\n")[2]
+            commit = _commit_tree(clone, git.write_tree(), line[-1:], message)
+        line.append(commit)
+    return line[1:]
 
 
 def lay_over(clone: Clone, commit: str) -> str:
@@ -110,8 +144,12 @@ def set_branch(repository: Repository, branch: str, commit: str | None) -> None:
 def _merge_files(clone: Clone, commit: str, *options: str) -> list[str]:
     """Merge into the index and the files. Returns those in conflict."""
     settled = ("--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", "--no-squash", "--strategy=ort")
+    return _conflicts(clone, lambda: clone.git().merge("--quiet", *settled, *options, commit))
+
+
+def _conflicts(clone: Clone, merging: Callable[[], object]) -> list[str]:
     try:
-        clone.git().merge("--quiet", *settled, *options, commit)
+        merging()
     except GitFailed:
         if not (stages := clone.repository.fields("ls-files", "-z", "--unmerged")):
             raise

@@ -35,6 +35,7 @@ SETTINGS = (
     "core.fsmonitor=false",
     "core.safecrlf=false",
     "gc.auto=0",
+    "i18n.commitEncoding=UTF-8",
     "maintenance.auto=false",
     "rerere.enabled=false",
 )

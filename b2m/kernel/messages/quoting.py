@@ -1,6 +1,10 @@
-"""Putting other people's text into a prompt, so that it stays data and stays within bounds."""
+"""Putting other people's text into a prompt, a commit or a report, so that it stays data and stays within bounds."""
 
 import re
+
+# Left for `re` to compile on first use, which --json never comes to.
+_COLOUR_CODE = r"\x1b\[[0-9;]*m"
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
 def fenced(text: str, tag: str = "") -> str:
@@ -13,6 +17,12 @@ def quoted(text: str) -> str:
     """Text as it is if it is one plain line, and fenced if it could pass for a heading of the prompt."""
     text = text.strip()
     return fenced(text) if "\n" in text or text.startswith(("#", "`" * 3)) else text
+
+
+def printable(text: str) -> str:
+    """The text without colours, and with every other control code spelt out."""
+    text = re.sub(_COLOUR_CODE, "", text).replace("\r\n", "\n")
+    return re.sub(_CONTROL, lambda code: code[0].encode("unicode_escape").decode(), text)
 
 
 def inline(text: str) -> str:

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from b2m.kernel.agents.outcomes import Need, Trial
+from b2m.kernel.history.proof import Proof
 from b2m.kernel.programs.presets import UNNAMED
 from b2m.kernel.programs.usage import Spent
 from b2m.kernel.runs.jobs import Conversation, Exit, Job, Limits, Result
@@ -78,11 +79,15 @@ class Concluded(_Event, frozen=True):
 
 
 class Landed(_Event, frozen=True):
-    """An attempt's work or its dead end is in `commit`, the run's new tip. `closed` is what its batch made Done."""
+    """An attempt's work or its dead end is in `commit`, which the run's tip now has.
+
+    `closed` is what its batch made Done, and `proof` what the checks of that batch showed.
+    """
 
     attempt: str
     commit: str
     closed: list[str]
+    proof: Proof | None = None
 
 
 class CheckFailed(_Event, frozen=True):

@@ -109,11 +109,12 @@ class _Result(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="
 class Ready(_Result, frozen=True, kw_only=True, tag="ready"):
     """The commit is for the merge queue. If it `gives_up`, all that it adds is the agent's own dead end.
 
-    If it `states` a ticket, it is a draft that has been checked and trusted.
+    If it `states` a ticket, it is a draft that has been checked and trusted. A `bare` one was made with no agent.
     """
 
     gives_up: bool = False
     states: bool = False
+    bare: bool = False
 
 
 class Rejected(_Result, frozen=True, kw_only=True, tag="rejected"):

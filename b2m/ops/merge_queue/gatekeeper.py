@@ -16,6 +16,7 @@ from b2m.host.project.project import Project
 from b2m.kernel.gates.holdout import not_run
 from b2m.kernel.guard.diff import Diff
 from b2m.kernel.guard.exam import for_review
+from b2m.kernel.history.proof import Proof, proof_of
 from b2m.kernel.judging.judgement import Judgement
 from b2m.kernel.map.map import Map
 from b2m.kernel.records import globs
@@ -54,18 +55,19 @@ class Policy(Struct, frozen=True):
 
 
 class Accepted(Struct, frozen=True):
-    """The branch may move to `commit`, which is the head with any new judgements on top.
+    """The branch may move to the head, once that has the files of the new `judgements`.
 
     `standing` is None if no gate ran there, and the baseline's were not all known. `earned` are the passes to store
     once it has moved.
     """
 
-    commit: str
     map: Map
     standing: Standing | None
     closed: list[str]
     warnings: list[str]
     earned: Passes | None = None
+    judgements: dict[str, bytes] = field(default_factory=dict)
+    proof: Proof = Proof()
 
 
 class Rejected(Struct, frozen=True):
@@ -93,7 +95,7 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
         known = baseline.verified and derive(project.map, lambda name: name not in baseline.failed)
         if asks := _changed_plans(diff, known or structural(project.map), policy):
             return Rejected(asks, for_review=True)
-        return Accepted(head, project.map, known, [], [])
+        return Accepted(project.map, known, [], [])
     earlier = EarlierEdits(scratch, project, diff, base) if policy.is_unseen else None
     if errors := scratch.set_up_change(project, base, head):
         return Rejected(errors)
@@ -128,14 +130,13 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     # One consent covers a whole change. So a person is asked last, about work that is otherwise sound, and told all.
     if asks := [*eased, *held.amendments, *_changed_plans(diff, standing, policy), *unvouched]:
         return Rejected(asks, for_review=True)
+    files: dict[str, bytes] = {}
     if (least := diff.before.settings.judge.min_score) is not None:
         reworked = {each.contract for each in diff.new_attempts() if each.submission and each.submission.heeds}
         scores = judge_closed(change, sorted({*closed, *(reworked & standing.done())}), judged)
         if low := {key.partition("/")[0]: each for key, each in scores.items() if each.score < least}:
             return Rejected([shortfall(name, each, least) for name, each in low.items()], low)
-        if files := {path: data for key in scores for path, data in judgements.file_for(key, scores[key]).items()}:
-            scratch.at(head)
-            head = scratch.commit_records(files, "Record judgements")
+        files = {path: data for key in scores for path, data in judgements.file_for(key, scores[key]).items()}
     warnings = [
         *report.warnings,
         *held.warnings,
@@ -143,7 +144,8 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
         *(excuse(name, report.gates[name]) for name in sorted(standing.failed)),
         *(f"allowed: {amendment}" for amendment in comparison.amendments),
     ]
-    return Accepted(head, project.map, standing, closed, warnings, earned)
+    proof = proof_of(report.gates, standing.done() & {*closed, *diff.submitted}, held.passed)
+    return Accepted(project.map, standing, closed, warnings, earned, files, proof)
 
 
 def verify_checkout(project: Project) -> tuple[Verification, Standing, Passes | None]:

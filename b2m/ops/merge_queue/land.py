@@ -1,20 +1,21 @@
 """`b2m land`: the merge queue."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, structs
 
+from b2m.host.agents import recovery
 from b2m.host.cache.suites import SuiteMemory
 from b2m.host.checkouts.branch import Branch
 from b2m.host.checkouts.scratch import Scratch, scratch_checkout
-from b2m.host.clones.commits import head_of, merge
 from b2m.host.git.moves import note_agents
 from b2m.host.project.base import BASE
 from b2m.host.project.confinement import sandboxing
 from b2m.host.project.environment import refuse_agents, refuse_reentry
 from b2m.host.project.project import Project, Where
 from b2m.kernel.agents.outcomes import Landing
+from b2m.kernel.history.proof import Proof
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.runs.jobs import BRANCHES
@@ -22,17 +23,10 @@ from b2m.kernel.status import Standing
 from b2m.ops.merge_queue.baseline import Baseline
 from b2m.ops.merge_queue.gatekeeper import Policy, Rejected, decide, verify_checkout
 from b2m.ops.merge_queue.judging import Judgements
+from b2m.ops.merge_queue.line import Candidate, Line
 from b2m.ops.merge_queue.watch import Watch
 
 _MOST_TRIES = 20
-
-
-class Candidate(Struct, frozen=True):
-    """A change that waits to land: a commit, or some new records."""
-
-    title: str
-    commit: str | None = None
-    records: Mapping[str, bytes] = field(default_factory=dict)
 
 
 def land(
@@ -60,8 +54,11 @@ def land(
     branch = Branch(project, onto, remote)
     with scratch_checkout(project) as scratch:
         title = (project.require_repository().branch() or commit[:10]) if ref == "HEAD" else ref
-        policy = Policy(allow_amendments, by_agent or title.removeprefix("refs/heads/").startswith(f"{BRANCHES}/"))
-        [landing] = Queue(scratch, branch, policy).land([Candidate(title, commit)])
+        kept = title.removeprefix("refs/heads/")
+        is_an_attempt = kept.startswith(f"{BRANCHES}/")
+        origin = recovery.origin_of(project.require_repository(), kept, commit) if is_an_attempt else None
+        queue = Queue(scratch, branch, Policy(allow_amendments, by_agent or is_an_attempt))
+        [landing] = queue.land([Candidate(title, commit, origin=origin)])
     if landing.already and allow_amendments and not remote:
         Watch(project, branch).forget()
     if ref == "HEAD" and project.require_repository().ask("status", "--porcelain", "--untracked-files=normal"):
@@ -95,6 +92,7 @@ class Queue:
         self._scratch, self._branch, self._policy, self._vet = scratch, branch, policy, vet
         self._unattended = unattended
         self.verified: Verified | None = None
+        self.proof = Proof()  # That of the newest landing.
         self._judged: Judgements = {}
         self.suites = SuiteMemory(scratch.source, landing=True)
 
@@ -124,18 +122,21 @@ class Queue:
         with self._branch.turn():
             for _ in range(_MOST_TRIES):
                 tip = self.verify_tip().commit if self._unattended else self._branch.tip()
-                head, conflicts = self._merge(tip, candidates)
+                line = Line(self._scratch, tip, candidates)
                 if not self._unattended:
-                    self._branch.check_the_way(tip, head)
-                if landing := self._try(tip, head, policy):
+                    self._branch.check_the_way(tip, line.head)
+                if landing := self._try(tip, line, policy):
                     break
             else:
                 raise Refusal(f'"{self._branch.name}" moved {_MOST_TRIES} times during the checks.', "Try again.")
-        return [self._conflict(tip, files) if files else landing for files in conflicts]
+        landings = (structs.replace(landing, commit=end) if landing.landed else landing for end in line.ends)
+        return [
+            self._conflict(tip, files) if files else each for files, each in zip(line.conflicts, landings, strict=True)
+        ]
 
-    def _try(self, tip: str, head: str, policy: Policy) -> Landing | None:
-        """Move the branch to `head` if the gatekeeper agrees. None means that it has moved meanwhile."""
-        name = self._branch.name
+    def _try(self, tip: str, line: Line, policy: Policy) -> Landing | None:
+        """Move the branch to the end of the line if the gatekeeper agrees. None means that it has moved meanwhile."""
+        name, head, self.proof = self._branch.name, line.head, Proof()
         if head == tip:
             return Landing(True, name, tip, [], [], [], already=True)
         known = self.verified.standing if self.verified and self.verified.commit == tip else None
@@ -151,25 +152,18 @@ class Queue:
                 low_scores=decision.low_scores,
                 for_review=decision.for_review,
             )
+        line.add_judgements(decision.judgements)
         if self._policy.by_agents:
-            note_agents(self._scratch.source.require_repository(), tip, decision.commit)
-        if not self._branch.advance(tip, decision.commit):
+            for end in set(line.ends) - {tip}:
+                note_agents(self._scratch.source.require_repository(), tip, end)
+        if not self._branch.advance(tip, line.head):
             return None
+        self.proof = decision.proof
         if decision.earned:
             decision.earned.store()
-        self.suites.store(self._scratch.clone.repository, decision.commit, decision.map.settings)
-        self.verified = Verified(decision.commit, decision.map, decision.standing) if decision.standing else None
-        return Landing(True, name, decision.commit, decision.closed, [], decision.warnings)
-
-    def _merge(self, tip: str, candidates: Sequence[Candidate]) -> tuple[str, list[list[str]]]:
-        """The commit that holds all that merges cleanly, and each candidate's files in conflict."""
-        self._scratch.at(tip)
-        clone, conflicts = self._scratch.clone, []
-        for candidate in candidates:
-            if candidate.records:
-                self._scratch.commit_records(candidate.records, candidate.title)
-            conflicts.append(merge(clone, candidate.commit, f"Land {candidate.title}") if candidate.commit else [])
-        return head_of(clone), conflicts
+        self.suites.store(self._scratch.clone.repository, line.head, decision.map.settings)
+        self.verified = Verified(line.head, decision.map, decision.standing) if decision.standing else None
+        return Landing(True, name, line.head, decision.closed, [], decision.warnings)
 
     def _conflict(self, tip: str, files: list[str]) -> Landing:
         name = self._branch.name

@@ -28,7 +28,8 @@ def bare_submit(space: Workspace, job: Job) -> Ready | None:
     project = space.project()
     try:
         with tidy(project):
-            return Ready(commit=_submit(space, project, job, job.base, {}, None), detail="a bare submit was enough")
+            commit = _submit(space, project, job, job.base, {}, None)
+            return Ready(commit=commit, detail="a bare submit was enough", bare=True)
     except Refusal:
         return None  # This is the usual case: the contract needs work.
     finally:

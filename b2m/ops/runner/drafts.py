@@ -17,7 +17,7 @@ from b2m.kernel.gates.holdout import named_paths
 from b2m.kernel.gates.loading import could_not_load
 from b2m.kernel.judging.judgement import ANSWER_SCHEMA, MAX_WORK_BYTES, vote
 from b2m.kernel.messages.errors import Refusal, command, listed
-from b2m.kernel.messages.quoting import inline
+from b2m.kernel.messages.quoting import inline, printable
 from b2m.kernel.records import codec
 from b2m.kernel.records.paths import contract_path
 from b2m.kernel.records.types import HOLDOUT, Contract
@@ -67,7 +67,7 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
         _read_back(scratch.ready(job.base), ticket, contract, gate) if settings.command or settings.url else ReadBack()
     )
     scratch.at(commit).write({path: codec.encode(fields)})
-    commit = scratch.commit_files(job.base, f"State: {inline(ticket.title) or name}\n\n{read.demands}", changed)
+    commit = scratch.commit_files(job.base, f"Draft of {name}\n\n{printable(read.demands)}", changed)
     space.publish(commit)
     if trusted and not read.miss:
         return Ready(commit=commit, detail="it is stated", states=True)

@@ -15,6 +15,8 @@ from b2m.host.checkouts.setup import SetupFailed
 from b2m.host.clones.commits import check_signing
 from b2m.host.project import holdout, judgements
 from b2m.kernel.agents.outcomes import Landing
+from b2m.kernel.history import message
+from b2m.kernel.history.proof import Proof
 from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.messages.failures import failure_of
 from b2m.kernel.messages.quoting import clipped
@@ -26,7 +28,8 @@ from b2m.kernel.runs import events
 from b2m.kernel.runs.jobs import Asks, Fault, Job, NeedsPerson, Ready, Rejected, Result, rejection
 from b2m.kernel.runs.loop import Tip
 from b2m.ops.merge_queue.gatekeeper import Policy
-from b2m.ops.merge_queue.land import Candidate, Queue, Verified
+from b2m.ops.merge_queue.land import Queue, Verified
+from b2m.ops.merge_queue.line import Candidate
 from b2m.ops.merge_queue.watch import Unguarded, Watch
 from b2m.ops.shared import suite
 
@@ -126,19 +129,21 @@ class Lander:
             self._follow(self._queue.verified)
             if len(batch) == 1 or not any(landing.errors and not landing.conflicts for landing in landings):
                 for (job, result), landing in zip(batch, landings, strict=True):
-                    self._tell(_news(job, result, landing))
+                    self._tell(_news(job, result, landing, self._queue.proof))
                 return
         self._land(batch[: len(batch) // 2])
         self._land(batch[len(batch) // 2 :])
 
     def _candidate(self, job: Job, result: Result) -> Candidate:
+        is_bare = isinstance(result, Ready) and result.bare
+        origin = message.Origin(job.contract, job.base, None if is_bare else job.agent)
         if isinstance(result, Asks):
-            return self._question(job, result)
+            return self._question(job, result, origin)
         if not isinstance(result, Rejected):
-            return Candidate(job.contract, result.commit)
+            return Candidate(job.contract, result.commit, origin=origin)
         assert self._told
         key, map_ = f"{job.contract}/{job.id}", self._told.map
-        title = f"Record a dead end of {job.contract}"
+        title = message.of_records(origin, map_, "Dead end", result.dead_end.reason)
         if any(attempt.key == key for attempt in map_.attempts.get(job.contract, ())):
             return Candidate(title)  # It landed just before a kill.
         created = timestamp(map_, job.contract, datetime.fromtimestamp(job.created, UTC))
@@ -146,10 +151,11 @@ class Lander:
         judged = judgements.file_for(key, result.judgement) if result.judgement else {}
         return Candidate(title, records={dead_end_path(key): codec.encode(dead_end), **judged})
 
-    def _question(self, job: Job, result: Asks) -> Candidate:
+    def _question(self, job: Job, result: Asks, origin: message.Origin) -> Candidate:
         assert self._told
-        name, map_, title = job.contract, self._told.map, f"Record a question about {job.contract}"
-        if any(message.id == job.id for message in map_.messages.get(name, ())):
+        name, map_ = job.contract, self._told.map
+        title = message.of_records(origin, map_, "Question", result.detail)
+        if any(each.id == job.id for each in map_.messages.get(name, ())):
             return Candidate(title)  # It landed just before a kill.
         created = timestamp(map_, name, datetime.fromtimestamp(job.created, UTC))
         question = Question(
@@ -184,9 +190,9 @@ def _is_draft(result: Result) -> bool:
     return isinstance(result, Ready) and result.states
 
 
-def _news(job: Job, result: Result, landing: Landing) -> events.Event:
+def _news(job: Job, result: Result, landing: Landing, proof: Proof) -> events.Event:
     if landing.landed:
-        return events.Landed(job.id, str(landing.commit), landing.closed, time=time.time())
+        return events.Landed(job.id, str(landing.commit), landing.closed, proof, time=time.time())
     if isinstance(result, Rejected | Asks):
         return events.CheckFailed(job.id, "\n".join(landing.errors), time=time.time())
     verdict: Result = rejection(landing.errors, result.commit)

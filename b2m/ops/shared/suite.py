@@ -5,7 +5,7 @@ The suite runs on three versions: the base, the change, and the change with the 
 
 from collections.abc import Callable, Collection, Iterable
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from b2m.host.cache.suites import SuiteMemory, is_bookkeeping
 from b2m.host.checkouts.scratch import Scratch
@@ -32,11 +32,12 @@ _MOST_NAMED = 20
 
 
 class Findings(Struct, frozen=True):
-    """Nothing allows the `errors`. A person may allow the `amendments`."""
+    """Nothing allows the `errors`. A person may allow the `amendments`. `passed` are the tests that did, if it ran."""
 
     errors: list[str] = field(default_factory=list)
     amendments: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    passed: set[str] | None = None
 
 
 def applies(diff: Diff, allow_amendments: bool) -> bool:
@@ -58,7 +59,7 @@ def hold(
     findings = trial.findings(allow_amendments)
     if head:
         memory.note(change.scratch.clone.repository, head, check, trial.now)
-    return findings
+    return structs.replace(findings, passed=trial.now.ever_passed)
 
 
 def require_working(scratch: Scratch, commit: str, map_: Map, memory: SuiteMemory) -> None:

@@ -1,0 +1,78 @@
+"""The message of the one commit that an attempt lands as."""
+
+import re
+
+from msgspec import Struct
+
+from b2m.kernel.guard.diff import Diff
+from b2m.kernel.map.map import Map
+from b2m.kernel.messages.quoting import clipped, inline, printable
+
+CONTRACT, AGENT, WORK = "B2M-Contract", "B2M-Agent", "B2M-Work"
+
+_MOST_SUBJECT = 200
+_MOST_BODY = 16_000
+# Git gives these a meaning at the start of a line, and none after a space: the end of a message, and rebase's orders.
+_FOR_GIT = r"---|diff -|Index: |\S+ -{24} >8|(?:fixup|squash|amend)! |b2m-\w+\s*:"
+_COMMENT_OR_TRAILER = r"#|[\w-]+\s*:"
+
+
+class Origin(Struct, frozen=True):
+    """The attempt that a change comes from, which began at the commit `base`. A bare submit has no `agent`."""
+
+    contract: str
+    base: str
+    agent: str | None
+
+
+def of_work(origin: Origin, diff: Diff, work: str, read_back: str) -> str:
+    """`diff` is what the attempt changes, and `work` the commit that kept it until now. A draft has a `read_back`."""
+    name = origin.contract
+    own = (diff.records.submissions[path] for path in sorted(diff.new_submissions))
+    notes = [submission.notes for submission in sorted(own, key=lambda each: each.contract != name)]
+    notes += (diff.after.deprecations[old].reason for old in diff.retired)
+    title = _title(diff.before if name in diff.before.contracts else diff.after, name)
+    dead_ends = (diff.records.dead_ends.get(path) for path in diff.changed("dead-end"))
+    if not diff.submitted and (reasons := [dead_end.reason for dead_end in dead_ends if dead_end]):
+        title, notes = f"Dead end: {title}", reasons + notes
+    elif _states(diff, name):
+        title, notes = f"State: {title}", [read_back]
+    return _message(title, "\n\n".join(dict.fromkeys(filter(None, notes))), origin, work)
+
+
+def of_records(origin: Origin, map_: Map, kind: str, text: str) -> str:
+    """For an attempt of which only a record lands, such as a dead end."""
+    return _message(f"{kind}: {_title(map_, origin.contract)}", text, origin, None)
+
+
+def trailer(message: str, key: str) -> str | None:
+    found = re.findall(rf"^{key}: (.+)$", message, re.MULTILINE)
+    return found[-1] if found else None
+
+
+def body(message: str) -> str:
+    """What stands between the subject and the trailers."""
+    return message.partition("\n")[2].rpartition(f"\n{CONTRACT}: ")[0].strip("\n")
+
+
+def _states(diff: Diff, name: str) -> bool:
+    """Whether a change turns a placeholder into a statement, and does not build it."""
+    old, new = diff.before.contracts.get(name), diff.after.contracts.get(name)
+    return bool(old and new and old.is_placeholder and not new.is_placeholder and name not in diff.submitted)
+
+
+def _title(map_: Map, name: str) -> str:
+    return (name in map_.contracts and inline(printable(map_.contracts[name].title))) or name
+
+
+def _message(title: str, notes: str, origin: Origin, work: str | None) -> str:
+    subject = title if len(title) <= _MOST_SUBJECT else f"{title[: _MOST_SUBJECT - 3]}..."
+    text = clipped(printable(notes).strip(), _MOST_BODY)
+    values = {CONTRACT: origin.contract, AGENT: origin.agent, WORK: work}
+    trailers = "\n".join(f"{key}: {inline(printable(value))}" for key, value in values.items() if value)
+    paragraphs = _indented(_FOR_GIT, subject), _indented(f"{_FOR_GIT}|{_COMMENT_OR_TRAILER}", text), trailers
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _indented(start: str, text: str) -> str:
+    return "\n".join(f" {line}" if re.match(start, line, re.IGNORECASE) else line for line in text.split("\n"))

@@ -1,0 +1,81 @@
+"""Putting the changes that wait to land on top of a branch. An attempt becomes one commit, and a person's is merged."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct, field
+
+from b2m.host.checkouts.scratch import Scratch
+from b2m.host.clones import commits
+from b2m.host.git.landed import unlanded
+from b2m.host.project.base import diff_since
+from b2m.kernel.history import message
+from b2m.kernel.history.message import Origin
+
+
+class Candidate(Struct, frozen=True):
+    """A change that waits to land: a commit, or some new records with `title` as their message.
+
+    With an `origin`, the commit is an attempt's work.
+    """
+
+    title: str
+    commit: str | None = None
+    records: Mapping[str, bytes] = field(default_factory=dict)
+    origin: Origin | None = None
+
+
+class Line:
+    """The commits that some candidates make on top of `tip`. No ref moves.
+
+    For each candidate, `ends` has the first commit that holds it, and `conflicts` the files that kept it out.
+    """
+
+    def __init__(self, scratch: Scratch, tip: str, candidates: Sequence[Candidate]) -> None:
+        self._scratch, self._tip, self._candidates = scratch, tip, candidates
+        self.head = tip
+        self.ends: list[str] = []
+        self.conflicts: list[list[str]] = []
+        scratch.at(tip)
+        for candidate in candidates:
+            self.conflicts.append(self._add(candidate))
+            self.head = commits.head_of(scratch.clone)
+            self.ends.append(self.head)
+
+    def add_judgements(self, files: Mapping[str, bytes]) -> None:
+        """Each goes into the commit of its contract's attempt, or else the last. A person's are not rewritten."""
+        if not files:
+            return
+        scratch, starts = self._scratch, [self._tip, *self.ends]
+        project = scratch.at(self.head)
+        if any(candidate.commit and not candidate.origin for candidate in self._candidates):
+            self.head = self.ends[-1] = scratch.commit_records(files, "Record judgements")
+            return
+        made = {
+            end: each for each, start, end in zip(self._candidates, starts, self.ends, strict=False) if start != end
+        }
+        own = {candidate.origin.contract: end for end, candidate in made.items() if candidate.origin}
+        additions: dict[str, list[str]] = {end: [] for end in made}
+        for path in files:
+            additions[own.get(path.split("/")[1], self.head)].append(project.require_repository().prefix + path)
+        project.write(files)
+        anew = dict(zip(made, commits.amend_line(scratch.clone, self._tip, additions), strict=True))
+        self.head, self.ends = anew[self.head], [anew.get(end, end) for end in self.ends]
+
+    def _add(self, candidate: Candidate) -> list[str]:
+        if candidate.records:
+            self._scratch.commit_records(candidate.records, candidate.title)
+        elif candidate.commit and candidate.origin:
+            return self._add_attempt(candidate.commit, candidate.origin)
+        elif candidate.commit:
+            return commits.merge(self._scratch.clone, candidate.commit, f"Land {candidate.title}")
+        return []
+
+    def _add_attempt(self, work: str, origin: Origin) -> list[str]:
+        clone = self._scratch.clone
+        if not unlanded(clone.repository, [work], self.head):
+            return []  # It landed just before a kill, or a person has landed it.
+        if not (conflicts := commits.pick(clone, origin.base, work)):
+            diff = diff_since(self._scratch.project(), self.head)
+            read_back = clone.repository.run("rev-list", "-1", "--no-commit-header", "--format=%b", work, "--")
+            commits.commit_staged(clone, message.of_work(origin, diff, work, read_back.decode(errors="replace")))
+        return conflicts
