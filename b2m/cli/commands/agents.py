@@ -109,6 +109,7 @@ def land(json: bool, **arguments: Any) -> None:
 @onto
 @click.option("--draft", is_flag=True, help="Have agents state each ticket as a red gate, for `b2m review`.")
 @click.option("--trust-drafts", is_flag=True, help="As --draft, but land each draft with no review, and build it.")
+@click.option("--watch", is_flag=True, help="Stay up for new tickets and answers, until a budget is used up.")
 @click.option("--allow-revise", is_flag=True, help="Land attempts that revise or deprecate a person's contracts.")
 @click.option("--read-turn", is_flag=True, help="Always ask the agent first what it needs to read.")
 @click.option("--dry-run", is_flag=True, help="Verify the branch and show what would be started.")

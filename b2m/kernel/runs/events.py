@@ -116,6 +116,12 @@ class Rejoined(_Event, frozen=True):
     took: bool
 
 
+class Moved(_Event, frozen=True):
+    """Someone else has moved the run's branch, or has landed or deleted the held branches that are `answered`."""
+
+    answered: list[str]
+
+
 class Woke(_Event, frozen=True):
     """A pause has ended."""
 
@@ -205,6 +211,7 @@ Event: TypeAlias = (
     | CheckEnded
     | Detoured
     | Rejoined
+    | Moved
     | Woke
     | Verified
     | Started

@@ -32,6 +32,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     read_turn: bool = False
     draft: bool = False
     trust_drafts: bool = False
+    watch: bool = False
 
 
 class Exit(Struct, frozen=True):

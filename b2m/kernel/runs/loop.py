@@ -45,6 +45,7 @@ from b2m.kernel.runs.leftovers import Leftover, Leftovers
 from b2m.kernel.runs.rests import BRANCH, Rests
 from b2m.kernel.status import Standing
 
+_HELD = "its attempt waits for a person"
 _OUTCOME_OF_FAULT: dict[str, Outcome] = {
     "limit": "limited",
     "key": "stopped",
@@ -119,6 +120,12 @@ class Loop:
         return self._decisions.hand_over()
 
     @property
+    def is_settled(self) -> bool:
+        """Whether the branch should be at the run's tip. Only then is `Moved` news."""
+        checks = self._checks
+        return not (checks.is_running or checks.is_tip_stale or self.ledger.detour or self.ledger.errors)
+
+    @property
     def _now(self) -> float:
         return self._decisions.now
 
@@ -141,6 +148,8 @@ class Loop:
                 self._check_failed(self.ledger.entries[id], news.detail)
             case events.CheckEnded():
                 self._check_ended(news.error)
+            case events.Moved():
+                self._moved(news.answered)
             case events.Stopping():
                 self._checks.is_halted = True
                 self._needs.add(needs.fault(self._run, None, news.reason, None))
@@ -163,6 +172,9 @@ class Loop:
         if self._doubts and is_last and self._checks.is_idle and not self._checks.is_tip_stale:
             # No other contract is left to show whether the agent works.
             self._settle_doubts(idleness_counts=True)
+        if self._run.limits.watch and not (self.ledger.errors or self.agenda.used_up):
+            waits.append(budgets.deadline(self._run))
+            is_last = False
         waits += self._checks.start(is_last)
         self.wake_at = min(waits, default=None)
         if is_last and not (waits or self._checks.is_running):
@@ -337,8 +349,15 @@ class Loop:
     # What is left to a person
 
     def _hold(self, name: str, why: str, branch: str) -> None:
-        self.agenda.resting[name] = "its attempt waits for a person"
+        self.agenda.resting[name] = _HELD
         self._needs.add(needs.review(name, why, branch))
+
+    def _moved(self, answered: list[str]) -> None:
+        """No job starts until the new tip is verified, so none can miss a person's answer."""
+        self._checks.is_tip_stale = True
+        for name in self._needs.drop_reviews(answered):
+            if self.agenda.resting.get(name) == _HELD:
+                del self.agenda.resting[name]
 
     def _give_up(self, entry: Entry, why: str) -> None:
         name = entry.job.contract

@@ -25,6 +25,13 @@ class Needs:
     def add(self, need: Need) -> None:
         self._added[need.contract, need.kind] = need
 
+    def drop_reviews(self, branches: list[str]) -> list[str]:
+        """Some branches no longer wait for review. Returns their contracts."""
+        keys = [key for key, need in self._added.items() if need.kind == "review" and need.branch in branches]
+        names = [str(self._added.pop(key).contract) for key in keys]
+        self.tell()
+        return names
+
     def tell(self) -> None:
         """Bring the journal's list up to date."""
         decisions, told = self._decisions, self._decisions.ledger.needs

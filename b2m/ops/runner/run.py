@@ -35,6 +35,7 @@ from b2m.kernel.runs.loop import Loop, Tip
 from b2m.ops.merge_queue.watch import Watch
 from b2m.ops.runner.attempt import Crew, attempt
 from b2m.ops.runner.landing import Lander
+from b2m.ops.runner.lookout import look
 
 # It is shown each event, with the ledger that already holds it.
 Watcher = Callable[[Event, Ledger], None]
@@ -173,6 +174,8 @@ class _Driver:
                 return self._inbox.get(timeout=min(max(wait, 0), 1))
             if self._loop.wake_at is not None and self._loop.wake_at <= time.time():
                 return events.Woke(time=time.time())
+            if self._inbox.empty() and self._loop.is_settled and (moved := look(self._repository, self._loop.ledger)):
+                self.tell(moved)
 
     def _apart(self, work: Callable[..., None], *arguments: object) -> None:
         with interrupts.cancelled_by(self._stopping), meter.listening(self._voted):
