@@ -27,6 +27,7 @@ _NOT_COPIED = re.compile(
 _TIED_TO_PLACE = re.compile(
     r"(user|author|committer|gpg|url|filter|merge)\..*|core\.(sshcommand|autocrlf|eol|excludesfile|attributesfile)"
 )
+_NOWHERE = "/dev/null/b2m-lands-your-work-so-do-not-push"
 
 
 class Lender:
@@ -109,8 +110,17 @@ class Lender:
         # Tools install hooks wherever this points. It is set only where it must be, as pre-commit refuses any value.
         if any(key == "core.hookspath" and scope in ("global", "system") for scope, key, _ in self._settings):
             yield "core.hookspath", ".git/hooks"
+        yield from self._against_pushes()
+
+    def _against_pushes(self) -> Iterator[tuple[str, str]]:
+        """The settings that lead every push nowhere, whether it names a remote, an address or neither."""
         for key in dict.fromkeys(key for _, key, _ in self._settings if re.fullmatch(r"remote\..+\.url", key)):
-            yield f"{key.removesuffix('url')}pushurl", "/dev/null/b2m-lands-your-work-so-do-not-push"
+            yield f"{key.removesuffix('url')}pushurl", _NOWHERE
+        yield f"url.{_NOWHERE}/.pushinsteadof", ""
+        # Git pushes to every `pushurl`, and a clone reads the user's own too. Those can only be rewritten.
+        for scope, key, value in self._settings:
+            if scope not in ("local", "worktree") and re.fullmatch(r"remote\..+\.pushurl", key) and value:
+                yield f"url.{_NOWHERE}.insteadof", value
 
     @cached_property
     def _settings(self) -> list[tuple[str, str, str]]:

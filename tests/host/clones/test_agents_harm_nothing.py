@@ -109,3 +109,16 @@ def test_in_the_sandbox_nothing_outside_changes_either(person, seed):
     rng.shuffle(commands)
     run_agents(person, commands, "--sandbox")
     assert elsewhere.files() == {"notes": b"text\n"}
+
+
+def test_no_setting_of_the_persons_leads_a_push_out_of_a_clone(person):
+    mirror = person.home / "mirror"
+    person.git("clone", "--bare", ".", mirror)
+    for key in ("remote.origin.pushurl", "remote.backup.pushurl", "remote.pushDefault"):
+        person.git("config", "--global", key, mirror)
+    person.git("config", "--global", "push.default", "current")
+    before = person.git("ls-remote", mirror)
+    pushes = [f"git push {where}" for where in ("", "origin", "backup", mirror, person.home / "remote")]
+    run_agents(person, ["git switch -c pushed", *pushes, f"git fetch origin && touch {person.home}/fetched"])
+    assert person.git("ls-remote", mirror) == before
+    assert (person.home / "fetched").exists()
