@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from b2m.kernel.gates.checks import Verdict
 
@@ -20,8 +20,12 @@ class _Unreadable(Exception):
 
 
 class _Case(Struct, frozen=True):
-    """One `<testcase>`. `message` and `detail` are the short and the long account of its failure."""
+    """One `<testcase>`. `message` and `detail` are the short and the long account of its failure.
 
+    `within` names the `<testsuite>`s around it.
+    """
+
+    within: tuple[str, ...]
     group: str
     name: str
     verdict: Verdict
@@ -72,7 +76,9 @@ def failures(report: Path, printed: str) -> str:
         case
         for case in _cases(report)
         if case.verdict == "failed"
-        if not (case.message and case.name in printed and case.message.partition("\n")[0] in printed)
+        if not (
+            case.message and case.name.rpartition(" > ")[2] in printed and case.message.partition("\n")[0] in printed
+        )
     ]
     shown = [f"FAILED {case.name}\n{case.detail or case.message}" for case in unseen[:_MOST_FAILURES]]
     if more := len(unseen) - len(shown):
@@ -107,7 +113,7 @@ def _read_file(file: Path) -> _Report:
     """Some runners write a `<testcase>` with no fault in it for what never passed. Their own counts give it away."""
     found, totals = list[_Case](), Counter[str]()
     stated: Counter[str] = Counter()
-    for tag, element in _elements(file):
+    for tag, element, within in _elements(file):
         if tag in ("failure", "error"):
             totals["failed"] += 1
         elif tag in ("testsuite", "testsuites"):
@@ -120,13 +126,15 @@ def _read_file(file: Path) -> _Report:
             # This is all that pytest writes of a test that ends the session.
             totals["unfinished"] += 1
         elif tag == "testcase":
-            found.append(_case(element))
+            found.append(_case(element, within))
             totals[found[-1].verdict] += 1
             element.clear()
 
     if "passes" in stated:
         # Node writes one for an empty `describe`.
         totals["passed"] = min(totals["passed"], stated["passes"])
+        # It gives all tests one class, so only the `describe`s around two namesakes tell them apart.
+        found = [structs.replace(case, name=" > ".join([*case.within, case.name])) for case in found]
     elif "testsuites" in stated:
         # Jest writes one for a `todo`.
         todo = max(0, len(found) - stated["testsuites"])
@@ -138,21 +146,26 @@ def _read_file(file: Path) -> _Report:
     return _Report(found, totals)
 
 
-def _case(element: Element) -> _Case:
+def _case(element: Element, within: tuple[str, ...]) -> _Case:
     group, name = element.get("classname", ""), element.get("name", "")
     parts = {_local(part.tag): part for part in element}
     if (fault := parts.get("failure", parts.get("error"))) is not None:
-        return _Case(group, name, "failed", fault.get("message", "").strip(), (fault.text or "").strip())
+        return _Case(within, group, name, "failed", fault.get("message", "").strip(), (fault.text or "").strip())
     # GoogleTest and CTest mark a skip in an attribute.
     skipped = "skipped" in parts or element.get("status") in ("notrun", "disabled", "skipped")
-    return _Case(group, name, "skipped" if skipped else "passed")
+    return _Case(within, group, name, "skipped" if skipped else "passed")
 
 
-def _elements(file: Path) -> Iterator[tuple[str, Element]]:
-    """Each element and comment as it ends, after its kind."""
+def _elements(file: Path) -> Iterator[tuple[str, Element, tuple[str, ...]]]:
+    """Each element and comment as it ends, between its kind and the names of the suites around it."""
+    within: tuple[str, ...] = ()
     with file.open("rb") as source:
-        for event, element in iterparse(source, ("end", "comment")):
-            yield "comment" if event == "comment" else _local(element.tag), element
+        for event, element in iterparse(source, ("start", "end", "comment")):
+            tag = "comment" if event == "comment" else _local(element.tag)
+            if tag == "testsuite":
+                within = (*within, element.get("name", "")) if event == "start" else within[:-1]
+            if event != "start":
+                yield tag, element, within
 
 
 def _local(tag: str) -> str:

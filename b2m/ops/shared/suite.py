@@ -16,6 +16,7 @@ from b2m.kernel.gates import suite
 from b2m.kernel.gates.checks import Check
 from b2m.kernel.gates.gate_files import holders
 from b2m.kernel.gates.suite import WHOLE, Runs, Tests, having
+from b2m.kernel.guard import titles_only
 from b2m.kernel.guard.diff import Diff
 from b2m.kernel.guard.renamed import mentions, renamed_tests
 from b2m.kernel.map.map import Map
@@ -203,7 +204,9 @@ class _Trial:
     def _lost(self) -> set[str]:
         """The tests that passed at the base, and now pass neither under their names nor under new ones."""
         passing, renamed = self.now.ever_passed, self._renamed()
-        return {name for name in self._base.passed - passing if renamed.get(name) not in passing}
+        passed, texts = self._base.passed, (self._old_texts, self._new_texts)
+        gone = {name for name in passed - passing if renamed.get(name) not in passing}
+        return (gone - titles_only.dropped(gone, *texts)) | titles_only.emptied(passed, *texts)
 
     def _renamed(self) -> dict[str, str]:
         before, now = self._base.runs.listed, self.now.listed

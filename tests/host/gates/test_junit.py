@@ -65,3 +65,18 @@ def test_failures_are_shown_unless_the_runner_has_shown_them(tmp_path):
     assert failures(report, "JUNIT report written to x\n") == "FAILED sums\nAssertionError: expected 1 to be 2\n"
     assert failures(report, "FAIL sums: expected 1 to be 2\n") == ""
     assert failures(written(report, PYTEST.format(8, VITEST_FAILURE * 8)), "").endswith("... and 3 more failed.\n")
+
+
+def test_nodes_namesakes_are_told_apart_by_their_groups(tmp_path):
+    report = """<testsuites>
+      <testsuite name="add"><testcase name="works" classname="test"/></testsuite>
+      <testsuite name="neg"><testsuite name="of 0">
+        <testcase name="works" classname="test"><failure/></testcase>
+      </testsuite></testsuite>
+      <testcase name="works" classname="test"/><!-- pass 2 -->
+    </testsuites>"""
+    assert cases(written(tmp_path / "report", report)) == {
+        "test::add > works": "passed",
+        "test::neg > of 0 > works": "failed",
+        "test::works": "passed",
+    }

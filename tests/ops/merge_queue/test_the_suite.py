@@ -127,6 +127,19 @@ def test_run_holds_an_amendment_for_review_and_rejects_a_regression(library):
     assert library.get("answer") == "42\n"
 
 
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not on PATH")
+def test_an_empty_describe_is_no_test(library):
+    def file(*groups):
+        lines = (f"describe('g{at}', () => {{ {group} }})\n" for at, group in enumerate(groups))
+        return {"tests/a.test.mjs": "import { describe, it } from 'node:test'\n" + "".join(lines)}
+
+    test, empty = "it('works', () => { Math.abs(1) })", "describe('works', () => {})"
+    library.put(*file(test, test, "").popitem())
+    settle(library, 'node --test --test-reporter=junit --test-reporter-destination="$B2M_REPORT" tests/a.test.mjs')
+    assert "test::g1 > works" in land(library, file(test, empty), exits=1)
+    land(library, file(test, test))
+
+
 CRATE = """\
 pub fn double(x: i32) -> i32 { 2 * x }
 
