@@ -4,6 +4,8 @@ import os
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec import structs
+
 from b2m.host.checkouts.rough import Folder, Rough
 from b2m.host.gates.gates import Gates
 from b2m.host.project.project import Project, Where
@@ -86,7 +88,7 @@ def submit(
         "heeds": [word.id for word in unheeded(before, name) if os.environ.get(AGENT, name) in before.versions(name)],
     }
     submission = codec.build(Submission, fields, "The submission")
-    after, record = _admit(project, key, submission)
+    after, _ = _admit(project, key, submission)
 
     tried = None if rough is None else try_gate(project, after.contracts[name], Rough(project, rough))
     with Gates(project, caching="on") as gates:
@@ -97,11 +99,17 @@ def submit(
         if verdict == "ACCEPTED":
             scope = after.with_imports(after.with_dependents([name]) & structural(after).done())
             standing = gates.derive(after, scope)
-    was_done = derive(before, lambda other: gates.results[other].ok, scope).done()
+    passed = {other: result.ok for other, result in gates.results.items()}
 
     with project.locked() as current:
-        _admit(current, key, submission)
-        current.write(record)
+        if current.map.attempts.get(name) != before.attempts.get(name):
+            # Another attempt was recorded while the gates ran. This one comes after it, and is judged so.
+            before, submission = current.map, structs.replace(submission, created=new_attempt(current, name)[1])
+            after, _ = _admit(current, key, submission)
+            scope = after.with_imports(other for other in scope if other in after.contracts)
+            standing = derive(after, passed.get, scope)
+        current.write(_admit(current, key, submission)[1])
+    verdict, was_done = standing.verdicts[key], derive(before, passed.get, scope).done()
     return Submitted(
         key=key,
         verdict=verdict,

@@ -11,7 +11,7 @@ from b2m.views.json import as_json
 _LIBRARIES = ("vendor/cytoscape.min", "vendor/cytoscape-dagre.min")
 _LICENCES = ("vendor/cytoscape.LICENSE", "vendor/cytoscape-dagre.LICENSE", "vendor/dagre.LICENSE")
 # In the order that they load. They share one scope, as a page opened from a file cannot import modules.
-_SCRIPTS = ("parts", "model", "folds", "looks", "routes", "drawing", "lists", "detail", "live", "main")
+_SCRIPTS = ("parts", "model", "folds", "looks", "routes", "drawing", "lists", "detail", "access", "live", "main")
 
 
 def page(page_data: PageData, live: bool = False) -> str:

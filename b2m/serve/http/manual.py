@@ -1,4 +1,4 @@
-"""An OpenAPI document as one page, which needs no script and no other host."""
+"""Plain pages, which need no script and no other host: the manual of the API, and the notice of an error."""
 
 import re
 from collections.abc import Iterator
@@ -6,19 +6,28 @@ from html import escape
 
 from b2m.kernel.records.codec import Fields
 
-_HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>b2m API</title>
+_HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">
 <style>
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
 body { max-width: 48rem; margin: 2rem auto; padding: 0 1rem }
 h2 { font: 600 1.1rem ui-monospace, monospace; border-top: 1px solid #8885; padding-top: 1rem }
 th, td { text-align: left; vertical-align: top; padding: 0 1.5rem 0 0 }
+input, button { font: inherit; padding: .4rem .8rem }
 </style>"""
+
+
+def notice(error: str, remedy: str, form: str) -> str:
+    return f"{_HEAD}<title>b2m</title><h1>b2m</h1><p><strong>{_prose(error)}</strong><p>{_prose(remedy)}</p>{form}"
 
 
 def manual(document: Fields) -> str:
     info = document["info"]
-    parts = [_HEAD, f"<h1>b2m API {escape(info['version'])}</h1>", f"<p>{_prose(info['description'])}"]
+    parts = [
+        _HEAD,
+        f"<title>b2m API</title><h1>b2m API {escape(info['version'])}</h1>",
+        f"<p>{_prose(info['description'])}",
+    ]
     parts.append('<p>For programs: <a href="openapi.json">openapi.json</a>.')
     for path, operations in document["paths"].items():
         for method, operation in operations.items():

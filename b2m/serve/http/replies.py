@@ -1,19 +1,32 @@
-"""JSON replies, and whatever goes wrong as `{error, remedy}`."""
+"""JSON replies, and whatever goes wrong as `{error, remedy}`, or as a page for a person."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 
 from b2m.kernel.messages.errors import NameTaken, NotFound, Refusal
 from b2m.kernel.messages.failures import failure_of
 from b2m.ops.submit import GateFailed
+from b2m.serve.http.manual import notice
 from b2m.views.json import as_json
 
-# The page's URL may hold the token.
-HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin"}
+HEADERS = {
+    "Cache-Control": "private, no-cache",
+    "X-Content-Type-Options": "nosniff",
+    # The address that opens the page may hold a token.
+    "Referrer-Policy": "same-origin",
+    # In another site's frame, a person could be led to click a button unawares.
+    "X-Frame-Options": "SAMEORIGIN",
+}
+
+# A flag is matched with what holds it, if that is a whole command or the user's own text. Those stay as they are.
+_FLAG = re.compile(r"""`[^`]*`|"[^"]*"|(?<= )--([a-z][a-z-]*)""")
+_PARAMETERS = {"already-met": "?already_met=true", "file": "files", "import": "imports"}
 
 
 class TooLarge(Refusal):
@@ -24,15 +37,31 @@ class Unavailable(Refusal):
     """The server can answer nothing at present."""
 
 
-_STATUSES = {NotFound: 404, NameTaken: 409, TooLarge: 413, GateFailed: 422, Unavailable: 503}
+_STATUSES = {NotFound: 404, NameTaken: 409, TooLarge: 413, Unavailable: 503}
 
 
 def reply(data: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(as_json(data), status, {**HEADERS, **(headers or {})}, "application/json")
 
 
-def failure(status: int, error: str, remedy: str, headers: Mapping[str, str] | None = None) -> Response:
+def failure(
+    request: Request, status: int, error: str, remedy: str, headers: Mapping[str, str] | None = None, form: str = ""
+) -> Response:
+    """An error, as JSON unless a browser is going to show it. `form` is the HTML of what a person can do about it."""
+    if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+        return HTMLResponse(
+            notice(error, remedy, form).encode(errors="replace"), status, {**HEADERS, **(headers or {})}
+        )
     return reply({"error": error, "remedy": remedy}, status, headers)
+
+
+def without_flags(advice: str) -> str:
+    """An op's advice, with each flag of the command line named as the parameter or field that stands for it here."""
+
+    def renamed(found: re.Match[str]) -> str:
+        return f"`{_PARAMETERS.get(flag, flag.replace('-', '_'))}`" if (flag := found[1]) else found[0]
+
+    return _FLAG.sub(renamed, advice)
 
 
 @contextmanager
@@ -54,16 +83,19 @@ async def _explain(request: Request, error: Exception) -> Response:
     match error:
         case RequestValidationError():
             faults = (f'The parameter "{fault["loc"][-1]}" is wrong: {fault["msg"]}.' for fault in error.errors())
-            return failure(400, " ".join(faults), "/docs lists the parameters.")
+            return failure(request, 400, " ".join(faults), "/docs lists the parameters.")
         case HTTPException(status_code=405):
             # Starlette names only the methods of the first route that has the path.
             allowed = ", ".join(request.app.openapi()["paths"].get(path, ["get"])).upper()
-            return failure(405, f"{path} does not take {request.method}.", f"It takes {allowed}.", {"Allow": allowed})
+            message = f"{path} does not take {request.method}."
+            return failure(request, 405, message, f"It takes {allowed}.", {"Allow": allowed})
         case HTTPException():
-            return failure(error.status_code, f"{path}: {error.detail}.", "/docs lists the routes.")
+            return failure(request, error.status_code, f"{path}: {error.detail}.", "/docs lists the routes.")
+        case GateFailed():
+            return failure(request, 422, error.message, f"Mend the work and submit again.\n{error.output}")
     found = failure_of(error)
     if isinstance(error, Refusal):
         status, remedy = _STATUSES.get(type(error), 400), "Correct the request, and send it again."
     else:
         status, remedy = 500, "Mend that on the server, and try again."
-    return failure(status, "\n".join([found.message, *found.details]), found.remedy or remedy)
+    return failure(request, status, "\n".join([found.message, *found.details]), without_flags(found.remedy) or remedy)

@@ -15,7 +15,7 @@ from b2m.host.project.project import Project, Where
 from b2m.host.system import interrupts
 from b2m.kernel.messages.errors import Refusal
 from b2m.serve.http import pages, reads, replies, writes
-from b2m.serve.http.auth import AccessCheck, is_loopback
+from b2m.serve.http.auth import AccessCheck, Tokens, is_loopback
 from b2m.serve.http.live import Live
 from b2m.version import VERSION
 
@@ -23,16 +23,16 @@ _MOST_WRITES = 32
 _GRACE_SECONDS = 5
 _ABOUT = (
     "Reads follow the project's files, and say `stale` while gates still run. A write needs the header "
-    "`Authorization: Bearer TOKEN`, as does every request off loopback. An error is `{error, remedy}`."
+    "`Authorization: Bearer TOKEN`. Off loopback a read needs it too, or the read token. An error is `{error, remedy}`."
 )
 
 
 def serve(
-    dir: Where, *, host: str, port: int, aliases: Collection[str], token: str, announce: Callable[[str, bool], None]
+    dir: Where, *, host: str, port: int, aliases: Collection[str], tokens: Tokens, announce: Callable[[str, bool], None]
 ) -> None:
     """Answer requests until a signal comes, which also ends the gates that still run.
 
-    `announce` is told the URL, and whether even a read needs the token.
+    `announce` is told the URL, and whether even a read needs a token.
     """
     project = Project.open(dir)
     refuse_reentry(project)
@@ -52,7 +52,7 @@ def serve(
 
         address, port, *_ = listener.getsockname()
         exposed = not is_loopback(address)
-        checked = AccessCheck(app, token, names=[host, *aliases], exposed=exposed)
+        checked = AccessCheck(app, tokens, names=[host, *aliases], exposed=exposed)
         config = uvicorn.Config(
             checked, ws="none", lifespan="off", log_level="critical", timeout_graceful_shutdown=_GRACE_SECONDS
         )

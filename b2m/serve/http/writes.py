@@ -18,7 +18,7 @@ from b2m.kernel.records.types import Contract, Submission
 from b2m.ops.publish import publish
 from b2m.ops.submit import submit
 from b2m.serve.http.live import Live
-from b2m.serve.http.replies import TooLarge, interruptible, reply
+from b2m.serve.http.replies import TooLarge, interruptible, reply, without_flags
 
 router = APIRouter(prefix="/api")
 
@@ -65,7 +65,7 @@ def _submit(live: Live, fields: Fields) -> Response:
             project, name=name, imports=draft.imports, files=draft.files, notes=draft.notes, kind=draft.kind, id=id
         )
     stated = {"contract": name, "id": made.key.partition("/")[2], "kind": draft.kind, "notes": draft.notes}
-    outcome = {"errors": project.errors()}
+    outcome = {"warnings": list(map(without_flags, made.warnings)), "errors": project.errors()}
     return reply(stated | asdict(made) | outcome, 201, {"Location": f"/api/contracts/{quote(name)}"})
 
 

@@ -7,11 +7,10 @@ const REST = { perAnswer: 4, longestMs: 15_000 };
 
 /** Call `onPageData` with the page's data whenever it changes, and keep the header's word on the connection true. */
 async function followServer(onPageData) {
-  const token = new URLSearchParams(location.search).get("token");
-  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  const headers = {};
 
   async function poll() {
-    const response = await fetch("/api/atlas", { headers, cache: "no-store" });
+    const response = await askServer("/api/atlas", { headers });
     if (response.status === 200) {
       onPageData(await response.json());
       headers["If-None-Match"] = response.headers.get("ETag") ?? "";
