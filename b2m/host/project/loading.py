@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from b2m.host.system import stamps
 from b2m.kernel.records.codec import MAX_BYTES
-from b2m.kernel.records.paths import LOG, SETTINGS, kind_at, meant_as
+from b2m.kernel.records.paths import LOG, MESSAGES, SETTINGS, kind_at, meant_as
 from b2m.kernel.records.record_set import RecordSet
 
 MAX_LOG_BYTES = 50_000_000
@@ -65,6 +65,9 @@ def _refresh(root: str, path: str, index: Index) -> list[str]:
                 index.records.faults[path] = [_miscased(meant)]
             inside = (f"{path}/{name}" for name in os.listdir(file) if name[0] != ".")
             return [child for child in inside if child not in index.stamps and _is_wanted(child)]
+        if kind_at(path) in MESSAGES and os.path.realpath(file) != f"{os.path.realpath(root)}/{path}":
+            # Git knows it by another path, so the guard would not see who brought it.
+            raise OSError(errno.ELOOP, "")
         index.records.put(path, read(file, MAX_LOG_BYTES if path == LOG else MAX_BYTES))
     except (FileNotFoundError, NotADirectoryError):
         if path not in _TOPS and index.stamps[path] == stamps.MISSING:
@@ -86,5 +89,5 @@ def _miscased(meant: str) -> str:
 
 def _unreadable(error: OSError) -> str:
     if error.errno == errno.ELOOP:
-        return "is a symbolic link. Put the file itself here."
+        return "is a symbolic link, or lies behind one. Put the file itself here."
     return str(error.strerror) if error.errno == errno.EFBIG else f"cannot be read: {error.strerror}."
