@@ -13,14 +13,25 @@ from b2m.views.terminal import runs as views
 _REFRESH_SECONDS = 1
 
 
-@options.command("status", "status --follow")
+@options.command("status", "status --follow", "status --markdown > pull-request.md")
 @click.option("--run", metavar="ID", help="An earlier run. Default: the newest, or the one that is still going.")
 @click.option("--follow", is_flag=True, help="Show each change until the run is over. With --json, one object a line.")
-def status(json: bool, follow: bool, **arguments: Any) -> None:
+@click.option(
+    "--markdown", is_flag=True, help="Print the text of a pull request: each ticket's change, proof and cost."
+)
+def status(json: bool, follow: bool, markdown: bool, **arguments: Any) -> None:
     """Show what needs you, and what a run is doing or did.
 
     It reads the run's journal, and runs no gates.
     """
+    if markdown:
+        if json or follow:
+            raise click.UsageError("--markdown goes with neither --json nor --follow.")
+        from b2m.ops.pull_request import pull_request
+        from b2m.views.terminal import pull_request as text
+
+        click.echo(text.markdown(pull_request(**arguments)).encode(), nl=False)
+        return
     from b2m.ops import status
 
     redraws, shown = follow and not json and sys.stdout.isatty(), None
