@@ -29,28 +29,40 @@ def status(dir: Where = None, *, run: str | None = None) -> Overview:
 
 def follow(dir: Where = None, *, run: str | None = None) -> Iterator[Overview]:
     """The same as it is each time that it is asked for, until the run is over. No event is read twice."""
-    project = Project.open(dir)
-    runs = journal.runs_of(project.repository) if project.repository else {}
-    if not (folder := _chosen(list(runs), run)):
-        yield Overview(held_out=_held_out(project, 0))
-        return
-    start = runs[folder]
-    has_successor = any(other.branch == start.branch and other.time > start.time for other in runs.values())
-    ledger, position = Ledger(), 0
-    while True:
+    follower = Follower(Project.open(dir))
+    while (seen := follower.look(run)).state == "running":
+        yield seen
+    yield seen
+
+
+class Follower:
+    """Reads a run's journal as it grows. It keeps to one run until it has seen that end. `ledger` is that run's."""
+
+    def __init__(self, project: Project) -> None:
+        self._project, self.ledger = project, Ledger()
+        self._folder: Path | None = None
+        self._position, self._was_running = 0, False
+
+    def look(self, run: str | None = None) -> Overview:
+        project = self._project
+        runs = journal.runs_of(project.repository) if project.repository else {}
+        folder = self._folder if self._was_running and self._folder in runs else _chosen(list(runs), run)
+        if folder != self._folder:
+            self._folder, self.ledger, self._position = folder, Ledger(), 0
+        if not folder:
+            return Overview(held_out=_held_out(project, 0))
         # This is asked first, or a run that ends in between would seem to have been killed.
         is_live = journal.is_live(folder)
-        news, position = journal.read(folder, position)
+        news, self._position = journal.read(folder, self._position)
         for event in news:
-            ledger.add(event)
-        if not ledger.start:  # It has just been pruned.
-            yield from follow(project, run=run)
-            return
-        since = _since(project, start, ledger, has_successor)
-        seen = overview(ledger, since, is_live=is_live, now=time.time(), logs=str(folder))
-        yield structs.replace(seen, held_out=_held_out(project, start.time))
-        if seen.state != "running":
-            return
+            self.ledger.add(event)
+        if not (start := self.ledger.start):  # It has just been pruned.
+            return self.look(run)
+        has_successor = any(other.branch == start.branch and other.time > start.time for other in runs.values())
+        since = _since(project, start, self.ledger, has_successor)
+        seen = overview(self.ledger, since, is_live=is_live, now=time.time(), logs=str(folder))
+        self._was_running = seen.state == "running"
+        return structs.replace(seen, held_out=_held_out(project, start.time))
 
 
 def _held_out(project: Project, since: float) -> list[HeldOut]:

@@ -8,25 +8,27 @@ import click
 from msgspec import structs
 
 from b2m.cli.shared import options, output
+from b2m.views.blocks import Line
 from b2m.views.terminal import runs as views
 
 _REFRESH_SECONDS = 1
 
 
-@options.command("status", "status --follow", "status --markdown > pull-request.md")
+@options.command("status", "status --follow", "status --markdown > pull-request.md", "status --html night.html")
 @click.option("--run", metavar="ID", help="An earlier run. Default: the newest, or the one that is still going.")
 @click.option("--follow", is_flag=True, help="Show each change until the run is over. With --json, one object a line.")
 @click.option(
     "--markdown", is_flag=True, help="Print the text of a pull request: each ticket's change, proof and cost."
 )
-def status(json: bool, follow: bool, markdown: bool, **arguments: Any) -> None:
+@click.option("--html", metavar="FILE", help="Also write the run and its map as one page that works offline.")
+def status(json: bool, follow: bool, markdown: bool, html: str | None, **arguments: Any) -> None:
     """Show what needs you, and what a run is doing or did.
 
     It reads the run's journal, and runs no gates.
     """
     if markdown:
-        if json or follow:
-            raise click.UsageError("--markdown goes with neither --json nor --follow.")
+        if json or follow or html:
+            raise click.UsageError("--markdown goes with neither --json, --follow nor --html.")
         from b2m.ops.pull_request import pull_request
         from b2m.views.terminal import pull_request as text
 
@@ -44,9 +46,16 @@ def status(json: bool, follow: bool, markdown: bool, **arguments: Any) -> None:
         if redraws or timeless != shown:
             output.report(overview, views.status, json)
         if not follow or overview.state != "running":
-            return
+            break
         shown = timeless
         time.sleep(_REFRESH_SECONDS)
+    if html:
+        from b2m.ops.watching.watcher import snapshot
+        from b2m.views.html import page
+
+        page_data, run_data = snapshot(arguments["dir"], run=overview.run)
+        options.save(html, page(page_data, run_data=run_data))
+        output.say([Line(f"Wrote {html}.")], err=True)
 
 
 @options.command("prune --dry-run", "prune --older-than 3")

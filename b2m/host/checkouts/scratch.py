@@ -143,7 +143,7 @@ class Scratch:
         """A commit of some of the project's files on top of `parent`. No ref moves."""
         return commits.commit_files(self.clone, parent, message, [self._prefix + path for path in paths])
 
-    def commit_records(self, files: Mapping[str, bytes], message: str) -> str:
+    def commit_records(self, files: Mapping[str, bytes | None], message: str) -> str:
         """Write some records, and move HEAD to a commit that adds them."""
         self.project().write(files)
         commit = self.commit_files(commits.head_of(self.clone), message, files)

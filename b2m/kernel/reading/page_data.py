@@ -9,8 +9,9 @@ from b2m.kernel.frontier import Task, Waiting
 from b2m.kernel.gates.checks import GateResult, breach
 from b2m.kernel.judging.judgement import Judgement
 from b2m.kernel.map.map import Attempt, Map
+from b2m.kernel.map.priorities import priorities
 from b2m.kernel.reading import describe
-from b2m.kernel.records.types import DeadEnd, Law
+from b2m.kernel.records.types import DEFAULT_PRIORITY, DeadEnd, Law
 from b2m.kernel.status import Standing, Verdict
 
 # A status, with Open told apart: `frontier`, `failed` and `blocked` are on the frontier, and `open` waits for others.
@@ -47,6 +48,7 @@ class Place(Struct, frozen=True, omit_defaults=True, gc=False):
     judgement: Judgement | None = None
     attempts: tuple[PageAttempt, ...] = ()
     versions: tuple[str, ...] = ()
+    priority: int = DEFAULT_PRIORITY
 
 
 class Level(Struct, frozen=True):
@@ -63,7 +65,10 @@ class Level(Struct, frozen=True):
 
 
 class PageData(Struct, frozen=True):
-    """All that the page shows of one project. It holds no timings, so two passes over one map give equal data."""
+    """All that the page shows of one project. It holds no timings, so two passes over one map give equal data.
+
+    It has a `branch` and a `commit` if it shows a run's branch, and not the working tree.
+    """
 
     project: str
     structural: bool
@@ -73,6 +78,8 @@ class PageData(Struct, frozen=True):
     waiting: list[Waiting]
     laws: list[Level]
     errors: list[str]
+    branch: str | None = None
+    commit: str | None = None
 
 
 def places(
@@ -84,7 +91,7 @@ def places(
 ) -> list[Place]:
     """Each contract of the standing, in name order. `judgements` are by contract."""
     positions = {name: position for position, name in enumerate(standing.status)}
-    states = {task.name: _state(task) for task in tasks}
+    states, urgency = {task.name: _state(task) for task in tasks}, priorities(map_)
 
     def page_attempt(attempt: Attempt) -> PageAttempt:
         record = attempt.submission or attempt.dead_end
@@ -116,6 +123,7 @@ def places(
             judgement=judgements.get(name),
             attempts=tuple(map(page_attempt, map_.attempts.get(name, ()))),
             versions=tuple(versions) if len(versions) > 1 else (),
+            priority=urgency[name],
         )
 
     return [place(name) for name in standing.status]

@@ -26,6 +26,7 @@ class Agenda:
 
     commit: str
     map: Map
+    failed: list[str]
 
     def __init__(self, under: str | None, attempts: int, drafts: bool = False) -> None:
         self._under, self._attempts, self._drafts = under, attempts, drafts
@@ -53,7 +54,7 @@ class Agenda:
 
         `uncheckable` says why no work on some contracts could land.
         """
-        self.commit, self.map = commit, map_
+        self.commit, self.map, self.failed = commit, map_, sorted(standing.failed)
         scope: Container[str] = map_.contracts if self._under is None else map_.scope_of(self._under)
         needless = _unwanted(map_)
         self.open = dict.fromkeys(name for name in standing.having("open") if name in scope and name not in needless)

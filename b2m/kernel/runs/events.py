@@ -130,12 +130,16 @@ class Woke(_Event, frozen=True):
 
 
 class Verified(_Event, frozen=True):
-    """The run goes on from `commit`. `closed` and `dead_ends` count what has reached the branch in this run."""
+    """The run goes on from `commit`. `closed` and `dead_ends` count what has reached the branch in this run.
+
+    `failed` are the contracts whose gates failed there. An older journal does not say.
+    """
 
     commit: str
     closed: int
     open: int
     dead_ends: int
+    failed: list[str] | None = None
 
 
 class Started(_Event, frozen=True):

@@ -25,6 +25,7 @@ class Entry(Struct, gc=False):
     log: str | None = None
     conversation: Conversation | None = None
     exit: Exit | None = None
+    returned: float | None = None
     result: Result | None = None
     landed: events.Landed | None = None
     ended: events.Ended | None = None
@@ -47,6 +48,7 @@ class Ledger:
         self.entries: dict[str, Entry] = {}
         self.under_way: dict[str, Entry] = {}
         self.ended: list[events.Ended] = []
+        self.pauses: list[events.Paused] = []
         self.needs: dict[tuple[str | None, str], Need] = {}
         # Each file in which work has conflicted, with the contract of each such attempt.
         self.clashes: dict[str, list[str]] = {}
@@ -91,6 +93,7 @@ class Ledger:
                 self.needs.pop((need.contract, need.kind), None)
             case events.Paused():
                 self.pause = event
+                self.pauses.append(event)
             case events.Detoured():
                 self.detour = event
             case events.Rejoined():
@@ -174,7 +177,7 @@ class Ledger:
                 entry.stage, entry.log = "reading" if event.turn == "read" else "working", event.log
                 entry.paid, entry.calls = True, entry.calls + 1
             case events.Returned():
-                entry.stage, entry.exit = "testing", event.exit
+                entry.stage, entry.exit, entry.returned = "testing", event.exit, event.time
             case events.Concluded():
                 entry.stage, entry.result = "queued", event.result
                 for file in event.result.clashes if isinstance(event.result, Fault) else ():

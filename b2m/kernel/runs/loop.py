@@ -288,8 +288,8 @@ class Loop:
 
     def _tell_tip(self) -> None:
         agenda = self.agenda
-        closed, open_ = len(agenda.closed()), len(agenda.open)
-        self._decisions.add(events.Verified(agenda.commit, closed, open_, agenda.new_dead_ends(), time=self._now))
+        counts = len(agenda.closed()), len(agenda.open), agenda.new_dead_ends()
+        self._decisions.add(events.Verified(agenda.commit, *counts, agenda.failed, time=self._now))
 
     def _landed(self, entry: Entry, closed: list[str]) -> None:
         name, agenda = entry.job.contract, self.agenda

@@ -20,7 +20,7 @@ class Candidate(Struct, frozen=True):
 
     title: str
     commit: str | None = None
-    records: Mapping[str, bytes] = field(default_factory=dict)
+    records: Mapping[str, bytes | None] = field(default_factory=dict)
     origin: Origin | None = None
 
 

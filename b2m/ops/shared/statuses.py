@@ -71,7 +71,19 @@ class FromResults(Struct, frozen=True):
         return Statuses(status.derive(map_, passed.get, scope(map_)), self.gates, self.laws)
 
 
-Source = FromRunning | FromAssuming | FromResults
+class FromRun(Struct, frozen=True):
+    """Runs nothing, and goes by the gates that `failed` for a run. It is `structural` if that was at another commit."""
+
+    project: Project
+    failed: Container[str]
+    structural: bool
+
+    def statuses(self, scope: Scope = everything, laws: bool = False) -> Statuses:
+        map_ = self.project.map
+        return Statuses(status.derive(map_, lambda name: name not in self.failed, scope(map_)))
+
+
+Source = FromRunning | FromAssuming | FromResults | FromRun
 
 
 def source_for(project: Project, structural: bool) -> Source:
