@@ -6,26 +6,47 @@ from importlib import resources
 from string import Template
 
 from b2m.kernel.reading.page_data import PageData
+from b2m.kernel.runs.run_data import RunData
 from b2m.views.json import as_json
 
 _LIBRARIES = ("vendor/cytoscape.min", "vendor/cytoscape-dagre.min")
 _LICENCES = ("vendor/cytoscape.LICENSE", "vendor/cytoscape-dagre.LICENSE", "vendor/dagre.LICENSE")
 # In the order that they load. They share one scope, as a page opened from a file cannot import modules.
-_SCRIPTS = ("parts", "model", "folds", "looks", "routes", "drawing", "lists", "detail", "access", "live", "main")
+_SCRIPTS = (
+    "parts",
+    "model",
+    "folds",
+    "looks",
+    "routes",
+    "drawing",
+    "lists",
+    "detail",
+    "access",
+    "live",
+    "run",
+    "output",
+    "steer",
+    "main",
+)
 
 
-def page(page_data: PageData, live: bool = False) -> str:
+def page(page_data: PageData, live: bool = False, run_data: RunData | None = None) -> str:
     """The HTML of the map's page. With `live`, the page follows `/api/atlas` on the server that it came from."""
     scripts = [_part(f"{name}.js") for name in (*_LIBRARIES, *_SCRIPTS)]
     return Template(_part("index.html")).substitute(
         policy=_policy(scripts, live),
-        style=_part("style.css"),
+        style=_part("style.css") + _part("run.css"),
         mode="live" if live else "file",
-        # With no "<" in it, no text can end the element that holds it.
-        atlas=as_json(page_data).decode().replace("<", r"\u003c"),
+        atlas=_embedded(page_data),
+        run=_embedded(run_data or RunData(now=0, checkout=None)),
         scripts="\n".join(f"<script>{script}</script>" for script in scripts),
         licences="\n".join(map(_part, _LICENCES)),
     )
+
+
+def _embedded(data: object) -> str:
+    """With no "<" in it, no text can end the element that holds it."""
+    return as_json(data).decode().replace("<", r"\u003c")
 
 
 def _policy(scripts: list[str], live: bool) -> str:

@@ -1,4 +1,4 @@
-"""All that the page shows of a run. It holds no time of its own making, so it changes only with an event."""
+"""All that the page shows of a run."""
 
 from itertools import islice
 
@@ -34,11 +34,13 @@ class Span(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class RunData(Struct, frozen=True, kw_only=True):
-    """Before the first run, `run` is None. `commit` is the last that the run verified.
+    """Before the first run, `run` is None. `commit` is the last that it verified, and `checkout` a person's branch.
 
-    `attempts` are those under way and the newest of the others, in the order that they began. `earlier` counts the rest.
+    `attempts` are those under way and the newest others, in the order that they began. `earlier` counts the rest.
     """
 
+    now: float
+    checkout: str | None
     run: str | None = None
     branch: str | None = None
     commit: str | None = None
@@ -59,13 +61,15 @@ class RunData(Struct, frozen=True, kw_only=True):
     held_out: list[HeldOut] = []
 
 
-def run_data(ledger: Ledger, seen: Overview) -> RunData:
+def run_data(ledger: Ledger, seen: Overview, now: float, checkout: str | None) -> RunData:
     if not ledger.start:
-        return RunData(held_out=seen.held_out)
+        return RunData(now=now, checkout=checkout, held_out=seen.held_out)
     over = (entry for entry in reversed(ledger.entries.values()) if entry.ended and _is_news(entry))
     shown = [*ledger.under_way.values(), *islice(over, MOST_ATTEMPTS)]
     told = {need.text for need in seen.needs_you}
     return RunData(
+        now=now,
+        checkout=checkout,
         run=seen.run,
         branch=seen.branch,
         commit=ledger.tip.commit if ledger.tip else None,

@@ -16,7 +16,8 @@ from b2m.host.project.project import Project, Where
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.records.paths import kind_at
 from b2m.ops.merge_queue.gatekeeper import Policy
-from b2m.ops.merge_queue.land import Candidate, Queue
+from b2m.ops.merge_queue.land import Queue
+from b2m.ops.merge_queue.line import Candidate
 
 _Result = TypeVar("_Result")
 

@@ -1,5 +1,6 @@
 """A run and the map of its branch, as the page shows them. No gate is run: the journal says which ones failed."""
 
+import time
 from threading import Lock
 from typing import Literal
 
@@ -38,9 +39,10 @@ class Watcher:
         self._drawn: tuple[_Tip, PageData] | None = None
 
     def run_data(self) -> RunData:
+        checkout = self._project.repository.branch() if self._project.repository else None
         with self._reading:
             seen = self._follower.look(self._run)
-            return run_data(self._follower.ledger, seen)
+            return run_data(self._follower.ledger, seen, time.time(), checkout)
 
     def attempt(self, id: str) -> Entry:
         with self._reading:

@@ -35,3 +35,10 @@ def no_token(request: Request) -> Response:
 
 def only_reads(request: Request) -> Response:
     return failure(request, 403, "This token can only read.", "Send the write token as `Authorization: Bearer TOKEN`.")
+
+
+def not_for_readers(request: Request, what: str) -> Response:
+    error = f"{what} may hold held-out tests, so it needs the write token."
+    return failure(
+        request, 401, error, "Open the page with it, or send it as a bearer.", {"WWW-Authenticate": "Bearer"}
+    )

@@ -143,10 +143,4 @@ def _read(request: Request) -> LiveState:
     return live.read()
 
 
-def _read_with_laws(request: Request) -> LiveState:
-    live: Live = request.app.state.live
-    return live.read(laws=True)
-
-
 Now = Annotated[LiveState, Depends(_read)]
-NowWithLaws = Annotated[LiveState, Depends(_read_with_laws)]

@@ -33,11 +33,15 @@ class TooLarge(Refusal):
     """The body is over the limit for a record."""
 
 
+class Outdated(Refusal):
+    """The request rests on something that has changed since."""
+
+
 class Unavailable(Refusal):
     """The server can answer nothing at present."""
 
 
-_STATUSES = {NotFound: 404, NameTaken: 409, TooLarge: 413, Unavailable: 503}
+_STATUSES = {NotFound: 404, NameTaken: 409, Outdated: 409, TooLarge: 413, Unavailable: 503}
 
 
 def reply(data: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

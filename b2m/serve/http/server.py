@@ -14,7 +14,8 @@ from b2m.host.project.environment import refuse_reentry
 from b2m.host.project.project import Project, Where
 from b2m.host.system import interrupts
 from b2m.kernel.messages.errors import Refusal
-from b2m.serve.http import pages, reads, replies, writes
+from b2m.ops.watching.watcher import Watcher
+from b2m.serve.http import pages, reads, replies, runs, steering, writes
 from b2m.serve.http.auth import AccessCheck, Tokens, is_loopback
 from b2m.serve.http.live import Live
 from b2m.version import VERSION
@@ -45,8 +46,8 @@ def serve(
     ):
         # FastAPI's own documentation pages load their scripts from other hosts.
         app = FastAPI(title="b2m", version=VERSION, description=_ABOUT, docs_url=None, redoc_url=None)
-        app.state.live, app.state.writers = live, writers
-        for module in (pages, reads, writes):
+        app.state.live, app.state.writers, app.state.watcher = live, writers, Watcher(project)
+        for module in (pages, reads, runs, writes, steering):
             app.include_router(module.router)
         replies.explain_failures(app)
 

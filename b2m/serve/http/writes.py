@@ -29,23 +29,23 @@ _SUBMISSION: Fields = codec.schema(Submission) | {"required": ["contract", "kind
 _SUBMISSION["properties"]["id"] = {"type": "string"}
 
 
-def _taking(schema: Fields) -> Fields:
+def taking(schema: Fields) -> Fields:
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
-@router.post("/contracts", status_code=201, openapi_extra=_taking(_CONTRACT))
+@router.post("/contracts", status_code=201, openapi_extra=taking(_CONTRACT))
 async def publish_contract(request: Request, already_met: AlreadyMet = False) -> Response:
     """Publish a contract, whose gate must be red: 201 with `{name, file}`, or 409 if the name is taken."""
-    fields = await _body(request, _CONTRACT["properties"])
-    return await _aside(request, lambda live: _publish(live, fields, already_met))
+    fields = await body(request, _CONTRACT["properties"])
+    return await aside(request, lambda live: _publish(live, fields, already_met))
 
 
-@router.post("/submissions", status_code=201, openapi_extra=_taking(_SUBMISSION))
+@router.post("/submissions", status_code=201, openapi_extra=taking(_SUBMISSION))
 async def submit_work(request: Request) -> Response:
     """Record a submission: 201 with its `key`, `verdict` and what it `closed`. 404 for an unknown contract, 409 if
     the `id` is taken, 422 if its gate fails."""
-    fields = await _body(request, _SUBMISSION["properties"])
-    return await _aside(request, lambda live: _submit(live, fields))
+    fields = await body(request, _SUBMISSION["properties"])
+    return await aside(request, lambda live: _submit(live, fields))
 
 
 def _publish(live: Live, fields: Fields, already_met: bool) -> Response:
@@ -78,7 +78,7 @@ def _named_in_body() -> Iterator[None]:
         raise Refusal(error.message, error.remedy) from None
 
 
-async def _body(request: Request, known: Collection[str]) -> Fields:
+async def body(request: Request, known: Collection[str]) -> Fields:
     """The fields of a JSON body. Its size is counted as it comes in, because a chunked body declares no length."""
     data = bytearray()
     async for chunk in request.stream():
@@ -95,7 +95,7 @@ async def _body(request: Request, known: Collection[str]) -> Fields:
     return fields
 
 
-async def _aside(request: Request, write: Callable[[Live], Response]) -> Response:
+async def aside(request: Request, write: Callable[[Live], Response]) -> Response:
     """Run a write on a thread kept for writes, so that its gates use up none that a read needs."""
     writers: Executor = request.app.state.writers
     return await asyncio.wrap_future(writers.submit(interruptible()(write), request.app.state.live))

@@ -41,4 +41,16 @@ async function askServer(path, { headers, ...options } = {}) {
   return response;
 }
 
+/** The JSON that a GET gives or, with a `body`, a POST. What is thrown has a message for a person. */
+async function ask(path, body) {
+  const response = await askServer(path, body && { method: "POST", body: JSON.stringify(body) }).catch(() => {
+    throw new Error(`The server did not answer.${body ? " Look at the map before you send this again." : ""}`);
+  });
+  const reply = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
+  if (response.ok) return reply;
+  throw Object.assign(new Error([reply.error, reply.remedy].filter(Boolean).join("\n")), { isRefusal: true });
+}
+
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
 if (document.body.dataset.mode === "live") takeToken();

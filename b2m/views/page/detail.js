@@ -32,6 +32,7 @@ function showDetail(folds, name, { onClose, onUnfold, onFold }) {
       h("button", { onclick: onClose, ariaLabel: "Close", title: "Close (Esc)" }, "×")),
     h("p", {}, title),
     standing(model, contract),
+    controls(contract),
     h("div.row.actions", {},
       hidden && h("button", { onclick: onUnfold }, `Unfold ${figure(Math.min(hidden, STEP))} of ${figure(hidden)}`),
       folds.isUnfolded(name) && h("button", { onclick: onFold }, "Fold")),

@@ -39,6 +39,7 @@ class Drawing {
     this.card(selected).addClass("selected").connectedEdges().addClass("selected");
     routeEdges(cy.nodes(), cy.edges(".selected").union(cy.edges().not(".spare")));
     cy.add(cy.nodes().map((card) => knob(card, folds, shown, card.id() === selected)).filter(Boolean));
+    cy.add(cy.nodes(".card[since]").map(clock));
     if (matches) cy.nodes().filter((node) => !matches.has(node.data("owner") ?? node.id())).addClass("faded");
   }
 
@@ -77,22 +78,30 @@ class Drawing {
     return column.min(distance).ele?.id();
   }
 
+  /** Bring the time on each card that is at work up to date. */
+  tick(words) {
+    for (const node of this.cy.nodes(".clock")) {
+      const label = words(node.data("since"));
+      if (label !== node.data("label")) node.data({ label });
+    }
+  }
+
   restyle() {
     this.cy.style(stylesheet());
   }
 
   #cards(model, shown, places) {
-    const measure = (text) => this.#ruler.measureText(text).width + CARD.padding;
+    const measure = (text) => this.#ruler.measureText(text).width + CARD.padding + (run.run ? CARD.clock - 10 : 0);
     const width = Math.min(CARD.widest, Math.max(CARD.narrowest, ...[...shown.keys()].map(measure)));
     return [...shown.keys()].map((id) => {
-      const { state, title = "" } = model.contracts.get(id);
+      const { state, since, title = "" } = model.contracts.get(id);
       // Long names tend to share a start, so it is the middle that goes.
       let label = id;
       for (let tail = id.length - 9; measure(label) > width; tail -= 1) {
         label = `${id.slice(0, 8)}…${id.slice(-tail)}`;
       }
       const hint = `${id}: ${STATES[state].label}\n${title}`;
-      return { data: { id, label, width, hint }, classes: ["card", state], position: { x: 0, y: 0, ...places.get(id) } };
+      return { data: { id, label, width, hint, since }, classes: ["card", state], position: { x: 0, y: 0, ...places.get(id) } };
     });
   }
 
@@ -129,4 +138,11 @@ function knob(card, folds, shown, isSelected) {
   const width = 12 + 6.5 * label.length;
   const position = { x: card.position("x") + card.data("width") / 2 + width / 2 - 7, y: card.position("y") };
   return { data: { id: `${owner} knob`, owner, label, width, hint }, classes: ["knob"], position };
+}
+
+/** The place on a card for how long its attempt has taken. */
+function clock(card) {
+  const [owner, since, width] = [card.id(), card.data("since"), CARD.clock];
+  const position = { x: card.position("x") + (card.data("width") - width) / 2 - 4, y: card.position("y") };
+  return { data: { id: `${owner} clock`, owner, since, width, label: "" }, classes: ["clock"], position };
 }

@@ -1,7 +1,8 @@
 // What stands around the drawing: the totals, the frontier or the matches, the laws and the errors.
 "use strict";
 
-const LEGEND = ["done", "open", "frontier", "failed", "blocked", "deprecated"];
+const OF_A_RUN = ["checking", "working", "needed"];
+const LEGEND = ["done", ...OF_A_RUN, "open", "frontier", "failed", "blocked", "deprecated"];
 const REASONS = {
   "gate-failed": "its gate failed",
   reopened: "an import is deprecated",
@@ -11,7 +12,7 @@ const REASONS = {
 function showTotals({ pageData, totals }, states, onFilter) {
   const name = pageData.under ? `${pageData.project} / ${pageData.under}` : pageData.project;
   const live = pageData.contracts.length - totals.deprecated;
-  document.title = `${name} · b2m map`;
+  document.title = `${totals.needed ? `(${totals.needed}) ` : ""}${name} · b2m map`;
   fill(byId("project"), name);
   fill(byId("total"), `${figure(totals.done)} of ${counted(live, "contract")} done`);
   byId("structural").hidden = !pageData.structural;
@@ -22,15 +23,19 @@ function showTotals({ pageData, totals }, states, onFilter) {
       { ariaPressed: states.has(state), onclick: () => onFilter(state) },
       icon(state, ""), STATES[state].label, " ", h("b", {}, figure(totals[state])),
     );
+  // Beside a run's board there is room only for the states that some contract is in.
+  const isListed = (state) => totals[state] || states.has(state) || !(run.run || OF_A_RUN.includes(state));
   const share = (state) => h(`i.${state}`, { style: `flex: ${totals[state]} 0 3px; --share: var(--${state})` });
-  fill(byId("legend"), LEGEND.map(filter));
+  fill(byId("legend"), LEGEND.filter(isListed).map(filter));
   fill(byId("progress"), LEGEND.filter((state) => totals[state] && state !== "deprecated").map(share));
 }
 
 /** The contracts that were `found`, or the frontier if nothing is being looked for. */
 function showList(model, found) {
-  const contracts = found ?? model.pageData.frontier.map(({ name }) => model.contracts.get(name));
-  const nothing = found ? "No contract matches." : `Nothing ${model.totals.open ? "can be worked on now" : "is open"}.`;
+  const frontier = model.pageData.frontier.map(({ name }) => model.contracts.get(name));
+  const contracts = found ?? frontier.filter(({ state }) => !OF_A_RUN.includes(state));
+  const rest = frontier.length ? "else can be worked on now" : model.totals.open ? "can be worked on now" : "is open";
+  const nothing = found ? "No contract matches." : `Nothing ${rest}.`;
   fill(
     byId("list"),
     h("h3", {}, found ? `Matches · ${figure(found.length)}` : `Frontier, best first · ${figure(contracts.length)}`),

@@ -1,7 +1,10 @@
 // How cards and edges look. The colours are those of style.css, in the current theme.
 "use strict";
 
-const CARD = { height: 28, narrowest: 100, widest: 280, padding: 52, font: "Helvetica Neue, Arial, sans-serif" };
+const CARD = {
+  height: 28, narrowest: 100, widest: 280, padding: 52, clock: 44,
+  font: "Helvetica Neue, Arial, sans-serif",
+};
 
 function stylesheet() {
   const states = Object.keys(STATES).map((state) => [
@@ -19,11 +22,14 @@ function stylesheet() {
       "background-width": 15, "background-height": 15, "background-position-x": 8,
     },
     ...Object.fromEntries(states),
-    ".frontier, .failed": { "font-weight": "bold", "border-width": 2 },
+    ".frontier, .failed, .needed, .working, .checking": { "font-weight": "bold", "border-width": 2 },
     ".deprecated": { color: colour("soft"), "border-style": "dashed" },
     ".card.selected": { "outline-width": 2.5, "outline-offset": 2, "outline-color": colour("accent") },
     ".knob": {
       height: 18, "font-size": 11, "z-index": 1, "background-color": colour("panel"), "border-color": colour("edge"),
+    },
+    ".clock": {
+      height: 18, "font-size": 11, "z-index": 1, "background-opacity": 0, "border-width": 0, events: "no",
     },
     ".faded": { opacity: 0.25 },
     edge: {

@@ -1,7 +1,7 @@
 // The page's state, and what each click and key does to it.
 "use strict";
 
-let model = new Model(JSON.parse(byId("atlas").textContent));
+let model = new Model(marked(JSON.parse(byId("atlas").textContent)));
 let folds = new Folds(model);
 let selected = null;
 let matches = null;
@@ -11,7 +11,9 @@ const drawing = new Drawing(byId("map"), { onSelect: go, onToggle: (name) => ref
 function redraw(anchor) {
   const shown = folds.shown().size;
   const total = model.contracts.size;
+  showOutput(selected);
   drawing.draw(folds, { selected, matches, anchor });
+  tick();
   fill(byId("shown"), total ? shown < total && `${figure(shown)} of ${figure(total)} shown` : "No contracts yet");
   const roots = folds.hidden(TOP).length;
   Object.assign(byId("roots"), { hidden: !roots, textContent: `+${counted(roots, "root")}` });
@@ -32,6 +34,7 @@ function refilter() {
     refilter();
   });
   showList(model, found);
+  showSource(model.pageData);
   redraw();
 }
 
@@ -58,7 +61,7 @@ function select(name) {
 
 function update(pageData) {
   const wasEmpty = !model.contracts.size;
-  model = new Model(pageData);
+  model = new Model(marked(pageData));
   folds.follow(model);
   if (!model.contracts.has(selected)) selected = null;
   showLaws(pageData);
@@ -128,6 +131,7 @@ function onKey(event) {
   const { target, key } = event;
   const local = target.closest("#list li") ? LIST_KEYS : target.matches("#map, body") ? MAP_KEYS : {};
   const action = target.id === "search" ? SEARCH_KEYS[key] : (local[key] ?? PAGE_KEYS[key]);
+  if (byId("dialog").open) return;
   if (!action || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   event.preventDefault();
   action(target);
@@ -144,15 +148,21 @@ byId("roots").onclick = () => {
   refold("unfold", TOP);
   drawing.fit();
 };
+byId("board").ontoggle = () => drawing.fit();
 byId("top").onclick = backToTop;
 byId("fit").onclick = PAGE_KEYS[0];
 byId("in").onclick = PAGE_KEYS["+"];
 byId("out").onclick = PAGE_KEYS["-"];
 
 setTheme(darkness.matches);
+showBoard();
 showLaws(model.pageData);
 refilter();
 if (location.hash) select(named());
 drawing.fit();
 drawing.approach(selected);
-if (document.body.dataset.mode === "live") followServer(update);
+if (isServed) {
+  Object.assign(byId("ticket"), { hidden: false, onclick: steering(openTicket) });
+  followServer(update);
+  followRun(() => update(unmarked));
+}

@@ -4,6 +4,9 @@
 // Most urgent first. A shape is a path in a box of 16 by 16, with a mark drawn over it in white.
 const CIRCLE = "M8 1a7 7 0 1 0 0 14a7 7 0 1 0 0-14z";
 const STATES = {
+  needed: { label: "Needs you", shape: "M1 1h14v11h-7l-4 4v-4h-3z", mark: "M8 3.6v3.2M8 9.5v.1" },
+  working: { label: "At work", shape: "M2.5 1l12.5 7l-12.5 7z" },
+  checking: { label: "In check", shape: "M2 1h12v2l-4.5 5l4.5 5v2h-12v-2l4.5-5l-4.5-5z" },
   failed: { label: "Gate failed", shape: "M8 .5l8 14.5h-16z", mark: "M8 6v3.5M8 12.3v.1" },
   frontier: { label: "Frontier", shape: "M8 0l8 8l-8 8l-8-8z" },
   blocked: { label: "Blocked", shape: "M5 1h6l4 4v6l-4 4h-6l-4-4v-6z", mark: "M4.8 8h6.4" },

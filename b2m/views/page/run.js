@@ -1,0 +1,237 @@
+// A run: its marks on the map, and the board that says who is needed, who is at work, and what it has cost.
+"use strict";
+
+const RUN_POLL_MS = 500;
+const AT_WORK = { starting: "starting", reading: "reading", working: "building" };
+const IN_CHECK = {
+  testing: "being tested", queued: "in the queue", checking: "being checked", "waiting for the branch": "landing",
+};
+const NEEDS = {
+  question: "has a question", review: "is held for review", blocked: "is blocked",
+  "out-of-attempts": "is out of attempts", fault: "met a fault",
+};
+// The colour of each outcome, and the words for it. The rest say nothing about the work, and are grey.
+const ENDINGS = {
+  landed: ["done", "landed"], refused: ["failed", "was refused"], "gave-up": ["failed", "gave up"],
+  "low-score": ["failed", "scored too low"], asked: ["needed", "asked"], held: ["needed", "was held"],
+};
+const RUN_STATES = {
+  running: "Running for", ended: "Ended after", interrupted: "Interrupted after", killed: "Killed after",
+};
+
+let run = JSON.parse(byId("run").textContent);
+let clockLead = 0; // How many seconds the server's clock is ahead of this one.
+let unmarked = null; // The map's data as it came.
+
+const isServed = document.body.dataset.mode === "live";
+const runNow = () => run.ended ?? (isServed ? Date.now() / 1000 + clockLead : run.now);
+const underWay = () => (run.state === "running" ? run.attempts.filter((attempt) => !attempt.ended) : []);
+const stageState = ({ stage }) => (stage in AT_WORK ? "working" : "checking");
+const stageWords = ({ stage, drafts }) =>
+  drafts && stage === "working" ? "drafting" : (AT_WORK[stage] ?? IN_CHECK[stage] ?? "landing");
+const ending = ({ outcome }) => ENDINGS[outcome] ?? ["deprecated", outcome ?? "was cut short"];
+const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD" }).format;
+const rounded = new Intl.NumberFormat("en", { notation: "compact" }).format;
+const timeOfDay = (time) => new Date(time * 1000).toLocaleTimeString([], { timeStyle: "short" });
+
+function duration(seconds) {
+  const whole = Math.max(0, Math.floor(seconds));
+  if (whole < 60) return `${whole}s`;
+  const minutes = Math.floor(whole / 60);
+  return minutes < 60 ? `${minutes}m` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
+}
+
+const stopwatch = (since) => Object.assign(h("time.figure", {}, duration(runNow() - since)), { since });
+
+/** What the run says of each contract. Work that has landed stays in check until the map has caught up. */
+function marks(pageData) {
+  const found = new Map();
+  for (const { contract, kind, text } of run.needs_you) {
+    found.set(contract, { state: "needed", why: `It ${NEEDS[kind]}. ${text}` });
+  }
+  const isBehind = run.state === "running" && pageData.commit && pageData.commit !== run.commit;
+  const landing = run.attempts.filter(({ outcome, ended }) => isBehind && outcome === "landed" && runNow() - ended < 3);
+  for (const attempt of [...landing, ...underWay()]) {
+    const state = stageState(attempt);
+    const why = `${state === "working" ? (attempt.agent ?? "An agent") : "Its work"} is ${stageWords(attempt)}.`;
+    found.set(attempt.contract, { state, why, since: attempt.started });
+  }
+  return found;
+}
+
+/** The map's data with those marks. What is Done or deprecated stays so, whatever is done to it. */
+function marked(pageData) {
+  unmarked = pageData;
+  const found = marks(pageData);
+  const mark = (contract) => {
+    const isSettled = contract.state === "done" || contract.state === "deprecated";
+    const { since, ...rest } = found.get(contract.name);
+    return { ...contract, since, ...(!isSettled && rest) };
+  };
+  return { ...pageData, contracts: pageData.contracts.map((each) => (found.has(each.name) ? mark(each) : each)) };
+}
+
+function showBoard() {
+  byId("board").hidden = !run.run && !run.held_out.length;
+  fill(byId("summary"), run.run ? summary() : "No run yet");
+  fill(byId("needs"), needsList());
+  fill(byId("crew"), run.run && crew());
+  fill(byId("night"), run.run && [budgets(), timeline()]);
+  tick();
+}
+
+function summary() {
+  const isRunning = run.state === "running";
+  const needed = run.needs_you.length;
+  return [
+    h("b", {}, RUN_STATES[run.state], " ", stopwatch(run.started)),
+    h("span.soft", {}, `on ${run.branch} · ${figure(run.closed)} closed · ${counted(run.dead_ends, "dead end")}`),
+    needed && h("b.needed", {}, `${figure(needed)} for you`),
+    isRunning && !run.commit && h("span.soft", {}, "Verifying the branch…"),
+  ];
+}
+
+function needsList() {
+  const need = (each) => [
+    h("div.row", {}, icon("needed", ""),
+      h("b", {}, each.contract ? h("a", { href: address(each.contract) }, each.contract) : "The run",
+        h("span.soft", {}, ` ${NEEDS[each.kind]}`)),
+      isServed && answerButton(each)),
+    h("p.said", { tabIndex: 0 }, each.text),
+    !(isServed && answerButton(each)) && h("code", {}, each.command),
+  ];
+  const heldOut = ({ contract, output }) =>
+    h("p", {}, h("button", { onclick: () => openDialog(`Held-out tests of ${contract}`, h("pre", {}, output)) },
+      `The held-out tests of ${contract} failed`));
+  return [
+    h("h3", {}, run.needs_you.length ? `Needs you · ${figure(run.needs_you.length)}` : "Needs you"),
+    paged("ul", run.needs_you, need, 20),
+    !run.needs_you.length && h("p.soft", {}, "Nothing waits for you."),
+    run.held_out.map(heldOut),
+    run.errors.map((error) => h("pre.failure", {}, error)),
+    run.warnings.map((warning) => h("small", {}, warning)),
+  ];
+}
+
+function crew() {
+  const busy = underWay();
+  const isCrowd = busy.length > 8;
+  const tile = (attempt) =>
+    h(`a.row.${stageState(attempt)}`,
+      { href: address(attempt.contract), title: `${attempt.contract}: ${stageWords(attempt)}` },
+      icon(stageState(attempt)), h("b", {}, attempt.contract),
+      !isCrowd && h("span.figure", {}, [attempt.agent, stageWords(attempt)].filter(Boolean).join(", ")),
+      stopwatch(attempt.started));
+  const over = run.attempts.filter(({ ended }) => ended).sort((a, b) => b.ended - a.ended);
+  const latest = over.slice(0, Math.max(0, 6 - busy.length));
+  const line = (attempt) =>
+    h("a.row", { href: address(attempt.contract), title: attempt.detail ?? "" },
+      icon(ending(attempt)[0], ""), h("b", {}, attempt.contract, h("span.soft", {}, ` ${ending(attempt)[1]}`)),
+      h("span.figure", {}, timeOfDay(attempt.ended)));
+  byId("board").classList.toggle("crowd", isCrowd);
+  return [
+    run.state === "running" && [h("h3", {}, `At work · ${figure(busy.length)}`), waits()],
+    h("div.tiles", {}, busy.map(tile)),
+    latest.length && [h("h3", {}, "Latest"), h("div.latest", {}, latest.map(line))],
+  ];
+}
+
+function waits() {
+  const current = new Map(run.pauses.filter(({ until }) => until > runNow()).map((pause) => [pause.agent, pause]));
+  const wait = ({ until, cause, words }) =>
+    h("p.wait", { until }, h("b", {}, `Waiting until ${timeOfDay(until)}`),
+      cause === "limit" ? ", on a limit. " : ", after a crash. ", words);
+  return [
+    [...current.values()].map(wait),
+    run.detour && h("p.wait", {}, h("b", {}, `Landings gather on ${run.detour.branch}. `), run.detour.why),
+  ];
+}
+
+/** The cost, and each other figure that has a budget of the person's choosing. */
+function budgets() {
+  const { usage, limits } = run;
+  const meter = (label, used, most, words) =>
+    h("div", {}, h("h3", {}, label), h("b", {}, used === null ? "not told" : words(used)),
+      most !== null && [h("span.soft", {}, ` of ${words(most)}`),
+        h("meter", { max: most, high: most * 0.8, optimum: 0, value: used ?? 0, ariaLabel: label })]);
+  const isTold = usage.calls === 0 || usage.calls_without_tokens < usage.calls;
+  const tokens = isTold ? (usage.input_tokens ?? 0) + (usage.output_tokens ?? 0) : null;
+  const isPartial = usage.cost_usd !== null && usage.calls_without_cost > underWay().length;
+  return h("div.budgets", {},
+    meter(isPartial ? "Cost, at least" : "Cost", usage.cost_usd, limits.max_cost, dollars),
+    (tokens || limits.max_tokens) && meter("Tokens", tokens, limits.max_tokens, rounded),
+    meter("Calls", usage.calls, limits.max_calls, figure),
+    limits.max_hours && meter("Time", runNow() - run.started, limits.max_hours * 3600, duration));
+}
+
+/** Attempts as bars, each in the first lane that is free. The styles place them, from `--from`, `--to` and `--now`. */
+function timeline() {
+  const placed = (from, to) => `--from: ${from - run.started}; --to: ${to ? to - run.started : "var(--now)"};`;
+  const freeAt = [];
+  const bar = (attempt) => {
+    const { contract, started, returned, ended } = attempt;
+    const free = freeAt.findIndex((time) => time <= started);
+    const lane = free < 0 ? freeAt.length : free;
+    freeAt[lane] = ended ?? Infinity;
+    const isOn = !ended && run.state === "running";
+    const [state, words] = isOn ? [stageState(attempt), `is ${stageWords(attempt)}`] : ending(attempt);
+    const style = `${placed(started, ended)} --lane: ${lane}; --hue: var(--${state}); --returned: ${
+      returned ? returned - run.started : "var(--to)"}`;
+    const title = [`${contract} ${words}`, ended && `after ${duration(ended - started)}.`, attempt.detail];
+    return h("a.bar", { href: address(contract), style, title: title.filter(Boolean).join(" "), tabIndex: -1 },
+      h("span", {}, contract));
+  };
+  const bars = run.attempts.map(bar);
+  const landing = ({ contract, ended }) => h("i.landing", { style: placed(ended), title: `${contract} landed` });
+  const band = ({ time, until, words }) => h("i.pause", { style: placed(time, until), title: words });
+  const key = (state, words) => h("span", {}, h("i", { style: `background: var(--${state})` }), words);
+  return [
+    h(freeAt.length > 10 ? "div.lanes.thin" : "div.lanes", { id: "lanes", style: `--lanes: ${freeAt.length || 1}` },
+      run.pauses.map(band), bars, run.attempts.filter(({ outcome }) => outcome === "landed").map(landing)),
+    h("div.axis", {}, h("span", {}, timeOfDay(run.started)),
+      h("span.keys", {}, key("working", "at work"), key("checking", "in check"), key("done", "landed"),
+        key("failed", "dead end"), key("needed", "for you"), run.earlier && `${figure(run.earlier)} older not shown`),
+      h("span", {}, run.state === "running" && isServed ? "now" : timeOfDay(runNow()))),
+  ];
+}
+
+/** Move all that shows the time, without building anything anew. */
+function tick() {
+  if (!byId("lanes")) return;
+  const now = runNow();
+  for (const watch of byId("board").querySelectorAll("time")) watch.textContent = duration(now - watch.since);
+  for (const wait of byId("board").querySelectorAll(".wait")) wait.hidden = wait.until <= now;
+  byId("lanes").style.setProperty("--now", Math.max(1, now - run.started));
+  drawing.tick((since) => duration(now - since));
+}
+
+/** The header's word on what the map is of, and a way to the other. */
+function showSource({ branch }) {
+  const other = () => askForMapNow(`/api/atlas?show=${branch ? "files" : "branch"}`);
+  fill(byId("source"),
+    branch ? ["Branch ", h("b", {}, branch)] : run.checkout && ["Your files, on ", h("b", {}, run.checkout)],
+    isServed && run.commit &&
+      h("button", { onclick: other }, branch ? "Show my files" : `Show ${run.branch}`));
+}
+
+/** Follow the journal, and call `onMarks` when what it says of the contracts has changed. */
+async function followRun(onMarks) {
+  const cards = () => JSON.stringify([[...marks(unmarked)], run.checkout, run.state, !run.commit, mayWrite()]);
+  let [told, drawn] = ["", cards()];
+  for (;;) {
+    const asked = performance.now();
+    // The header already says when the server is gone, and the board then stays as it was.
+    const { now, ...news } = await ask("/api/run").catch(() => ({}));
+    if (now) {
+      clockLead = now - Date.now() / 1000;
+      const text = JSON.stringify(news);
+      if (news.commit !== run.commit || news.state !== run.state) askForMapNow();
+      run = news;
+      if (text !== told) showBoard();
+      if (cards() !== drawn) onMarks();
+      [told, drawn] = [text, cards()];
+      tick();
+    }
+    await pause(Math.max(RUN_POLL_MS, performance.now() - asked));
+  }
+}
