@@ -92,6 +92,11 @@ def is_a_test(path: str) -> bool:
     return bool(re.search(r"(^|/)test_\w+\.py$|[._](test|spec)\.(py|go|rb|exs|[cm]?[jt]sx?)$", path))
 
 
+def runs_only_if_asked(path: str) -> bool:
+    """Whether a file is a test or a script, which no runner reads on its way to another, as it does helpers."""
+    return is_a_test(path) or bool(re.search(r"\.(sh|bats)$|(^|/)tests/[^/]+\.rs$|Tests?\.(java|kt)$", path))
+
+
 def is_named_by_the_work(path: str) -> bool:
     """Whether the work may not compile without this test, as a Rust crate that says `mod tests;` does not."""
     return bool(re.search(r"(^|/)src/.*\.rs$", path))

@@ -14,7 +14,7 @@ from b2m.kernel.gates.gate_files import holders
 from b2m.kernel.guard import inline_tests, makefiles, manifests
 from b2m.kernel.guard.diff import Diff
 from b2m.kernel.guard.renamed import Texts, following
-from b2m.kernel.guard.test_side import TestSide, is_named_by_the_work
+from b2m.kernel.guard.test_side import TestSide, is_named_by_the_work, runs_only_if_asked
 from b2m.kernel.messages.errors import Problem, listed
 
 
@@ -46,11 +46,12 @@ class Edits(Struct, frozen=True):
 
 
 def edits_of(diff: Diff) -> Edits:
-    """The gate files that only new contracts have are no edit, as no earlier gate runs them."""
+    """The tests of new contracts are no edit, as no earlier gate runs them. It may well read their other gate files."""
     side, inside = TestSide(diff.before, diff.loaded), [path for path in diff.changes if not path.startswith("../")]
     stated = _stated_before(diff)
     held = holders([diff.before.contracts[name] for name in stated], inside)
-    new = holders([contract for name, contract in diff.after.contracts.items() if name not in stated], inside)
+    published = [contract for name, contract in diff.after.contracts.items() if name not in stated]
+    new = holders(published, list(filter(runs_only_if_asked, inside)))
     whole = [
         path
         for path, change in diff.changes.items()
