@@ -35,12 +35,13 @@ _RUNNERS = {
     "Ruby": ".rspec .rspec-local Rakefile rakefile *.rake .bundle/",
     "any": "justfile Justfile Taskfile.yml CTestCustom.cmake",
 }
+_SETTINGS = tuple(" ".join(_RUNNERS.values()).split())
 _MAKE = (*makefiles.NAMES, "*.mk")
 _KNOWN = (
     *(f"{name}/" for name in _FOLDERS.split()),
     *(f"/{name}/" for name in _TOP_FOLDERS.split()),
     *_TESTS.split(),
-    *" ".join(_RUNNERS.values()).split(),
+    *_SETTINGS,
 )
 # The settings in which a runner can be told to load a file of any name, and the options and keys that tell it so.
 LOADING_SETTINGS = r"package\.json|(?:vitest|vite|jest)\.config\.\w+|\.mocharc\.\w+"
@@ -90,6 +91,11 @@ def loaded_by(path: str, text: str) -> Iterator[str]:
 def is_a_test(path: str) -> bool:
     """Whether a file has the name of one that runners collect, and not that of a helper, of data or of settings."""
     return bool(re.search(r"(^|/)test_\w+\.py$|[._](test|spec)\.(py|go|rb|exs|[cm]?[jt]sx?)$", path))
+
+
+def steers_a_runner(path: str) -> bool:
+    """Whether a file is a runner's settings. A `conftest.py` is not, as it is code that serves the tests beside it."""
+    return globs.matches((*_SETTINGS, "!conftest.py"), path) and not is_a_test(path)
 
 
 def runs_only_if_asked(path: str) -> bool:

@@ -19,6 +19,7 @@ from b2m.kernel.gates.suite import WHOLE, Runs, Tests, having
 from b2m.kernel.guard import titles_only
 from b2m.kernel.guard.diff import Diff
 from b2m.kernel.guard.renamed import mentions, renamed_tests
+from b2m.kernel.guard.test_side import steers_a_runner
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.messages.quoting import inline
@@ -264,7 +265,11 @@ def _edits(diff: Diff, files: globs.Globs) -> Edits:
 
 
 def _open_gate_files(map_: Map, done: Collection[str], paths: list[str]) -> list[str]:
-    """Those of the sorted `paths` that are gate files of Open contracts, and of no Done one."""
+    """Those of the sorted `paths` that are gate files of Open contracts, and of no Done one.
+
+    A runner's settings never count: they decide which of all the tests run, and how.
+    """
+    paths = [path for path in paths if not steers_a_runner(path)]
     held = holders([contract for name, contract in map_.contracts.items() if name not in map_.deprecations], paths)
     names = {path: [record.name for record in held[path] if isinstance(record, Contract)] for path in held}
     return sorted(path for path in held if not any(name in done for name in names[path]))

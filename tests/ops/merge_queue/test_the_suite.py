@@ -57,6 +57,12 @@ def test_naming_a_passing_test_as_an_open_gate_does_not_free_it(library):
     assert "answers" in land(library, {"answer": "41\n"}, exits=1)
 
 
+def test_naming_a_runners_settings_as_an_open_gate_does_not_excuse_them(library):
+    settle(library, "test ! -e jest.config.js || mv tests/answers .; sh runner.sh $B2M_REPORT")
+    library.contract("later", "sh tests/later", serves="root", gate=["tests/later", "jest.config.js"])
+    assert "answers" in land(library, {"tests/later": "false\n", "jest.config.js": "only the gate\n"}, exits=1)
+
+
 def test_a_suite_with_no_report_is_one_test(library):
     library.put("tests/later", "false\n")
     library.contract("later", "sh tests/later", serves="root")
