@@ -2,6 +2,7 @@
 
 import math
 import shlex
+import statistics
 import sys
 import uuid
 from collections.abc import Callable, Iterator
@@ -211,6 +212,45 @@ def swarm(bench: Bench) -> Iterator[Row]:
     [seconds] = in_turns(bench.rounds, swarms.run(swarms.Repository(bench.store / "swarm"), size, jobs, sleep))
     work = f"`run -j {jobs}`, {size} contracts, an agent that sleeps {sleep} s"
     yield Row(work, seconds, "the sleeping alone", math.ceil(size / jobs) * sleep, bar=1.5)
+
+
+@case()
+def crowd(bench: Bench) -> Iterator[Row]:
+    """Thirty-two scripted agents on independent contracts."""
+    size, jobs, sleep = bench.scaled(96), 32, 10
+    [seconds] = in_turns(bench.rounds, swarms.run(swarms.Repository(bench.store / "crowd"), size, jobs, sleep))
+    work = f"`run -j {jobs}`, {size} contracts, an agent that sleeps {sleep} s"
+    yield Row(work, seconds, "the sleeping alone", math.ceil(size / jobs) * sleep, bar=1.5, aim=1.15)
+
+
+@case()
+def large_tree(bench: Bench) -> Iterator[Row]:
+    """The CPU that a contract costs in a repository of many files."""
+    size, repository = bench.scaled(24), swarms.Repository(bench.store / "large-tree", ballast=bench.scaled(20_000))
+    turns = swarms.run(repository, size, jobs=2, sleep=0), swarms.checkout(repository)
+    rounds = [[command.cpu_seconds() for command in turns] for _ in range(bench.rounds)]
+    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+    work = f"CPU for each of {size} contracts at `-j 2`, beside {repository.ballast:,} other files"
+    yield Row(work, ours / size, "one fresh checkout", theirs, bar=2.5, aim=1)
+
+
+@case()
+def red_batch(bench: Bench) -> Iterator[Row]:
+    """What bad changes in a batch cost in gate runs."""
+    size = bench.scaled(32)
+    ours, theirs = (swarms.gate_runs(bench.store / "red-batch", size, bad) for bad in (4, 0))
+    yield Row(f"Gate runs for {size} changes of which 4 are bad", ours, "none bad", theirs, 2, 1.3, "runs")
+
+
+@case()
+def thousand(bench: Bench) -> Iterator[Row]:
+    """Landings an hour, when agents take no time. It runs once, whatever --rounds says."""
+    size = bench.scaled(1000)
+    command = swarms.run(swarms.Repository(bench.store / "thousand"), size, jobs=64, sleep=0)
+    seconds, megabytes = command.seconds_and_megabytes()
+    work = f"Verified landings: {size:,} contracts, `-j 64`, an instant agent"
+    yield Row(work, size * 3600 / seconds, bar=10_000, aim=30_000, unit="an hour")
+    yield Row("Its peak memory", megabytes, bar=1000, unit="MB")
 
 
 @case()

@@ -1,5 +1,6 @@
 """The Markdown that a run prints."""
 
+import operator
 import os
 import platform
 import re
@@ -10,14 +11,17 @@ from typing import Literal
 
 from benchmarks.timing import execute, locate
 
-Unit = Literal["s", "MB", "gates", "runs"]
+Unit = Literal["s", "MB", "gates", "runs", "an hour"]
 
 HEADER = "| Work | b2m | Beside | Its figure | Ratio | Bar | Aim | Result |\n|---|--:|---|--:|--:|--:|--:|---|"
 
 
 @dataclass(frozen=True)
 class Row:
-    """`bar` and `aim` bound the ratio to `theirs`, or `ours` itself if it stands beside nothing."""
+    """`bar` and `aim` bound the ratio to `theirs`, or `ours` itself if it stands beside nothing.
+
+    They bound it from above, and a rate from below.
+    """
 
     work: str
     ours: float
@@ -34,7 +38,7 @@ def line(row: Row, judged: bool) -> str:
     else:
         score = row.ours / row.theirs
         compared, suffix = [_figure(row.theirs, row.unit), f"{score:.2f}x"], "x"
-    bounds = ["" if bound is None else f"{bound:.3g}{suffix}" for bound in (row.bar, row.aim)]
+    bounds = ["" if bound is None else f"{round(bound, 2):,g}{suffix}" for bound in (row.bar, row.aim)]
     result = _result(row, score) if judged else ""
     return f"| {' | '.join([row.work, _figure(row.ours, row.unit), row.beside, *compared, *bounds, result])} |"
 
@@ -55,9 +59,10 @@ def conditions(rivals: Iterable[str], rounds: int, scale: float) -> str:
 def _result(row: Row, score: float) -> str:
     if row.bar is None:
         return ""
-    if row.aim is not None and score <= row.aim:
+    meets = operator.ge if row.unit == "an hour" else operator.le
+    if row.aim is not None and meets(score, row.aim):
         return "aim met"
-    return "bar met" if score <= row.bar else "**missed**"
+    return "bar met" if meets(score, row.bar) else "**missed**"
 
 
 def _figure(value: float, unit: Unit) -> str:

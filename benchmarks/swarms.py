@@ -1,28 +1,40 @@
 """Repositories whose main branch moves, for `land` and `run`. Each gate needs its file, or the audit would refuse."""
 
+import fcntl
 import json
+import os
+import shlex
 import shutil
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import graphs
-from benchmarks.timing import Command, execute, locate
+from benchmarks.timing import Command, Failure, execute, forget_slots, locate
 
 _ANSWER = "ANSWER = 42"
+_SOLVE = f"mkdir -p src; echo '{_ANSWER}' > src/$B2M_CONTRACT.py"
 _TEST = 'from runpy import run_path\n\n\ndef test_answer():\n    assert run_path("{source}")["ANSWER"] == 42\n'
 
 
 @dataclass(frozen=True)
 class Repository:
+    """`ballast` is how many files it has that no contract is about. With a `tally`, each gate run adds a byte there."""
+
     root: Path
     inputs: bool = False
     pytest: bool = False
+    ballast: int = 0
+    tally: Path | None = None
 
     def start(self) -> None:
         shutil.rmtree(self.root, ignore_errors=True)
         self._put(".gitignore", "__pycache__/\n")
         self._put("pytest.ini", "[pytest]\naddopts = -p no:cacheprovider\n")
+        for number in range(self.ballast):
+            self._put(f"lib/{number // 100}/module_{number}.py", f"VALUE = {number}\n" * 80)
         self.git("init", "--quiet", "--initial-branch", "main")
         for setting in (("user.name", "bench"), ("user.email", "bench@example.org"), ("gc.auto", "0")):
             self.git("config", *setting)
@@ -32,6 +44,8 @@ class Repository:
         if self.pytest:
             gate = f'python -m pytest -q acceptance/test_{name}.py --junitxml="$B2M_REPORT"'
             self._put(f"acceptance/test_{name}.py", _TEST.format(source=f"src/{name}.py"))
+        if self.tally:
+            gate = f"echo >> {shlex.quote(str(self.tally))}; {gate}"
         stated = {"name": name, "title": f"The {name}", "interface": f"src/{name}.py has ANSWER.", "acceptance": gate}
         narrowed = {"inputs": ["pytest.ini"]} if self.inputs else {}
         rest = {"nl_description": "", "serves": serves, "env": ""}
@@ -58,21 +72,86 @@ class Repository:
 def run(repository: Repository, size: int, jobs: int, sleep: float) -> Command:
     """`b2m run` on independent Open contracts, with a scripted agent that sleeps and then writes the answer."""
     names = {f"part-{number}" for number in range(size)}
-    agent = f"sleep {sleep}; mkdir -p src; echo '{_ANSWER}' > src/$B2M_CONTRACT.py"
+    agent = f"sleep {sleep}; {_SOLVE}" if sleep else _SOLVE
 
     def prepare() -> None:
+        forget_slots()
         repository.start()
         for name in names:
             repository.publish(name)
         repository.commit()
+        if repository.ballast:
+            repository.git("repack", "-adq")
 
     def is_right(output: str) -> bool:
         report = json.loads(output)
         return set(report["closed"]) == names and report["attempts"] == size
 
+    return Command(_run(agent, jobs, size), repository.root, is_right, prepare)
+
+
+def _run(agent: str, jobs: int, size: int) -> list[str]:
+    return [locate("b2m"), "run", "--agent", agent, "-j", str(jobs), "--max-calls", str(2 * size), "--json"]
+
+
+def checkout(repository: Repository) -> Command:
+    """Git writes all the files of a repository's main branch into a new folder."""
+    copy = repository.root.with_name("fresh-checkout")
     return Command(
-        [locate("b2m"), "run", "--agent", agent, "-j", str(jobs), "--json"], repository.root, is_right, prepare
+        ["git", "clone", "--quiet", "--shared", str(repository.root), str(copy)],
+        repository.root,
+        lambda _: (copy / "pytest.ini").exists(),
+        lambda: shutil.rmtree(copy, ignore_errors=True),
     )
+
+
+def gate_runs(root: Path, size: int, bad: int) -> int:
+    """How often gates run while `size` changes reach the merge queue together.
+
+    Each passes its own gate, but `bad` of them, spread evenly, each break one of four contracts that were Done.
+    """
+    repository = Repository(root, tally=root.with_name("gate-runs"))
+    names = [f"part-{number:02}" for number in range(size)]
+    victims = {names[(2 * each + 1) * size // (2 * bad)]: f"old-{each % 4}" for each in range(bad)}
+    repository.start()
+    for number in range(4):
+        repository.publish(f"old-{number}")
+        repository.submit(f"old-{number}")
+    for name in names:
+        repository.publish(name)
+    repository.commit()
+    assert repository.tally
+    repository.tally.write_text("")
+    harm = "".join(f"{name}) : > src/{victim}.py;; " for name, victim in victims.items())
+    argv = [*_run(f"{_SOLVE}; case $B2M_CONTRACT in {harm}esac", size, size), "--attempts", "1"]
+    with _queue_held(root, until_results=size):
+        # A run that leaves contracts Open exits 1.
+        output, _ = execute(["sh", "-c", '"$@" || [ $? = 1 ]', "sh", *argv], root)
+    if set(json.loads(output)["closed"]) != set(names) - victims.keys():
+        raise Failure(f"The wrong changes landed in {root}:\n{output[:1000]}")
+    return repository.tally.stat().st_size
+
+
+@contextmanager
+def _queue_held(root: Path, until_results: int) -> Iterator[None]:
+    """Take a turn at landing, as a person's `land` would, so that batches do not depend on the machine's speed."""
+    (folder := root / ".git/b2m-landing").mkdir()
+    descriptor, over = os.open(folder, os.O_RDONLY), threading.Event()
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+
+    def results() -> int:
+        return sum(file.read_text().count('"concluded"') for file in root.glob(".git/b2m-runs/*/journal.jsonl"))
+
+    def release() -> None:
+        while results() < until_results and not over.wait(0.1):
+            pass
+        os.close(descriptor)
+
+    threading.Thread(target=release).start()
+    try:
+        yield
+    finally:
+        over.set()
 
 
 def land(repository: Repository, size: int) -> Command:

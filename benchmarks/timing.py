@@ -1,6 +1,7 @@
 """Running whole processes, and measuring those that give the right answer."""
 
 import os
+import resource
 import shlex
 import shutil
 import statistics
@@ -9,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 # b2m reads a file anew on every run until it is two seconds old.
@@ -61,11 +62,31 @@ class Command:
             raise Failure(f"`{shlex.join(self.argv)}` gave the wrong answer in {self.folder}:\n{output[:1000]}")
         return seconds
 
+    def cpu_seconds(self) -> float:
+        """What it and all its children take, in user code and in the kernel."""
+        self.prepare()
+        before = _children_cpu()
+        replace(self, prepare=lambda: None).seconds()
+        return _children_cpu() - before
+
     def megabytes(self) -> float:
         """The peak resident memory of its largest process."""
+        return self.seconds_and_megabytes()[1]
+
+    def seconds_and_megabytes(self) -> tuple[float, float]:
         with tempfile.NamedTemporaryFile() as peak:
-            self.seconds([sys.executable, "-c", _WEIGH, peak.name])
-            return int(peak.read()) * (1 if sys.platform == "darwin" else 1024) / 1e6
+            seconds = self.seconds([sys.executable, "-c", _WEIGH, peak.name])
+            return seconds, int(peak.read()) * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def _children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def forget_slots() -> None:
+    """Delete b2m's clones, so that the next run has to make its own."""
+    shutil.rmtree(Path(_CACHE.name, "b2m"), ignore_errors=True)
 
 
 def locate(tool: str) -> str:
