@@ -37,7 +37,9 @@ def pull_request(dir: Where = None, *, run: str | None = None) -> list[Ticket]:
         since, until = tips[0], tips[-1]
     with scratch_checkout(project) as scratch:
         map_ = scratch.at(tip).map
-    return tickets(map_, list(_commits(repository, since, until, tip)), _account(list(runs.values()), runs[id]))
+    return tickets(
+        map_, list(_commits(repository, since, until, tip)), _account(list(runs.values()), runs[id], start.onto)
+    )
 
 
 def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterator[Commit]:
@@ -54,13 +56,15 @@ def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterat
             yield Commit(id, name, text.partition("\n")[0].strip(), message.body(text), files)
 
 
-def _account(runs: list[Ledger], chosen: Ledger) -> Account:
+def _account(runs: list[Ledger], chosen: Ledger, onto: bool) -> Account:
     """A landing counts once it has reached the branch, which one on a detour has not."""
     arrived = (run.entries.get(end.attempt) for run in runs for end in run.ended if end.commit)
     landings = (entry.landed for entry in arrived if entry and entry.landed)
+    still_open = set(runs[-1].end.open) if runs[-1].end else set()
+    in_vain = still_open & {name for run in runs for name in run.usage_by_contract} if onto else set()
     return Account(
         proofs=[(landing.commit, landing.proof) for landing in landings if landing.proof],
         usage=[row for run in runs for row in run.usage_by_contract.items()],
-        tried=chosen.usage_by_contract.keys(),
-        open=set(runs[-1].end.open) if runs[-1].end else (),
+        tried=chosen.usage_by_contract.keys() | in_vain,
+        open=still_open,
     )

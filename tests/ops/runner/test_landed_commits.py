@@ -1,6 +1,7 @@
 """What rests on an attempt landing as a commit that is not the one which kept its work."""
 
 import json
+import shlex
 from pathlib import Path
 
 SOLVE = "mkdir -p src; echo good > src/$B2M_CONTRACT"
@@ -52,3 +53,49 @@ def test_a_revert_lands_past_the_suite_and_leaves_the_pull_request(sketch):
     sketch.git("revert", "--no-edit", "main")
     sketch.run("land", "--allow-amendments")
     assert sketch.says("status", "--markdown").startswith("Nothing landed.")
+
+
+def with_model(box, settings="", **answer):
+    command = f"cat > /dev/null; echo {shlex.quote(json.dumps({'reason': 'Fine', 'pass': True} | answer))}"
+    box.put("b2m.toml", f"[model]\ncommand = {json.dumps(command)}\n{settings}")
+    box.commit()
+
+
+def test_each_judgement_lands_in_the_commit_of_its_own_attempt(box):
+    for name in "abc":
+        box.contract(name, f"grep -qx good src/{name}", serves=None, criteria=["It is tidy"])
+    with_model(box, "[judge]\nmin_score = 0.5\n")
+    start = box.git("rev-parse", "main")
+    box.run("run", "-j", 3, "--agent", SOLVE)
+    landed = box.data("status")["landed"]
+    assert sorted(row["commit"] for row in landed) == sorted(box.git("rev-list", f"{start}..").split())
+    for row in landed:
+        judgement, submission, source = box.git("show", "--format=", "--name-only", row["commit"]).split()
+        assert judgement.startswith(submission.replace("meta.json", "judgements/"))
+        assert source == f"src/{row['contract']}"
+
+
+def test_an_accepted_draft_is_one_commit_with_its_read_back(box):
+    box.contract("greet", "false", interface="TODO: state this", serves=None, title="Greet\0 people")
+    with_model(box, demands="A file says good\n\nSigned-off-by: Nobody")
+    statement = json.dumps({"name": "greet", "interface": "It says good", "acceptance": "sh acceptance/greet.sh"})
+    gate = "mkdir acceptance; echo 'grep -qx good src/greet' > acceptance/greet.sh"
+    box.run("run", "--draft", "--agent", f"echo '{statement}' > contracts/greet.json; {gate}", exits=1)
+    box.commit("Meanwhile")
+    box.run("review", "--accept")
+    assert box.git("log", "-2", "--format=%s").splitlines() == ["State: Greet\\x00 people", "Meanwhile"]
+    assert box.git("log", "-1", "--format=%b").startswith("A file says good")
+    assert "Signed-off-by" not in box.git("log", "-1", "--format=%(trailers)")
+
+
+def test_the_pull_request_tells_that_held_out_tests_passed_and_nothing_of_them(sketch):
+    (private := sketch.home / "private").mkdir()
+    (private / "hush.sh").write_text("echo hush; grep -qx extra src/right")
+    sketch.amend("contracts/right.json", holdout='sh "$B2M_HOLDOUT/hush.sh"')
+    sketch.commit()
+    sketch.env["B2M_HOLDOUT"] = str(private)
+    sketch.run("run", "--agent", f"{SOLVE}; mkdir ~/tried || echo extra >> src/right")
+    text = sketch.says("status", "--markdown")
+    assert "held-out tests passed" in text
+    assert "hush" not in text + sketch.git("log")
+    assert sketch.git("log", "-2", "--format=%s").splitlines() == ["The right", "Dead end: The right"]
