@@ -56,7 +56,7 @@ def test_a_revert_lands_past_the_suite_and_leaves_the_pull_request(sketch):
 
 
 def with_model(box, settings="", **answer):
-    command = f"cat > /dev/null; echo {shlex.quote(json.dumps({'reason': 'Fine', 'pass': True} | answer))}"
+    command = f"cat > /dev/null; printf %s {shlex.quote(json.dumps({'reason': 'Fine', 'pass': True} | answer))}"
     box.put("b2m.toml", f"[model]\ncommand = {json.dumps(command)}\n{settings}")
     box.commit()
 
