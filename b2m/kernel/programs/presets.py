@@ -80,7 +80,7 @@ PRESETS = {
         tells_cost=False,
     ),
     "opencode": Preset(
-        start="run --format json",
+        start="run --format json --auto",  # Else a command that names a path outside the checkout ends the call.
         resume="--session {}",  # From another folder, it would go on working in the old one.
         reader=readers.OpenCode,
         homes=(

@@ -23,6 +23,7 @@ This file says where each piece of news leads. Its parts each answer one questio
 
 import math
 from collections.abc import Iterable
+from typing import Literal
 
 from msgspec import Struct
 
@@ -251,7 +252,7 @@ class Loop:
             case Fault(cause="limit"):
                 impatient = f"Gave up on {who}, which says to try later for longer than --patience. {said}"
                 if health.limited(entry.started, self._now, exit.until):
-                    self._decisions.add(events.Paused(health.not_before, "limit", exit.words, agent, time=self._now))
+                    self._pause(agent, "limit", exit.words)
                 elif self._roster.not_before < math.inf:
                     self._warn(impatient)
                 else:
@@ -260,7 +261,7 @@ class Loop:
                 self._stop(name, f"Stopped, as the key or the account of {who} was refused. {said}")
             case Fault(cause="crash") | Rejected(doubt="crash"):
                 if health.crashed(entry.started, self._now):
-                    self._decisions.add(events.Paused(health.not_before, "crash", exit.words, agent, time=self._now))
+                    self._pause(agent, "crash", exit.words)
                 else:
                     why = f"Stopped after {MOST_IN_A_ROW} crashes in a row: {who} exited {exit.code}."
                     self._stop(name, f"{why} {said}")
@@ -270,6 +271,11 @@ class Loop:
             case Ready() | Rejected() | Asks() | NeedsPerson():
                 self._settle_doubts(agent, idleness_counts=True, crash_counts=health.failed_once)
                 health.worked()
+
+    def _pause(self, agent: str, cause: Literal["limit", "crash"], words: str) -> None:
+        """A call that was under way may still crash after its agent has been given up on."""
+        if (until := self._roster.health[agent].not_before) < math.inf:
+            self._decisions.add(events.Paused(until, cause, words, agent, time=self._now))
 
     def _settle_doubts(
         self, agent: str | None = None, idleness_counts: bool = False, crash_counts: bool = False
