@@ -110,8 +110,10 @@ def verify(tree):
             records.submissions[submission_path(f"{name}/{id}")] = Submission(
                 name, how, imports, (), "", created, heeds
             )
-        elif kind in ("question", "word"):
-            records.messages[message_path(kind, name, id)] = (Word if kind == "word" else Question)("text", created)
+        elif kind == "question":
+            records.questions[message_path(kind, name, id)] = Question("text", created)
+        elif kind == "word":
+            records.words[message_path(kind, name, id)] = Word("text", created)
         else:
             records.dead_ends[dead_end_path(f"{name}/{id}")] = DeadEnd("no", created=created)
     map_ = link(records)
