@@ -9,10 +9,9 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from b2m.host.cache.env_key import env_parts, tools
+from b2m.host.cache.env_key import env_parts, held_out, tools
 from b2m.host.cache.store import Pass, PastInputs, Store
 from b2m.host.git.tree import Listing, Tree
-from b2m.host.project import holdout
 from b2m.host.project.environment import gate_environment
 from b2m.host.project.project import Project
 from b2m.kernel.gates.checks import Check, GateResult
@@ -104,7 +103,7 @@ class Cache:
         whole tree is kept: the next landing would run the failed gate alone, and miss that it clashes with another.
         """
         passed = self._offered
-        if any(check.holdout for _, _, check, _ in passed) and self._held_out != _held_out_now(self.project):
+        if any(check.holdout for _, _, check, _ in passed) and self._held_out != held_out(self.project):
             passed = [(map_, record, check, result) for map_, record, check, result in passed if not check.holdout]
         if not passed:
             return None
@@ -147,7 +146,7 @@ class Cache:
 
     @cached_property
     def _held_out(self) -> str:
-        return _held_out_now(self.project)
+        return held_out(self.project)
 
     @cached_property
     def env_parts(self) -> dict[str, str]:
@@ -196,10 +195,6 @@ def inputs_among(map_: Map, files: Mapping[str, str], project: Project) -> Input
     """Each gate's inputs among `files`. Those outside the project are left out, as no glob can name them."""
     inside = {path: digest for path, digest in files.items() if not path.startswith("../")}
     return Inputs(map_, inside, project.moves)
-
-
-def _held_out_now(project: Project) -> str:
-    return holdout.digest(folder) if (folder := holdout.folder_for(project)) else "unchecked"
 
 
 def name_of(record: Contract | Law) -> str:

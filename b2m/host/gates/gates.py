@@ -12,7 +12,7 @@ from msgspec import structs
 
 from b2m.host.cache.cache import Cache, Passes, name_of
 from b2m.host.cache.store import Store
-from b2m.host.gates.turns import Turns
+from b2m.host.gates.turns import Turns, hold_checkout
 from b2m.host.git.repository import GATE_LOCK
 from b2m.host.project import holdout
 from b2m.host.project.environment import gate_environment, is_inside_gate, refuse_reentry
@@ -49,6 +49,9 @@ class Executor(Protocol):
 class Gates:
     """Runs each gate at most once, however often it is asked for. `results` holds those that have an outcome.
 
+    From the first check that it has to run until it ends, it keeps other passes out of the checkout. So a gate never
+    runs beside itself, and the next pass finds this one's results in the cache.
+
     Afterwards `earned` has the new passes. Those of a landing are left for the caller to store, once it has landed.
     """
 
@@ -72,7 +75,9 @@ class Gates:
         self._cleanup = ExitStack()
         self._turns: Turns | None = None
         # A b2m that a gate has started runs in that gate's turn.
-        if cluster is None and (repository := project.repository) and not is_inside_gate(repository.top):
+        repository = project.repository
+        self._has_checkout = is_inside_gate(repository.top if repository else project.root)
+        if cluster is None and repository and not self._has_checkout:
             self._turns = self._cleanup.enter_context(closing(Turns(repository.common_folder / GATE_LOCK)))
 
     def __enter__(self) -> Self:
@@ -84,8 +89,7 @@ class Gates:
             from b2m.host.gates.cluster import connect
 
             self._remote = self._cleanup.enter_context(connect(self._cluster, self._project, self._jobs))
-        if self._caching in ("on", "landing") and self._project.repository:
-            self.cache = self._cleanup.enter_context(closing(Cache(self._project, self._caching == "landing")))
+        self._open_cache()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -118,7 +122,7 @@ class Gates:
         """Run a law's check on this machine, unless the cache has its result."""
         map_ = self._project.map
         check = check_of(law, map_.settings)
-        if self.cache and (result := self.cache.lookup(map_, law, check)):
+        if result := self._stored(map_, law, check):
             return result
         result = self.alone(f"law {law.id}", check)
         self._note(map_, law, check, result)
@@ -126,6 +130,7 @@ class Gates:
 
     def alone(self, label: str, check: Check) -> GateResult:
         """Run one check on this machine, whatever the cache holds."""
+        self._wait_for_checkout()
         if turns := self._turns_for(self._project.map):
             turns.take(alone=False)
         progress.tell([label])
@@ -134,6 +139,28 @@ class Gates:
         if turns:
             turns.close()
         return result
+
+    def _stored(self, map_: Map, record: Contract | Law, check: Check) -> GateResult | None:
+        """The cache's result for a check. If it has none, the check may now be run."""
+        if self.cache and (result := self.cache.lookup(map_, record, check)):
+            return result
+        # No other pass knows of a gate that is yet to be published.
+        is_new = isinstance(record, Contract) and record.name not in self._project.map.contracts
+        if is_new or not self._wait_for_checkout():
+            return None
+        return self.cache.lookup(map_, record, check) if self.cache else None
+
+    def _wait_for_checkout(self) -> bool:
+        """Returns whether another pass came first. The cache and the files are then read anew."""
+        waited = not self._has_checkout and hold_checkout(self._project.root, self._cleanup)
+        self._has_checkout = True
+        if waited:
+            self._open_cache()
+        return waited
+
+    def _open_cache(self) -> None:
+        if self._caching in ("on", "landing") and self._project.repository:
+            self.cache = self._cleanup.enter_context(closing(Cache(self._project, self._caching == "landing")))
 
     def _run(self, map_: Map, due: Callable[[], Iterable[Contract]], total: int) -> Iterator[tuple[str, GateResult]]:
         """Yield each result as it comes in. The caller may make more gates due each time.
@@ -150,9 +177,7 @@ class Gates:
                 check = check_of(contract, map_.settings)
                 if self._lists_tests:
                     check = structs.replace(check, lists_tests=True)
-                if result := self.results.get(contract.name) or (
-                    self.cache and self.cache.lookup(map_, contract, check)
-                ):
+                if result := self.results.get(contract.name) or self._stored(map_, contract, check):
                     self.results[contract.name] = result
                     yield contract.name, result
                 else:

@@ -1,7 +1,4 @@
-"""The lock by which an `exclusive` gate runs alone among all the clones and worktrees of a repository.
-
-Other gates share it. Whoever waits for it holds a second lock, the queue, so a stream of them cannot starve anyone.
-"""
+"""The locks by which gates take turns. Each is on a folder, so none leaves a file behind."""
 
 import fcntl
 import os
@@ -15,7 +12,10 @@ _POLL_SECONDS = 0.02
 
 
 class Turns:
-    """One pass's hold on the lock in `folder`."""
+    """One pass's hold on the lock in `folder`, by which an `exclusive` gate runs alone among all checkouts.
+
+    Other gates share it. Whoever waits for it holds a second lock, the queue, so a stream of them cannot starve anyone.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._held = folder, ExitStack()
@@ -34,17 +34,27 @@ class Turns:
         self._held.close()
 
 
-def _lock(folder: Path, kind: int, stack: ExitStack) -> None:
-    """It polls, as a thread that blocks on a lock cannot be interrupted."""
+def hold_checkout(root: Path, stack: ExitStack) -> bool:
+    """Keep other passes out of the project in `root` until `stack` closes. Returns whether one had to be waited for.
+
+    Writers lock `root` itself, and need not wait for a gate.
+    """
+    return _lock(root / "contracts", fcntl.LOCK_EX, stack, "another b2m in this checkout")
+
+
+def _lock(folder: Path, kind: int, stack: ExitStack, holder: str = "another checkout") -> bool:
+    """Returns whether it waited. It polls, as a thread that blocks on a lock cannot be interrupted."""
     if not folder.is_dir():
-        return
+        return False
     descriptor = os.open(folder, os.O_RDONLY)
     stack.callback(os.close, descriptor)
-    if not _try(descriptor, kind):
-        progress.tell(["waiting for the gates of another checkout"])
-        while not _try(descriptor, kind):
-            interrupts.check()
-            time.sleep(_POLL_SECONDS)
+    if _try(descriptor, kind):
+        return False
+    progress.tell([f"waiting for the gates of {holder}"])
+    while not _try(descriptor, kind):
+        interrupts.check()
+        time.sleep(_POLL_SECONDS)
+    return True
 
 
 def _try(descriptor: int, kind: int) -> bool:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from b2m.host.gates.gates import Gates
+from b2m.host.gates.gates import Caching, Gates
 from b2m.host.project.project import Project
 from b2m.host.system import interrupts
 from b2m.kernel.gates.checks import GateResult
@@ -45,19 +45,22 @@ class _Pass:
     No later pass is handed its results: only the cache knows when they still hold.
     """
 
-    def __init__(self, runner: Executor, project: Project, laws: bool) -> None:
-        self.project, self.of_laws = project, laws
+    def __init__(self, runner: Executor, project: Project, caching: Caching, laws: bool) -> None:
+        self.project, self.caching, self.of_laws = project, caching, laws
         self._cancelled, self._deadline = Event(), time.monotonic() + PATIENCE_SECONDS
-        gates = Gates(project, caching="on")
+        gates = Gates(project, caching=caching)
         self.results: dict[str, GateResult] = {} if laws else gates.results
         self.future = runner.submit(self._work, gates)
 
     def ends_soon(self) -> bool:
         wait([self.future], max(0, self._deadline - time.monotonic()))
-        if not self.future.done() or self.future.cancelled() or self._cancelled.is_set():
+        if not self.future.done() or self.is_cancelled():
             return False
         self.future.result()
         return True
+
+    def is_cancelled(self) -> bool:
+        return self.future.cancelled() or self._cancelled.is_set()
 
     def is_broken(self) -> bool:
         return self.future.done() and self.future.exception() is not None
@@ -95,10 +98,11 @@ class Live:
         self._passes: list[_Pass] = []
         self._outdated: list[_Pass] = []
 
-    def read(self, laws: bool = False) -> LiveState:
+    def read(self, laws: bool = False, again: bool = False) -> LiveState:
+        """With `again`, every check runs anew, whatever the cache holds."""
         try:
             with interruptible():
-                gates, *rest = runs = self._current(laws)
+                gates, *rest = runs = self._current(laws, again)
                 stale = not all(run.ends_soon() for run in runs)
         except Refusal as refusal:
             raise Unavailable(refusal.message, refusal.remedy) from None
@@ -109,22 +113,26 @@ class Live:
             run.cancel()
         self._runner.shutdown(cancel_futures=True)
 
-    def _current(self, laws: bool) -> list[_Pass]:
+    def _current(self, laws: bool, again: bool) -> list[_Pass]:
         asked_at = time.monotonic_ns()
         with self._lock:
             # One look at the files serves every read that came before it began.
-            if self._looked_at <= asked_at:
-                self._look()
+            if again or self._looked_at <= asked_at:
+                self._look(again)
             if laws and len(self._passes) == 1:
-                self._passes.append(_Pass(self._runner, self._passes[0].project, laws=True))
+                gates = self._passes[0]
+                self._passes.append(_Pass(self._runner, gates.project, gates.caching, laws=True))
             return self._passes[: 1 + laws]
 
-    def _look(self) -> None:
+    def _look(self, again: bool) -> None:
         began = time.monotonic_ns()
-        if not self._watched or any(run.is_broken() for run in self._passes) or not self._watched.is_current():
+        if again or not self._watched or any(run.is_broken() for run in self._passes) or not self._watched.is_current():
             watched = WatchedProject(self.root)
             self._make_way(watched.project)
-            self._watched, self._passes = watched, [_Pass(self._runner, watched.project, laws=False)]
+            # A check that was asked for is not lost because an edit cut it short.
+            again = again or any(run.caching == "off" and run.is_cancelled() for run in self._passes[:1])
+            gates = _Pass(self._runner, watched.project, "off" if again else "on", laws=False)
+            self._watched, self._passes = watched, [gates]
         self._looked_at = began
 
     def _make_way(self, project: Project) -> None:

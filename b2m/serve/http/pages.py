@@ -4,7 +4,7 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from msgspec import structs
 
@@ -19,10 +19,12 @@ from b2m.views.json import as_json
 
 router = APIRouter()
 
+Again = Annotated[bool, Query(description="Run the checkout's gates and laws anew, whatever the cache holds.")]
 
-def _shown(request: Request, watcher: Watching, show: Showing = None) -> LiveState | OnBranch:
+
+def _shown(request: Request, watcher: Watching, show: Showing = None, again: Again = False) -> LiveState | OnBranch:
     live: Live = request.app.state.live
-    return on_branch(watcher, show) or live.read(laws=True)
+    return on_branch(watcher, show) or live.read(laws=True, again=again)
 
 
 Shown = Annotated[LiveState | OnBranch, Depends(_shown)]
