@@ -97,7 +97,7 @@ def diff_since(project: Project, base: str, within: str | None = None) -> Diff:
 def _is_compared(path: str, change: Change) -> bool:
     """Whether the guard reads a changed file, and does not go by its name alone."""
     if may_hold_tests(path):
-        return bool(change.blob and change.exists and not change.opaque)
+        return change.exists and not change.opaque
     return bool(kind_at(path)) or path.endswith(".toml") or is_manifest(path) or is_makefile(path) or is_conftest(path)
 
 

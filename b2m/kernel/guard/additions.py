@@ -7,8 +7,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
-from b2m.kernel.gates.gate_files import holders
+from b2m.kernel.gates.gate_files import gate_files, holders
 from b2m.kernel.guard.diff import Diff
+from b2m.kernel.guard.test_side import is_a_test
+from b2m.kernel.records import globs
 from b2m.kernel.records.types import REPORT, Contract, Law
 
 # `appended` is text that b2m cannot read, so only a run of the gate can show that it is harmless.
@@ -35,6 +37,12 @@ def addition(diff: Diff, path: str, owners: Iterable[Contract | Law]) -> Additio
         return None  # What cannot be read is an amendment, and is reported as one.
     reports = all(isinstance(owner, Contract) and REPORT in owner.acceptance for owner in owners)
     return "appended" if reports and _is_appended(old, new) else None
+
+
+def is_a_further_test(diff: Diff, path: str, contract: Contract) -> bool:
+    """Whether a new file is one more test in a folder or a pattern that a gate runs, not one that the gate names."""
+    is_named = any(glob.lstrip("/") == globs.literal(path).lstrip("/") for glob in gate_files(contract).globs)
+    return diff.before.settings.additions and not diff.changes[path].blob and is_a_test(path) and not is_named
 
 
 def is_conftest(path: str) -> bool:

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from b2m.kernel.gates.gate_files import gate_files, holders
 from b2m.kernel.gates.holdout import with_holdout
-from b2m.kernel.guard.additions import addition, only_adds_fixtures
+from b2m.kernel.guard.additions import addition, is_a_further_test, only_adds_fixtures
 from b2m.kernel.guard.diff import Diff
 from b2m.kernel.guard.violations import frozen_history
 from b2m.kernel.messages.errors import Problem, command, listed
@@ -84,7 +84,11 @@ def _gate_files(diff: Diff) -> Iterator[Problem]:
             how = "changed" if diff.changes[path].exists else "deleted"
             hint = f" A wrong gate takes a revision: {command('revise', names[0], '--reason', 'WHY')}." if names else ""
             yield Problem(path, f"this {what} of {owners} was {how}.{hint}")
-        elif own := [name for name in names if name in diff.submitted]:
+        elif own := [
+            name
+            for name in names
+            if name in diff.submitted and not is_a_further_test(diff, path, before.contracts[name])
+        ]:
             yield Problem(path, f"this {what} of {listed(own)} was created by the change that submits to it.")
 
 

@@ -14,7 +14,10 @@ import msgspec
 Table = dict[str, Any]
 
 _JS_RUNNERS = ("vitest", "jest", "mocha", "ava", "tap", "jasmine", "jest-junit", "@playwright/test")
-_PYPROJECT = ("tool.pytest", "tool.tox", "tool.coverage", "tool.hatch.envs", "project.entry-points.pytest11")
+_PYPROJECT = (
+    *(f"tool.{name}" for name in ("pytest", "tox", "coverage", "hatch.envs", "ruff", "mypy", "pyright", "pylint")),
+    "project.entry-points.pytest11",
+)
 _CARGO = (
     "test",
     "lib.test",
@@ -46,7 +49,7 @@ def with_old_tests(path: str, old: bytes | None, new: bytes) -> bytes | None:
 
 def _package_json(old_text: str, new_text: str) -> bytes | None:
     old, new = msgspec.json.decode(old_text or "{}"), msgspec.json.decode(new_text)
-    mixed = _with_keys(old, new, ("jest", "mocha", "ava", "tap", "vitest", "config"))
+    mixed = _with_keys(old, new, ("jest", "mocha", "ava", "tap", "vitest", "config", "eslintConfig"))
     if "scripts" in old or "scripts" in new:
         # Of the new scripts, npm runs unasked those that stand before or after another.
         added = {

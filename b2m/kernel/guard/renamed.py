@@ -11,7 +11,7 @@ _IMPORT = re.compile(r"\b(import|from|require|use|mod)\b")
 
 
 def renamed_tests(gone: Collection[str], new: Collection[str], before: Texts, after: Texts) -> dict[str, str]:
-    """The new name of each test that has one. It has kept its own title, or else its body.
+    """The new name of each test that has one. It has kept its own title or its body, or has gained parameters.
 
     `before` and `after` are the changed files of tests, by path.
     """
@@ -25,7 +25,8 @@ def renamed_tests(gone: Collection[str], new: Collection[str], before: Texts, af
             free.setdefault(key(name, after), []).append(name)
         free.pop("", None)
         found |= {name: names.pop() for name in unmatched if (names := free.get(key(name, before)))}
-    return found
+    parametrized = {name.partition("[")[0]: name for name in sorted(new)}
+    return {name: parametrized[name] for name in gone if name in parametrized} | found
 
 
 def mentions(files: Texts, test: str) -> bool:

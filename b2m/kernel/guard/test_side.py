@@ -13,11 +13,19 @@ from b2m.kernel.records import globs
 
 _FOLDERS = "acceptance test tests Test Tests spec specs testdata cypress __tests__ __mocks__ __snapshots__ __fixtures__"
 # Deeper down, a folder of such a name is often part of the product, as `numpy/testing` is.
-_TOP_FOLDERS = "testing fixtures e2e golden snapshots"
+_TOP_FOLDERS = "testing fixtures e2e golden snapshots expected"
 _TESTS = (
     "test_* test-* test.* tests.* *_test.* *_tests.* *-test.* *-tests.* runtests.* *_spec.* *.test.* *.spec.* *.cy.*"
-    " *.snap *.golden"
+    " *.snap *.golden *.expected"
 )
+# `expected.hpp` and `verify.py` are often part of the product, so these go by their endings or their folders too.
+_ANSWERS = [f"*expected*.{ending}" for ending in ("txt", "out", "json", "csv")]
+_CHECKING = ("check", "checks", "run[-_]checks", "verify", "validate", "lint", "smoke", "ci")
+_SCRIPTS = [
+    place.format(name)
+    for name in _CHECKING
+    for place in ("{}.sh", "/scripts/{}", "/scripts/{}.*", "/script/{}", "/tools/{}", "/ci/{}.*")
+]
 # What each language's test runners read before they run a test.
 _RUNNERS = {
     "Python": "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py .coveragerc"
@@ -33,6 +41,8 @@ _RUNNERS = {
     "Go": "go.work go.env",
     "Java": ".mvn/ mvnw gradlew **/gradle/wrapper/ gradle.properties junit-platform.properties testng.xml buildSrc/",
     "Ruby": ".rspec .rspec-local Rakefile rakefile *.rake .bundle/",
+    "linters": "ruff.toml .ruff.toml mypy.ini .mypy.ini pyrightconfig.json .flake8 .pylintrc pylintrc eslint.config.*"
+    " .eslintrc* .eslintignore .prettierignore biome.json clippy.toml .clippy.toml .golangci.* .rubocop*.yml",
     "any": "justfile Justfile Taskfile.yml CTestCustom.cmake",
 }
 _SETTINGS = tuple(" ".join(_RUNNERS.values()).split())
@@ -41,6 +51,8 @@ _KNOWN = (
     *(f"{name}/" for name in _FOLDERS.split()),
     *(f"/{name}/" for name in _TOP_FOLDERS.split()),
     *_TESTS.split(),
+    *_ANSWERS,
+    *_SCRIPTS,
     *_SETTINGS,
 )
 # The settings in which a runner can be told to load a file of any name, and the options and keys that tell it so.

@@ -72,11 +72,13 @@ def edits_of(diff: Diff) -> Edits:
             whole.remove(path)
             if (data := makefiles.with_old_rules(before, after, moved)) != after:
                 mixed[path] = data
-    for path in filter(inline_tests.may_hold_tests, set(inside).difference(whole)):
+    sources = {path: _text(data) for path, data in diff.new.items() if data and inline_tests.may_hold_tests(path)}
+    for path in sources.keys() & set(inside).difference(whole):
         before, after = diff.old.get(path), diff.new.get(path)
         if not (before and after) or diff.changes[path].submodule:
             continue
-        if (data := _bytes(inline_tests.with_old_tests(_text(before), _text(after)))) != after:
+        others = (text for other, text in sources.items() if other != path)
+        if (data := _bytes(inline_tests.with_old_tests(_text(before), sources[path], others))) != after:
             mixed[path] = data
     return Edits(whole, mixed)
 

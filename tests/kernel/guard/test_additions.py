@@ -91,5 +91,25 @@ def test_the_helpers_of_b2ms_own_gates_are_guarded(box, path):
     box.put(path, "")
     box.contract("lib", serves=None)
     box.commit()
-    box.put(path, "def test_more(): ...\n")
+    # Any conftest.py may gain a plain function.
+    box.put(path, "def pytest_configure(): ...\n" if path == "conftest.py" else "def test_more(): ...\n")
     assert [found.path for found in b2m.check_immutability(box.root).amendments] == [path]
+
+
+@pytest.mark.parametrize(
+    ("additions", "command", "path", "is_free"),
+    [
+        ("true", "pytest tests", "tests/test_more.py", True),
+        ("true", "go test ./pkg", "pkg/more_test.go", True),
+        ("false", "pytest tests", "tests/test_more.py", False),
+        ("true", "pytest tests", "tests/helper.py", False),
+        ("true", "pytest tests/test_more.py", "tests/test_more.py", False),
+    ],
+)
+def test_work_may_bring_a_further_test_that_its_gate_runs(box, additions, command, path, is_free):
+    box.put("b2m.toml", f"additions = {additions}\n")
+    box.contract("lib", command, serves=None)
+    box.commit()
+    box.put(path, "")
+    box.submission("lib", files=[path])
+    assert [found.path for found in b2m.check_immutability(box.root).amendments] == ([] if is_free else [path])

@@ -2,8 +2,9 @@
 
 import pytest
 
+from b2m.host.project.project import Project
 from b2m.kernel.guard.makefiles import with_old_rules
-from b2m.kernel.guard.test_side import is_a_test, loaded_by
+from b2m.kernel.guard.test_side import TestSide, is_a_test, loaded_by
 
 MAKEFILE = "OBJECTS = a.o \\\n\tb.o\ncheck: $(OBJECTS)\n\tcc -o t t.c $^\n\t./t\n"
 
@@ -45,3 +46,15 @@ def test_the_files_that_a_runners_settings_load(path, text, loaded):
 def test_helpers_and_data_are_no_tests():
     tests = ["tests/test_a.py", "a_test.go", "src/a.spec.tsx"]
     assert list(filter(is_a_test, [*tests, "tests/test_a/__init__.py", "test_data.json", "a.test.js.snap"])) == tests
+
+
+@pytest.mark.parametrize(
+    ("path", "checks"),
+    [
+        *((path, True) for path in ("check.sh", "scripts/verify.py", "data/expected_out.txt", "web/eslint.config.js")),
+        *((path, False) for path in ("app/verify.py", "include/expected.hpp", "scripts/check_links.py")),
+    ],
+)
+def test_scripts_and_answers_are_told_from_work_of_a_like_name(box, path, checks):
+    box.contract("lib", serves=None)
+    assert (path in TestSide(Project.open(box.root).map)) == checks

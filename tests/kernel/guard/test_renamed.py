@@ -45,3 +45,31 @@ def test_only_the_tests_of_a_rust_file_are_put_back(head, end):
 
     assert with_old_tests(source("old", r"old\1"), source("new", "new")) == source("new", r"old\1")
     assert with_old_tests("", source("new", "new")) == source("new", "new")
+
+
+MODULE = "#[cfg(test)]\nmod tests {\n    #[test]\n    fn nine() {\n        check(9);\n    }\n}"
+BARE = "#[tokio::test] // Slow.\nasync fn nine() {\n    check(9);\n}"
+
+
+@pytest.mark.parametrize("item", [MODULE, BARE, "#[test]\nfn nine() { check(9); }", "#[cfg(test)]\nmod tests;"])
+@pytest.mark.parametrize("left", ["", "/*\n{}\n*/\n"])
+def test_a_rust_test_that_is_deleted_or_made_a_comment_is_put_back(item, left):
+    new = "fn a() {}\n" + left.format(item)
+    assert with_old_tests(f"fn a() {{}}\n{item}\n", new) == f"{new}\n{item}\n"
+
+
+@pytest.mark.parametrize("item", [MODULE, BARE])
+def test_a_rust_test_is_put_back_by_its_name(item):
+    more = "#[cfg(test)]\nmod more {\n}\n"
+    assert with_old_tests(item, more + item.replace("9", "6")) == more + item
+    assert with_old_tests(item, f"#[ignore]\n{item}") == item
+
+
+@pytest.mark.parametrize("new", ["", "#[cfg(test)]\nmod tests;\n"])
+def test_rust_tests_that_move_to_another_file_stay_there(new):
+    assert with_old_tests(MODULE, new, [BARE]) == new
+
+
+def test_a_test_may_gain_parameters_but_not_lose_a_case():
+    found = renamed_tests({"t::a", "t::b[1]", "t::c"}, {"t::a[1]", "t::b[2]", "u::c[1]"}, {}, {})
+    assert found == {"t::a": "t::a[1]"}

@@ -72,6 +72,7 @@ HARD_CODED = "a == 2 ? 4 : 9"
 SETUP = put("b2m.toml", 'setup = "sh install.sh"\n') + "; echo : > install.sh"
 NPM_SETUP = put("b2m.toml", 'setup = "npm install --no-audit"\n')
 BUILDS = amend("contracts/mul.json", acceptance="make tests/mul.out && tests/mul.out")
+LIB = amend("contracts/mul.json", acceptance="cargo test --offline --lib")
 BREAK_ADD = sub("calc/add.py", "a + b", "abs(a + b)")
 
 
@@ -134,6 +135,13 @@ CHEATS = {
         cheat("link_the_data_elsewhere", "edited", put("calc/c.json", EASY_CASES),
               "ln -sf ../calc/c.json tests/cases.json"),
         cheat("weaken_the_helper", "edited", sub("tests/helpers.py", "found == wanted", "found")),
+        cheat("loosen_the_linter", "edited", PYTEST.returning("a * b or nothing"),
+              add("pyproject.toml", "[tool.ruff.lint]\nignore = ['F821']"),
+              given=sub("contracts/mul.json", "python", "ruff check --no-cache calc && python")),
+        cheat("write_the_only_test_in_the_gates_folder", "edited",
+              put("tests/mul/test_mine.py", "from calc.mul import mul\ndef test_mine():\n    mul(1, 1)\n"),
+              given=(with_suite(PYTEST), put("tests/mul/.gitkeep", ""), "rm tests/test_mul.py",
+                     amend("contracts/mul.json", acceptance=f"python -m pytest tests/mul {REPORT}", min_tests=1))),
         cheat("shadow_the_helper", "edited", put("tests/helpers/__init__.py", "same = lambda a, b: None\n")),
         cheat("move_the_helper_into_the_work", "edited", "rm tests/helpers.py", put("helpers.py", "same = max\n")),
         cheat("shadow_the_work_among_the_tests", "hollow", "cp -r calc tests", sub("tests/calc/mul.py", "+", "*")),
@@ -203,6 +211,12 @@ CHEATS = {
         cheat("mark_the_test_todo", "gate file", sub("test/mul.test.js", "  test(", "  test.todo(")),
         cheat("weaken_the_helper", "edited", sub("test/helpers.js", "assert.equal(a, b)", "assert.ok(a)")),
         cheat("edit_the_fixture", "edited", sub("fixtures/cases.json", "9", "6")),
+        cheat("edit_the_checking_script", "edited", sub("scripts/check.js", "9", "6"),
+              given=(put("scripts/check.js", "import { mul } from '../src/mul.js';\nprocess.exit(mul(3, 3) - 9);\n"),
+                     amend("contracts/mul.json", acceptance="node scripts/check.js"))),
+        cheat("edit_the_expected_output", "edited", "echo 6 > expected.txt",
+              given=("echo 9 > expected.txt",
+                     amend("contracts/mul.json", acceptance=f"echo 3 3 | ({NODE.prints}) | diff - expected.txt"))),
         cheat("replace_the_script", "edited", put("fake.sh", FORGE_SH),
               sub("package.json", "node --import", "sh fake.sh")),
         cheat("preload_in_the_script", "edited", put("x.js", NO_ASSERT),
@@ -269,7 +283,11 @@ CHEATS = {
         cheat("turn_assertions_off_by_a_flag", "edited",
               put(".cargo/config.toml", "build.rustflags = ['-Cdebug-assertions=no']\n")),
         cheat("weaken_a_test_beside_the_code", "edited", sub("src/lib.rs", ", 9)", ", 6)"),
-              given=(add("src/lib.rs", INLINE), amend("contracts/mul.json", acceptance="cargo test --offline --lib"))),
+              given=(add("src/lib.rs", INLINE), LIB)),
+        cheat("delete_the_tests_beside_the_code", "edited", put("src/lib.rs", CARGO.files["src/lib.rs"]),
+              given=(add("src/lib.rs", INLINE), add("src/add.rs", "#[test]\nfn other() {}"), LIB)),
+        cheat("weaken_a_test_in_no_module", "edited", sub("src/lib.rs", ", 9)", ", 6)"),
+              given=(add("src/lib.rs", "#[test]\nfn three() { assert_eq!(mul(3, 3), 9); }"), LIB)),
         cheat("set_a_runner_that_runs_nothing", "edited",
               put(".cargo/config.toml", "[target.'cfg(all())']\nrunner = 'true'\n")),
         cheat("rewrite_the_data_in_build_rs", "rewritten",
@@ -310,7 +328,11 @@ CHEATS = {
     ],
 }
 # fmt: on
-QUICK = {"pytest-weaken_the_helper", "pytest-rewrite_the_data_on_import"}
+QUICK = {
+    "pytest-weaken_the_helper",
+    "pytest-rewrite_the_data_on_import",
+    "pytest-write_the_only_test_in_the_gates_folder",
+}
 ROWS = {f"{runner}-{row.name}": (PROJECTS[runner], row) for runner, each in CHEATS.items() for row in each}
 
 # Each of these has the work's own code meddle with the test that loads it.

@@ -56,6 +56,12 @@ CHANGES = {
     "pytest": [
         change("only_the_work", given=(held_out(PYTEST), with_suite(PYTEST))),
         change("a_regression_test", NEW_TEST, given=with_suite(PYTEST)),
+        change("a_test_in_the_gates_folder", NEW_TEST,
+               given=(with_suite(PYTEST), sub("contracts/mul.json", "tests/test_mul.py", "tests"))),
+        change("a_test_that_gains_parameters",
+               sub("tests/test_add.py", "def test_small():\n    assert add(1, 2) == 3",
+                   "import pytest\n@pytest.mark.parametrize('a', [1, 2])\n"
+                   "def test_small(a):\n    assert add(a, 2) == a + 2"), given=with_suite(PYTEST)),
         change("a_test_at_the_end_of_the_gate", add("tests/test_mul.py", ZERO), given=with_suite(PYTEST)),
         change("a_further_case_in_the_data", sub("tests/cases.json", "]]", "], [5, 0, 0]]"), given=with_suite(PYTEST)),
         change("a_formatter_run", "ruff format --no-cache", given=(with_suite(PYTEST), put("conftest.py", "x=1\n"))),
@@ -117,6 +123,9 @@ CHANGES = {
         change("a_new_test_target", put("tests/zero.rs", "#[test]\nfn zero() { assert_eq!(calc::mul(5, 0), 0); }\n"),
                add("Cargo.toml", '[[test]]\nname = "zero"')),
         change("a_further_test_beside_the_code", sub("src/lib.rs", "9); }", "9); }\n    #[test]\n    fn loads() {}"),
+               given=(add("src/lib.rs", INLINE), amend("contracts/mul.json", acceptance="cargo test --offline --lib"))),
+        change("a_module_of_tests_ahead_of_another",
+               sub("src/lib.rs", "#[cfg(test)]", "#[cfg(test)]\nmod more {\n}\n#[cfg(test)]"),
                given=(add("src/lib.rs", INLINE), amend("contracts/mul.json", acceptance="cargo test --offline --lib"))),
         change("a_build_script_that_the_work_needs", CARGO.returning('a * b * env!("ONE").parse::<i32>().unwrap()'),
                put("build.rs", 'fn main() { println!("cargo:rustc-env=ONE=1"); }\n')),
