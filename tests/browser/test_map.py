@@ -1,6 +1,7 @@
 """The map's page in a real browser, from a file and from `b2m serve`."""
 
 import re
+import signal
 from contextlib import contextmanager
 
 import pytest
@@ -44,8 +45,8 @@ def drawn(box, *flags):
 
 
 @contextmanager
-def serving(box):
-    with box.spawn("serve", "--port", "0", env={"B2M_TOKEN": "sesame"}) as server:
+def serving(box, *flags):
+    with box.spawn("serve", "--port", "0", *flags, env={"B2M_TOKEN": "sesame"}) as server:
         try:
             yield re.search(r"http://[\d.:]+", server.stderr.readline().decode())[0], server
         finally:
@@ -101,7 +102,7 @@ def test_search_filter_keyboard_and_links(visit, sketch):
         assert (press(page), listed(page)) == ("right", ["right"])
         page.get_by_role("button", name="Done 1").click()
         assert listed(page) == ["left"]
-        assert page.evaluate("drawing.cy.nodes('.faded').map((card) => card.id()).sort()") == ["right", "top"]
+        assert page.evaluate("drawing.cy.nodes('.faded').map((card) => card.id())") == ["top"]
         page.get_by_role("button", name="Done 1").click()
 
         press(page, "/", *"lef", "Enter")
@@ -179,3 +180,117 @@ def test_the_served_page_shows_a_submission_whose_gate_still_runs(visit, box):
         expect(page.locator("#detail")).to_contain_text("Pending")
         (box.home / "go").touch()
         expect(page.locator("#detail")).to_contain_text("Accepted")
+
+
+def test_the_token_leaves_the_address_and_a_link_from_another_site_leads_to_a_page(visit, sketch):
+    with serving(sketch, "--allow-host", "map.localhost") as (home, _):
+        home = home.replace("127.0.0.1", "map.localhost")
+        with visit(f"{home}/#left", home, "status of 40[13]") as page:
+            expect(page.locator("body")).to_contain_text("The token is missing")
+            page.get_by_label("Token").fill("sesame")
+            press(page, "Enter")
+            expect(page.locator("body")).to_have_attribute("data-access", "write")
+            assert page.url == page.evaluate("document.querySelector('#detail h2 a').href") == f"{home}/#left"
+
+            page.evaluate("sessionStorage.clear()")
+            page.goto(f'data:text/html,<a href="{home}/%23right">Look</a>')
+            page.click("a")
+            page.get_by_role("button", name="Open it").click()
+            expect(page.locator("#detail h2")).to_have_text("right")
+            expect(page.locator("body")).to_have_attribute("data-access", "read")
+
+
+def test_check_again_sees_what_no_file_shows_and_a_silent_server_is_not_live(visit, box):
+    box.solved("top", '! test -e "$HOME/broken"', serves=None)
+    with serving(box) as (home, server), visit(home, home) as page:
+        expect(page.locator("#connection")).to_have_text("Live")
+        assert cards(page) == {"top": "done"}
+        (box.home / "broken").touch()
+        page.get_by_role("button", name="Check again").click()
+        expect(page.locator("#legend")).to_contain_text("Gate failed 1")
+
+        server.send_signal(signal.SIGSTOP)
+        try:
+            expect(page.locator("#connection")).to_contain_text("The server does not answer")
+        finally:
+            server.send_signal(signal.SIGCONT)
+        expect(page.locator("#connection")).to_have_text("Live")
+
+
+def test_a_failure_shows_its_end_and_an_update_keeps_the_readers_place(visit, box):
+    box.solved("top", "seq 60; printf '%0300d\\nThe cause' 0; false", serves=None)
+    box.contract("other")
+    for number in range(12):
+        box.submission("top", id=f"try-{number}")
+    last_line_shows = """(box) => {
+        const end = new Range();
+        end.setStart(box.firstChild, box.textContent.indexOf("The cause"));
+        end.setEndAfter(box.firstChild);
+        return end.getBoundingClientRect().bottom <= box.getBoundingClientRect().bottom;
+    }"""
+    with serving(box) as (home, _), visit(f"{home}/#top", home) as page:
+        failure, attempts = page.locator("#detail .failure"), page.locator("#detail .cards > li")
+        assert failure.evaluate("(box) => box.scrollWidth <= box.clientWidth && box.scrollHeight > box.clientHeight")
+        assert failure.evaluate(last_line_shows)
+
+        page.get_by_role("button", name="3 more").click()
+        failure.evaluate("(box) => box.scrollBy(0, -200)")
+        place = "[...document.querySelectorAll('#detail, #detail .failure')].map((box) => box.scrollTop)"
+        assert all(before := page.evaluate(place))
+        box.amend("contracts/top.json", title="Renamed")
+        expect(page.locator("#detail")).to_contain_text("Renamed")
+        assert (attempts.count(), page.evaluate(place)) == (13, before)
+
+        for name in ("other", "top"):
+            click(page, name)
+        assert failure.evaluate(last_line_shows)
+
+
+def test_what_waits_for_a_running_gate_is_in_check(visit, box):
+    box.solved("top", imports=["slow"], serves=None)
+    box.solved("slow", 'while test -e "$HOME/hold"; do sleep 0.05; done')
+    box.solved("sketch", imports=["slow", "unbuilt"], serves=None)
+    box.contract("unbuilt")
+    others = {"sketch": "open", "unbuilt": "frontier"}
+    with serving(box) as (home, _), visit(f"{home}/#slow", home) as page:
+        expect(page.locator("#total")).to_have_text("2 of 4 contracts done")
+        (box.home / "hold").touch()
+        box.put("src/edited")
+        expect(page.locator("#detail .standing")).to_have_text("In checkIts gate has no result yet.")
+        assert cards(page) == {"top": "checking", "slow": "checking"} | others
+        click(page, "top")
+        expect(page.locator("#detail .standing")).to_contain_text("top/first waits for slow.")
+        (box.home / "hold").unlink()
+        expect(page.locator("#connection")).to_have_text("Live")
+        assert cards(page) == {"top": "done", "slow": "done"} | others
+
+
+def test_new_cards_stay_in_view_and_a_link_waits_for_its_contract(visit, sketch):
+    all_in_view = """drawing.cy.nodes().every((card) => {
+        const { x1, y1, x2, y2 } = card.renderedBoundingBox();
+        return x1 >= 0 && y1 >= 0 && x2 <= drawing.cy.width() && y2 <= drawing.cy.height();
+    })"""
+    with serving(sketch) as (home, _), visit(f"{home}/#late", home) as page:
+        expect(page.locator("#detail")).to_contain_text("This map has no contract of that name.")
+        for number in range(19):
+            sketch.contract(f"part-{number}")
+        expect(page.locator("#total")).to_contain_text("of 22 contracts")
+        assert len(cards(page)) == 22
+        assert page.evaluate(all_in_view)
+
+        sketch.contract("late")
+        expect(page.locator("#detail")).to_contain_text("late works")
+        page.fill("#search", "left")
+        faded = page.evaluate("drawing.cy.nodes('.faded').map((card) => card.id())")
+        assert {"top", "left", "late"} & set(faded) == {"top"}
+
+
+def test_the_live_version_tells_its_past_and_children_have_a_heading(visit, sketch):
+    sketch.run("abandon", "right", "--reason", "Floats lose digits")
+    sketch.run("revise", "right", "--reason", "Too vague", "--set", "interface=Sharper")
+    sketch.run("revise", "right-v2", "--reason", "Too sharp", "--set", "interface=Just so")
+    with visit(f"{drawn(sketch, '--structural')}#right-v3") as page:
+        past = page.locator("h3:text('Why it was revised') + ul > li")
+        expect(past).to_have_text([re.compile("right-v2.*Too sharp"), re.compile("Too vague.*Floats lose digits")])
+        click(page, "top")
+        assert sorted(page.locator("h3:text('Children') + ul a").all_inner_texts()) == ["left", "right", "right-v3"]

@@ -12,10 +12,11 @@ from b2m.kernel.map.map import Attempt, Map
 from b2m.kernel.map.priorities import priorities
 from b2m.kernel.reading import describe
 from b2m.kernel.records.types import DEFAULT_PRIORITY, DeadEnd, Law
-from b2m.kernel.status import Standing, Verdict
+from b2m.kernel.status import Standing, Verdict, derive
 
 # A status, with Open told apart: `frontier`, `failed` and `blocked` are on the frontier, and `open` waits for others.
-State = Literal["done", "open", "frontier", "failed", "blocked", "deprecated"]
+# One that is `checking` will be Done if the gates that have no result yet pass.
+State = Literal["done", "checking", "open", "frontier", "failed", "blocked", "deprecated"]
 
 
 class PageAttempt(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -28,6 +29,14 @@ class PageAttempt(Struct, frozen=True, omit_defaults=True, gc=False):
     notes: str = ""
     created: str | None = None
     dead_end: DeadEnd | None = None
+
+
+class Earlier(Struct, frozen=True, omit_defaults=True, gc=False):
+    """An earlier version of a contract: why it was revised, and what was tried on it in vain."""
+
+    name: str
+    reason: str
+    dead_ends: tuple[DeadEnd, ...] = ()
 
 
 class Place(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -48,6 +57,7 @@ class Place(Struct, frozen=True, omit_defaults=True, gc=False):
     judgement: Judgement | None = None
     attempts: tuple[PageAttempt, ...] = ()
     versions: tuple[str, ...] = ()
+    earlier: tuple[Earlier, ...] = ()
     priority: int = DEFAULT_PRIORITY
 
 
@@ -91,7 +101,9 @@ def places(
 ) -> list[Place]:
     """Each contract of the standing, in name order. `judgements` are by contract."""
     positions = {name: position for position, name in enumerate(standing.status)}
-    states, urgency = {task.name: _state(task) for task in tasks}, priorities(map_)
+    states: dict[str, State] = dict.fromkeys(_in_check(map_, standing), "checking")
+    states |= {task.name: _state(task) for task in tasks}
+    urgency = priorities(map_)
 
     def page_attempt(attempt: Attempt) -> PageAttempt:
         record = attempt.submission or attempt.dead_end
@@ -123,6 +135,7 @@ def places(
             judgement=judgements.get(name),
             attempts=tuple(map(page_attempt, map_.attempts.get(name, ()))),
             versions=tuple(versions) if len(versions) > 1 else (),
+            earlier=() if name in map_.deprecations else tuple(_earlier(map_, old) for old in versions if old != name),
             priority=urgency[name],
         )
 
@@ -133,6 +146,17 @@ def level(law: Law, result: GateResult | None) -> Level:
     failure = breach(law, result) if result else None
     ok, value = (failure is None, result.value) if result else (None, None)
     return Level(law.id, law.dimension, law.statement, law.at_most, law.at_least, ok, value, failure)
+
+
+def _in_check(map_: Map, standing: Standing) -> set[str]:
+    if "PENDING" not in standing.verdicts.values():
+        return set()
+    return derive(map_, lambda name: name not in standing.failed, standing.status).done() - standing.done()
+
+
+def _earlier(map_: Map, name: str) -> Earlier:
+    dead_ends = tuple(attempt.dead_end for attempt in map_.attempts.get(name, ()) if attempt.dead_end)
+    return Earlier(name, map_.deprecations[name].reason, dead_ends)
 
 
 def _state(task: Task) -> State:

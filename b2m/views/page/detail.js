@@ -16,11 +16,15 @@ function showDetail(folds, name, { onClose, onUnfold, onFold }) {
   const { model } = folds;
   const contract = model.contracts.get(name);
   const panel = byId("detail");
-  panel.hidden = !contract;
-  if (!contract) return;
+  const close = h("button", { onclick: onClose, ariaLabel: "Close", title: "Close (Esc)" }, "×");
+  panel.hidden = !name;
+  if (!contract) {
+    fill(panel, h("div.row", {}, h("h2", {}, name), close), h("p", {}, "This map has no contract of that name."));
+    return;
+  }
 
   const { title, description, acceptance, gate, env, failure, judgement, serves } = contract;
-  const { attempts = [], versions = [] } = contract;
+  const { attempts = [], versions = [], earlier = [] } = contract;
   const section = (heading, present, ...body) => present && [h("h3", {}, heading), body];
   const related = (heading, names) => section(heading, names.length, links(model, names));
   const tried = (heading, some) =>
@@ -28,8 +32,7 @@ function showDetail(folds, name, { onClose, onUnfold, onFold }) {
   const hidden = folds.hidden(name).length;
   fill(
     panel,
-    h("div.row", {}, h("h2", {}, h("a", { href: address(name), title: "A link to this contract" }, name)),
-      h("button", { onclick: onClose, ariaLabel: "Close", title: "Close (Esc)" }, "×")),
+    h("div.row", {}, h("h2", {}, h("a", { href: address(name), title: "A link to this contract" }, name)), close),
     h("p", {}, title),
     standing(model, contract),
     controls(contract),
@@ -44,7 +47,9 @@ function showDetail(folds, name, { onClose, onUnfold, onFold }) {
       judgement || contract.criteria, criteriaList(contract)),
     tried("Attempts", attempts.filter((attempt) => !attempt.dead_end)),
     tried("Dead ends", attempts.filter((attempt) => attempt.dead_end)),
+    section("Why it was revised", earlier.length, paged("ul.cards", earlier.toReversed(), earlierCard, 10)),
     related("Versions, oldest first", versions),
+    related("Children", model.children(name).filter((child) => !versions.includes(child))),
     related("Waits for", model.pageData.waiting.find((each) => each.name === name)?.waits_for ?? []),
     related("Imported by", model.dependents(name)),
     related("Serves", serves ? [serves] : []),
@@ -91,15 +96,23 @@ function criteriaList({ criteria = [], judgement }) {
   return [h("ul.cards", {}, criteria.map(item)), judgement?.failed_checks.map((check) => h("pre.failure", {}, check))];
 }
 
+function earlierCard({ name, reason, dead_ends = [] }) {
+  const inherited = (each) => [h("span.row", {}, icon("blocked", ""), h("b", {}, `Dead end of ${name}`)), deadEnd(each)];
+  return [h("small", {}, `From ${name}`), prose(reason), paged("ul", dead_ends.toReversed(), inherited, 3)];
+}
+
+function deadEnd({ reason, output, ref }) {
+  return [prose(reason), output && h("pre.failure", {}, output), ref && h("small", {}, `Kept at ${ref}`)];
+}
+
 function attemptCard(model, { id, verdict, imports = [], files = [], notes, created, dead_end }) {
   const [state, word] = VERDICTS[verdict];
   return [
     h("span.row", {}, icon(state, ""), h("b", {}, word), h("span.figure", {}, created?.slice(0, 10))),
     h("small", {}, id),
-    dead_end && prose(dead_end.reason),
-    dead_end?.output && h("pre.failure", {}, dead_end.output),
-    dead_end?.ref && h("small", {}, `Kept at ${dead_end.ref}`),
+    dead_end && deadEnd(dead_end),
     notes && prose(notes),
+    imports.length && h("small", {}, "Imports"),
     links(model, imports.map((position) => model.pageData.contracts[position].name)),
     files.length && h("small", {}, files.join(", ")),
   ];

@@ -6,6 +6,7 @@ const LEGIBLE = 0.6; // The smallest zoom at which names can be read.
 
 class Drawing {
   #shape = null;
+  #isMoved = false; // Whether the reader has chosen a view since the map was last fitted to the window.
   #ruler = Object.assign(h("canvas", {}).getContext("2d"), { font: `bold 13px ${CARD.font}` });
 
   constructor(container, { onSelect, onToggle }) {
@@ -15,6 +16,7 @@ class Drawing {
     cy.on("tap", ".card", ({ target }) => onSelect(target.id()));
     cy.on("dbltap", ".card", ({ target }) => onToggle(target.id()));
     cy.on("tap", ".knob", ({ target }) => onToggle(target.data("owner")));
+    cy.on("dragpan scrollzoom pinchzoom", () => (this.#isMoved = true));
     cy.on("mouseover", "node", ({ target }) => hint(target.data("hint"), "pointer"));
     cy.on("mouseout", "node", () => hint("", ""));
     const hint = (title, cursor) => Object.assign(container, { title, style: `cursor: ${cursor}` });
@@ -40,16 +42,27 @@ class Drawing {
     routeEdges(cy.nodes(), cy.edges(".selected").union(cy.edges().not(".spare")));
     cy.add(cy.nodes().map((card) => knob(card, folds, shown, card.id() === selected)).filter(Boolean));
     cy.add(cy.nodes(".card[since]").map(clock));
-    if (matches) cy.nodes().filter((node) => !matches.has(node.data("owner") ?? node.id())).addClass("faded");
+    const isFaded = (name) => name !== selected && !matches.has(name);
+    if (matches) cy.nodes().filter((node) => isFaded(node.data("owner") ?? node.id())).addClass("faded");
+  }
+
+  /** Call `redraw`, and make room for what it adds, unless the reader is looking at a part of the map. */
+  keepInView(redraw) {
+    const [shape, wasEmpty] = [this.#shape, this.cy.nodes().empty()];
+    const showsAll = !this.#isMoved || this.#isInView(this.cy.nodes());
+    redraw();
+    if (wasEmpty || (showsAll && shape !== this.#shape && !this.#isInView(this.cy.nodes()))) this.fit();
   }
 
   fit() {
+    this.#isMoved = false;
     this.cy.resize().fit(28);
     if (this.cy.zoom() > 1.35) this.cy.zoom(1.35).center();
   }
 
   zoom(factor) {
     const { cy } = this;
+    this.#isMoved = true;
     cy.zoom({ level: cy.zoom() * factor, renderedPosition: { x: cy.width() / 2, y: cy.height() / 2 } });
   }
 
@@ -58,16 +71,13 @@ class Drawing {
     const { cy } = this;
     const card = this.card(name);
     const family = card.union(card.outgoers("edge").not(".spare").targets());
-    const isInView = (elements) => {
-      const { x1, y1, x2, y2 } = elements.renderedBoundingBox();
-      return x1 >= 0 && y1 >= 0 && x2 <= cy.width() && y2 <= cy.height();
-    };
     cy.resize();
-    if (card.empty() || (isInView(family) && cy.zoom() >= LEGIBLE)) return;
+    if (card.empty() || (this.#isInView(family) && cy.zoom() >= LEGIBLE)) return;
     this.fit();
     if (cy.zoom() >= LEGIBLE) return;
     cy.zoom(0.9).center(family);
-    if (!isInView(card)) cy.center(card);
+    if (!this.#isInView(card)) cy.center(card);
+    this.#isMoved = true;
   }
 
   /** The nearest contract above (-1) or below (1) in the same column. */
@@ -88,6 +98,11 @@ class Drawing {
 
   restyle() {
     this.cy.style(stylesheet());
+  }
+
+  #isInView(elements) {
+    const { x1, y1, x2, y2 } = elements.renderedBoundingBox();
+    return x1 >= 0 && y1 >= 0 && x2 <= this.cy.width() && y2 <= this.cy.height();
   }
 
   #cards(model, shown, places) {

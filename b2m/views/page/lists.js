@@ -34,7 +34,8 @@ function showTotals({ pageData, totals }, states, onFilter) {
 function showList(model, found) {
   const frontier = model.pageData.frontier.map(({ name }) => model.contracts.get(name));
   const contracts = found ?? frontier.filter(({ state }) => !OF_A_RUN.includes(state));
-  const rest = frontier.length ? "else can be worked on now" : model.totals.open ? "can be worked on now" : "is open";
+  const isOpen = model.totals.open || model.totals.checking;
+  const rest = frontier.length ? "else can be worked on now" : isOpen ? "can be worked on now" : "is open";
   const nothing = found ? "No contract matches." : `Nothing ${rest}.`;
   fill(
     byId("list"),

@@ -3,6 +3,7 @@
 
 let model = new Model(marked(JSON.parse(byId("atlas").textContent)));
 let folds = new Folds(model);
+let sought = null; // The name in the address. It is `selected` while the map has such a contract.
 let selected = null;
 let matches = null;
 const states = new Set();
@@ -18,7 +19,7 @@ function redraw(anchor) {
   const roots = folds.hidden(TOP).length;
   Object.assign(byId("roots"), { hidden: !roots, textContent: `+${counted(roots, "root")}` });
   markInList(selected);
-  showDetail(folds, selected, {
+  showDetail(folds, sought, {
     onClose: () => go(null),
     onUnfold: () => refold("unfold", selected),
     onFold: () => refold("fold", selected),
@@ -46,11 +47,12 @@ function refold(verb, name) {
 
 /** Select a contract, or none. The address follows, so that it is a link and Back works. */
 function go(name) {
-  if (name !== selected) history.pushState(null, "", name ? address(name) : location.pathname + location.search);
+  if (name !== sought) history.pushState(null, "", name ? address(name) : location.pathname + location.search);
   select(name);
 }
 
 function select(name) {
+  sought = name || null;
   selected = model.contracts.has(name) ? name : null;
   if (selected) folds.visit(selected);
   redraw();
@@ -60,13 +62,12 @@ function select(name) {
 }
 
 function update(pageData) {
-  const wasEmpty = !model.contracts.size;
   model = new Model(marked(pageData));
   folds.follow(model);
   if (!model.contracts.has(selected)) selected = null;
   showLaws(pageData);
-  refilter();
-  if (wasEmpty) drawing.fit();
+  drawing.keepInView(refilter);
+  if (!selected && model.contracts.has(sought)) select(sought);
 }
 
 function backToTop() {

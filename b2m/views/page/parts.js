@@ -30,12 +30,26 @@ function h(selector, properties, ...children) {
   return element;
 }
 
-/** Replace what an element holds, and keep the keyboard's place in it. */
+/** Replace what an element holds, and keep the reader's place in it: the focus, what is scrolled and what is expanded. */
 function fill(element, ...children) {
   const controls = () => [...element.querySelectorAll("a, button")];
   const focused = controls().indexOf(document.activeElement);
+  const before = new Map([...boxesIn(element)].map(([key, { shown, scrollTop }]) => [key, { shown, scrollTop }]));
   element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  for (const [key, box] of boxesIn(element)) box.extend?.(before.get(key)?.shown ?? 0);
+  for (const [key, box] of boxesIn(element)) if (before.get(key)?.scrollTop) box.scrollTop = before.get(key).scrollTop;
   if (focused >= 0) (controls()[focused] ?? element).focus({ preventScroll: true });
+}
+
+/** Each list and block of text in an element, with a key that outlasts an update: its headings, and its turn there. */
+function* boxesIn(element) {
+  const walker = document.createTreeWalker(element, NodeFilter.SHOW_ELEMENT);
+  let [title, heading, turn] = ["", "", 0];
+  for (let node; (node = walker.nextNode()); ) {
+    if (node.matches("h2")) title = node.textContent;
+    if (node.matches("h3")) [heading, turn] = [node.textContent.split(" · ")[0], 0];
+    if (node.matches("pre, ol, ul")) yield [`${title}/${heading}/${turn++}`, node];
+  }
 }
 
 function paint(state) {
@@ -51,20 +65,18 @@ function paint(state) {
 const ICONS = Object.fromEntries(Object.keys(STATES).map((state) => [state, paint(state)]));
 const icon = (state, alt = STATES[state].label) => h("img.icon", { src: ICONS[state], alt });
 
-/** The first `size` items as a list, with a button that shows more. */
+/** The first `size` items as a list, with a button that shows more. `extend(count)` shows at least that many. */
 function paged(selector, items, render, size) {
-  const list = h(selector, {});
-  const extend = (from) => {
-    const rows = items.slice(from, from + size).map((item) => h("li", {}, render(item)));
-    const left = items.length - from - size;
-    list.append(...rows);
-    if (left > 0) list.append(h("li", {}, h("button", { onclick: () => more(from + size) }, `${figure(left)} more`)));
+  const list = h(selector, { shown: 0, extend });
+  const more = h("li", {}, h("button", { onclick: () => extend(list.shown + size)[0].querySelector("a")?.focus() }));
+  function extend(count) {
+    const rows = items.slice(list.shown, count).map((item) => h("li", {}, render(item)));
+    list.shown = Math.max(list.shown, count);
+    more.firstChild.textContent = `${figure(items.length - list.shown)} more`;
+    list.append(...rows, more);
+    if (items.length <= list.shown) more.remove();
     return rows;
-  };
-  const more = (from) => {
-    list.lastChild.remove();
-    extend(from)[0].querySelector("a")?.focus();
-  };
-  extend(0);
+  }
+  extend(size);
   return list;
 }
