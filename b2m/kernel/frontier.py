@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 from msgspec import Struct, field
@@ -93,6 +93,19 @@ def frontier(
     else:
         tasks.sort(key=lambda task: (task.blocked, task.priority, -_affinity(agent, task), task.name))
     return tasks, waiting
+
+
+def in_own_order(tasks: Iterable[Task], runner: str, rivals: Collection[str]) -> list[Task]:
+    """Within each priority, a runner's own share comes first, and then what its owners would come to last.
+
+    A task is in the share of the runner with the most affinity for it, so all who know of each other agree on that.
+    """
+
+    def rank(task: Task) -> tuple[bool, int, float]:
+        own, others = _affinity(runner, task), max((_affinity(rival, task) for rival in rivals), default=0)
+        return task.reason != "rework", task.priority, -own if own > others else others
+
+    return sorted(tasks, key=rank)
 
 
 def repairs(map_: Map, name: str) -> tuple[Repair, ...]:

@@ -10,6 +10,7 @@ from b2m.host.agents import journal, recovery
 from b2m.host.checkouts.branch import Branch
 from b2m.host.checkouts.scratch import scratch_checkout
 from b2m.host.clones.keeping import SUBMODULE_WORK
+from b2m.host.git.landed import kept_branches
 from b2m.host.git.porcelain import Porcelain, is_ancestor, worktrees
 from b2m.host.git.repository import GitFailed
 from b2m.host.project.environment import refuse_reentry
@@ -54,7 +55,7 @@ class _Remains:
     def __init__(self, project: Project) -> None:
         self._project, self._repository = project, project.require_repository()
         # Branches are listed first, so that the journals which are read next know of each.
-        self.branches = recovery.attempt_branches(self._repository)
+        self.branches = kept_branches(self._repository)
         self.warnings: list[str] = []
         folders = journal.runs_of(self._repository)
         self._live = {folder.name for folder in folders if journal.is_live(folder)}

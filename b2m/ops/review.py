@@ -1,14 +1,15 @@
 """`b2m review`: what runs have held for a person, and that person's answer."""
 
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
-from operator import attrgetter
 
 from msgspec import structs
 
-from b2m.host.agents import recovery
+from b2m.host.agents import recovery, sharing
+from b2m.host.agents.recovery import Hold
 from b2m.host.checkouts.branch import Branch
 from b2m.host.checkouts.scratch import scratch_checkout
 from b2m.host.clones.commits import set_branch
@@ -40,15 +41,20 @@ def review(
     names: Sequence[str] = (),
     accept: bool = False,
     reject: str | None = None,
+    remote: str | None = None,
     sandbox: bool | None = None,
 ) -> Review:
-    """Show the held work of some contracts, or of all. With `accept` land it, and with `reject` drop it and say why."""
+    """Show the held work of some contracts, or of all. With `accept` land it, and with `reject` drop it and say why.
+
+    What runners have pushed is fetched from `remote`, and from each remote that had such work at the last fetch.
+    """
     if AGENT in os.environ:
         raise Refusal("An agent cannot review. That is a person's call.")
     if reject is not None and (accept or not names):
         raise Refusal("A rejection is of the contracts that it names, and goes with no acceptance.", "Name them.")
     project = Project.open(dir)
-    held = list(_held(project))
+    holds = {str(hold.trial.branch): hold for hold in _holds(project, remote)}
+    held = [_shown_hold(project, hold) for hold in holds.values()]
     if absent := [name for name in names if name not in {each.contract for each in held}]:
         rest = f"These are: {listed(each.contract for each in held)}." if held else ""
         raise NotFound(f"No work on {listed(absent)} is held for review.", rest)
@@ -56,7 +62,8 @@ def review(
     if not accept and reject is None:
         return Review(held)
     refuse_reentry(project)
-    answered = list(_answer(sandboxing(project, sandbox), held, reject if reject is None else require_reason(reject)))
+    objection = reject if reject is None else require_reason(reject)
+    answered = list(_answer(sandboxing(project, sandbox), [(each, holds[each.branch]) for each in held], objection))
     settled = [each.contract for each, landing in answered if landing.landed]
     return Review(
         held=[each for each, landing in answered if not landing.landed],
@@ -75,29 +82,39 @@ def _errors(held: Held, landing: Landing) -> list[str]:
     return landing.errors
 
 
-def _answer(project: Project, held: list[Held], objection: str | None) -> Iterator[tuple[Held, Landing]]:
+def _answer(project: Project, held: list[tuple[Held, Hold]], objection: str | None) -> Iterator[tuple[Held, Landing]]:
     """A branch is deleted only once the answer to it has landed, so a kill loses neither."""
     repository = project.require_repository()
     with scratch_checkout(project) as scratch:
-        for onto, group in groupby(held, attrgetter("onto")):
-            branch, batch = Branch(project, onto), list(group)
+        for (onto, remote), group in groupby(held, lambda pair: (pair[1].onto, pair[1].remote)):
+            branch, batch = Branch(project, onto, remote), list(group)
             if objection is None:
-                candidates = [_acceptance(repository, each) for each in batch]
+                candidates = [_acceptance(repository, hold) for _, hold in batch]
             else:
                 tip = scratch.at(branch.tip())
-                candidates = [_rejection(tip, each, objection) for each in batch]
+                candidates = [_rejection(tip, each, objection) for each, _ in batch]
             queue = Queue(scratch, branch, Policy(allow_amendments=True))
             landings = queue.land(candidates)
             if len(batch) > 1 and not any(landing.landed for landing in landings):
                 landings = [queue.land([candidate])[0] for candidate in candidates]
-            for each, landing in zip(batch, landings, strict=True):
+            for (each, _), landing in zip(batch, landings, strict=True):
                 if landing.landed:
-                    set_branch(repository, each.branch, None)
+                    landing.warnings.extend(_delete(repository, each.branch, remote))
                 yield each, landing
 
 
-def _acceptance(repository: Repository, held: Held) -> Candidate:
-    return Candidate(held.contract, held.commit, origin=recovery.origin_of(repository, held.branch, held.commit))
+def _delete(repository: Repository, branch: str, remote: str | None) -> Iterator[str]:
+    set_branch(repository, branch, None)
+    try:
+        if remote:
+            sharing.Shared(repository, remote).delete(branch)
+    except GitFailed as failure:
+        yield f"Delete the branch with `{shlex.join(['git', 'push', str(remote), '--delete', branch])}`. {failure}"
+
+
+def _acceptance(repository: Repository, hold: Hold) -> Candidate:
+    origin = hold.origin or recovery.origin_of(repository, str(hold.trial.branch), hold.commit)
+    return Candidate(hold.trial.contract, hold.commit, origin=origin)
 
 
 def _rejection(tip: Project, held: Held, objection: str) -> Candidate:
@@ -106,33 +123,42 @@ def _rejection(tip: Project, held: Held, objection: str) -> Candidate:
     return Candidate(f"Turn down the {held.kind} of {held.contract}", records=files)
 
 
-def _held(project: Project) -> Iterator[Held]:
+def _holds(project: Project, remote: str | None) -> list[Hold]:
     repository = project.require_repository()
-    for hold in recovery.holds(repository, main_branch(repository, project.records.settings.main)):
-        name, commit = hold.trial.contract, hold.commit
-        base = repository.ask("merge-base", f"refs/heads/{hold.onto}", commit) or f"{commit}^"
-        plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--unified=3", base, commit, "--")
-        diff = repository.run("diff", *plain).decode(errors="replace")
-        ticket = _contract(repository, base, name)
-        held = Held(
-            contract=name,
-            kind="amendment",
-            title=ticket.title if ticket else "",
-            reason=hold.trial.detail,
-            branch=str(hold.trial.branch),
-            commit=commit,
-            onto=hold.onto,
-            diff=clipped(diff, MAX_SHOWN_BYTES),
-        )
-        # A draft is shown without its diff, so it is one only if all else that it does is to add files.
-        edited = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a", base, commit)
-        is_draft = edited == [repository.prefix + contract_path(name)]
-        if is_draft and ticket and ticket.is_placeholder and (stated := _contract(repository, commit, name)):
-            yield _draft(project, held, base, ticket, stated)
-        elif retired := _new_lines(repository, base, commit):
-            yield structs.replace(held, kind="revision", reason="\n".join([held.reason, *retired]))
-        else:
-            yield held
+    holds = recovery.holds(repository, main_branch(repository, project.records.settings.main))
+    for name in dict.fromkeys([*sharing.remotes_with_holds(repository), *([remote] if remote else [])]):
+        shared = sharing.Shared(repository, name)
+        shared.fetch()
+        holds += shared.holds()
+    return sorted(holds, key=lambda hold: (hold.remote or "", hold.onto, hold.trial.contract))
+
+
+def _shown_hold(project: Project, hold: Hold) -> Held:
+    repository = project.require_repository()
+    name, commit = hold.trial.contract, hold.commit
+    fork = hold.origin.base if hold.origin else repository.ask("merge-base", f"refs/heads/{hold.onto}", commit)
+    base = fork or f"{commit}^"
+    plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--unified=3", base, commit, "--")
+    diff = repository.run("diff", *plain).decode(errors="replace")
+    ticket = _contract(repository, base, name)
+    held = Held(
+        contract=name,
+        kind="amendment",
+        title=ticket.title if ticket else "",
+        reason=hold.trial.detail,
+        branch=str(hold.trial.branch),
+        commit=commit,
+        onto=hold.onto,
+        diff=clipped(diff, MAX_SHOWN_BYTES),
+    )
+    # A draft is shown without its diff, so it is one only if all else that it does is to add files.
+    edited = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a", base, commit)
+    is_draft = edited == [repository.prefix + contract_path(name)]
+    if is_draft and ticket and ticket.is_placeholder and (stated := _contract(repository, commit, name)):
+        return _draft(project, held, base, ticket, stated)
+    if retired := _new_lines(repository, base, commit):
+        return structs.replace(held, kind="revision", reason="\n".join([held.reason, *retired]))
+    return held
 
 
 def _draft(project: Project, held: Held, base: str, ticket: Contract, stated: Contract) -> Held:

@@ -17,7 +17,6 @@ from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.records.paths import LOG, kind_at
 from b2m.kernel.records.types import AGENT
 from b2m.kernel.runs.events import RunStarted
-from b2m.kernel.runs.jobs import BRANCHES
 from b2m.kernel.runs.ledger import Ledger
 from b2m.kernel.runs.overview import HeldOut, Overview, Since, overview
 
@@ -85,8 +84,7 @@ def _since(project: Project, start: RunStarted, ledger: Ledger, has_successor: b
     repository = project.require_repository()
     names = [start.branch, *([main_branch(repository, project.records.settings.main)] if start.onto else [])]
     tips = [tip for name in names if (tip := repository.commit(f"refs/heads/{name}"))]
-    listing = repository.ask("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", f"refs/heads/{BRANCHES}/")
-    branches = dict(line.split() for line in (listing or "").splitlines())
+    branches = landed.kept_branches(repository, start.remote)
     waiting = landed.unlanded(repository, branches.values(), *tips)
     unlanded = {branch: commit for branch, commit in branches.items() if commit in waiting}
     seen = ledger.tip.commit if ledger.tip else None

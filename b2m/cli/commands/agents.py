@@ -11,6 +11,7 @@ from b2m.views.blocks import printable
 from b2m.views.terminal import agents as views
 
 onto = click.option("--onto", metavar="BRANCH", help="Land there, not on the main branch. It is made if it is missing.")
+cluster = click.option("--cluster", metavar="ADDRESS", help="Send the gates of each landing to this Dask scheduler.")
 
 
 @options.command("frame mul | claude -p")
@@ -37,6 +38,7 @@ def frame(json: bool, **arguments: Any) -> None:
 @click.argument("ref", default="HEAD")
 @onto
 @click.option("--remote", metavar="NAME", help="Land on that remote's branch, by a push.")
+@cluster
 @click.option("--allow-amendments", is_flag=True, help="For people only: accept the amendments found.")
 @options.by_agent
 @options.sandbox
@@ -107,6 +109,10 @@ def land(json: bool, **arguments: Any) -> None:
 )
 @options.under
 @onto
+@click.option(
+    "--remote", metavar="NAME", help="Work from that remote's branch, and land by a push. Runners can share it."
+)
+@cluster
 @click.option("--draft", is_flag=True, help="Have agents state each ticket as a red gate, for `b2m review`.")
 @click.option("--trust-drafts", is_flag=True, help="As --draft, but land each draft with no review, and build it.")
 @click.option("--watch", is_flag=True, help="Stay up for new tickets and answers, until a budget is used up.")
@@ -122,6 +128,8 @@ def run(
     agents: str | None,
     under: str | None,
     onto: str | None,
+    remote: str | None,
+    cluster: str | None,
     dry_run: bool,
     events: bool,
     sandbox: bool | None,
@@ -145,6 +153,8 @@ def run(
             limits=Limits(**limits),
             under=under,
             onto=onto,
+            remote=remote,
+            cluster=cluster,
             dry_run=dry_run,
             sandbox=sandbox,
             watcher=watcher,

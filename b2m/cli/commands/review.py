@@ -16,6 +16,7 @@ from b2m.views.terminal import review as views
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--accept", is_flag=True, help="Land the work, as a person's call. With no NAME, all that is held.")
 @click.option("--reject", metavar="TEXT", help="Drop the work. The next attempt reads why.")
+@click.option("--remote", metavar="NAME", help="First fetch the work that runners have pushed to that remote.")
 @options.sandbox
 def review(json: bool, names: tuple[str, ...], accept: bool, reject: str | None, **arguments: Any) -> None:
     """Read the drafts, revisions and amendments that runs have held, and accept or reject them.

@@ -7,13 +7,11 @@ from pathlib import Path
 import msgspec
 
 from b2m.host.agents import journal
-from b2m.host.git.landed import unlanded
-from b2m.host.git.porcelain import Porcelain
+from b2m.host.git.landed import kept_branches, unlanded
 from b2m.host.git.repository import Repository
 from b2m.kernel.agents.outcomes import Trial
 from b2m.kernel.history.message import Origin
 from b2m.kernel.runs.events import RunStarted
-from b2m.kernel.runs.jobs import BRANCHES
 from b2m.kernel.runs.ledger import Ledger
 from b2m.kernel.runs.leftovers import Leftover, left_by
 
@@ -21,11 +19,16 @@ OUTCOME = "outcome.json"
 
 
 class Hold(msgspec.Struct, frozen=True):
-    """An attempt that waits for a person. Its work is `commit`, and its run landed `onto` a branch."""
+    """An attempt that waits for a person. Its work is `commit`, and its run landed `onto` a branch of `remote`.
+
+    One that was read from the remote has its `origin`, as no journal here tells of it.
+    """
 
     trial: Trial
     commit: str
     onto: str
+    remote: str | None = None
+    origin: Origin | None = None
 
 
 def earlier_work(repository: Repository, start: RunStarted, tip: str) -> tuple[list[Trial], list[Leftover]]:
@@ -39,17 +42,9 @@ def earlier_work(repository: Repository, start: RunStarted, tip: str) -> tuple[l
             if is_live:
                 live.update(ledger.entries)
     ledgers.sort(key=lambda ledger: ledger.start.time if ledger.start else 0)
-    branches = attempt_branches(repository)
+    branches = kept_branches(repository)
     leftovers = [left for left in left_by(ledgers, branches) if left.job.id not in live]
     return still_held(repository, branches, tip), leftovers
-
-
-def attempt_branches(repository: Repository) -> dict[str, str]:
-    """The commit of each branch that keeps an attempt's work."""
-    listing = Porcelain(repository.top).for_each_ref(
-        "--format=%(refname:lstrip=2) %(objectname)", f"refs/heads/{BRANCHES}/"
-    )
-    return dict(line.split() for line in listing.splitlines())
 
 
 def still_held(repository: Repository, branches: dict[str, str], tip: str) -> list[Trial]:
@@ -62,12 +57,12 @@ def still_held(repository: Repository, branches: dict[str, str], tip: str) -> li
 def holds(repository: Repository, main: str) -> list[Hold]:
     """The same for all of this project's runs, in order of the branch that each would land on."""
     starts, every_run, found = journal.runs_of(repository), journal.runs(repository), {}
-    for run, trial, commit in _held(repository, attempt_branches(repository)):
+    for run, trial, commit in _held(repository, kept_branches(repository)):
         if run in starts or run not in every_run:
-            onto = starts[run].branch if run in starts else main
+            onto, remote = (starts[run].branch, starts[run].remote) if run in starts else (main, None)
             tip = repository.commit(f"refs/heads/{onto}")
             if not tip or unlanded(repository, [commit], tip):
-                found[trial.branch] = Hold(trial, commit, onto)
+                found[trial.branch] = Hold(trial, commit, onto, remote)
     return sorted(found.values(), key=lambda hold: (hold.onto, hold.trial.contract))
 
 

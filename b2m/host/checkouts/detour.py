@@ -14,8 +14,8 @@ from b2m.host.project.project import Project
 class DetouringBranch(Branch):
     """What cannot be moved onto the real branch gathers on the branch `detour`. `obstacle` then says why."""
 
-    def __init__(self, project: Project, name: str | None, detour: str) -> None:
-        super().__init__(project, name)
+    def __init__(self, project: Project, name: str | None, detour: str, remote: str | None = None) -> None:
+        super().__init__(project, name, remote)
         self.detour, self.obstacle = detour, ""
         # Where the real branch was when the detour left it, and where the detour is.
         self._span: tuple[str, str] | None = None

@@ -1,14 +1,20 @@
-"""Fetching and pushing one branch, whatever git's settings would add to that."""
+"""Fetching and pushing branches, whatever git's settings would add to that."""
 
 import os
+from contextlib import AbstractContextManager
 
 from b2m.host.clones.submodules import unpushed
 from b2m.host.git.porcelain import Porcelain, is_ancestor
 from b2m.host.git.repository import GitFailed, Repository
+from b2m.host.system.writes import write_lock
 from b2m.kernel.messages.errors import Refusal, listed
 
 _FETCHED = "refs/b2m/fetched"
 _NETWORK_SECONDS = 600
+
+
+class Unreachable(GitFailed):
+    """A fetch has failed, as it does while the network is down."""
 
 
 class Remote:
@@ -22,6 +28,18 @@ class Remote:
     def tip(self, branch: str) -> str | None:
         """Fetch a branch, and return its commit."""
         return self._fetch(self.name, branch)
+
+    def track(self, folder: str) -> None:
+        """Make the remote branches in a folder here just what the remote has."""
+        with self._fetching():
+            self._get(self.name, f"+refs/heads/{folder}/*:refs/remotes/{self.name}/{folder}/*", "--prune", "--refmap=")
+
+    def delete(self, branch: str, expected: str) -> None:
+        """Delete a branch, unless it has left `expected`. That sends no code, so no hook is asked."""
+        ref = f"refs/heads/{branch}"
+        git = Porcelain(self._repository.top, f"remote.{self.name}.mirror=false")
+        options = ("--quiet", f"--force-with-lease={ref}:{expected}", "--no-follow-tags", "--recurse-submodules=no")
+        git.push(*options, self.name, f":{ref}", kill_after_timeout=_NETWORK_SECONDS)
 
     def push(self, branch: str, expected: str | None, old: str, new: str) -> None:
         """Move a branch to `new`, which builds on `old`. Raises `GitFailed` unless the branch is at `expected`."""
@@ -46,7 +64,7 @@ class Remote:
         try:
             tip = self._fetch(source, branch)
         except GitFailed as failure:
-            raise Refusal(f"{cause} could not be asked if it kept that.", f"Land again.\n{failure}") from None
+            raise Unreachable(f"{cause} could not be asked if it kept that.", f"Land again.\n{failure}") from None
         if not tip or not is_ancestor(self._repository, commit, tip):
             raise Refusal(f'{cause} its "{branch}" does not hold it.', "See what the server's hooks do with a push.")
 
@@ -54,16 +72,29 @@ class Remote:
         # A fetch also updates what `remote.NAME.fetch` maps the branch to, which in a mirror is the local branch.
         configured = (self._repository.ask("config", "--get-all", f"remote.{source}.fetch") or "").split()
         maps = [f"--refmap={each}" for each in configured if ":refs/remotes/" in each] or ["--refmap="]
-        options = ("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", *maps)
-        try:
-            self._git.fetch(*options, source, f"+refs/heads/{branch}:{_FETCHED}", kill_after_timeout=_NETWORK_SECONDS)
-        except GitFailed as failure:
-            if "couldn't find remote ref" in str(failure):
-                return None
-            raise
-        tip = self._repository.commit(_FETCHED)
-        self._git.update_ref("-d", _FETCHED)
+        with self._fetching():
+            try:
+                self._get(source, f"+refs/heads/{branch}:{_FETCHED}", "--no-prune", *maps)
+            except Unreachable as failure:
+                if "couldn't find remote ref" in str(failure):
+                    return None
+                raise
+            tip = self._repository.commit(_FETCHED)
+            self._git.update_ref("-d", _FETCHED)
         return tip
+
+    def _get(self, source: str, refspec: str, *options: str) -> None:
+        plain = ("--quiet", "--no-tags", "--no-prune-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+        try:
+            self._git.fetch(*plain, *options, source, refspec, kill_after_timeout=_NETWORK_SECONDS)
+        except GitFailed as failure:
+            raise Unreachable(str(failure)) from None
+
+    def _fetching(self) -> AbstractContextManager[None]:
+        """Fetches take turns, as two that write the same ref would fail."""
+        folder = self._repository.common_folder / "b2m-fetching"
+        folder.mkdir(exist_ok=True)
+        return write_lock(folder)
 
     def _lacks_lfs_hook(self, git: Porcelain, commit: str) -> bool:
         """Whether a commit uses Git LFS, and no hook is seen to upload its files. A hook manager often displaces it."""

@@ -1,9 +1,22 @@
 """Finding attempts in a history. An attempt lands as a new commit, whose trailer names the one that kept it."""
 
+import os
 from collections.abc import Collection
 
 from b2m.host.git.repository import Repository
 from b2m.kernel.history.message import WORK, trailer
+from b2m.kernel.runs.jobs import BRANCHES
+
+
+def kept_branches(repository: Repository, remote: str | None = None, *filters: str) -> dict[str, str]:
+    """The commit of each branch that keeps an attempt's work, here or as last fetched from `remote`."""
+    places = ["refs/heads/", *([f"refs/remotes/{remote}/"] if remote else [])]
+    found: dict[str, str] = {}
+    # In this order, a branch that is pushed and then deleted here is seen at least once.
+    for place in places:
+        listing = repository.run("for-each-ref", "--format=%(refname) %(objectname)", *filters, f"{place}{BRANCHES}/")
+        found = dict(line.removeprefix(place).split() for line in os.fsdecode(listing).splitlines()) | found
+    return found
 
 
 def messages(repository: Repository, key: str, *span: str) -> dict[str, str]:

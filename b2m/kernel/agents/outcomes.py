@@ -20,6 +20,7 @@ Outcome = Literal[
     "limited",
     "fault",
     "stopped",
+    "dropped",
 ]
 # The outcomes that put something on the branch: the work, or a dead end.
 VERDICTS = ("landed", "refused", "gave-up", "low-score")

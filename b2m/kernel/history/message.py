@@ -8,7 +8,7 @@ from b2m.kernel.guard.diff import Diff
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.quoting import clipped, inline, printable
 
-CONTRACT, AGENT, WORK = "B2M-Contract", "B2M-Agent", "B2M-Work"
+CONTRACT, AGENT, WORK, RUN = "B2M-Contract", "B2M-Agent", "B2M-Work", "B2M-Run"
 
 _MOST_SUBJECT = 200
 _MOST_BODY = 16_000
@@ -18,11 +18,15 @@ _COMMENT_OR_TRAILER = r"#|[\w-]+\s*:"
 
 
 class Origin(Struct, frozen=True):
-    """The attempt that a change comes from, which began at the commit `base`. A bare submit has no `agent`."""
+    """The attempt that a change comes from, which began at the commit `base`. A bare submit has no `agent`.
+
+    A `run` that shares its branch is named, which is how runners learn of each other.
+    """
 
     contract: str
     base: str
     agent: str | None
+    run: str | None = None
 
 
 def of_work(origin: Origin, diff: Diff, work: str, read_back: str) -> str:
@@ -68,7 +72,7 @@ def _title(map_: Map, name: str) -> str:
 def _message(title: str, notes: str, origin: Origin, work: str | None) -> str:
     subject = title if len(title) <= _MOST_SUBJECT else f"{title[: _MOST_SUBJECT - 3]}..."
     text = clipped(printable(notes).strip(), _MOST_BODY)
-    values = {CONTRACT: origin.contract, AGENT: origin.agent, WORK: work}
+    values = {CONTRACT: origin.contract, AGENT: origin.agent, WORK: work, RUN: origin.run}
     trailers = "\n".join(f"{key}: {inline(printable(value))}" for key, value in values.items() if value)
     paragraphs = _indented(_FOR_GIT, subject), _indented(f"{_FOR_GIT}|{_COMMENT_OR_TRAILER}", text), trailers
     return "\n\n".join(filter(None, paragraphs))

@@ -197,6 +197,14 @@ class Agenda:
         return task.reason == "gate-failed" and any(not attempt.imports for attempt in self.map.in_play[task.name])
 
 
+def is_needless(job: Job, map_: Map, standing: Standing) -> bool:
+    """Whether what a job set out to do has been done."""
+    if job.drafts and job.contract in map_.contracts and not map_.contracts[job.contract].is_placeholder:
+        return True
+    is_done = standing.status.get(job.contract) == "done"
+    return is_done and not (job.reason == "rework" and unheeded(map_, job.contract))
+
+
 def dead_ends(map_: Map, name: str) -> int:
     """A contract's dead ends since its last word. They are counted along its versions: revising it buys no attempts."""
     attempts = (attempt for version in map_.versions(name) for attempt in map_.attempts.get(version, ()))

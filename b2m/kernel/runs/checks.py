@@ -17,7 +17,7 @@ class Checks:
         self._decisions, self._rests = decisions, rests
         self._queued: list[str] = []
         self._batch: list[str] = []
-        self._ended_at = decisions.now
+        self._started_at = self._ended_at = self._giving_way_until = decisions.now
         self.is_running = False
         self.is_tip_stale = False
         self.is_halted = False
@@ -25,6 +25,18 @@ class Checks:
     @property
     def is_idle(self) -> bool:
         return not (self._queued or self.is_running)
+
+    @property
+    def waiting(self) -> int:
+        return len(self._queued) + len(self._batch)
+
+    def give_way(self, rivals: int) -> None:
+        """After a push, leave each rival the time to verify it and to check a batch of its own.
+
+        Else the runner that pushed last, and so has nothing to verify, would win every race.
+        """
+        now = self._decisions.now
+        self._giving_way_until = now + 2 * (now - self._started_at) * max(rivals, 1)
 
     def queue(self, id: str) -> None:
         self._queued.append(id)
@@ -45,6 +57,8 @@ class Checks:
         if (until := self._rests.until(BRANCH)) > now:
             return [until]
         rests = {id: self._rests.until(ledger.entries[id].job.contract) for id in self._queued}
+        if not is_last:
+            rests = {id: max(until, self._giving_way_until) for id, until in rests.items()}
         batch = [id for id, until in rests.items() if until <= now]
         waits = [until for until in rests.values() if until > now]
         is_due = bool(batch) or self.is_tip_stale
@@ -57,5 +71,6 @@ class Checks:
         if not is_due:
             return waits
         self._queued, self._batch, self.is_running = [id for id in rests if rests[id] > now], list(batch), True
+        self._started_at = now
         self._decisions.add(events.Checking(batch, time=now))
         return []

@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Callable, Container
 
-from b2m.kernel.frontier import Task
+from b2m.kernel.frontier import Task, in_own_order
 from b2m.kernel.programs.presets import called
 from b2m.kernel.runs import budgets, events
 from b2m.kernel.runs.agenda import Agenda
@@ -16,7 +16,7 @@ from b2m.kernel.runs.rests import Rests
 
 
 class Dispatch:
-    """`working` are the ids of the jobs that have no result yet."""
+    """`working` are the ids of the jobs that have no result yet. `rivals` are other runs on the same branch."""
 
     def __init__(
         self, decisions: Decisions, agenda: Agenda, roster: Roster, rests: Rests, leftovers: Leftovers
@@ -24,6 +24,8 @@ class Dispatch:
         self._decisions, self._ledger, self._limits = decisions, decisions.ledger, decisions.run.limits
         self._agenda, self._roster, self._rests, self._leftovers = agenda, roster, rests, leftovers
         self.working: set[str] = set()
+        self.rivals: frozenset[str] = frozenset()
+        self._dropped: set[str] = set()
         self._started: set[str] = set()
         self._setbacks: Counter[str] = Counter()
         self._awaited: set[str] = set()
@@ -38,6 +40,12 @@ class Dispatch:
 
     def stop_waiting_for(self, id: str) -> None:
         self._awaited.discard(id)
+
+    def drop(self, is_needless: Callable[[Job], bool]) -> None:
+        for id in sorted(self.working - self._dropped):
+            if is_needless(self._ledger.entries[id].job):
+                self._dropped.add(id)
+                self._decisions.add(events.Dropped(id, time=self._decisions.now))
 
     def start(self, set_aside: Container[str]) -> list[float]:
         """Start what can start now. Returns the times at which more could.
@@ -85,7 +93,9 @@ class Dispatch:
             for task in agenda.tasks
             if (left := self._unfinished(task)) and left.exit and task.name not in agenda.resting
         ]
-        due = sorted(agenda.due(), key=lambda task: self._setbacks[task.name])
+        run = self._decisions.run
+        due = in_own_order(agenda.due(), run.run, self.rivals) if run.remote else agenda.due()
+        due = sorted(due, key=lambda task: self._setbacks[task.name])
         return [(task, False) for task in finished] + [(task, True) for task in due if task not in finished]
 
     def _unfinished(self, task: Task) -> Unfinished | None:

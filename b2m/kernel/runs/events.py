@@ -1,7 +1,8 @@
 """The lines of a run's journal.
 
 Some are news, from the threads that make and land attempts. The rest are the loop's decisions, and the driver acts on
-three of those: `Started`, `Checking` and `Ended`. `attempt` is always a job's id, and `time` is in Unix seconds.
+four of those: `Started`, `Dropped`, `Checking` and `Ended`. `attempt` is always a job's id, and `time` is in Unix
+seconds.
 """
 
 from typing import Literal, TypeAlias
@@ -27,7 +28,10 @@ class _Event(Struct, frozen=True, kw_only=True, tag_field="event", tag=_kebab, g
 
 
 class RunStarted(_Event, frozen=True):
-    """`project` is the project's folder from the repository's top. `onto` says that `branch` is not the main one."""
+    """`project` is the project's folder from the repository's top. `onto` says that `branch` is not the main one.
+
+    With a `remote`, the branch is that remote's, and other runners may share it.
+    """
 
     run: str
     branch: str
@@ -35,6 +39,7 @@ class RunStarted(_Event, frozen=True):
     onto: bool
     limits: Limits
     agents: tuple[str, ...] = (UNNAMED,)
+    remote: str | None = None
 
 
 class Warned(_Event, frozen=True):
@@ -98,9 +103,13 @@ class CheckFailed(_Event, frozen=True):
 
 
 class CheckEnded(_Event, frozen=True):
-    """The merge queue is free. With an `error` it could not verify the branch, and has checked nothing."""
+    """The merge queue is free. With an `error` it could not verify the branch, and has checked nothing.
+
+    It was `offline` if the error is that the remote could not be reached.
+    """
 
     error: str | None = None
+    offline: bool = False
 
 
 class Detoured(_Event, frozen=True):
@@ -120,6 +129,12 @@ class Moved(_Event, frozen=True):
     """Someone else has moved the run's branch, or has landed or deleted the held branches that are `answered`."""
 
     answered: list[str]
+
+
+class HeldElsewhere(_Event, frozen=True):
+    """Another runner has put work before a person."""
+
+    trial: Trial
 
 
 class Woke(_Event, frozen=True):
@@ -152,6 +167,12 @@ class Recovered(_Event, frozen=True):
     job: Job
     result: Result
     paid: bool
+
+
+class Dropped(_Event, frozen=True):
+    """An attempt is to be cut short, as another runner has got there first."""
+
+    attempt: str
 
 
 class Checking(_Event, frozen=True):
@@ -216,10 +237,12 @@ Event: TypeAlias = (
     | Detoured
     | Rejoined
     | Moved
+    | HeldElsewhere
     | Woke
     | Verified
     | Started
     | Recovered
+    | Dropped
     | Checking
     | Ended
     | Paused

@@ -148,12 +148,16 @@ class Fault(_Result, frozen=True, kw_only=True, tag="fault"):
 
     `limit`: the agent said to try later. `key`: its key was refused. `crash`: it failed, and did no work.
     `conflict`: newer work got there first. `unsaved`: git could not commit its files. `no-call`: an agent was needed,
-    and the job had no call to spend. `error`: anything else, such as a `setup` or a git command that failed.
-    `clashes` are a conflict's files.
+    and the job had no call to spend. `needless`: another runner got there first. `error`: anything else, such as a
+    `setup` or a git command that failed. `clashes` are a conflict's files.
     """
 
-    cause: Literal["limit", "key", "crash", "conflict", "unsaved", "no-call", "error"]
+    cause: Literal["limit", "key", "crash", "conflict", "unsaved", "no-call", "needless", "error"]
     clashes: tuple[str, ...] = ()
+
+
+def needless(commit: str | None) -> Fault:
+    return Fault(cause="needless", detail="another runner got there first", commit=commit)
 
 
 Result: TypeAlias = Ready | Rejected | Asks | NeedsPerson | Fault

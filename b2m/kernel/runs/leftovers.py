@@ -76,7 +76,7 @@ class Leftovers:
 def leftover(entry: Entry, commit: str | None, same_run: bool) -> Leftover | None:
     """`commit` is what the attempt's branch holds."""
     job, result = entry.job, entry.result
-    if entry.ended and entry.ended.trial.outcome in (*VERDICTS, "held"):
+    if entry.ended and entry.ended.trial.outcome in (*VERDICTS, "held", "dropped"):
         return None
     if isinstance(result, Asks) and entry.ended and entry.ended.trial.outcome == "asked":
         return Unfinished(job, commit, None, shares_branch=True) if commit and result.has_work else None

@@ -33,7 +33,7 @@ from b2m.kernel.messages.errors import listed
 from b2m.kernel.programs.presets import called
 from b2m.kernel.programs.usage import Spent
 from b2m.kernel.runs import budgets, events, needs
-from b2m.kernel.runs.agenda import Agenda
+from b2m.kernel.runs.agenda import Agenda, is_needless
 from b2m.kernel.runs.checks import Checks
 from b2m.kernel.runs.decisions import Decisions
 from b2m.kernel.runs.dispatch import Dispatch
@@ -53,6 +53,7 @@ _OUTCOME_OF_FAULT: dict[str, Outcome] = {
     "crash": "crashed",
     "conflict": "conflict",
     "no-call": "stopped",
+    "needless": "dropped",
     "unsaved": "fault",
     "error": "fault",
 }
@@ -61,7 +62,8 @@ _OUTCOME_OF_FAULT: dict[str, Outcome] = {
 class Tip(Struct, frozen=True):
     """News that a commit of the branch has been verified. It is too large for the journal, which gets `Verified`.
 
-    `uncheckable` says why no work on some contracts could land.
+    `uncheckable` says why no work on some contracts could land. `rivals` are the other runs that have landed there
+    since this one began.
     """
 
     time: float
@@ -69,6 +71,7 @@ class Tip(Struct, frozen=True):
     map: Map
     standing: Standing
     uncheckable: dict[str, str] = {}
+    rivals: frozenset[str] = frozenset()
 
 
 class Loop:
@@ -148,7 +151,12 @@ class Loop:
             case events.CheckFailed(attempt=id):
                 self._check_failed(self.ledger.entries[id], news.detail)
             case events.CheckEnded():
-                self._check_ended(news.error)
+                self._check_ended(news)
+            case events.HeldElsewhere(trial=trial):
+                self._hold(trial.contract, trial.detail, str(trial.branch))
+                self._dispatch.drop(lambda job: job.contract == trial.contract)
+                if self.ledger.tip:
+                    self._needs.tell()
             case events.Moved():
                 self._moved(news.answered)
             case events.Stopping():
@@ -167,7 +175,9 @@ class Loop:
         waits: list[float] = []
         if not self._checks.is_tip_stale:
             self._recover()
-            if not self.ledger.errors:
+            # Work that cannot land for now is hidden from other runners, who may do it again.
+            is_backed_up = self._run.remote and self._checks.waiting >= self._run.limits.jobs
+            if not (self.ledger.errors or is_backed_up):
                 waits = self._dispatch.start(set_aside=self._doubts.crashes())
         is_last = not (waits or self._dispatch.working)
         if self._doubts and is_last and self._checks.is_idle and not self._checks.is_tip_stale:
@@ -289,6 +299,9 @@ class Loop:
     def _follow(self, tip: Tip) -> None:
         self.agenda.follow(tip.commit, tip.map, tip.standing, self.ledger.detour is None, tip.uncheckable)
         self._checks.is_tip_stale = False
+        if self._run.remote:
+            self._dispatch.rivals = tip.rivals
+            self._dispatch.drop(lambda job: is_needless(job, tip.map, tip.standing))
         self._tell_tip()
         self._needs.tell()
 
@@ -301,6 +314,8 @@ class Loop:
         name, agenda = entry.job.contract, self.agenda
         self._checks.answered(entry.job.id)
         self._rests.worked(name)
+        if self._run.remote:
+            self._checks.give_way(len(self._dispatch.rivals))
         match result := entry.result:
             case Rejected():
                 self._landings.append((entry, result.outcome, result.detail))
@@ -345,12 +360,13 @@ class Loop:
             self._decisions.end(entry, "fault", detail)
             self._give_up(entry, detail)
 
-    def _check_ended(self, error: str | None) -> None:
-        self._checks.ended(failed=error is not None)
-        if error is None:
-            self._rests.worked(BRANCH)
-        elif not self._rests.fault(BRANCH, self._now):
-            self._stop(None, error)
+    def _check_ended(self, news: events.CheckEnded) -> None:
+        self._checks.ended(failed=news.error is not None)
+        rests, patience = self._rests, self._run.limits.patience
+        if news.error is None:
+            rests.worked(BRANCH)
+        elif not (rests.offline(self._now, patience) if news.offline else rests.fault(BRANCH, self._now)):
+            self._stop(None, news.error)
 
     # What is left to a person
 

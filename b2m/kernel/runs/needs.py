@@ -87,4 +87,5 @@ def _run_again(run: RunStarted, *words: str) -> str:
 
 
 def _command(run: RunStarted, *words: str) -> str:
-    return shlex.join(["b2m", *words, *(("--onto", run.branch) if run.onto else ())])
+    remote = ("--remote", run.remote) if run.remote else ()
+    return shlex.join(["b2m", *words, *(("--onto", run.branch) if run.onto else ()), *remote])

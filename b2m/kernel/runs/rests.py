@@ -3,6 +3,7 @@
 from collections import Counter
 
 MOST_FAULTS = 5
+LONGEST_OFFLINE_REST = 60
 # It stands for the run's branch, where a contract's name is expected.
 BRANCH = None
 
@@ -13,6 +14,7 @@ class Rests:
     def __init__(self) -> None:
         self._faults: Counter[str | None] = Counter()
         self._until: dict[str | None, float] = {}
+        self._offline_since: float | None = None
 
     def fault(self, name: str | None, now: float) -> bool:
         """Count a fault, and put off the next try. Returns whether there is to be one."""
@@ -22,8 +24,18 @@ class Rests:
         self._until[name] = now + 2 ** (self._faults[name] - 1)
         return True
 
+    def offline(self, now: float, patience: float) -> bool:
+        """The branch's remote is out of reach, which may last. Returns whether there is to be another try."""
+        self._offline_since = self._offline_since or now
+        if (waited := now - self._offline_since) >= patience:
+            self._faults[BRANCH] = MOST_FAULTS
+        self._until[BRANCH] = now + min(max(waited, 1), LONGEST_OFFLINE_REST)
+        return not self.is_given_up(BRANCH)
+
     def worked(self, name: str | None) -> None:
         del self._faults[name]
+        if name is BRANCH:
+            self._offline_since = None
 
     def until(self, name: str | None) -> float:
         """When it may be tried again, which may be long ago."""

@@ -41,12 +41,14 @@ from b2m.ops.verify import excuse, verification
 class Policy(Struct, frozen=True):
     """`by_agents` says that the change is known to be the work of agents, as in a run.
 
-    `trusts_drafts` says that it only states tickets, and that a person has agreed to that beforehand.
+    `trusts_drafts` says that it only states tickets, and that a person has agreed to that beforehand. The gates
+    go to the Dask scheduler at `cluster`, if there is one.
     """
 
     allow_amendments: bool = False
     by_agents: bool = False
     trusts_drafts: bool = False
+    cluster: str | None = None
 
     @property
     def is_unseen(self) -> bool:
@@ -103,11 +105,11 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
         return Rejected(errors)
 
     rewrites = Rewrites(project, diff, head)
-    report, standing, earned = verify_checkout(project)
+    report, standing, earned = verify_checkout(project, policy.cluster)
     rewrites.note()
     if not report.errors and diff.submitted.isdisjoint(standing.failed) and standing.failed - baseline.failed:
         # Only other contracts' gates turned red, so one may be flaky. It may also have rewritten what it failed on.
-        report, standing, earned = verify_checkout(scratch.ready(head))
+        report, standing, earned = verify_checkout(scratch.ready(head), policy.cluster)
     blamed = _blamed(project, diff, baseline, standing)
     failures = [f'The gate of "{name}" fails with this change.\n{report.gates[name].output}' for name in sorted(blamed)]
     change = CheckedChange(diff, base, report.gates, scratch, partial(scratch.at, head))
@@ -148,9 +150,9 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
     return Accepted(project.map, standing, closed, warnings, earned, files, proof)
 
 
-def verify_checkout(project: Project) -> tuple[Verification, Standing, Passes | None]:
+def verify_checkout(project: Project, cluster: str | None) -> tuple[Verification, Standing, Passes | None]:
     """A full pass over a scratch checkout that believes only other landings' passes, and leaves nothing built."""
-    gates = Gates(project, caching="landing")
+    gates = Gates(project, caching="landing", cluster=cluster)
     with tidy(project):
         return *verification(project, gates), gates.earned
 

@@ -1,6 +1,7 @@
 """`b2m land`: the merge queue."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct, structs
@@ -35,6 +36,7 @@ def land(
     ref: str = "HEAD",
     onto: str | None = None,
     remote: str | None = None,
+    cluster: str | None = None,
     allow_amendments: bool = False,
     by_agent: bool = False,
     sandbox: bool | None = None,
@@ -55,15 +57,24 @@ def land(
     with scratch_checkout(project) as scratch:
         title = (project.require_repository().branch() or commit[:10]) if ref == "HEAD" else ref
         kept = title.removeprefix("refs/heads/")
-        is_an_attempt = kept.startswith(f"{BRANCHES}/")
+        is_an_attempt = re.match(rf"((refs/remotes/)?[^/]+/)?{BRANCHES}/", kept) is not None
         origin = recovery.origin_of(project.require_repository(), kept, commit) if is_an_attempt else None
-        queue = Queue(scratch, branch, Policy(allow_amendments, by_agent or is_an_attempt))
+        queue = Queue(scratch, branch, Policy(allow_amendments, by_agent or is_an_attempt, cluster=cluster))
         [landing] = queue.land([Candidate(title, commit, origin=origin)])
+    landing.warnings.extend(beyond_the_sandbox(project, cluster))
     if landing.already and allow_amendments and not remote:
         Watch(project, branch).forget()
     if ref == "HEAD" and project.require_repository().ask("status", "--porcelain", "--untracked-files=normal"):
         landing.warnings.append("Only commits land. What is uncommitted here was left out.")
     return landing
+
+
+def beyond_the_sandbox(project: Project, cluster: str | None) -> list[str]:
+    return ["The cluster's workers run gates with no sandbox."] if project.policy and cluster else []
+
+
+class Overtaken(Exception):
+    """Another runner has moved the branch, so what waits to land may be needless now."""
 
 
 class Verified(Struct, frozen=True):
@@ -104,7 +115,7 @@ class Queue:
             project = self._scratch.ready(tip)
             if not project.map.contracts and not project.map.errors:
                 raise Refusal(f'The branch "{name}" has no contracts.', "Commit them there first.")
-            report, standing, earned = verify_checkout(project)
+            report, standing, earned = verify_checkout(project, self._policy.cluster)
             if report.errors:
                 raise Refusal(f'The branch "{name}" is broken.', "Mend it first.", details=report.errors)
             if earned:
@@ -121,7 +132,7 @@ class Queue:
         policy = structs.replace(self._policy, trusts_drafts=are_drafts)
         with self._branch.turn():
             for _ in range(_MOST_TRIES):
-                tip = self.verify_tip().commit if self._unattended else self._branch.tip()
+                tip = self._base() if self._unattended else self._branch.tip()
                 line = Line(self._scratch, tip, candidates)
                 if not self._unattended:
                     self._branch.check_the_way(tip, line.head)
@@ -133,6 +144,14 @@ class Queue:
         return [
             self._conflict(tip, files) if files else each for files, each in zip(line.conflicts, landings, strict=True)
         ]
+
+    def _base(self) -> str:
+        """A run checks a change only against a verified commit."""
+        if not self._branch.remote:
+            return self.verify_tip().commit
+        if not self.verified or self.verified.commit != self._branch.tip():
+            raise Overtaken
+        return self.verified.commit
 
     def _try(self, tip: str, line: Line, policy: Policy) -> Landing | None:
         """Move the branch to the end of the line if the gatekeeper agrees. None means that it has moved meanwhile."""

@@ -8,11 +8,14 @@ from datetime import UTC, datetime
 
 from msgspec import structs
 
+from b2m.host.checkouts.branch import NotPushed
 from b2m.host.checkouts.catch_up import caught_up
 from b2m.host.checkouts.detour import DetouringBranch
+from b2m.host.checkouts.remote import Unreachable
 from b2m.host.checkouts.scratch import Scratch
 from b2m.host.checkouts.setup import SetupFailed
 from b2m.host.clones.commits import check_signing
+from b2m.host.git import landed
 from b2m.host.project import holdout, judgements
 from b2m.kernel.agents.outcomes import Landing
 from b2m.kernel.history import message
@@ -25,10 +28,11 @@ from b2m.kernel.records.paths import dead_end_path, message_path
 from b2m.kernel.records.types import Question
 from b2m.kernel.revision import timestamp
 from b2m.kernel.runs import events
-from b2m.kernel.runs.jobs import Asks, Fault, Job, NeedsPerson, Ready, Rejected, Result, rejection
+from b2m.kernel.runs.agenda import is_needless
+from b2m.kernel.runs.jobs import Asks, Fault, Job, NeedsPerson, Ready, Rejected, Result, needless, rejection
 from b2m.kernel.runs.loop import Tip
 from b2m.ops.merge_queue.gatekeeper import Policy
-from b2m.ops.merge_queue.land import Queue, Verified
+from b2m.ops.merge_queue.land import Overtaken, Queue, Verified
 from b2m.ops.merge_queue.line import Candidate
 from b2m.ops.merge_queue.watch import Unguarded, Watch
 from b2m.ops.shared import suite
@@ -40,10 +44,18 @@ _MOST_QUESTION_BYTES = 16_000
 
 class Lander:
     def __init__(
-        self, scratch: Scratch, branch: DetouringBranch, watch: Watch, tell: Callable[[events.Event | Tip], None]
+        self,
+        scratch: Scratch,
+        branch: DetouringBranch,
+        watch: Watch,
+        tell: Callable[[events.Event | Tip], None],
+        run: str,
+        cluster: str | None,
     ) -> None:
-        self._scratch, self._branch, self._tell = scratch, branch, tell
-        self._queue = Queue(scratch, branch, Policy(by_agents=True), self._vet, unattended=True)
+        self._scratch, self._branch, self._tell, self._run = scratch, branch, tell, run
+        self._queue = Queue(scratch, branch, Policy(by_agents=True, cluster=cluster), self._vet, unattended=True)
+        self._rivals: set[str] = set()
+        self._has_pushed = False
         self._watch, self._halting = watch, threading.Lock()
         self._is_halted = False
         self._told: Verified | None = None
@@ -58,6 +70,8 @@ class Lander:
         if not dry_run:
             check_signing(self._scratch.clone)
             suite.require_working(self._scratch, tip.commit, tip.map, self._queue.suites)
+        if self._branch.remote and not dry_run:
+            self._branch.bring_here(tip.commit, create=True)
         self._follow(tip)
         return self._as_news(tip)
 
@@ -100,32 +114,37 @@ class Lander:
 
     def check(self, batch: Sequence[Item]) -> None:
         """Dead ends and questions go first, as they need no check. Drafts go apart, as they have other rules."""
-        error = None
+        error, offline = None, False
         try:
             self._rejoin()
             self._follow(self._queue.verify_tip())
             self._land([item for item in batch if _brings_no_work(item[1])])
             self._land([item for item in batch if _is_draft(item[1])])
             self._land([item for item in batch if not (_brings_no_work(item[1]) or _is_draft(item[1]))])
+        except Overtaken:
+            pass  # What has had no answer goes first in the next batch.
         except Exception as fault:
-            error = "\n".join(failure_of(fault).errors)
-        self._tell(events.CheckEnded(error, time=time.time()))
+            error, offline = "\n".join(failure_of(fault).errors), isinstance(fault, Unreachable)
+        self._tell(events.CheckEnded(error, offline, time=time.time()))
 
     def _land(self, batch: Sequence[Item]) -> None:
         """Land it whole or, if that fails, as two halves."""
-        if not batch:
+        if not (batch := self._still_needed(batch)):
             return
         try:
             landings = self._queue.land([self._candidate(*item) for item in batch], _is_draft(batch[0][1]))
-        except Unguarded:
+        except (Unguarded, Overtaken, Unreachable):
             raise
         except Exception as fault:
+            if isinstance(fault, NotPushed) and not self._has_pushed:
+                raise  # The branch may take no push at all, and then no more work is worth paying for.
             # A `setup` that fails at the base would fail for each half too.
             if len(batch) == 1 or isinstance(fault, SetupFailed):
                 for job, _ in batch:
                     self._tell(events.CheckFailed(job.id, "\n".join(failure_of(fault).errors), time=time.time()))
                 return
         else:
+            self._has_pushed |= any(landing.landed and not landing.already for landing in landings)
             self._follow(self._queue.verified)
             if len(batch) == 1 or not any(landing.errors and not landing.conflicts for landing in landings):
                 for (job, result), landing in zip(batch, landings, strict=True):
@@ -134,9 +153,20 @@ class Lander:
         self._land(batch[: len(batch) // 2])
         self._land(batch[len(batch) // 2 :])
 
+    def _still_needed(self, batch: Sequence[Item]) -> Sequence[Item]:
+        """Drop the attempts at what another runner has done."""
+        if not (self._branch.remote and (tip := self._told)):
+            return batch
+        dropped = [item for item in batch if is_needless(item[0], tip.map, tip.standing)]
+        for job, result in dropped:
+            self._tell(events.Concluded(job.id, needless(result.commit), time=time.time()))
+        return [item for item in batch if item not in dropped]
+
     def _candidate(self, job: Job, result: Result) -> Candidate:
         is_bare = isinstance(result, Ready) and result.bare
-        origin = message.Origin(job.contract, job.base, None if is_bare else job.agent)
+        origin = message.Origin(
+            job.contract, job.base, None if is_bare else job.agent, self._run if self._branch.remote else None
+        )
         if isinstance(result, Asks):
             return self._question(job, result, origin)
         if not isinstance(result, Rejected):
@@ -175,11 +205,19 @@ class Lander:
             self._told_of_detour = True
             self._tell(events.Detoured(self._branch.detour, self._branch.obstacle, time=time.time()))
         if tip and tip is not self._told:
+            if self._branch.remote and self._told:
+                self._note_rivals(self._told.commit, tip.commit)
+                self._branch.bring_here(tip.commit, create=True)
             self._told = tip
             self._tell(self._as_news(tip))
 
+    def _note_rivals(self, old: str, new: str) -> None:
+        named = landed.messages(self._scratch.source.require_repository(), message.RUN, f"{old}..{new}")
+        self._rivals |= {str(message.trailer(text, message.RUN)) for text in named.values()} - {self._run}
+
     def _as_news(self, tip: Verified) -> Tip:
-        return Tip(time.time(), tip.commit, tip.map, tip.standing, holdout.uncheckable(self._scratch.source, tip.map))
+        uncheckable = holdout.uncheckable(self._scratch.source, tip.map)
+        return Tip(time.time(), tip.commit, tip.map, tip.standing, uncheckable, frozenset(self._rivals))
 
 
 def _brings_no_work(result: Result) -> bool:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -29,11 +29,13 @@ from b2m.kernel.programs.usage import Spent
 from b2m.kernel.records.types import AGENT
 from b2m.kernel.runs import budgets, events
 from b2m.kernel.runs.events import Event
-from b2m.kernel.runs.jobs import BRANCHES, Job, Limits
+from b2m.kernel.runs.jobs import BRANCHES, Job, Limits, needless
 from b2m.kernel.runs.ledger import Ledger
 from b2m.kernel.runs.loop import Loop, Tip
+from b2m.ops.merge_queue.land import beyond_the_sandbox
 from b2m.ops.merge_queue.watch import Watch
 from b2m.ops.runner.attempt import Crew, attempt
+from b2m.ops.runner.courier import Courier
 from b2m.ops.runner.landing import Lander
 from b2m.ops.runner.lookout import look
 
@@ -49,13 +51,16 @@ def run(
     limits: Limits = Limits(),  # noqa: B008 (frozen)
     under: str | None = None,
     onto: str | None = None,
+    remote: str | None = None,
+    cluster: str | None = None,
     dry_run: bool = False,
     sandbox: bool | None = None,
     watcher: Watcher | None = None,
 ) -> Run:
     """Work the frontier of the main branch, or of `onto`, with agents until nothing is left to try.
 
-    `agent` is a shell command. `agents` names presets and profiles, with commas between them.
+    `agent` is a shell command. `agents` names presets and profiles, with commas between them. With a `remote`, the
+    branch is that remote's. The gates of landings go to the Dask scheduler at `cluster`.
     """
     project = sandboxing(Project.open(dir), sandbox)
     refuse_reentry(project)
@@ -73,28 +78,35 @@ def run(
         cause = f'Work is kept under {BRANCHES}/, which git cannot do beside a branch "{BRANCHES}".'
         raise Refusal(cause, "Rename that one.")
     id = new_id()
-    branch = DetouringBranch(project, onto, detour=f"{BRANCHES}/_landed/{id}")
+    branch = DetouringBranch(project, onto, detour=f"{BRANCHES}/_landed/{id}", remote=remote)
     names = tuple(each.name for each in profiles) or (UNNAMED,)
-    start = events.RunStarted(id, branch.name, repository.prefix, not branch.is_main, limits, names, time=time.time())
-    warnings += rescue(repository)
+    start = events.RunStarted(
+        id, branch.name, repository.prefix, not branch.is_main, limits, names, remote, time=time.time()
+    )
+    warnings += [*beyond_the_sandbox(project, cluster), *rescue(repository)]
+    courier = None if remote is None else Courier(repository, remote, branch.name)
     watch = Watch(project, Branch(project, onto))
-    with watch.during_run(agents_can_reach=not (dry_run or project.policy)), scratch_checkout(project) as scratch:
-        loop = Loop(start, under, *recovery.earlier_work(repository, start, branch.tip()))
+    with (
+        watch.during_run(agents_can_reach=not (dry_run or project.policy or remote)),
+        scratch_checkout(project) as scratch,
+    ):
+        held, leftovers = recovery.earlier_work(repository, start, branch.tip())
+        loop = Loop(start, under, [*held, *(courier.new_holds() if courier else ())], leftovers)
         if dry_run:
             news: list[Event | Tip] = [events.Warned(text, time=time.time()) for text in warnings]
-            tip = Lander(scratch, branch, watch, news.append).begin(dry_run=True)
+            tip = Lander(scratch, branch, watch, news.append, id, cluster).begin(dry_run=True)
             for warning in news:
                 loop.step(warning)
             would_start = loop.preview(tip)
             return loop.ledger.report(None, would_start)
         logs = journal.runs_folder(repository) / id
         with journal.writing(logs) as record:
-            driver = _Driver(project, loop, record, logs, watcher)
+            driver = _Driver(project, loop, record, logs, watcher, courier)
             driver.publish([start])
             for text in warnings:
                 driver.tell(events.Warned(text, time=time.time()))
             crew = Crew(project, {each.name: each for each in profiles}, limits, logs, driver.tell)
-            driver.drive(crew, Lander(scratch, branch, watch, driver.tell))
+            driver.drive(crew, Lander(scratch, branch, watch, driver.tell, id, cluster))
     if record.failure:
         loop.ledger.warnings.append(f"The run's journal is not whole: {record.failure.strerror}.")
     return loop.ledger.report(str(logs))
@@ -111,12 +123,21 @@ class _Driver:
     """This thread owns the loop. Attempts and the merge queue run on others, and only `tell` it what happened."""
 
     def __init__(
-        self, project: Project, loop: Loop, record: journal.Journal, logs: Path, watcher: Watcher | None
+        self,
+        project: Project,
+        loop: Loop,
+        record: journal.Journal,
+        logs: Path,
+        watcher: Watcher | None,
+        courier: Courier | None,
     ) -> None:
         self._repository, self._loop, self._record = project.require_repository(), loop, record
-        self._logs, self._watcher = logs, watcher
+        self._logs, self._watcher, self._courier = logs, watcher, courier
         self._inbox: SimpleQueue[Event | Tip] = SimpleQueue()
         self._stopping = threading.Event()
+        # What cuts short each attempt that is under way.
+        self._stops: dict[str, threading.Event] = {}
+        self._looked_at = time.monotonic()
 
     def tell(self, news: Event | Tip) -> None:
         """News is in the journal before its thread goes on, so that a kill cannot lose what was paid for."""
@@ -127,18 +148,25 @@ class _Driver:
     def drive(self, crew: Crew, lander: Lander) -> None:
         try:
             self.tell(lander.begin())
-            with ThreadPoolExecutor(crew.limits.jobs + 1) as threads:
+            errands = self._courier.at_work(self.tell) if self._courier else nullcontext()
+            with errands, ThreadPoolExecutor(crew.limits.jobs + 1) as threads:
                 try:
                     while not self._loop.ledger.end:
                         self._turn(threads, crew, lander)
                 finally:
-                    self._stopping.set()
+                    for stop in (self._stopping, *self._stops.values()):
+                        stop.set()
+            for news in self._late():
+                if isinstance(news, events.Warned):
+                    self._loop.ledger.add(news)
         except BaseException as error:
             why = None if isinstance(error, KeyboardInterrupt) else "\n".join(failure_of(error).errors)
             with interrupts.deferred():
-                late = [self._inbox.get() for _ in range(self._inbox.qsize())]
-                self.publish(self._loop.abort(time.time(), late, why))
+                self.publish(self._loop.abort(time.time(), self._late(), why))
             raise
+
+    def _late(self) -> list[Event | Tip]:
+        return [self._inbox.get() for _ in range(self._inbox.qsize())]
 
     def publish(self, decisions: Iterable[Event]) -> None:
         for event in decisions:
@@ -161,31 +189,42 @@ class _Driver:
         entries = self._loop.ledger.entries
         for event in decisions:
             if isinstance(event, events.Started):
-                threads.submit(self._apart, self._attempt, crew, lander, event.job)
+                stop = self._stops[event.job.id] = threading.Event()
+                threads.submit(self._apart, stop, self._attempt, crew, lander, event.job)
+            elif isinstance(event, events.Dropped):
+                self._stops[event.attempt].set()
             elif isinstance(event, events.Checking):
-                threads.submit(
-                    self._apart, lander.check, [(entries[id].job, entries[id].result) for id in event.attempts]
-                )
+                batch = [(entries[id].job, entries[id].result) for id in event.attempts]
+                threads.submit(self._apart, self._stopping, lander.check, batch)
 
     def _next_news(self) -> Event | Tip:
         while True:
+            if self._inbox.empty() and self._loop.is_settled and time.monotonic() >= self._looked_at + 1:
+                if moved := look(self._repository, self._loop.ledger, self._courier.tip if self._courier else None):
+                    self.tell(moved)
+                self._looked_at = time.monotonic()
             wait = 1.0 if self._loop.wake_at is None else self._loop.wake_at - time.time()
             with suppress(Empty):  # No news is no fault: a pause may be all that there is to wait for.
                 return self._inbox.get(timeout=min(max(wait, 0), 1))
             if self._loop.wake_at is not None and self._loop.wake_at <= time.time():
                 return events.Woke(time=time.time())
-            if self._inbox.empty() and self._loop.is_settled and (moved := look(self._repository, self._loop.ledger)):
-                self.tell(moved)
 
-    def _apart(self, work: Callable[..., None], *arguments: object) -> None:
-        with interrupts.cancelled_by(self._stopping), meter.listening(self._voted):
+    def _apart(self, stop: threading.Event, work: Callable[..., None], *arguments: object) -> None:
+        with interrupts.cancelled_by(stop), meter.listening(self._voted):
             work(*arguments)
 
     def _voted(self, contract: str, spent: Spent) -> None:
         self.tell(events.Voted(contract, spent, time=time.time()))
 
     def _attempt(self, crew: Crew, lander: Lander, job: Job) -> None:
-        lander.conclude(job, attempt(crew, job))
+        stop = self._stops[job.id]
+        try:
+            lander.conclude(job, attempt(crew, job))
+        except KeyboardInterrupt:
+            if self._stopping.is_set() or not stop.is_set():
+                raise
+            with interrupts.deferred():
+                lander.conclude(job, needless(self._repository.commit(f"refs/heads/{job.branch}")))
 
     def _show(self, event: Event) -> None:
         if self._watcher:
@@ -193,5 +232,8 @@ class _Driver:
 
     def _put_away(self, ended: events.Ended) -> None:
         entry = self._loop.ledger.entries[ended.attempt]
+        self._stops.pop(ended.attempt, None)
+        if self._courier:
+            self._courier.take(entry.job, ended.trial)
         if entry.result and entry.result.commit and not ended.trial.branch:
             set_branch(self._repository, entry.job.branch, None)
