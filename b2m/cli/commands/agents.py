@@ -58,6 +58,7 @@ def land(json: bool, **arguments: Any) -> None:
 @click.option(
     "--with",
     "agents",
+    multiple=True,
     metavar="NAMES",
     help="claude, codex, gemini, opencode, aider, or an [agents.NAME] of b2m.toml. With commas, later attempts go to"
     " later names.",
@@ -125,7 +126,7 @@ def run(
     dir: str | None,
     json: bool,
     agent: str | None,
-    agents: str | None,
+    agents: tuple[str, ...],
     under: str | None,
     onto: str | None,
     remote: str | None,
@@ -149,7 +150,7 @@ def run(
         result = run(
             dir,
             agent=agent,
-            agents=agents,
+            agents=",".join(agents) if agents else None,
             limits=Limits(**limits),
             under=under,
             onto=onto,

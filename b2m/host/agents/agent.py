@@ -102,6 +102,7 @@ class Agent:
             keep=_KEPT_BYTES,
             on_output=partial(_append, log),
             on_stdout=call.hear if preset else None,
+            interrupt_first=bool(preset and preset.tells_on_interrupt),
         )
         reach = [
             *self._reach,

@@ -32,6 +32,9 @@ class Command(Struct, frozen=True):
 
     With `split`, stdout is kept apart from stderr. `keep` bounds each, in bytes. `on_output` gets all that is printed,
     as it arrives, and `on_stdout` what was split off.
+
+    With `interrupt_first`, it is stopped by INT before TERM. Only a program that handles INT by itself hears that, so
+    the shells and the sandbox around it stay up while it says its last words.
     """
 
     script: str
@@ -43,6 +46,7 @@ class Command(Struct, frozen=True):
     keep: int = KEPT_BYTES
     on_output: Callable[[bytes], None] | None = None
     on_stdout: Callable[[bytes], None] | None = None
+    interrupt_first: bool = False
 
 
 class Finished(Struct, frozen=True):
@@ -102,6 +106,7 @@ class _Process:
         self.started = time.monotonic()
         self.deadline = self.started + min(command.timeout, _LONGEST_SECONDS)
         self.signalled, self.exit_code = False, 0
+        self._gentle_signals = iter([signal.SIGINT, signal.SIGTERM] if command.interrupt_first else [signal.SIGTERM])
         self.captures = [_Capture(command.keep, command.on_output, command.on_stdout)] if command.split else []
         self.captures.append(_Capture(command.keep, command.on_output))
         streams = [
@@ -110,7 +115,8 @@ class _Process:
             (os.POSIX_SPAWN_OPEN, 0, command.stdin or os.devnull, os.O_RDONLY, 0),
         ]
         # Popen would cost as much again as a trivial gate does. posix_spawn cannot change folder, so the shell does.
-        words = ["/bin/sh", "-c", f"cd {shlex.quote(str(command.cwd))} || exit; {command.script}"]
+        script = f"cd {shlex.quote(str(command.cwd))} || exit; {command.script}"
+        words = ["/bin/sh", "-c", f"trap '' INT; {script}" if command.interrupt_first else script]
         try:
             self.pid = os.posix_spawn(
                 words[0], words, command.env, file_actions=streams, setsid=True, setsigdef=_RESET_SIGNALS
@@ -138,8 +144,8 @@ class _Process:
         return pid != 0
 
     def stop(self) -> None:
-        """TERM the first time, KILL the next."""
-        self._signal(signal.SIGKILL if self.signalled else signal.SIGTERM)
+        """Each call sends a harder signal, up to KILL."""
+        self._signal(next(self._gentle_signals, signal.SIGKILL))
         self.signalled, self.deadline = True, time.monotonic() + _GRACE_SECONDS
 
     def finish(self) -> Finished:

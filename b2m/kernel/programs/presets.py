@@ -30,7 +30,8 @@ class Preset(Struct, frozen=True, kw_only=True):
 
     `confined` or `free` is added, as b2m's sandbox is on or off. `resume` is added to go on with the conversation `{}`,
     which needs the same folder unless the program `moves`. `key_code` is its exit code if it finds no key.
-    `leaves` are paths that the program makes in a checkout, and that are no part of its work.
+    `leaves` are paths that the program makes in a checkout, and that are no part of its work. One that
+    `tells_on_interrupt` prints its cost on INT, and would end on TERM without it.
     """
 
     start: str
@@ -43,6 +44,7 @@ class Preset(Struct, frozen=True, kw_only=True):
     homes: tuple[Home, ...]
     install: str
     tells_cost: bool = True
+    tells_on_interrupt: bool = False
     variables: dict[str, str] = {}
     leaves: tuple[str, ...] = ()
 
@@ -55,6 +57,7 @@ PRESETS = {
         reader=readers.Claude,
         homes=(Home("~/.claude", "CLAUDE_CONFIG_DIR", settings=("settings.json", "CLAUDE.md", "hooks", "skills")),),
         install="npm install --global @anthropic-ai/claude-code",
+        tells_on_interrupt=True,
     ),
     "codex": Preset(
         # Without --cd, a conversation that goes on would work in its old folder.
@@ -145,6 +148,7 @@ def _profile(name: str, settings: AgentSettings) -> Profile:
             raise Refusal(f"{where} has a command, so it takes no preset, model or args.", "Keep one or the other.")
         return Profile(name, settings.command, prices=settings.prices)
     if not (preset := PRESETS.get(program := settings.preset or name)):
-        raise Refusal(f"{where} has no command, and no preset that b2m knows.", f"Those are {listed(PRESETS)}.")
+        cause = f'names the unknown preset "{program}"' if settings.preset else "has no command and no preset"
+        raise Refusal(f"{where} {cause}.{suggestion(program, PRESETS)}", f"The presets are {listed(PRESETS)}.")
     model = ("--model", settings.model) if settings.model else ()
     return Profile(name, program, preset, (*model, *settings.args), settings.prices)

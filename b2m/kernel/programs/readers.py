@@ -15,6 +15,8 @@ from b2m.kernel.programs.usage import Spent
 
 Event = dict[str, Any]
 
+_SURROGATES = re.compile(r"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
+
 
 class Reader:
     """What one call has told so far. `answer` is the model's last text, and `trouble` why the call failed.
@@ -31,7 +33,7 @@ class Reader:
 
     def read(self, line: str, now: float) -> None:
         with suppress(msgspec.DecodeError, RecursionError):  # Each program prints other lines too.
-            self._take(msgspec.json.decode(line, type=Event), now)
+            self._take(_event(line), now)
 
     def _take(self, event: Event, now: float) -> None:
         """A command of the user's own has no events."""
@@ -156,12 +158,17 @@ class Aider(Reader):
 
 def of_completion(body: bytes) -> Spent:
     """What a reply of an OpenAI-compatible server says that it cost. Some, such as OpenRouter, tell the money too."""
-    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):  # Whoever reads the answer reports that.
-        if isinstance(usage := msgspec.json.decode(body, type=Event).get("usage"), dict):
+    with suppress(msgspec.DecodeError, RecursionError):  # Whoever reads the answer reports that.
+        if isinstance(usage := _event(body.decode(errors="replace")).get("usage"), dict):
             tokens = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
             cached = _count(usage.get("prompt_tokens_details"), "cached_tokens")
             return Spent(*tokens, _dollars(usage.get("cost")), cached)
     return Spent()
+
+
+def _event(text: str) -> Event:
+    """JavaScript prints half of an emoji where it has cut a text short. That must not cost the event's figures."""
+    return msgspec.json.decode(_SURROGATES.sub(lambda found: found[1] or r"\ufffd", text), type=Event)
 
 
 def _count(table: object, *keys: str) -> int | None:

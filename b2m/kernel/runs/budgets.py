@@ -29,10 +29,12 @@ def used_up(ledger: Ledger, calls_left: int, when: float) -> str | None:
     return None
 
 
-def unmeasured(limits: Limits, agent: str | None, spent: Spent) -> Iterator[str]:
+def unmeasured(limits: Limits, agent: str | None, spent: Spent, timed_out: bool = False) -> Iterator[str]:
     """A warning for each budget that a call has escaped. The judge's calls have no `agent`."""
     who, table = (called(agent), f"[agents.{agent}]") if agent else ("the judge", "[model]")
-    tell = "A command can write its usage to the file $B2M_USAGE."
+    tell = "A command can write cost_usd, input_tokens and output_tokens to the file $B2M_USAGE, as a JSON object."
+    if timed_out:
+        tell = "One ran into --agent-timeout before it told its usage. --max-calls and --max-hours bound such calls."
     if limits.max_cost is not None and spent.cost_usd is None:
         remedy = tell if spent.tokens is None or agent == UNNAMED else f"Set prices under {table} in b2m.toml."
         yield f"--max-cost cannot count the calls of {who} that tell no cost. {remedy}"

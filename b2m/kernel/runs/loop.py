@@ -141,7 +141,7 @@ class Loop:
             case Tip():
                 self._follow(news)
             case events.Returned(attempt=id) if not (news.exit.is_turned_away or news.exit.is_crash):
-                self._note_spending(self.ledger.entries[id].job.agent, self.ledger.spent_by(id))
+                self._note_spending(self.ledger.entries[id].job.agent, self.ledger.spent_by(id), news.exit.timed_out)
             case events.Voted():
                 self._note_spending(None, news.spent)
             case events.Concluded(attempt=id):
@@ -249,8 +249,8 @@ class Loop:
 
     # The agent
 
-    def _note_spending(self, agent: str | None, spent: Spent) -> None:
-        for warning in budgets.unmeasured(self._run.limits, agent, spent):
+    def _note_spending(self, agent: str | None, spent: Spent, timed_out: bool = False) -> None:
+        for warning in budgets.unmeasured(self._run.limits, agent, spent, timed_out):
             self._warn(warning)
 
     def _note_health(self, entry: Entry, exit: Exit) -> None:
@@ -260,7 +260,8 @@ class Loop:
         said = f"It said: {exit.words}" if exit.words else "It said nothing."
         match entry.result:
             case Fault(cause="limit"):
-                impatient = f"Gave up on {who}, which says to try later for longer than --patience. {said}"
+                wait = f" Its limit ends in {(exit.until - self._now) / 3600:,.1f} hours." if exit.until else ""
+                impatient = f"Gave up on {who}, which says to try later for longer than --patience.{wait} {said}"
                 if health.limited(entry.started, self._now, exit.until):
                     self._pause(agent, "limit", exit.words)
                 elif self._roster.not_before < math.inf:

@@ -10,6 +10,7 @@ from b2m.kernel.runs import events
 from b2m.kernel.runs.agenda import Agenda, dead_ends
 from b2m.kernel.runs.decisions import Decisions
 from b2m.kernel.runs.events import RunStarted
+from b2m.kernel.runs.jobs import Limits
 
 # What b2m adds to the output of a gate that lacked a carried file, or that the sandbox denied. No agent can mend that.
 _SETTING_TO_ADD = re.compile(r"^b2m: (?:git ignores|the sandbox) .{,600}$", re.MULTILINE)
@@ -83,6 +84,8 @@ def _run_again(run: RunStarted, *words: str) -> str:
     """With the same agents and budgets, so that nobody pastes a command that has no bound."""
     limits, names = run.limits, None if run.agents == (UNNAMED,) else ",".join(run.agents)
     same = {"with": names, "max-cost": limits.max_cost, "max-tokens": limits.max_tokens, "max-hours": limits.max_hours}
+    if limits.max_calls != Limits().max_calls:
+        same["max-calls"] = limits.max_calls
     return _command(run, "run", *words, *(f"--{name}={value}" for name, value in same.items() if value is not None))
 
 

@@ -69,6 +69,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     pause: Paused | None = None
     detour: Detoured | None = None
     left_over: list[Waiting] = []
+    skipped: dict[str, str] = {}
     landed: list[Arrived] = []
     closed: list[str] = []
     attempts: int = 0
@@ -102,6 +103,7 @@ def overview(ledger: Ledger, since: Since, *, is_live: bool, now: float, logs: s
     running = state == "running"
     pause, detour = ledger.pause, ledger.detour
     leftovers = [] if running or since.has_successor else left_by([ledger], since.unlanded)
+    skipped = ledger.end.skipped if ledger.end else {}
     return Overview(
         run=ledger.start.run,
         branch=ledger.start.branch,
@@ -113,6 +115,7 @@ def overview(ledger: Ledger, since: Since, *, is_live: bool, now: float, logs: s
         pause=pause if running and pause and pause.until > now else None,
         detour=detour if detour and detour.branch in since.unlanded else None,
         left_over=[_waiting(left, since) for left in leftovers if left.job.contract not in since.answered],
+        skipped={name: why for name, why in skipped.items() if name not in since.answered},
         landed=[
             Arrived(end.trial.contract, end.commit)
             for end in ledger.ended

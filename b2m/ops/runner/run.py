@@ -70,7 +70,7 @@ def run(
     if not (profiles := choosing.chosen(project, agent, agents)) and not dry_run:
         remedy = f"Pass --with NAME ({listed(PRESETS)}) or --agent CMD, or set one under [run] in b2m.toml."
         raise Refusal("There is no agent to run.", remedy)
-    warnings = list(_unpriced(profiles, limits))
+    warnings = list(_doubts(profiles, limits))
     if sandbox is None and project.records.settings.run.sandbox is None and any(each.preset for each in profiles):
         project, lacks = sandboxing_if_able(project)
         warnings += lacks
@@ -112,9 +112,12 @@ def run(
     return loop.ledger.report(str(logs))
 
 
-def _unpriced(profiles: Iterable[Profile], limits: Limits) -> Iterator[str]:
-    """The warnings that the first call of a program would bring, which tells only its tokens."""
+def _doubts(profiles: Iterable[Profile], limits: Limits) -> Iterator[str]:
+    """What is better said before any call has been paid for."""
     for each in profiles:
+        if not each.preset and each.command in PRESETS:
+            bare = f"The command `{each.command}` starts that program with no options, so it may ask and do nothing."
+            yield f"{bare} `--with {each.command}` starts it for unattended work."
         if each.preset and not (each.preset.tells_cost or each.prices):
             yield from budgets.unmeasured(limits, each.name, Spent(input_tokens=0, output_tokens=0))
 

@@ -33,10 +33,7 @@ def event_line(event: events.Event, ledger: Ledger) -> str | None:
 
 def summary(report: Run, under: str | None = None) -> Blocks:
     yield from _needs(report.needs_you)
-    told = {need.contract for need in report.needs_you}
-    left = [(name, why) for name, why in report.skipped.items() if name not in told]
-    yield from (Line(f'Left "{name}": {why}.', "warning") for name, why in left[:_MOST_LINES])
-    yield from _more(left)
+    yield from _left(report)
     yield from problems(report.warnings, report.errors)
     if report.would_start is not None:
         yield Line(f"Would start, in this order: {listed(report.would_start, 50) or 'nothing'}.")
@@ -63,6 +60,7 @@ def status(report: Overview) -> Blocks:
     yield from _needs(report.needs_you)
     yield Line(f'Run {report.run} on "{report.branch}" {_STATES[report.state]} {duration(report.seconds)}.', "heading")
     yield from (Line(_detail(event), "warning") for event in (report.pause, report.detour) if event)
+    yield from _left(report)
     told = {need.text for need in report.needs_you}
     yield from problems(report.warnings, [error for error in report.errors if error not in told])
     if report.working:
@@ -138,7 +136,9 @@ def _detail(event: events.Paused | events.Detoured) -> str:
         return f'The checkout is busy, so landings gather on "{event.branch}".\n{event.why}'
     why = "says to try later" if event.cause == "limit" else "crashed"
     said = _short(event.words) or "nothing"
-    return f"Paused until {_clock(event.until)}, as {called(event.agent)} {why}. It said: {said}"
+    days = int((event.until - event.time) // 86_400)
+    until = f"for over {counted(days, 'day')}" if days else f"until {_clock(event.until)}"
+    return f"Paused {until}, as {called(event.agent)} {why}. It said: {said}"
 
 
 def _needs(needs: Sequence[Need]) -> Blocks:
@@ -149,6 +149,13 @@ def _needs(needs: Sequence[Need]) -> Blocks:
             yield Line(f"  Its work is on {need.branch}.")
         yield Line(f"  {need.command}", "hint")
     yield from _more(needs)
+
+
+def _left(report: Run | Overview) -> Blocks:
+    told = {need.contract for need in report.needs_you}
+    left = [(name, why) for name, why in report.skipped.items() if name not in told]
+    yield from (Line(f'Left "{name}": {why}.', "warning") for name, why in left[:_MOST_LINES])
+    yield from _more(left)
 
 
 def _kept(report: Run) -> list[str]:

@@ -138,3 +138,11 @@ def test_an_endpoints_usage_is_read():
     usage = {"prompt_tokens": 10, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 4}}
     assert of_completion(json.dumps({"usage": usage}).encode()) == Spent(10, 2, None, 4)
     assert of_completion(b'{"usage": null}') == of_completion(b"<html>") == Spent()
+
+
+@pytest.mark.parametrize("name", WITH_EVENTS)
+def test_half_an_emoji_costs_no_event(name):
+    text = json.dumps("\ud83d \N{ROCKET} \ude80")
+    reader = read(name, [line.replace('"Done."', text) for line in recorded(name, "success")])
+    assert reader.answer == "\ufffd \N{ROCKET} \ufffd"
+    assert reader.spent == read(name, recorded(name, "success")).spent

@@ -95,7 +95,7 @@ def test_no_agent_stands_in_for_a_crash_or_for_a_later_one():
 def test_a_run_goes_on_without_an_agent_that_it_has_given_up_on():
     _, report, called = night_with("cheap strong", ["limit"], contracts=2, until=7200, patience=60)
     assert (report.ok, called) == (True, "cheap strong strong")
-    assert "--patience" in report.warnings[0]
+    assert "--patience. Its limit ends in 2.0 hours." in report.warnings[0]
 
 
 def test_a_conversation_goes_on_after_a_limit_but_not_after_a_crash():
@@ -106,9 +106,9 @@ def test_a_conversation_goes_on_after_a_limit_but_not_after_a_crash():
 
 
 def test_a_bad_key_stops_the_run_and_what_is_under_way_lands():
-    _, report = night_of(["key"], contracts=3, jobs=2, max_cost=9)
+    _, report = night_of(["key"], contracts=3, jobs=2, max_cost=9, max_calls=5)
     assert (report.usage.calls, len(report.closed), report.dead_ends) == (2, 1, 0)
-    assert report.needs_you[0].command == "b2m run --max-cost=9"
+    assert report.needs_you[0].command == "b2m run --max-cost=9 --max-calls=5"
 
 
 def test_a_question_costs_no_attempt_and_rests_what_is_above_it():
