@@ -112,6 +112,18 @@ def repairs(map_: Map, name: str) -> tuple[Repair, ...]:
     return tuple(Repair(old, map_.live_version(old)) for old in map_.imports.get(name, ()) if old in map_.deprecations)
 
 
+def endless_wait(map_: Map, standing: Standing, name: str) -> list[str] | None:
+    """A cycle of imports and waits through `name`, on which no contract could be finished before the others."""
+
+    def needs(each: str) -> list[str]:
+        others = imports_of(attempts) if (attempts := map_.in_play.get(each)) else _awaited(map_, each)
+        return [other for other in others if standing.status[other] == "open"]
+
+    edges = {each: needs(each) for each in graphs.reach([name], needs)}
+    cycles = (cycle for members, cycle in graphs.knots(edges) if name in members)
+    return next((cycle for cycle in cycles if not all(map(map_.in_play.get, cycle))), None)
+
+
 def _reason(map_: Map, name: str, failed: set[str], blocked: set[str]) -> Reason | None:
     """Why an Open contract needs work of its own, or None if it only waits for its imports."""
     attempts = map_.in_play.get(name)

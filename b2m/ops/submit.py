@@ -10,6 +10,7 @@ from b2m.host.checkouts.rough import Folder, Rough
 from b2m.host.gates.gates import Gates
 from b2m.host.project.project import Project, Where
 from b2m.host.system.writes import STAGING
+from b2m.kernel.frontier import endless_wait
 from b2m.kernel.gates.checks import GateResult
 from b2m.kernel.gates.gate_files import holders
 from b2m.kernel.gates.holdout import not_run
@@ -132,7 +133,12 @@ def _admit(project: Project, key: str, submission: Submission) -> tuple[Map, dic
         id, (folder.name for folder in (project.root / "impl" / name).glob("*") if any(folder.glob("*"))), "submission"
     )
     record = {submission_path(key): codec.encode(submission)}
-    return project.map_with(record), record
+    after = project.map_with(record)
+    if submission.imports and after.waits_for and (cycle := endless_wait(after, structural(after), name)):
+        files = listed(contract_path(each) for each in dict.fromkeys(cycle) if not after.in_play.get(each))
+        cause = f"These would wait for each other for ever, by imports and waits_for: {' -> '.join(cycle)}."
+        raise Refusal(cause, f"A part cannot need what is built on it. Take that name out of waits_for in {files}.")
+    return after, record
 
 
 def _carried_imports(map_: Map, name: str, previous: Attempt | None) -> list[str]:

@@ -80,3 +80,24 @@ def test_a_gate_that_ran_no_test_has_not_loaded(sketch, path, test, command, loa
     sketch.put(f"acceptance/{path}", test)
     gate = f"{command} {shlex.quote(f'acceptance/{path}')}"
     assert b2m.publish(sketch.root, contract=PART | {"acceptance": gate}).loaded == loaded
+
+
+def test_a_part_can_be_published_again_as_its_hints_say(sketch):
+    gate = PART | {"acceptance": "sh src/part"}
+    b2m.publish(sketch.root, contract=gate)
+    with pytest.raises(b2m.Refusal) as refused:
+        b2m.publish(sketch.root, contract=gate)
+    assert "edit contracts/part.json, or delete that" in str(refused.value.errors)
+    (sketch.root / "contracts/part.json").unlink()
+    assert b2m.publish(sketch.root, contract=gate, rough=rough(sketch, {"src/part": "true\n"})).tried.ok
+
+
+@pytest.mark.parametrize("awaited", ["whole", "above", "later"])
+def test_a_split_whose_part_would_wait_for_ever_is_refused(box, awaited):
+    box.contract("above", "false", serves=None)
+    box.contract("whole", "false", serves="above")
+    box.contract("later", "false", serves="above", waits_for=["whole"])
+    box.contract("part", "false", serves="whole", waits_for=[awaited])
+    b2m.submit(box.root, name="above", imports=["whole"])
+    with pytest.raises(b2m.Refusal, match=f"for ever.*part -> {awaited}"):
+        b2m.submit(box.root, name="whole", imports=["part"])

@@ -9,7 +9,7 @@ from b2m.host.system.ids import new_id
 from b2m.kernel.gates.gate_files import gate_files
 from b2m.kernel.guard.diff import Change
 from b2m.kernel.map.map import Map
-from b2m.kernel.messages.errors import Refusal, listed
+from b2m.kernel.messages.errors import NameTaken, Refusal, listed
 from b2m.kernel.records import codec
 from b2m.kernel.records.codec import Fields
 from b2m.kernel.records.paths import check_new_name, contract_path, message_path
@@ -28,6 +28,9 @@ def draft_contract(project: Project, fields: Fields) -> tuple[Contract, dict[str
     name = fields.get("name")
     if not isinstance(name, str):
         raise Refusal("The contract has no name.", 'Give one as an argument, or as "name" in the draft.')
+    if (path := contract_path(name)) in project.records.contracts and _is_new(project, path):
+        remedy = f"It is not merged yet, so you can edit {path}, or delete that and publish it again."
+        raise NameTaken(f'The contract "{name}" already exists.', f"{remedy} Or choose another name.")
     check_new_name(name, contract_names(project))
     if AGENT in os.environ:
         fields = fields | {"stated_by": "agent"}
@@ -94,3 +97,8 @@ def local_changes(project: Project) -> dict[str, Change] | None:
         return None if repository.commit("HEAD") else {path: Change(None, True) for path in project.files}
     changes = changes_since(repository, base)
     return {path: change for path, change in changes.items() if not path.startswith("../")}
+
+
+def _is_new(project: Project, path: str) -> bool:
+    change = (local_changes(project) or {}).get(path)
+    return change is not None and change.blob is None
