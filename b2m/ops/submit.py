@@ -92,7 +92,8 @@ def submit(
     after, _ = _admit(project, key, submission)
 
     tried = None if rough is None else try_gate(project, after.contracts[name], Rough(project, rough))
-    with Gates(project, caching="on") as gates:
+    # The cache of an agent's clone is deleted before anything could use it.
+    with Gates(project, caching="untouched" if project.isolation else "on") as gates:
         scope = after.with_imports([name])
         standing = gates.derive(after, scope)
         if (verdict := standing.verdicts[key]) == "GATE_FAILED":

@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 from b2m.host.checkouts import setup
@@ -147,7 +148,7 @@ class Scratch:
         """Write some records, and move HEAD to a commit that adds them."""
         self.project().write(files)
         commit = self.commit_files(commits.head_of(self.clone), message, files)
-        self.clone.git().reset("--quiet", commit)
+        commits.move_head(self.clone, commit)
         return commit
 
     def _leave_out(self, made: Iterable[str]) -> None:
@@ -159,12 +160,10 @@ class Scratch:
 def scratch_checkout(project: Project, role: Role = "check") -> Iterator[Scratch]:
     """A clone of a project's repository or, if the project is itself in a clone, of the one that it came from."""
     source = project.isolation.source if project.isolation else project
-    repository, settings = source.require_repository(), source.records.settings
-    if repository.commit("HEAD") is None:
-        raise Refusal("A scratch checkout needs a commit to start from.", "Make the first commit.")
-    lender = Lender(repository, [main_branch(repository, settings.main), BRANCHES])
+    repository, lender = source.require_repository(), _lender_of(source)
     with ExitStack() as stack:
-        stack.callback(slots.trim, repository, settings.slots_gb * 1e9)
+        if role != "agent":  # The next attempt wants that slot. The run's own checkout ends last, and trims for all.
+            stack.callback(slots.trim, repository, source.records.settings.slots_gb * 1e9)
         slot = stack.enter_context(slots.slot(repository, role))
         stack.callback(kill_marked, f"{CLONE}={slot}")
         links = {GATE_LOCK: repository.common_folder / GATE_LOCK}
@@ -178,7 +177,16 @@ def scratch_checkout(project: Project, role: Role = "check") -> Iterator[Scratch
         port = stack.enter_context(free_ports(str(slot)))
         inside = Repository(top, repository.prefix, top / ".git", top / ".git")
         sandbox = Sandbox(source.policy, inside, slot, repository) if source.policy else None
-        yield Scratch(Clone(lender, top, home, links), Isolation(source, role, slot, port, sandbox))
+        yield Scratch(Clone(lender, top, home, links), Isolation(source, role, slot, inside, port, sandbox))
+
+
+@lru_cache(maxsize=1)
+def _lender_of(source: Project) -> Lender:
+    """All the clones of one command share it, so git's settings are read once."""
+    repository = source.require_repository()
+    if repository.commit("HEAD") is None:
+        raise Refusal("A scratch checkout needs a commit to start from.", "Make the first commit.")
+    return Lender(repository, [main_branch(repository, source.records.settings.main), BRANCHES])
 
 
 @contextmanager

@@ -25,6 +25,7 @@ class Clone:
     def __init__(self, lender: Lender, top: Path, home: Path, links: Mapping[str, Path]) -> None:
         self.lender, self.top, self._home, self._links = lender, top, home, links
         self.repository = Repository(top, "", top / ".git", top / ".git")
+        self.index = home / "index"  # Git's, as it was after the last checkout.
         self.manifest = stamps.recall(home / "manifest", Manifest) or Manifest()
 
     def git(self) -> Porcelain:
@@ -32,7 +33,7 @@ class Clone:
 
     def check_out(self, commit: str) -> None:
         """Afterwards it holds the commit's files, what `setup` made if all of that is untouched, and nothing else."""
-        top, index, config = self.top, self._home / "index", self._settings_digest()
+        top, index, config = self.top, self.index, self._settings_digest()
         (self._home / "manifest").unlink(missing_ok=True)
         manifest, self.manifest = self.manifest, Manifest()
         if manifest.config != config or not index.exists() or top.is_symlink() or not top.is_dir():
@@ -43,11 +44,12 @@ class Clone:
         except PermissionError:  # Something was added to a folder that `setup` had made read-only.
             manifest, missing = self._empty(config), []
         self.renew_git_folder(commit, index if manifest.tracked else None)
+        changed = self._differing(commit)
         # Git leaves a file alone when only the attributes that shape it have changed.
-        if manifest.tracked and any(path.endswith(b".gitattributes") for path in self._differing(commit)):
+        if manifest.tracked and any(path.endswith(b".gitattributes") for path in changed):
             manifest = self._empty(config)
             self.renew_git_folder(commit)
-        changed = self._differing(commit)
+            changed = self._differing(commit)
         if changed and manifest.made:
             folders = self.repository.run("ls-tree", "-r", "-d", "-z", "--name-only", commit).split(b"\0")
             if manifest.is_in_the_way(changed, folders):

@@ -39,10 +39,16 @@ def pick(clone: Clone, base: str, commit: str) -> list[str]:
     return conflicts
 
 
-def commit_staged(clone: Clone, message: str) -> None:
+def commit_staged(clone: Clone, message: str) -> str:
     """Move HEAD to a commit of what is staged, even if that is nothing."""
-    git = clone.git()
-    git.reset("--quiet", _commit_tree(clone, git.write_tree(), [head_of(clone)], message))
+    commit = _commit_tree(clone, clone.git().write_tree(), ["HEAD"], message)
+    move_head(clone, commit)
+    return commit
+
+
+def move_head(clone: Clone, commit: str) -> None:
+    """HEAD and the index go to a commit whose files are already there."""
+    clone.git().reset("--quiet", "--no-refresh", commit)
 
 
 def amend_line(clone: Clone, base: str, additions: Mapping[str, Iterable[str]]) -> list[str]:
@@ -100,14 +106,14 @@ def commit_all(
     git.add("--all")
     if present := [path for path in forced if os.path.isfile(clone.top / path)]:
         git.add("--force", "--", *_literal(present))
-    git.reset("--quiet", parent, "--", ":(glob)**/__pycache__/**", *_literal(left_out))
+    git.reset("--quiet", "--no-refresh", parent, "--", ":(glob)**/__pycache__/**", *_literal(left_out))
     return _commit_index(clone, parent, message)
 
 
 def commit_files(clone: Clone, parent: str, message: str, paths: Iterable[str]) -> str:
     """A commit of some files, by their paths from the top, on top of `parent`. No ref moves."""
     git = clone.git()
-    git.reset("--quiet", parent, "--", ":/")
+    git.reset("--quiet", "--no-refresh", parent, "--", ":/")
     git.add("--force", "--", *_literal(paths))
     return _commit_index(clone, parent, message)
 

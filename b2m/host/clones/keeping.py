@@ -93,16 +93,17 @@ def _save(clone: Clone, work: Work) -> str | None:
         with suppress(GitFailed):  # It broke its index, which only loses the ignored files that it added by force.
             forced = clone.repository.fields("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
     with suppress(GitFailed, PermissionError):  # Git can fail once by chance, or on what the agent has locked.
-        return _commit(clone, work, start, forced)
+        return _commit(clone, work, start, forced, clone.index if clone.index.exists() else None)
     open_up(clone.top)
-    return _commit(clone, work, start, forced)
+    return _commit(clone, work, start, forced, None)
 
 
-def _commit(clone: Clone, work: Work, start: str, forced: list[str]) -> str | None:
+def _commit(clone: Clone, work: Work, start: str, forced: list[str], index: Path | None) -> str | None:
+    """With the `index` of the checkout, git reads only the files that have been touched since."""
     left_out = list(map(os.fsdecode, work.left_out))
-    clone.renew_git_folder(start)
+    clone.renew_git_folder(start, index)
     exclude(clone.lender, clone.top, left_out)
-    clone.git().read_tree(start)
+    clone.git().read_tree("--reset", start)
     if patch := submodules.patch(clone.lender, clone.top, start):
         (_path(work.logs) / SUBMODULE_WORK).write_bytes(patch)
     if (commit := commits.commit_all(clone, start, work.message, forced, left_out)) == start:

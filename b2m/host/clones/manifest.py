@@ -6,13 +6,14 @@ what `setup` made. A stamp here covers the inode's change time in nanoseconds, w
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import file_digest
 from pathlib import Path
 
 from msgspec import Struct, field
 
 from b2m.host.system.deleting import delete
+from b2m.host.system.stamps import opened
 
 Stamps = dict[bytes, int]
 
@@ -34,17 +35,20 @@ class Manifest(Struct):
 
     def sweep(self, top: Path) -> list[bytes]:
         """Delete all that is not as recorded. Returns the tracked paths that are missing afterwards."""
-        kept = set()
-
-        def is_kept(path: bytes, status: os.stat_result) -> bool:
-            if _stamp(status) in (self.tracked.get(path), self.made.get(path)) or self._is_relinked(top, path, status):
-                kept.add(path)
-                return True
-            delete(os.fsdecode(os.path.join(bytes(top), path)))
-            return False
-
-        for _ in _walk(bytes(top), b"", is_kept):
-            pass
+        kept, folders = set(), [b""]
+        for folder in folders:
+            for path, status in _listing(top, folder):
+                stamp = _stamp(status)
+                if (
+                    stamp == self.tracked.get(path)
+                    or stamp == self.made.get(path)
+                    or self._is_relinked(top, path, status)
+                ):
+                    kept.add(path)
+                    if stat.S_ISDIR(status.st_mode):
+                        folders.append(path + b"/")
+                else:
+                    delete(os.fsdecode(os.path.join(bytes(top), path)))
         # Python rewrites bytecode as it likes, and does as well without it.
         if any(b"__pycache__" not in path.split(b"/") for path in self.made.keys() - kept):
             self.forget_setup(top)
@@ -62,15 +66,17 @@ class Manifest(Struct):
     def note_checkout(self, top: Path, paths: Iterable[bytes]) -> None:
         """Git has just written or removed these tracked paths."""
         touched = {folder for path in paths for folder in _with_folders(path)}
-        now = {path: status for path in touched if (status := _status(top, path))}
-        for path in touched:
-            self.tracked.pop(path, None)
-        self.tracked |= {path: _stamp(status) for path, status in now.items()}
+        with opened(bytes(top)) as descriptor:
+            for path in touched:
+                try:
+                    self.tracked[path] = _stamp(os.lstat(path, dir_fd=descriptor))
+                except OSError:  # It is gone, or a folder on its way is.
+                    self.tracked.pop(path, None)
 
     def note_setup(self, top: Path, key: str, before: Stamps) -> None:
         """`setup` has just run. `before` is what `stamps` gave before it."""
         self.key = key
-        for path, status in _walk(bytes(top), b"", lambda *_: True):
+        for path, status in _walk(top):
             if path not in before:
                 self.made[path] = _stamp(status)
                 if stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
@@ -96,20 +102,22 @@ class Manifest(Struct):
 
 
 def stamps(top: Path) -> Stamps:
-    return {path: _stamp(status) for path, status in _walk(bytes(top), b"", lambda *_: True)}
+    return {path: _stamp(status) for path, status in _walk(top)}
 
 
-def _walk(
-    top: bytes, inside: bytes, wanted: Callable[[bytes, os.stat_result], bool]
-) -> Iterator[tuple[bytes, os.stat_result]]:
-    """All that is `wanted`, folders before their contents, and without the clone's own `.git`."""
-    with os.scandir(os.path.join(top, inside)) as listing:
-        entries = [(inside + entry.name, entry.stat(follow_symlinks=False)) for entry in listing]
-    for path, status in entries:
-        if path != b".git" and wanted(path, status):
-            yield path, status
-            if stat.S_ISDIR(status.st_mode):
-                yield from _walk(top, path + b"/", wanted)
+def _walk(top: Path, folder: bytes = b"") -> Iterator[tuple[bytes, os.stat_result]]:
+    """All that is there, folders before their contents."""
+    for path, status in _listing(top, folder):
+        yield path, status
+        if stat.S_ISDIR(status.st_mode):
+            yield from _walk(top, path + b"/")
+
+
+def _listing(top: Path, folder: bytes) -> list[tuple[bytes, os.stat_result]]:
+    """What one folder holds, without the clone's own `.git`. The system finds a name quickest in an open folder."""
+    with opened(os.path.join(bytes(top), folder)) as descriptor:
+        names = [name for name in os.listdir(os.path.join(bytes(top), folder)) if folder or name != b".git"]
+        return [(folder + name, os.lstat(name, dir_fd=descriptor)) for name in names]
 
 
 def _stamp(status: os.stat_result) -> int:
@@ -117,13 +125,6 @@ def _stamp(status: os.stat_result) -> int:
     if stat.S_ISDIR(status.st_mode):
         return status.st_mode
     return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, status.st_mode))
-
-
-def _status(top: Path, path: bytes) -> os.stat_result | None:
-    try:
-        return os.lstat(os.path.join(bytes(top), path))
-    except OSError:  # It is gone, or a folder on its way is.
-        return None
 
 
 def _contents(top: Path, path: bytes, status: os.stat_result) -> bytes:

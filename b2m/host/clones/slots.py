@@ -37,7 +37,7 @@ def slot(repository: Repository, role: str) -> Iterator[Path]:
                 if (found / role).exists() and not (found / UNSAVED).exists() and _lock(found, stack):
                     break
         os.utime(found)
-        stack.callback(_note_size, found)
+        (found / _SIZE).unlink(missing_ok=True)
         yield found
 
 
@@ -71,10 +71,11 @@ def trim(repository: Repository, most_bytes: float) -> None:
         slots = sorted(folder_of(repository).parent.glob("*/[0-9]*"), key=os.path.getmtime, reverse=True)
         total, doomed = 0, set()
         for found in slots:
-            if not os.path.isdir((found.parent / _LENDER).read_bytes()) or total + size(found) > most_bytes:
+            held = _size_if_idle(found)
+            if not os.path.isdir((found.parent / _LENDER).read_bytes()) or total + held > most_bytes:
                 doomed.add(found)
             else:
-                total += size(found)
+                total += held
         for folder in {found.parent for found in doomed}:
             for found in idle(folder):
                 if found in doomed and not (found / UNSAVED).exists():
@@ -84,7 +85,7 @@ def trim(repository: Repository, most_bytes: float) -> None:
 
 
 def size(slot: Path) -> int:
-    """The bytes that a slot held when its last use ended, or else that it holds now."""
+    """The bytes that a slot holds. It is measured only if it has been used since that was last noted."""
     try:
         return int((slot / _SIZE).read_text())
     except (FileNotFoundError, ValueError):
@@ -103,9 +104,17 @@ def folder_of(repository: Repository) -> Path:
     )
 
 
-def _note_size(slot: Path) -> None:
-    with suppress(OSError):  # On a full disk, `size` measures it again.
-        (slot / _SIZE).write_text(str(_measure(slot)))
+def _size_if_idle(slot: Path) -> int:
+    """0 for a slot that is in use. The size of any other is noted, for the next time."""
+    if (slot / _SIZE).exists():
+        return size(slot)
+    with ExitStack() as stack:
+        if not _lock(slot, stack):
+            return 0
+        held = _measure(slot)
+        with suppress(OSError):  # On a full disk, it is measured again next time.
+            (slot / _SIZE).write_text(str(held))
+        return held
 
 
 def _measure(slot: Path) -> int:

@@ -13,11 +13,12 @@ from b2m.host.project.project import Project
 def discard_misleading(project: Project) -> None:
     """Delete the bytecode that Python would take for current, though its source has changed since it was written."""
     if repository := project.repository:
-        listing = repository.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", "*.py")
-        sources = [f"{repository.top}/{path}" for path in listing]
+        sources = repository.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", "*.py")
+        top = repository.top
     else:
-        sources = [f"{project.root}/{path}" for path in project.files if path.endswith(".py")]
-    for folder in {os.path.dirname(source) for source in sources}:
+        top, sources = project.root, [path for path in project.files if path.endswith(".py")]
+    for inside in {source.rpartition("/")[0] for source in sources}:
+        folder = f"{top}/{inside}"
         for name in glob.glob("*.pyc", root_dir=f"{folder}/__pycache__"):
             with suppress(OSError):
                 _discard_if_misleading(f"{folder}/__pycache__/{name}", f"{folder}/{name.partition('.')[0]}.py")

@@ -36,11 +36,12 @@ class Porcelain(Git):
 
     def execute(self, command: Sequence[str], **options: Any) -> Any:  # type: ignore[override]
         # GitPython can add to the environment but not take from it.
-        unset = [word for name in sorted(LOCATING_VARIABLES.difference(self.environment())) for word in ("-u", name)]
+        inherited = LOCATING_VARIABLES.intersection(os.environ).difference(self.environment())
+        unset = ["env", *(word for name in sorted(inherited) for word in ("-u", name))] if inherited else []
         try:
             # In a session of its own, git finishes even if b2m's is killed. Only the network may need the terminal.
             apart = "fetch" not in command and "push" not in command
-            return super().execute(["env", *unset, *command], start_new_session=apart, **options)
+            return super().execute([*unset, *command], start_new_session=apart, **options)
         except GitCommandError as error:
             said = f"{error.stderr}{error.stdout}".strip().removeprefix("stderr: '").removesuffix("'")
             raise GitFailed(f"git failed in {self.working_dir}: {said}") from None

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE, Popen
 from typing import Self
@@ -76,6 +77,16 @@ class Repository:
     def memos(self) -> Path:
         """Where b2m keeps what it has read from this working tree."""
         return self.own_folder / MEMOS
+
+    def worktree_tops(self) -> list[Path]:
+        """Where the working trees are. Git has each in a file, which is quicker to read than to ask for."""
+        common = self.common_folder
+        tops = [self.top, common.parent if common.name == ".git" else common]
+        for link in common.glob("worktrees/*/gitdir"):
+            with suppress(FileNotFoundError):  # That one is being removed.
+                if target := os.fsdecode(link.read_bytes().rstrip(b"\r\n")):
+                    tops.append((link.parent / target).resolve().parent)
+        return tops
 
     def start(self, *arguments: str) -> "Call":
         """Start a command, to collect its output later."""

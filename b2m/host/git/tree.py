@@ -90,6 +90,8 @@ class Tree:
 
     def touched_since(self, earlier: "Tree") -> set[str]:
         """The files that changed in between, even if they were changed back."""
+        if (self._paths, self._stamps, self.digest) == (earlier._paths, earlier._stamps, earlier.digest):
+            return set()
         return {path for path, *_ in set(self._states()) ^ set(earlier._states())}
 
     def _states(self) -> Iterator[tuple[str, int, str]]:
@@ -115,7 +117,7 @@ class Tree:
         # Sorted, because git lists a file in another place once it is tracked.
         rows = sorted(f"{path}\0{digest}" for path, digest in zip(new.paths, new.digests, strict=True) if digest)
         whole = sha256(os.fsencode("\0".join(rows))).hexdigest()[:32]
-        if effort > stamps.WORTH_SAVING:
+        if stamps.is_worth_saving(effort, len(new.paths)):
             with suppress(UnicodeEncodeError):
                 columns = msgspec.Raw(msgspec.msgpack.encode(new))
                 stamps.remember(self._file, _Memo(_seal(new.paths, new.stamps), whole, columns))

@@ -68,7 +68,10 @@ def find_base(repository: Repository, ref: str | None, configured_main: str | No
 
 def changes_since(repository: Repository, base: str, meanwhile: Callable[[], object] = object) -> dict[str, Change]:
     """Every file of the working tree that differs from `base`, by its path from the project: `../x` outside it."""
-    changes = _changes(repository, base, meanwhile)
+    return _from_project(repository, _changes(repository, base, meanwhile))
+
+
+def _from_project(repository: Repository, changes: dict[str, Change]) -> dict[str, Change]:
     if prefix := repository.prefix:
         changes = {posixpath.relpath(f"/{path}", f"/{prefix}"): change for path, change in changes.items()}
     return dict(sorted(changes.items()))
@@ -85,6 +88,26 @@ def diff_since(project: Project, base: str, within: str | None = None) -> Diff:
         committed = repository.fields("diff", "-z", "--name-only", "--no-renames", "--no-relative", base, within)
         names = {posixpath.relpath(f"/{path}", f"/{repository.prefix}") for path in committed}
         changes = {path: change for path, change in changes.items() if path in names or change.submodule}
+    return _diff(project, base, changes)
+
+
+def staged_records(project: Project, base: str) -> Diff:
+    """The records that the index changes since `base`, in a checkout that matches its index. No other file counts."""
+    repository = project.require_repository()
+    fields = repository.fields("diff-index", "--cached", "-z", "--no-renames", base, "--")
+    staged = {path: _change(header) for header, path in zip(fields[::2], fields[1::2], strict=True)}
+    return _diff(
+        project, base, {path: each for path, each in _from_project(repository, staged).items() if kind_at(path)}
+    )
+
+
+def _change(header: str) -> Change:
+    _, _, old, _, status = header.split()
+    return Change(None if status == "A" else old, status != "D")
+
+
+def _diff(project: Project, base: str, changes: dict[str, Change]) -> Diff:
+    repository = project.require_repository()
     gates = _edited_gate_files(project.map, changes) if project.map.settings.additions else ()
     compared = [path for path, change in changes.items() if _is_compared(path, change) or path in gates]
     old = dict.fromkeys(compared) | dict(_old_contents(repository, {path: changes[path] for path in compared}))
@@ -143,14 +166,12 @@ def _changes(repository: Repository, base: str, meanwhile: Callable[[], object] 
     entries, diff = listing.fields(), comparison.fields()
     changes = {}
     for header, path in zip(diff[::2], diff[1::2], strict=True):
-        old_mode, new_mode, old, _, status = header[1:].split()
+        old_mode, new_mode, old, _, _ = header[1:].split()
         if _SUBMODULE not in (old_mode, new_mode):
-            changes[path] = Change(None if status == "A" else old, status != "D")
+            changes[path] = _change(header)
         else:
             changes |= _submodule_changes(repository, path, old if old_mode == _SUBMODULE else None)
-    for entry in entries:
-        if entry[0] == "H":
-            continue
+    for entry in [entry for entry in entries if entry[0] != "H"]:
         tag, path = entry[0], entry[2:].rstrip("/")
         if tag == "?" and path not in changes:
             changes[path] = Change(None, True)

@@ -57,11 +57,9 @@ def refuse_agents() -> None:
 
 def foreign_to(project: Project) -> Callable[[str], bool]:
     """A test of whether a path lies in another worktree of the project's repository."""
-    from b2m.host.git.porcelain import worktrees
-
     repository = project.require_repository()
     lender = project.isolation.source.require_repository() if project.isolation else repository
-    others = [lender.top, *worktrees(lender)]
+    others = lender.worktree_tops()
 
     def is_foreign(entry: str) -> bool:
         if not os.path.isabs(entry) or (path := Path(entry).resolve()).is_relative_to(repository.top):

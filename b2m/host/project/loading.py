@@ -32,7 +32,7 @@ def load(root: str, memo: Path | None) -> Index:
     stale = [path for (path, then), stamp in zip(index.stamps.items(), now, strict=True) if stamp != then]
     for path in stale:
         stale += _refresh(root, path, index)
-    if memo and len(stale) > stamps.WORTH_SAVING:
+    if memo and stamps.is_worth_saving(len(stale), len(index.stamps)):
         stamps.remember(memo, index)
     for name in os.listdir(root):
         if name != SETTINGS and name.lower() == SETTINGS:

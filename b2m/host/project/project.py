@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -60,7 +60,8 @@ class Project:
 
     @cached_property
     def index(self) -> loading.Index:
-        memo = self.repository.memos / f"records-{crc32(os.fsencode(self.root)):x}" if self.repository else None
+        keeper = self.isolation or self.repository
+        memo = keeper.memos / f"records-{crc32(os.fsencode(self.root)):x}" if keeper else None
         return loading.load(str(self.root), memo if self.remembers else None)
 
     @property
@@ -97,8 +98,7 @@ class Project:
 
     @cached_property
     def repository(self) -> Repository | None:
-        # A search could find a `.git` that sandboxed code has made in the project's folder.
-        return self.sandbox.clone if self.sandbox else Repository.find(self.root)
+        return self.isolation.clone if self.isolation else Repository.find(self.root)
 
     def require_repository(self) -> Repository:
         """The repository, for a command that cannot do without."""
@@ -116,10 +116,12 @@ class Project:
         return self._listed(lambda path: os.path.isfile(path) or os.path.islink(path))
 
     def _listed(self, is_wanted: Callable[[str], bool]) -> list[str]:
+        """The plain files, and whatever else `is_wanted`."""
         repository = self.require_repository()
         prefix = repository.prefix
-        inside = {path.removeprefix(prefix) for path in Listing(repository).paths if path.startswith(prefix)}
-        return sorted(path for path in inside if is_wanted(f"{self.root}/{path}"))
+        inside = {path.removeprefix(prefix): None for path in Listing(repository).paths if path.startswith(prefix)}
+        plain = _plain_files(self.root, {path[: path.rfind("/") + 1] for path in inside})
+        return sorted(path for path in inside if path in plain or is_wanted(f"{self.root}/{path}"))
 
     def text(self, path: str, most: int) -> str | None:
         """One of the project's files, or None. Of a long one, just enough to show that it is longer than `most`."""
@@ -171,6 +173,15 @@ def _holds_contracts(folder: Path) -> bool:
             return any(entry.name.lower().endswith(".json") for entry in entries)
     except OSError:
         return False
+
+
+def _plain_files(root: Path, folders: Iterable[str]) -> set[str]:
+    """A folder's listing tells what kind each entry is, which spares a call for each file."""
+    found: set[str] = set()
+    for folder in folders:
+        with suppress(OSError), os.scandir(f"{root}/{folder}") as entries:  # Its files are then looked at one by one.
+            found.update([folder + entry.name for entry in entries if entry.is_file(follow_symlinks=False)])
+    return found
 
 
 def _walk(root: Path) -> Iterator[str]:

@@ -240,6 +240,6 @@ def kill_marked(variable: str) -> None:
     """Kill the processes that inherited `NAME=value`. That finds servers in sessions of their own, on Linux alone."""
     marker = os.fsencode(variable)
     for pid in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
-        with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as file:  # It has ended, or is another user's.
-            if marker in file.read().split(b"\0"):
+        with suppress(OSError), open(f"/proc/{pid}/environ", "rb", 0) as file:  # It has ended, or is another user's.
+            if marker in (variables := file.read()) and marker in variables.split(b"\0"):
                 os.kill(int(pid), signal.SIGKILL)

@@ -33,7 +33,7 @@ _FACTS = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode"
 def take(root: str, paths: Iterable[str]) -> list[int]:
     """The stamp of each path under `root`, or MISSING where there is no file."""
     stamps = []
-    with _opened(root) as folder:
+    with opened(root) as folder:
         for path in paths:
             try:
                 stamps.append(hash(_FACTS(os.lstat(path, dir_fd=folder))))
@@ -53,6 +53,11 @@ def before_reading(file: str) -> int:
         return MISSING
     unsettled = stat.S_ISLNK(status.st_mode) or status.st_ctime_ns > time.time_ns() - SETTLE_NS
     return UNSETTLED if unsettled else hash(_FACTS(status))
+
+
+def is_worth_saving(read: int, total: int) -> bool:
+    """Whether to save a memo of `total` files costs less than to read again the small ones that were just `read`."""
+    return read > min(40 + total // 100, WORTH_SAVING)
 
 
 def recall(file: Path, kind: type[T]) -> T | None:
@@ -79,7 +84,7 @@ def _checksum(data: memoryview) -> bytes:
 
 
 @contextmanager
-def _opened(folder: str) -> Iterator[int]:
+def opened(folder: str | bytes) -> Iterator[int]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         yield descriptor

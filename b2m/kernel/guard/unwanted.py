@@ -76,8 +76,10 @@ def links_out(links: Mapping[str, str], changed: Collection[str]) -> Iterator[Pr
 
 def names_alike(kept: Iterable[str], added: Collection[str], deleted: Iterable[str]) -> Iterator[Problem]:
     """The `added` files whose name, or whose folder's, is the same as another's on macOS and Windows."""
-    old = _with_folders(kept)
     new, spellings = _with_folders(added), defaultdict(list)
+    # Only what lies under a like name can be alike, and that is seldom much of a large tree.
+    tops = {_folded(name) for name in new if "/" not in name}
+    old = _with_folders(path for path in kept if _folded(path.partition("/")[0]) in tops)
     for name in old | new:
         spellings[_folded(name)].append(name)
     for name in sorted(new - old - _with_folders(deleted)):

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from b2m.host.checkouts.scratch import Scratch
 from b2m.host.clones import commits
 from b2m.host.git.landed import unlanded
-from b2m.host.project.base import diff_since
+from b2m.host.project.base import staged_records
 from b2m.kernel.history import message
 from b2m.kernel.history.message import Origin
 
@@ -36,9 +36,11 @@ class Line:
         self.ends: list[str] = []
         self.conflicts: list[list[str]] = []
         scratch.at(tip)
+        self._unlanded = unlanded(
+            scratch.clone.repository, [each.commit for each in candidates if each.commit and each.origin], tip
+        )
         for candidate in candidates:
             self.conflicts.append(self._add(candidate))
-            self.head = commits.head_of(scratch.clone)
             self.ends.append(self.head)
 
     def add_judgements(self, files: Mapping[str, bytes]) -> None:
@@ -63,19 +65,22 @@ class Line:
 
     def _add(self, candidate: Candidate) -> list[str]:
         if candidate.records:
-            self._scratch.commit_records(candidate.records, candidate.title)
+            self.head = self._scratch.commit_records(candidate.records, candidate.title)
         elif candidate.commit and candidate.origin:
             return self._add_attempt(candidate.commit, candidate.origin)
         elif candidate.commit:
-            return commits.merge(self._scratch.clone, candidate.commit, f"Land {candidate.title}")
+            conflicts = commits.merge(self._scratch.clone, candidate.commit, f"Land {candidate.title}")
+            self.head = commits.head_of(self._scratch.clone)
+            return conflicts
         return []
 
     def _add_attempt(self, work: str, origin: Origin) -> list[str]:
         clone = self._scratch.clone
-        if not unlanded(clone.repository, [work], self.head):
+        if work not in self._unlanded:
             return []  # It landed just before a kill, or a person has landed it.
         if not (conflicts := commits.pick(clone, origin.base, work)):
-            diff = diff_since(self._scratch.project(), self.head)
+            diff = staged_records(self._scratch.project(), self.head)
             read_back = clone.repository.run("rev-list", "-1", "--no-commit-header", "--format=%b", work, "--")
-            commits.commit_staged(clone, message.of_work(origin, diff, work, read_back.decode(errors="replace")))
+            text = message.of_work(origin, diff, work, read_back.decode(errors="replace"))
+            self.head = commits.commit_staged(clone, text)
         return conflicts

@@ -75,7 +75,7 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
         return Fault(cause="key", detail=f"the agent's key was refused: {exit.words}", commit=commit)
     if not commit:
         return _without_work(crew, exit, space, logs)
-    unchanged = space.tree_of(commit) == before
+    unchanged = before is not None and space.tree_of(commit) == before
     drafted = appraise_draft(space, job, commit, crew.limits.trust_drafts) if job.drafts else None
     result = drafted or appraise(space, job, commit, crew.limits.allow_revise)
     if not isinstance(result, Rejected) or result.outcome == "gave-up":
