@@ -18,7 +18,7 @@ RATCHET = ["--dimension", "size", "--statement", "Be small", "--check", "touch r
         (["judge", "judged", "--votes", 26], 1, "25"),
         (["judge", "judged", "--min-score", "nan"], 1, "0 to 1"),
         (["audit", "--repeat", 1001], 2, "1000"),
-        (["run", "-j", 65], 2, "64"),
+        (["run", "-j", 257], 2, "256"),
         (["run", "--agent", "touch ran", "--agent-timeout", "nan"], 2, "finite"),
         (["run", "--agent", "touch ran", "--agent-timeout", "inf"], 2, "finite"),
         (["law", "add", "a", *RATCHET, "--slack", "nan"], 1, "finite"),

@@ -67,7 +67,7 @@ def land(json: bool, **arguments: Any) -> None:
     "--agent", metavar="CMD", help="A shell command that reads a prompt on stdin. Default: [run] in b2m.toml."
 )
 @click.option(
-    "-j", "--jobs", type=click.IntRange(1, 64), default=1, show_default=True, metavar="N", help="Agents at once."
+    "-j", "--jobs", type=click.IntRange(1, 256), default=1, show_default=True, metavar="N", help="Agents at once."
 )
 @click.option(
     "--attempts",

@@ -1,5 +1,6 @@
 """The one function that decides what lands, for `land` and `run` alike."""
 
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -13,6 +14,7 @@ from b2m.host.gates.gates import Gates
 from b2m.host.project import judgements
 from b2m.host.project.base import diff_since
 from b2m.host.project.project import Project
+from b2m.kernel.gates.checks import GateResult
 from b2m.kernel.gates.holdout import not_run
 from b2m.kernel.guard.diff import Diff
 from b2m.kernel.guard.exam import for_review
@@ -42,13 +44,14 @@ class Policy(Struct, frozen=True):
     """`by_agents` says that the change is known to be the work of agents, as in a run.
 
     `trusts_drafts` says that it only states tickets, and that a person has agreed to that beforehand. The gates
-    go to the Dask scheduler at `cluster`, if there is one.
+    go to the Dask scheduler at `cluster`, if there is one. Those that it is `suspected` to break are tried first.
     """
 
     allow_amendments: bool = False
     by_agents: bool = False
     trusts_drafts: bool = False
     cluster: str | None = None
+    suspected: frozenset[str] = frozenset()
 
     @property
     def is_unseen(self) -> bool:
@@ -75,12 +78,14 @@ class Accepted(Struct, frozen=True):
 class Rejected(Struct, frozen=True):
     """`low_scores` has the judgement of each contract that the judge kept out.
 
-    With `for_review` nothing is wrong with the work, but it does something that is a person's call.
+    With `for_review` nothing is wrong with the work, but it does something that is a person's call. `broken` are the
+    contracts whose gates the change is blamed for.
     """
 
     errors: list[str]
     low_scores: dict[str, Judgement] = field(default_factory=dict)
     for_review: bool = False
+    broken: set[str] = field(default_factory=set)
 
 
 def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judged: Judgements) -> Accepted | Rejected:
@@ -103,18 +108,22 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
         return Rejected(errors)
     if not policy.allow_amendments and (errors := tampering(scratch, project, base, head, diff.before)):
         return Rejected(errors)
+    if suspected := policy.suspected & (diff.submitted | (baseline.verified.done() if baseline.verified else set())):
+        if failed := _failing(project, suspected, policy) and _failing(scratch.ready(head), suspected, policy):
+            return Rejected(_failures(failed, failed), broken=set(failed))
+        scratch.ready(head)
 
     rewrites = Rewrites(project, diff, head)
     report, standing, earned = verify_checkout(project, policy.cluster)
     rewrites.note()
-    if not report.errors and diff.submitted.isdisjoint(standing.failed) and standing.failed - baseline.failed:
-        # Only other contracts' gates turned red, so one may be flaky. It may also have rewritten what it failed on.
+    # If only other contracts' gates turned red, one may be flaky. It may also have rewritten what it failed on.
+    doubted = standing.failed - baseline.failed if diff.submitted.isdisjoint(standing.failed) else set()
+    if doubted and not report.errors and _failing(scratch.ready(head), doubted, policy).keys() != doubted:
         report, standing, earned = verify_checkout(scratch.ready(head), policy.cluster)
     blamed = _blamed(project, diff, baseline, standing)
-    failures = [f'The gate of "{name}" fails with this change.\n{report.gates[name].output}' for name in sorted(blamed)]
     change = CheckedChange(diff, base, report.gates, scratch, partial(scratch.at, head))
-    if errors := [*report.errors, *failures] or _audited(project, change):
-        return Rejected(errors)
+    if errors := [*report.errors, *_failures(blamed, report.gates)] or _audited(project, change):
+        return Rejected(errors, broken=blamed)
     if not policy.allow_amendments and (found := never_red(project, diff)):
         return Rejected(list(map(str, found)))
     closed = _closed(project, diff, baseline, standing, project.map.with_dependents(report.unchecked))
@@ -155,6 +164,17 @@ def verify_checkout(project: Project, cluster: str | None) -> tuple[Verification
     gates = Gates(project, caching="landing", cluster=cluster)
     with tidy(project):
         return *verification(project, gates), gates.earned
+
+
+def _failing(project: Project, names: Collection[str], policy: Policy) -> dict[str, GateResult]:
+    """Those of some gates that are due and fail. Only they and their imports run, so a pass proves little."""
+    with tidy(project), Gates(project, caching="landing", cluster=policy.cluster) as gates:
+        failed = gates.derive(project.map, project.map.with_imports(project.map.contracts.keys() & names)).failed
+    return {name: gates.results[name] for name in failed.intersection(names)}
+
+
+def _failures(names: Iterable[str], results: Mapping[str, GateResult]) -> list[str]:
+    return [f'The gate of "{name}" fails with this change.\n{results[name].output}' for name in sorted(names)]
 
 
 def _changed_plans(diff: Diff, standing: Standing, policy: Policy) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct, structs
 
@@ -22,6 +22,7 @@ from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.runs.jobs import BRANCHES
 from b2m.kernel.status import Standing
 from b2m.ops.merge_queue.baseline import Baseline
+from b2m.ops.merge_queue.culprits import culprits
 from b2m.ops.merge_queue.gatekeeper import Policy, Rejected, decide, verify_checkout
 from b2m.ops.merge_queue.judging import Judgements
 from b2m.ops.merge_queue.line import Candidate, Line
@@ -104,6 +105,7 @@ class Queue:
         self._unattended = unattended
         self.verified: Verified | None = None
         self.proof = Proof()  # That of the newest landing.
+        self._red: tuple[str, set[str]] = "", set()  # The tip of the newest rejection, and the gates that it broke.
         self._judged: Judgements = {}
         self.suites = SuiteMemory(scratch.source, landing=True)
 
@@ -123,13 +125,15 @@ class Queue:
             self.verified = Verified(tip, project.map, standing)
         return self.verified
 
-    def land(self, candidates: Sequence[Candidate], are_drafts: bool = False) -> list[Landing]:
+    def land(
+        self, candidates: Sequence[Candidate], are_drafts: bool = False, suspected: Iterable[str] = ()
+    ) -> list[Landing]:
         """Check the candidates as one batch. All that merge cleanly share its verdict.
 
         A person is told at once of files in the way. A run has the change checked first. If they `are_drafts`, a
-        person has trusted them to state tickets.
+        person has trusted them to state tickets. The gates that they are `suspected` to break are tried first.
         """
-        policy = structs.replace(self._policy, trusts_drafts=are_drafts)
+        policy = structs.replace(self._policy, trusts_drafts=are_drafts, suspected=frozenset(suspected))
         with self._branch.turn():
             for _ in range(_MOST_TRIES):
                 tip = self._base() if self._unattended else self._branch.tip()
@@ -153,6 +157,11 @@ class Queue:
             raise Overtaken
         return self.verified.commit
 
+    def culprits(self, candidates: Sequence[Candidate]) -> dict[int, set[str]]:
+        """The places of the suspects in the batch that `land` has just rejected, with the gates that each breaks."""
+        tip, broken = self._red
+        return culprits(self._scratch, tip, candidates, broken, self._policy.cluster)
+
     def _try(self, tip: str, line: Line, policy: Policy) -> Landing | None:
         """Move the branch to the end of the line if the gatekeeper agrees. None means that it has moved meanwhile."""
         name, head, self.proof = self._branch.name, line.head, Proof()
@@ -161,6 +170,7 @@ class Queue:
         known = self.verified.standing if self.verified and self.verified.commit == tip else None
         decision = decide(self._scratch, Baseline(tip, known, self.suites), head, policy, self._judged)
         if isinstance(decision, Rejected):
+            self._red = tip, decision.broken
             return Landing(
                 False,
                 name,

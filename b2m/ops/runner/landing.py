@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -127,12 +127,12 @@ class Lander:
             error, offline = "\n".join(failure_of(fault).errors), isinstance(fault, Unreachable)
         self._tell(events.CheckEnded(error, offline, time=time.time()))
 
-    def _land(self, batch: Sequence[Item]) -> None:
-        """Land it whole or, if that fails, as two halves."""
+    def _land(self, batch: Sequence[Item], suspected: Iterable[str] = ()) -> None:
+        """Land it whole or, if that fails, in parts."""
         if not (batch := self._still_needed(batch)):
             return
         try:
-            landings = self._queue.land([self._candidate(*item) for item in batch], _is_draft(batch[0][1]))
+            landings = self._queue.land([self._candidate(*item) for item in batch], _is_draft(batch[0][1]), suspected)
         except (Unguarded, Overtaken, Unreachable):
             raise
         except Exception as fault:
@@ -150,6 +150,11 @@ class Lander:
                 for (job, result), landing in zip(batch, landings, strict=True):
                     self._tell(_news(job, result, landing, self._queue.proof))
                 return
+            if culprits := self._culprits(batch):
+                self._land([item for place, item in enumerate(batch) if place not in culprits])
+                for place, gates in culprits.items():
+                    self._land([batch[place]], gates)
+                return
         self._land(batch[: len(batch) // 2])
         self._land(batch[len(batch) // 2 :])
 
@@ -161,6 +166,13 @@ class Lander:
         for job, result in dropped:
             self._tell(events.Concluded(job.id, needless(result.commit), time=time.time()))
         return [item for item in batch if item not in dropped]
+
+    def _culprits(self, batch: Sequence[Item]) -> dict[int, set[str]]:
+        """There are none to find if no gate failed, as when the audit or the suite turned the batch down."""
+        try:
+            return self._queue.culprits([self._candidate(*item) for item in batch])
+        except (Refusal, OSError):
+            return {}  # The halves are tried instead. A fault that lasts meets those too, and is told then.
 
     def _candidate(self, job: Job, result: Result) -> Candidate:
         is_bare = isinstance(result, Ready) and result.bare

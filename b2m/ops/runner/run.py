@@ -19,7 +19,7 @@ from b2m.host.models import meter
 from b2m.host.project.confinement import sandboxing, sandboxing_if_able
 from b2m.host.project.environment import refuse_reentry
 from b2m.host.project.project import Project, Where
-from b2m.host.system import interrupts
+from b2m.host.system import descriptors, interrupts
 from b2m.host.system.ids import new_id
 from b2m.kernel.agents.outcomes import Run
 from b2m.kernel.messages.errors import Refusal, listed
@@ -70,6 +70,7 @@ def run(
     if not (profiles := choosing.chosen(project, agent, agents)) and not dry_run:
         remedy = f"Pass --with NAME ({listed(PRESETS)}) or --agent CMD, or set one under [run] in b2m.toml."
         raise Refusal("There is no agent to run.", remedy)
+    descriptors.make_room(limits.jobs)
     warnings = list(_doubts(profiles, limits))
     if sandbox is None and project.records.settings.run.sandbox is None and any(each.preset for each in profiles):
         project, lacks = sandboxing_if_able(project)
