@@ -1,0 +1,1 @@
+"""Sums for a till. An amount is a whole number of cents."""

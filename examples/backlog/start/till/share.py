@@ -1,0 +1,2 @@
+def share(cents, people):
+    return [cents // people] * people
