@@ -1,10 +1,12 @@
 """The commands that the README and the tutorial show are run as written, and print what is shown."""
 
 import re
-import shutil
+import shlex
 import subprocess
 
 import pytest
+
+from b2m.cli.main import b2m as cli
 
 from sandbox import REPOSITORY
 
@@ -38,17 +40,18 @@ def test_the_tutorial(box):
     follow(box.elsewhere(box.home / "tutorial"), steps(REPOSITORY / "docs/tutorial.md", "sh"))
 
 
-def test_the_readmes_walk_through_calc(box):
-    shutil.copytree(
-        REPOSITORY / "examples/calc", box.root / "examples/calc", ignore=shutil.ignore_patterns("mul", "mul.py")
-    )
-    box.put("tools/b2m", f'#!/bin/sh\nexec "{REPOSITORY}/tools/b2m" "$@"\n').chmod(0o755)
-    box.commit()
-    follow(box, steps(REPOSITORY / "README.md"))
+def test_the_readme_and_the_help_open_with_the_five_steps(box, monkeypatch):
+    monkeypatch.chdir(box.put("BACKLOG.md").parent)
+    opening, _ = next(steps(REPOSITORY / "README.md", "sh"))
+    lines = [shlex.split(line, comments=True)[1:] for line in re.split(r"&&|\n", opening.strip())]
+    for name, *arguments in lines:
+        cli.get_command(None, name).make_context(name, arguments).close()
+    listed = re.findall(r"^  (\S+)  ", box.says("--help"), re.MULTILINE)
+    assert [name for name in listed if name[0] != "-"][:5] == list(dict.fromkeys(name for name, *_ in lines))
 
 
 def test_the_readmes_commands_for_your_own_repository(box):
-    [block] = [block for block, _ in steps(REPOSITORY / "README.md", "sh") if block.startswith("b2m init")]
+    [block] = [block for block, _ in steps(REPOSITORY / "README.md", "sh") if block.startswith("b2m init --root")]
     init, publish, submit, run = re.split(r"(?<!\\)\n", block.strip())
     shop = box.elsewhere(box.home / "shop")
     shop.git("init", "-qb", "main")

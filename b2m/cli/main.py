@@ -14,15 +14,13 @@ from b2m.version import VERSION
 
 # Each heading of the help, with its commands and the module that holds each.
 _SECTIONS = {
+    "Start here": {"init": "changing", "add": "changing", "run": "agents", "review": "review", "status": "runs"},
+    "Talk with agents": dict.fromkeys(["ask", "tell"], "questions"),
     "Check the map": dict.fromkeys(["verify", "frontier", "check-immutability", "audit"], "checking")
     | {"cache": "cache"},
-    "Change it": dict.fromkeys(["init", "add", "publish", "submit", "abandon", "revise", "deprecate"], "changing")
-    | dict.fromkeys(["ask", "tell"], "questions")
-    | {"law": "laws"},
-    "Put agents to work": dict.fromkeys(["frame", "land", "run"], "agents")
-    | {"review": "review"}
-    | dict.fromkeys(["status", "prune"], "runs")
-    | {"mcp": "mcp", "serve": "serve"},
+    "Change it": dict.fromkeys(["publish", "submit", "abandon", "revise", "deprecate"], "changing") | {"law": "laws"},
+    "Put agents to work": dict.fromkeys(["frame", "land"], "agents")
+    | {"prune": "runs", "mcp": "mcp", "serve": "serve"},
     "Ask a model": {"judge": "judge", "plan": "plan", "race": "race"},
     "Read it": dict.fromkeys(["show", "search", "graph", "schema"], "reading")
     | {"stats": "stats"}
@@ -66,7 +64,12 @@ class _Commands(click.Group):
 def b2m() -> None:
     """Many coding agents, one codebase, and nobody's word taken for done.
 
-    Start with `b2m init` and `b2m add`, and see what to work on with `b2m frontier`.
+    \b
+    b2m init && b2m add --from BACKLOG.md    # then commit
+    b2m run --with claude --draft            # agents state each ticket
+    b2m review                               # you read the statements
+    b2m run --with claude --max-cost 50      # agents build them
+    b2m status
     """
 
 

@@ -185,6 +185,7 @@ class Told(Struct, frozen=True):
     answers: str | None
     unblocked: bool
     rework: bool
+    placeholder: bool
 
 
 class Retired(Struct, frozen=True):

@@ -186,6 +186,7 @@ class _Files:
         self.updated: dict[str, bytes] = {}
         self.kept: list[str] = []
         self.advice: list[str] = []
+        self.root_steps: list[str] = []
 
     def create(self, path: str, content: bytes) -> bool:
         """Plan a new file, unless something is at its path. Returns whether it was planned."""
@@ -223,7 +224,9 @@ def _choose_files(folder: Path, root: str | None, stated: dict[str, str], suite:
     """All that `init` would write and advise. Nothing is written yet."""
     files = _Files(folder)
     if not files.repository:
-        files.advice.append("This folder is outside git. Run `git init -b main` in it: b2m guards the map by history.")
+        trouble = Repository.trouble(_nearest(folder))
+        outside = "This folder is outside git. Run `git init -b main` in it: b2m guards the map by history."
+        files.advice.append(f"Git cannot work in this folder. Mend that first.\n{trouble}" if trouble else outside)
     _add_root(files, root, stated)
     files.create(LOG, _template("deprecations.txt"))
     files.append(".gitattributes", f"{UNION}\n".encode(), unless=UNION)
@@ -234,15 +237,23 @@ def _choose_files(folder: Path, root: str | None, stated: dict[str, str], suite:
         _add_suite(files, suite)
     _add_workflow(files, branch)
     _warn_of_clashes(files)
-    where = [] if folder == Path.cwd() else ["--dir", os.path.relpath(folder)]
+    _advise_next_steps(files)
+    return files
+
+
+def _advise_next_steps(files: _Files) -> None:
+    """Tickets need nothing more, so all that concerns the root is set apart as the other way."""
+    where = [] if files.folder == Path.cwd() else ["--dir", os.path.relpath(files.folder)]
+    add, one = command("add", "--from", "BACKLOG.md", *where), command("add", "TITLE", *where)
+    files.advice.append(f"Next: {add} or {one} writes tickets, which agents can state and build.")
     if files.root:
         publish = command("publish", "NAME", "--serves", files.root, *where, "...")
-        files.advice.append(f"To add work, write a test that fails today, then {publish}.")
-    add, draft = command("add", "--from", "BACKLOG.md", *where), command("run", "--draft", *where)
-    instead = " They take the place of an untouched root." if files.root else ""
-    files.advice.append(f"To start from tickets, {add} writes them, and {draft} has agents state them.{instead}")
-    files.advice.append(f"Next, {command('frontier', *where)} lists what to work on.")
-    return files
+        steps = [
+            *files.root_steps,
+            f"To add work, write a test that fails today, then {publish}.",
+            f"{command('frontier', *where)} lists what to work on.",
+        ]
+        files.advice.append("\n".join(["Or state the contracts yourself:", *steps]))
 
 
 def _add_root(files: _Files, name: str | None, stated: dict[str, str]) -> None:
@@ -261,13 +272,17 @@ def _add_root(files: _Files, name: str | None, stated: dict[str, str]) -> None:
     runner = runner_in(files.folder)
     starter = STARTERS[files.tools.language if not runner else "python" if runner.name == "pytest" else runner.name]
     if "interface" not in stated:
-        files.advice.append(f"Say what must be true in the interface of {record}. It is not frozen while it says TODO.")
+        files.root_steps.append(
+            f"Say what must be true in the interface of {record}. While it says TODO, it may change."
+        )
     if "acceptance" not in stated:
         blanks = {"name": name, "module": re.sub(r"\W", "_", name), **_beside_a_test(runner)}
         gate = os.path.normpath(starter.path.format(**blanks))
         fields |= {"acceptance": starter.command.format(path=shlex.quote(gate), **blanks), "env": starter.env}
         if files.create(gate, _template(starter.template, name=name)):
-            files.advice.append(f"Write the root's gate in {gate} before you merge its interface: that freezes both.")
+            files.root_steps.append(
+                f"Write the root's gate in {gate} before you merge its interface: that freezes both."
+            )
     files.create(record, codec.encode(codec.build(Contract, fields, record)))
     files.advice.append(f"Open contracts have red gates. To keep them out of your own test run, {starter.keep_apart}.")
 

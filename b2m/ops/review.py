@@ -34,6 +34,8 @@ from b2m.ops.merge_queue.line import Candidate
 from b2m.ops.shared.drafting import require_reason
 from b2m.ops.tell import word_files
 
+_MOST_QUOTED_BYTES = 2000
+
 
 def review(
     dir: Where = None,
@@ -119,7 +121,10 @@ def _acceptance(repository: Repository, hold: Hold) -> Candidate:
 
 def _rejection(tip: Project, held: Held, objection: str) -> Candidate:
     name = tip.map.live_version(held.contract) or held.contract
-    files = word_files(tip, name, f"An earlier {held.kind} was turned down: {objection}")
+    text = f"An earlier {held.kind} was turned down: {objection}"
+    if interface := held.statement.get("interface"):  # Its branch goes, and the objection may make no sense without it.
+        text += f"\n\nThat draft, which binds nobody, said: {clipped(str(interface), _MOST_QUOTED_BYTES)}"
+    files = word_files(tip, name, text)
     return Candidate(f"Turn down the {held.kind} of {held.contract}", records=files)
 
 

@@ -18,7 +18,8 @@ def tell(dir: Where = None, *, name: str, text: str) -> Told:
         project.write(files)
     [path], question = files, open_question(map_, name)
     is_built = name in structural(map_, map_.with_imports([name])).done()
-    return Told(name, path, question.text if question else None, map_.says_blocked(name), is_built)
+    is_ticket = map_.contracts[name].is_placeholder
+    return Told(name, path, question.text if question else None, map_.says_blocked(name), is_built, is_ticket)
 
 
 def word_files(project: Project, name: str, text: str) -> dict[str, bytes]:

@@ -16,11 +16,13 @@ class Line(Struct, frozen=True):
     """A line of a report. If the text has several lines, the rest are shown as a quotation under the first.
 
     Agents do whatever they are told. Where that would be wrong for one in a run, `in_attempt` is what it reads instead.
+    `in_draft` comes before that for one that states a ticket.
     """
 
     text: str
     tone: Tone = "plain"
     in_attempt: str | None = None
+    in_draft: str | None = None
 
 
 class Table(Struct, frozen=True):
@@ -34,10 +36,12 @@ Block: TypeAlias = Line | Table
 Blocks: TypeAlias = Iterator[Block]
 
 
-def for_an_attempt(blocks: Iterable[Block]) -> Blocks:
+def for_an_attempt(blocks: Iterable[Block], drafting: bool) -> Blocks:
     """A report as an agent of a run gets it."""
     for block in blocks:
-        if isinstance(block, Table) or block.in_attempt is None:
+        if isinstance(block, Line) and drafting and block.in_draft:
+            yield Line(block.in_draft, block.tone)
+        elif isinstance(block, Table) or block.in_attempt is None:
             yield block
         elif block.in_attempt:
             yield Line(block.in_attempt, block.tone)

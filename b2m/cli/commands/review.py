@@ -19,9 +19,9 @@ from b2m.views.terminal import review as views
 @click.option("--remote", metavar="NAME", help="First fetch the work that runners have pushed to that remote.")
 @options.sandbox
 def review(json: bool, names: tuple[str, ...], accept: bool, reject: str | None, **arguments: Any) -> None:
-    """Read the drafts, revisions and amendments that runs have held, and accept or reject them.
+    """Read the work that runs have held, and accept or reject it.
 
-    On a terminal it steps through them.
+    That is drafts, revisions and amendments. On a terminal it steps through them.
     """
     from b2m.ops.review import review
 
@@ -33,7 +33,7 @@ def review(json: bool, names: tuple[str, ...], accept: bool, reject: str | None,
     with output.spinner():
         report = answer(names=names, accept=accept, reject=reject)
     if accept or reject is not None:
-        output.report(report, views.answered, json, not report.errors)
+        output.report(report, views.settled, json, not report.errors)
     elif report.held and not json and sys.stdin.isatty() and sys.stdout.isatty():
         _step_through(report, answer)
     else:
@@ -41,7 +41,7 @@ def review(json: bool, names: tuple[str, ...], accept: bool, reject: str | None,
 
 
 def _step_through(report: Review, answer: Callable[..., Review]) -> None:
-    failed = False
+    answers = []
     for number, work in enumerate(report.held, 1):
         output.say(views.held(work))
         question = f"({number} of {len(report.held)}) [a]ccept, [r]eject, [s]kip or [q]uit"
@@ -53,5 +53,6 @@ def _step_through(report: Review, answer: Callable[..., Review]) -> None:
             with output.spinner():
                 outcome = answer(names=[work.contract], accept=choice == "a", reject=why)
             output.say(views.answered(outcome))
-            failed |= bool(outcome.errors)
-    raise click.exceptions.Exit(int(failed))
+            answers.append(outcome)
+    output.say(views.next_run(answers))
+    raise click.exceptions.Exit(int(any(each.errors for each in answers)))

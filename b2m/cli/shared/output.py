@@ -10,7 +10,7 @@ import click
 
 from b2m.host.system import progress
 from b2m.kernel.messages.errors import Refusal, listed
-from b2m.kernel.records.types import AGENT
+from b2m.kernel.records.types import AGENT, TURN
 from b2m.views import blocks
 from b2m.views.blocks import Block, Table
 from b2m.views.json import as_json
@@ -53,7 +53,7 @@ def fail(errors: list[str], json: bool, code: int = 1) -> int:
 
 def say(report: Iterable[Block], err: bool = False) -> None:
     if AGENT in os.environ:
-        report = blocks.for_an_attempt(report)
+        report = blocks.for_an_attempt(report, drafting=os.environ.get(TURN) == "draft")
     stream = sys.stderr if err else sys.stdout
     if stream is None or not stream.isatty():
         click.echo(blocks.plain(report).encode(), nl=False, err=err)

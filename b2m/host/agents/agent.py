@@ -23,7 +23,7 @@ from b2m.host.sandbox.sandbox import Reach
 from b2m.host.system import interrupts, processes, usage_file
 from b2m.host.system.deleting import delete
 from b2m.kernel.programs.presets import Profile
-from b2m.kernel.records.types import AGENT, HOLDOUT
+from b2m.kernel.records.types import AGENT, HOLDOUT, TURN
 from b2m.kernel.runs import events
 from b2m.kernel.runs.jobs import Conversation, Exit, Job
 
@@ -95,7 +95,7 @@ class Agent:
         command = processes.Command(
             self._profile.script(sandbox is not None, conversation.id if conversation else None),
             self._project.root,
-            self._env | {_FRAME: str(file), "B2M_TURN": kind, usage_file.USAGE: str(usage)},
+            self._env | {_FRAME: str(file), TURN: kind, usage_file.USAGE: str(usage)},
             self._timeout,
             stdin=stdin,
             split=kind == "read" or preset is not None,

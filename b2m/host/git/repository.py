@@ -73,6 +73,15 @@ class Repository:
         top, prefix, own, common = os.fsdecode(found).split("\n")[:4]
         return cls(Path(top), prefix, (folder / own).resolve(), (folder / common).resolve())
 
+    @staticmethod
+    def trouble(folder: Path) -> str | None:
+        """Why `find` found none, if that is not simply for want of one. Another user may own it, for example."""
+        try:
+            Call(folder, ["rev-parse", "--show-toplevel"]).output()
+        except GitFailed as failure:
+            return None if "not a git repository (or any" in failure.message else failure.message
+        return None
+
     @property
     def memos(self) -> Path:
         """Where b2m keeps what it has read from this working tree."""

@@ -103,6 +103,8 @@ class Project:
     def require_repository(self) -> Repository:
         """The repository, for a command that cannot do without."""
         if self.repository is None:
+            if trouble := Repository.trouble(self.root):
+                raise Refusal(f"Git cannot work in {self.root}.", "Mend that, then try again.", details=[trouble])
             raise Refusal(f"{self.root} is not in a git repository.", "Run `git init` and commit, then try again.")
         return self.repository
 

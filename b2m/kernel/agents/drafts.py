@@ -16,7 +16,7 @@ from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.messages.quoting import clipped, fenced, inline, quoted
 from b2m.kernel.records.codec import Fields
 from b2m.kernel.records.paths import contract_path
-from b2m.kernel.records.types import FROZEN_FIELDS, HOLDOUT, Contract
+from b2m.kernel.records.types import FROZEN_FIELDS, HOLDOUT, UNSTATED, Contract
 
 # The fields that a draft gives. The rest are the ticket's, and stay as they are.
 STATED = (*(name for name in FROZEN_FIELDS if name != "name"), "timeout", "exclusive")
@@ -39,8 +39,10 @@ will then build it from your statement alone.
 
 1. Read the code that it concerns, and the tests near that.
 2. Write a gate in a new file, in the style of those tests. It must fail today for want of the work, and pass once the
-   work is right, however that is done. Test all that the ticket asks, at its edges too, and nothing more.
-3. In {path}, set `interface` to what must be true, with the name of each function or flag that the gate uses. Set
+   work is right, however that is done. Test all that the ticket asks, at its edges too, and nothing more. It stays red
+   until then, so put it in acceptance/, apart from the project's own tests, if the runner can run it there.
+3. In {path}, set `interface` to what must be true, with the name of each function or flag that the gate uses. If a
+   test of the project demands the old behaviour, name it there as one that the builder must change. Set
    `acceptance` to the command that runs just your gate, and writes a JUnit report to "$B2M_REPORT" if the runner can.
    Set `criteria` to a list of sentences about what no test can show, such as docs. If the gate needs further new
    files, list all its files under `gate`.
@@ -88,7 +90,7 @@ def _brief(map_: Map, ticket: Contract, skills: Mapping[str, str | None], holds_
 
 def ticket_text(ticket: Contract) -> str:
     """All that a person wrote. A placeholder that was written by hand may have some of it after its TODO."""
-    after_todo = ticket.interface.removeprefix("TODO").lstrip(": ")
+    after_todo = ticket.interface.removeprefix(UNSTATED).removeprefix("TODO").lstrip(": ")
     parts = (ticket.title, ticket.nl_description, after_todo, *ticket.criteria)
     return "\n\n".join(dict.fromkeys(part.strip() for part in parts if part.strip()))
 

@@ -139,7 +139,8 @@ def _constraints(
         rules.append(
             f"The project's own tests run before your work is merged: `{inline(suite.command)}`. Each that passes today"
             " must still pass as it is written today, and so must any that you add. Try that with"
-            ' `b2m verify --base "${B2M_BASE:-HEAD}"`.'
+            ' `b2m verify --base "${B2M_BASE:-HEAD}"`. Only where a test demands what the contract rules out, change'
+            " that test and say so in your notes: the work then waits for a person's consent."
         )
     if protected := map_.settings.protected:
         rules.append(f"Do not add, change or delete these protected paths: {', '.join(protected)}.")

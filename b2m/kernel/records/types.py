@@ -15,7 +15,11 @@ Priority = Annotated[int, Meta(ge=0, le=4)]
 PRIORITIES = range(5)
 DEFAULT_PRIORITY = 2
 
+# The interface of a ticket.
+UNSTATED = "TODO: state what this ticket's title and description ask for."
+
 AGENT = "B2M_CONTRACT"
+TURN = "B2M_TURN"
 REPORT = "B2M_REPORT"
 HOLDOUT = "B2M_HOLDOUT"
 

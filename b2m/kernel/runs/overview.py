@@ -72,6 +72,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     skipped: dict[str, str] = {}
     landed: list[Arrived] = []
     closed: list[str] = []
+    open: list[str] = []
     attempts: int = 0
     dead_ends: int = 0
     usage: Usage = Usage()
@@ -122,6 +123,7 @@ def overview(ledger: Ledger, since: Since, *, is_live: bool, now: float, logs: s
             if end.commit and end.trial.outcome == "landed"
         ],
         closed=_closed(ledger),
+        open=ledger.end.open if ledger.end else [],
         attempts=ledger.attempts,
         dead_ends=ledger.tip.dead_ends if ledger.tip else 0,
         usage=ledger.usage,

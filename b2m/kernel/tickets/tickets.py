@@ -10,12 +10,15 @@ from b2m.kernel.map import graphs
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.records.codec import Fields
+from b2m.kernel.records.types import UNSTATED
 from b2m.kernel.results import Skipped
 from b2m.kernel.tickets.items import Item, folded
 from b2m.kernel.tickets.matching import match
 
 MAX_TICKETS = 2_000
 _NAME_LENGTH = 40
+# Small words that are left hanging where a title is cut.
+_HANGING = re.compile(r"(?:-(?:an?|and|as|at|by|for|from|if|in|is|of|on|or|such|that|the|to|when|with))+$")
 
 
 class Intake(NamedTuple):
@@ -28,8 +31,7 @@ class Intake(NamedTuple):
 
 def ticket(name: str, title: str, text: str) -> Fields:
     """A ticket's fields. Its words go only where nothing runs them."""
-    interface = "TODO: state what this ticket's title and description ask for."
-    return {"name": name, "title": title, "interface": interface, "acceptance": "false", "nl_description": text}
+    return {"name": name, "title": title, "interface": UNSTATED, "acceptance": "false", "nl_description": text}
 
 
 def free_name(title: str, taken: set[str]) -> str:
@@ -37,7 +39,7 @@ def free_name(title: str, taken: set[str]) -> str:
     plain = "".join(each for each in unicodedata.normalize("NFKD", title.casefold()) if not unicodedata.combining(each))
     stem = "-".join(re.findall(r"[a-z0-9]+", re.sub(r"['\u2019]", "", plain))) or "ticket"
     if len(stem) > _NAME_LENGTH:
-        stem = stem[: _NAME_LENGTH + 1].rsplit("-", 1)[0][:_NAME_LENGTH]
+        stem = _HANGING.sub("", stem[: _NAME_LENGTH + 1].rsplit("-", 1)[0][:_NAME_LENGTH])
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     return next(name for name in names if name not in taken)
 

@@ -24,6 +24,8 @@ from b2m.kernel.records.types import HOLDOUT, Contract
 from b2m.kernel.runs.jobs import Job, NeedsPerson, Ready, Result, rejection
 from b2m.ops.check_immutability import compare
 
+_UNLOADED = "Its gate fails before any test runs, which is fine if it only imports what is yet to be built."
+
 
 def private_folder(source: Project, job: Job) -> Path | None:
     """Where a draft's held-out tests go. It is an attempt's own, so its agent can neither read nor replace others."""
@@ -71,7 +73,7 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
     space.publish(commit)
     if trusted and not read.miss:
         return Ready(commit=commit, detail="it is stated", states=True)
-    doubts = [read.miss, "Its gate fails before any test runs." if could_not_load(result) else None]
+    doubts = [read.miss, _UNLOADED if could_not_load(result) else None]
     return NeedsPerson(commit=commit, detail=" ".join(["Its draft is ready to read.", *filter(None, doubts)]))
 
 

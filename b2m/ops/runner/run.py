@@ -15,6 +15,7 @@ from b2m.host.checkouts.detour import DetouringBranch
 from b2m.host.checkouts.scratch import scratch_checkout
 from b2m.host.clones.commits import set_branch
 from b2m.host.clones.keeping import rescue
+from b2m.host.git.repository import Repository
 from b2m.host.models import meter
 from b2m.host.project.confinement import sandboxing, sandboxing_if_able
 from b2m.host.project.environment import refuse_reentry
@@ -26,6 +27,7 @@ from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.messages.failures import failure_of
 from b2m.kernel.programs.presets import PRESETS, UNNAMED, Profile
 from b2m.kernel.programs.usage import Spent
+from b2m.kernel.records.paths import SETTINGS, kind_at
 from b2m.kernel.records.types import AGENT
 from b2m.kernel.runs import budgets, events
 from b2m.kernel.runs.events import Event
@@ -84,7 +86,7 @@ def run(
     start = events.RunStarted(
         id, branch.name, repository.prefix, not branch.is_main, limits, names, remote, time=time.time()
     )
-    warnings += [*beyond_the_sandbox(project, cluster), *rescue(repository)]
+    warnings += [*beyond_the_sandbox(project, cluster), *_uncommitted(repository), *rescue(repository)]
     courier = None if remote is None else Courier(repository, remote, branch.name)
     watch = Watch(project, Branch(project, onto))
     with (
@@ -121,6 +123,15 @@ def _doubts(profiles: Iterable[Profile], limits: Limits) -> Iterator[str]:
             yield f"{bare} `--with {each.command}` starts it for unattended work."
         if each.preset and not (each.preset.tells_cost or each.prices):
             yield from budgets.unmeasured(limits, each.name, Spent(input_tokens=0, output_tokens=0))
+
+
+def _uncommitted(repository: Repository) -> Iterator[str]:
+    """A person who has forgotten to commit a ticket, an answer or a setting would otherwise lose the night."""
+    places = (f":(literal){repository.prefix}{place}" for place in ("contracts", "impl", "laws", SETTINGS))
+    rows = repository.fields("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--", *places)
+    paths = (row[3:].removeprefix(repository.prefix) for row in rows)
+    if records := [path for path in paths if kind_at(path)]:
+        yield f"A run reads only what is committed, so it does not see the changes to {listed(records)}."
 
 
 class _Driver:

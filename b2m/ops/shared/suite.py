@@ -287,4 +287,4 @@ def _shown(runs: Runs, blamed: set[str]) -> str:
 
 def _with_remedy(amendment: str) -> str:
     first, _, output = amendment.partition("\n")
-    return f"{first} Undo it, or ask a person.\n{output}".rstrip()
+    return f"{first} Undo it, unless the contract calls for it: then it is for a person to allow.\n{output}".rstrip()

@@ -88,7 +88,8 @@ def told(report: Told) -> Blocks:
     if report.unblocked:
         yield Line("The contract is no longer blocked.")
     effect = "reworks" if report.rework else "has new attempts for"
-    yield Line(f'Next: commit it. Then `b2m run` {effect} "{report.name}".', "hint")
+    run = "`b2m run --draft`" if report.placeholder else "`b2m run`"
+    yield Line(f'Next: commit it. Then {run} {effect} "{report.name}".', "hint")
 
 
 def abandoned(report: Abandoned) -> Blocks:

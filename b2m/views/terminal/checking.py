@@ -49,9 +49,11 @@ def verification(report: Verification) -> Blocks:
     )
     unsubmitted = [name for name, gate in report.gates.items() if gate.ok and report.status[name] == "open"]
     if broken := [name for name in report.failed if not report.awaits.get(name)]:
-        yield Line(f"Next: mend the work, not the gate, then run {command('verify', broken[0])}.", "hint")
+        red = "A draft's gate should be red. If it fails for want of the work, you are done: do not build it."
+        yield Line(f"Next: mend the work, not the gate, then run {command('verify', broken[0])}.", "hint", in_draft=red)
     elif report.ok and unsubmitted and not report.awaits.get(unsubmitted[0]):
-        yield Line(f"Next: {command('submit', unsubmitted[0])} records the work.", "hint")
+        green = "A draft's gate must be red. Make it test what is missing, and leave that unbuilt."
+        yield Line(f"Next: {command('submit', unsubmitted[0])} records the work.", "hint", in_draft=green)
     elif (report.ok or report.failed) and "open" in report.status.values():
         yield Line("Next: `b2m frontier` says what to work on.", "hint", in_attempt="")
 

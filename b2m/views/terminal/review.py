@@ -39,3 +39,16 @@ def answered(report: Review) -> Blocks:
     yield from problems(report.warnings, report.errors)
     if not (report.accepted or report.rejected or report.errors):
         yield Line("Nothing is held for review.", "good")
+
+
+def settled(report: Review) -> Blocks:
+    """The answers, and what to do after the last of them."""
+    yield from answered(report)
+    yield from next_run([report])
+
+
+def next_run(answers: list[Review]) -> Blocks:
+    if any(each.rejected for each in answers):
+        yield Line("Next: run again. A ticket whose draft you rejected is drafted anew only with --draft.", "hint")
+    elif any(name not in each.closed for each in answers for name in each.accepted):
+        yield Line("Next: run again, and agents build what you accepted.", "hint")

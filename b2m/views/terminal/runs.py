@@ -45,9 +45,11 @@ def summary(report: Run, under: str | None = None) -> Blocks:
     if report.logs:
         yield Line(f"Each attempt's prompt, output and outcome: {report.logs}")
     if report.open:
-        yield Line(f"Still Open: {listed(report.open, 20)}. `b2m show NAME` gives the dead ends of one.", "bad")
+        yield Line(f"Still Open: {listed(report.open, 20)}. `b2m show NAME` tells of one.", "bad")
     else:
         yield Line(f'Nothing under "{under}" is left Open.' if under else "Nothing is left Open.", "good")
+    if any(need.command.startswith("b2m review") for need in report.needs_you):
+        yield Line("Next: `b2m review` takes you through all that is held.", "hint")
 
 
 def status(report: Overview) -> Blocks:
@@ -79,6 +81,8 @@ def status(report: Overview) -> Blocks:
     yield from dearest(report.usage_by_contract)
     yield _cost(report)
     yield from spending(report.usage)
+    if report.open:
+        yield Line(f"It left Open: {listed(report.open, 20)}. `b2m frontier` says where each stands now.", "warning")
     yield Line(f"Logs: {report.logs}")
 
 
@@ -168,14 +172,13 @@ def _kept(report: Run) -> list[str]:
             }
         elif trial.branch:
             kept[trial.branch] = trial
-    return list(kept)
+    named = {need.branch for need in report.needs_you}
+    return [branch for branch in kept if branch not in named]
 
 
 def _cost(report: Run | Overview) -> Line:
-    spent = f"{counted(report.usage.calls, 'call')}, {counted(report.dead_ends, 'dead end')}"
-    return Line(
-        f"Closed: {listed(report.closed, 20) or 'nothing'}, in {counted(report.attempts, 'paid attempt')} ({spent})."
-    )
+    spent = f"{counted(report.usage.calls, 'call')}, and left {counted(report.dead_ends, 'dead end')}"
+    return Line(f"Closed: {listed(report.closed, 20) or 'nothing'}. The run made {spent}.")
 
 
 def _more(rows: Sequence[object], shown: int = _MOST_LINES) -> Blocks:
