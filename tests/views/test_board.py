@@ -26,7 +26,7 @@ def test_a_terminal_shows_each_stage_with_its_time_and_the_tally(sketch):
 
 
 def test_a_landed_split_names_its_parts(box):
-    box.contract("top", "test -f part", serves=None)
+    box.contract("top", "test -f part -a -f glue", serves=None)
     box.commit()
     agent = "b2m publish part --serves top --title Part --interface Part --acceptance 'test -f part'"
     assert "top: landed: it now waits for part" in box.says("run", "--agent", agent, "--max-calls", 1, exits=1)

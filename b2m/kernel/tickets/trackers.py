@@ -14,7 +14,6 @@ from b2m.kernel.records.types import Priority, Text
 from b2m.kernel.tickets.items import LEVEL, Item, priority_of
 
 _GH = "gh issue list --json number,title,body,labels,state,url"
-_NO_WORK = {"closed", "tombstone", "pinned", "done", "completed", "cancelled", "deferred"}
 _PRIORITY_LABEL = re.compile(rf"(?i)\W*(?:prio(?:rity)?\W*({LEVEL})|({LEVEL})\W*prio|(p[0-4]\b|critical$|urgent$))")
 _NEEDS_ISSUES = re.compile(r"(?i)\b(?:depends on|blocked by)\b[:* ]*((?:#\d+(?:[, ]|and\b)*)+)")
 
@@ -209,7 +208,8 @@ def _without_nulls(value: Any, depth: int = 6) -> Any:
 
 
 def _left_out(status: str) -> str | None:
-    return f"its status is {status.lower()}" if status.lower() in _NO_WORK else None
+    is_no_work = status.lower() in ("closed", "tombstone", "pinned", "done", "completed", "cancelled", "deferred")
+    return f"its status is {status.lower()}" if is_no_work else None
 
 
 def _headed(parts: dict[str, str]) -> list[str]:

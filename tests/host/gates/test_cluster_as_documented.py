@@ -78,7 +78,7 @@ def test_a_killed_caller_leaves_no_gate_and_no_tree(box, address):
 
 def test_held_out_tests_stay_here_and_find_what_their_gate_builds(box, address):
     (private := box.home / "private").mkdir()
-    holdout = f'test -e built && test "$PWD" = {box.root} && test "$B2M_HOLDOUT" = {private}'
+    holdout = f'test -e built && test "$PWD" = "{box.root}" && test "$B2M_HOLDOUT" = "{private}"'
     box.solved("a", 'touch built && test -z "$B2M_HOLDOUT"', serves=None, holdout=holdout)
     box.solved("b", serves=None, holdout="false")
     report = box.data("verify", "--cluster", address, env={"B2M_HOLDOUT": str(private)}, exits=1)
