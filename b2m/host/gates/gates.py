@@ -12,7 +12,7 @@ from msgspec import structs
 
 from b2m.host.cache.cache import Cache, Passes, name_of
 from b2m.host.cache.store import Store
-from b2m.host.gates.turns import Turns, hold_checkout
+from b2m.host.gates.turns import CheckoutTurn, Turns
 from b2m.host.git.repository import GATE_LOCK
 from b2m.host.project import holdout
 from b2m.host.project.environment import gate_environment, is_inside_gate, refuse_reentry
@@ -74,11 +74,13 @@ class Gates:
         self._failed: list[str] = []
         self._cleanup = ExitStack()
         self._turns: Turns | None = None
+        self._checkout: CheckoutTurn | None = None
         # A b2m that a gate has started runs in that gate's turn.
         repository = project.repository
-        self._has_checkout = is_inside_gate(repository.top if repository else project.root)
-        if cluster is None and repository and not self._has_checkout:
-            self._turns = self._cleanup.enter_context(closing(Turns(repository.common_folder / GATE_LOCK)))
+        if not is_inside_gate(repository.top if repository else project.root):
+            self._checkout = self._cleanup.enter_context(closing(CheckoutTurn(project.root)))
+            if cluster is None and repository:
+                self._turns = self._cleanup.enter_context(closing(Turns(repository.common_folder / GATE_LOCK)))
 
     def __enter__(self) -> Self:
         self._remote: Executor | None = None
@@ -144,16 +146,17 @@ class Gates:
         """The cache's result for a check. If it has none, the check may now be run."""
         if self.cache and (result := self.cache.lookup(map_, record, check)):
             return result
-        # No other pass knows of a gate that is yet to be published.
-        is_new = isinstance(record, Contract) and record.name not in self._project.map.contracts
-        if is_new or not self._wait_for_checkout():
+        name, recorded = record.name if isinstance(record, Contract) else None, self._project.map
+        # No other pass knows of a gate that is yet to be published, and no cascade comes to one with no submission.
+        if name and name not in recorded.contracts:
+            return None
+        if not self._wait_for_checkout(only=None if name in recorded.in_play else name):
             return None
         return self.cache.lookup(map_, record, check) if self.cache else None
 
-    def _wait_for_checkout(self) -> bool:
+    def _wait_for_checkout(self, only: str | None = None) -> bool:
         """Returns whether another pass came first. The cache and the files are then read anew."""
-        waited = not self._has_checkout and hold_checkout(self._project.root, self._cleanup)
-        self._has_checkout = True
+        waited = self._checkout is not None and self._checkout.take(only)
         if waited:
             self._open_cache()
         return waited

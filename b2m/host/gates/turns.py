@@ -1,12 +1,14 @@
-"""The locks by which gates take turns. Each is on a folder, so none leaves a file behind."""
+"""The locks by which gates take turns. Each is on a folder or a record, so none leaves a file behind."""
 
 import fcntl
 import os
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Literal
 
 from b2m.host.system import interrupts, progress
+from b2m.kernel.records.paths import contract_path
 
 _POLL_SECONDS = 0.02
 
@@ -34,19 +36,39 @@ class Turns:
         self._held.close()
 
 
-def hold_checkout(root: Path, stack: ExitStack) -> bool:
-    """Keep other passes out of the project in `root` until `stack` closes. Returns whether one had to be waited for.
+class CheckoutTurn:
+    """One pass's hold on the project in `root`. It locks `contracts/`: writers lock `root`, and wait for no gate."""
 
-    Writers lock `root` itself, and need not wait for a gate.
-    """
-    return _lock(root / "contracts", fcntl.LOCK_EX, stack, "another b2m in this checkout")
+    def __init__(self, root: Path) -> None:
+        self._root, self._held = root, ExitStack()
+        self._holding: Literal["nothing", "one gate", "all"] = "nothing"
+
+    def take(self, only: str | None = None) -> bool:
+        """Keep other passes out, and return whether one had to be waited for.
+
+        Passes that each need `only` one contract's gate go side by side, if the contracts differ. One that comes to
+        need more lets go before it waits, so that no two wait for each other.
+        """
+        if self._holding == "all":
+            return False
+        folder, holder = self._root / "contracts", "another b2m in this checkout"
+        if only and self._holding == "nothing":
+            self._holding = "one gate"
+            waited = _lock(self._root / contract_path(only), fcntl.LOCK_EX, self._held, holder)
+            return _lock(folder, fcntl.LOCK_SH, self._held, holder) or waited
+        self.close()
+        self._holding = "all"
+        return _lock(folder, fcntl.LOCK_EX, self._held, holder)
+
+    def close(self) -> None:
+        self._held.close()
 
 
-def _lock(folder: Path, kind: int, stack: ExitStack, holder: str = "another checkout") -> bool:
+def _lock(path: Path, kind: int, stack: ExitStack, holder: str = "another checkout") -> bool:
     """Returns whether it waited. It polls, as a thread that blocks on a lock cannot be interrupted."""
-    if not folder.is_dir():
+    if not path.exists():
         return False
-    descriptor = os.open(folder, os.O_RDONLY)
+    descriptor = os.open(path, os.O_RDONLY)
     stack.callback(os.close, descriptor)
     if _try(descriptor, kind):
         return False
