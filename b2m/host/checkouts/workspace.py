@@ -27,8 +27,8 @@ class Workspace:
         """Undo all changes to tracked files."""
         self.scratch.clone.git().reset("--quiet", "--hard")
 
-    def resume(self, commit: str) -> str:
-        """Bring in an earlier attempt's work, uncommitted. Returns the diff of what clashed and is left out."""
+    def resume(self, commit: str) -> commits.LeftOut | None:
+        """Bring in an earlier attempt's work, uncommitted. Returns what clashed, if anything did."""
         return commits.lay_over(self.scratch.clone, commit)
 
     def tree(self) -> str:

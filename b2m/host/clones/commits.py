@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
+from msgspec import Struct
+
 from b2m.host.clones.clone import Clone
 from b2m.host.git.porcelain import Porcelain
 from b2m.host.git.repository import GitFailed, Repository
@@ -67,15 +69,32 @@ def amend_line(clone: Clone, base: str, additions: Mapping[str, Iterable[str]]) 
     return line[1:]
 
 
-def lay_over(clone: Clone, commit: str) -> str:
-    """Merge a commit into the files, uncommitted. Those in conflict stay as they are, and their diff is returned."""
-    git, head = clone.git(), head_of(clone)
-    if conflicts := _literal(_merge_files(clone, commit)):
-        git.add("--", *conflicts)
-        git.restore("--staged", "--worktree", f"--source={head}", "--", *conflicts)
+class LeftOut(Struct, frozen=True):
+    """The part of some work that clashed, in `files` by their paths from the top.
+
+    `diff` would add each clash to the files, between conflict markers. `whole` names all of the work for `git diff`.
+    """
+
+    files: list[str]
+    diff: str
+    whole: str
+
+
+def lay_over(clone: Clone, commit: str) -> LeftOut | None:
+    """Merge a commit into the files, uncommitted. Only the lines that clash stay as they are, or a file with none."""
+    git, head, left_out = clone.git(), head_of(clone), None
+    if files := _merge_files(clone, commit):
+        git.add("--", *_literal(files))
+        marked = git.write_tree()
+        git.reset("--quiet", "--hard")
+        if whole_files := _literal(_merge_files(clone, commit, "--strategy-option=ours")):
+            git.add("--", *whole_files)
+            git.restore("--staged", "--worktree", f"--source={head}", "--", *whole_files)
+        plain = ("--no-ext-diff", "--no-color", "--unified=3", "--submodule=short")
+        diff = clone.repository.run("diff", *plain, git.write_tree(), marked).decode(errors="replace")
+        left_out = LeftOut(files, diff, f"{head[:12]}...{commit[:12]}")
     git.reset("--quiet")
-    plain = ("--no-ext-diff", "--no-color", "--unified=3", "--submodule=short", f"{head}...{commit}")
-    return clone.repository.run("diff", *plain, "--", *conflicts).decode(errors="replace") if conflicts else ""
+    return left_out
 
 
 def replay(clone: Clone, commit: str, base: str, message: str) -> str:

@@ -21,7 +21,8 @@ from b2m.ops.frame import frame, skills
 from b2m.ops.runner import prompts
 from b2m.ops.runner.appraisal import appraise, bare_submit, is_stray
 from b2m.ops.runner.drafts import appraise_draft, private_folder
-from b2m.ops.runner.questions import drop_question, question_in
+from b2m.ops.runner.questions import question_in
+from b2m.ops.runner.resuming import refresh_records
 
 
 class Crew(Struct, frozen=True):
@@ -61,7 +62,7 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
     logs.mkdir(parents=True, exist_ok=True)
     notes = list(prompts.earlier_work(space.resume(job.resume), job.note)) if job.resume else []
     if job.resume and not job.exit:
-        drop_question(space, job)
+        refresh_records(space, job)
     before = space.tree() if job.resume and not job.exit else None
     preset = None if job.exit else crew.agents[job.agent].preset
     with space.keeping(f"Work on {job.contract}", but=preset.leaves if preset else ()):

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from b2m.host.clones.commits import LeftOut
 from b2m.host.project.project import Project
 from b2m.kernel.agents.frame import BUDGET
 from b2m.kernel.map.map import Map
+from b2m.kernel.messages.errors import listed
 from b2m.kernel.messages.quoting import clipped, fenced, inline, quoted
 
 _MOST_READINGS = 20
 _MOST_OTHERS = 30
+_MOST_CLASHES = 100
 
 
 def for_reading(frame: str) -> str:
@@ -27,8 +30,8 @@ def for_work(frame: str, notes: Sequence[str]) -> str:
     return "\n\n".join([frame.rstrip(), *notes, closing]) + "\n"
 
 
-def earlier_work(left_out: str, note: str) -> Iterator[str]:
-    """For an attempt that goes on from another. `left_out` is the diff of what clashed with newer work."""
+def earlier_work(left_out: LeftOut | None, note: str) -> Iterator[str]:
+    """For an attempt that goes on from another."""
     yield (
         "An earlier attempt was cut short. Its work is in this checkout, uncommitted, and `git status` lists it. Go on"
         " from there."
@@ -37,8 +40,14 @@ def earlier_work(left_out: str, note: str) -> Iterator[str]:
         yield f"As it stood, it did not pass:\n\n{quoted(note)}"
     if left_out:
         yield (
-            "This part of it clashed with newer work, and is left out. Carry it over, and keep the newer work:"
-            f"\n\n{fenced(clipped(left_out, BUDGET), 'diff')}"
+            f"It clashed with newer work in {inline(listed(left_out.files, _MOST_CLASHES))}. Only what clashed is left"
+            f" out. Carry that over, and keep the newer work. `git diff {left_out.whole} -- :/FILE` shows all that the"
+            " attempt did to a file."
+        )
+    if left_out and left_out.diff:
+        yield (
+            "Here are the clashes, each with the attempt's lines after `=======`. The markers are not in the files, and"
+            f" must not get there:\n\n{fenced(clipped(left_out.diff, BUDGET), 'diff')}"
         )
 
 

@@ -4,11 +4,12 @@ from b2m.host.checkouts.workspace import Workspace
 from b2m.kernel.records.paths import kind_at
 from b2m.kernel.records.types import moment
 from b2m.kernel.runs.jobs import Asks, Job
+from b2m.ops.runner.resuming import new_records
 
 
 def question_in(space: Workspace, job: Job, commit: str) -> Asks | None:
     """What the agent asked about its contract, unless it went on to submit. `commit` holds the workspace's files."""
-    own = _new_records(space, job, commit)
+    own = new_records(space, job, commit)
     if not any(kind_at(path) == "question" for path in own):
         return None
     project = space.project()
@@ -18,19 +19,3 @@ def question_in(space: Workspace, job: Job, commit: str) -> Asks | None:
     asked = (records.questions[path] for path in own if path in records.questions)
     texts = [each.text for each in asked if all(time <= moment(each.created) for time in submitted)]
     return Asks(detail="\n\n".join(texts), commit=commit, has_work=len(changed) > len(own)) if texts else None
-
-
-def drop_question(space: Workspace, job: Job) -> None:
-    """Take a question out of resumed work, with the records that it overruled, so that it is not asked again."""
-    own = _new_records(space, job, space.tree())
-    if any(kind_at(path) == "question" for path in own):
-        for path in own:
-            (space.project().root / path).unlink()
-
-
-def _new_records(space: Workspace, job: Job, tree: str) -> list[str]:
-    """The paths of the records that a tree adds to the contract's folder."""
-    repository = space.project().require_repository()
-    folder = f":(literal){repository.prefix}impl/{job.contract}"
-    added = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", job.base, tree, "--", folder)
-    return list(filter(kind_at, (path.removeprefix(repository.prefix) for path in added)))
