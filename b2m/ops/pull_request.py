@@ -2,8 +2,10 @@
 
 import posixpath
 from collections.abc import Iterator
+from itertools import chain
+from operator import attrgetter
 
-from b2m.host.agents import journal
+from b2m.host.agents import journal, recovery
 from b2m.host.checkouts.branch import Branch
 from b2m.host.checkouts.scratch import scratch_checkout
 from b2m.host.git import landed
@@ -13,7 +15,7 @@ from b2m.kernel.history import message
 from b2m.kernel.history.pull_request import Account, Commit, Ticket, tickets
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.records.paths import kind_at
-from b2m.kernel.runs.events import Verified
+from b2m.kernel.runs.events import Landed, Verified
 from b2m.kernel.runs.ledger import Ledger
 from b2m.ops.status import status
 
@@ -28,18 +30,23 @@ def pull_request(dir: Where = None, *, run: str | None = None) -> list[Ticket]:
     start = next(each for each in starts.values() if each.run == id)
     if not (tip := repository.commit(f"refs/heads/{start.branch}")):
         raise Refusal(f'There is no branch "{start.branch}", so there is nothing to tell of.')
-    news = {each.run: journal.read(folder)[0] for folder, each in starts.items() if each.branch == start.branch}
+    folders = {each.run: folder for folder, each in starts.items() if each.branch == start.branch}
+    news = {key: journal.read(folder)[0] for key, folder in folders.items()}
     runs = {key: Ledger(events) for key, events in news.items()}
+    accepted = {key: list(recovery.acceptances(folder)) for key, folder in folders.items()}
     if start.onto:
-        since, until = Branch(project).tip(), tip
+        spans = [(Branch(project).tip(), tip)]
     else:
         tips = [event.commit for event in news[id] if isinstance(event, Verified)] or [tip]
-        since, until = tips[0], tips[-1]
+        later = sorted(accepted[id], key=attrgetter("time"))
+        spans = [(tips[0], tips[-1]), *((f"{each.commit}^", each.commit) for each in later)]
+    commits = {commit.id: commit for since, until in spans for commit in _commits(repository, since, until, tip)}
     with scratch_checkout(project) as scratch:
         map_ = scratch.at(tip).map
-    return tickets(
-        map_, list(_commits(repository, since, until, tip)), _account(list(runs.values()), runs[id], start.onto)
-    )
+    newest = list(runs.values())[-1]
+    touched = {each.contract for each in _commits(repository, newest.tip.commit, tip, tip)} if newest.tip else set()
+    account = _account(list(runs.values()), runs[id], list(chain(*accepted.values())), touched, start.onto)
+    return tickets(map_, list(commits.values()), account)
 
 
 def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterator[Commit]:
@@ -56,14 +63,18 @@ def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterat
             yield Commit(id, name, text.partition("\n")[0].strip(), message.body(text), files)
 
 
-def _account(runs: list[Ledger], chosen: Ledger, onto: bool) -> Account:
-    """A landing counts once it has reached the branch, which one on a detour has not."""
+def _account(runs: list[Ledger], chosen: Ledger, accepted: list[Landed], touched: set[str], onto: bool) -> Account:
+    """A landing counts once it has reached the branch, which one on a detour has not.
+
+    `touched` are the contracts whose work has landed since the newest run, so that its word on them is out of date.
+    """
     arrived = (run.entries.get(end.attempt) for run in runs for end in run.ended if end.commit)
-    landings = (entry.landed for entry in arrived if entry and entry.landed)
-    still_open = set(runs[-1].end.open) if runs[-1].end else set()
+    landings = [*(entry.landed for entry in arrived if entry and entry.landed), *accepted]
+    closed_since = {name for landing in accepted if landing.time > runs[-1].time for name in landing.closed}
+    still_open = set(runs[-1].end.open) - closed_since - touched if runs[-1].end else set()
     in_vain = still_open & {name for run in runs for name in run.usage_by_contract} if onto else set()
     return Account(
-        proofs=[(landing.commit, landing.proof) for landing in landings if landing.proof],
+        proofs=[(each.commit, each.proof) for each in sorted(landings, key=attrgetter("time")) if each.proof],
         usage=[row for run in runs for row in run.usage_by_contract.items()],
         tried=chosen.usage_by_contract.keys() | in_vain,
         open=still_open,

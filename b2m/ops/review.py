@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
@@ -23,11 +24,13 @@ from b2m.kernel.agents import drafts
 from b2m.kernel.agents.outcomes import Landing
 from b2m.kernel.agents.review import MAX_SHOWN_BYTES, Held, Review
 from b2m.kernel.gates.holdout import named_paths
+from b2m.kernel.history.proof import Proof
 from b2m.kernel.messages.errors import NotFound, Refusal, listed
 from b2m.kernel.messages.quoting import clipped, inline
 from b2m.kernel.records import codec
 from b2m.kernel.records.paths import LOG, contract_path
 from b2m.kernel.records.types import AGENT, Contract
+from b2m.kernel.runs.events import Landed
 from b2m.ops.merge_queue.gatekeeper import Policy
 from b2m.ops.merge_queue.land import Queue
 from b2m.ops.merge_queue.line import Candidate
@@ -96,13 +99,21 @@ def _answer(project: Project, held: list[tuple[Held, Hold]], objection: str | No
                 tip = scratch.at(branch.tip())
                 candidates = [_rejection(tip, each, objection) for each, _ in batch]
             queue = Queue(scratch, branch, Policy(allow_amendments=True))
-            landings = queue.land(candidates)
-            if len(batch) > 1 and not any(landing.landed for landing in landings):
-                landings = [queue.land([candidate])[0] for candidate in candidates]
-            for (each, _), landing in zip(batch, landings, strict=True):
+            for (each, hold), (landing, proof) in zip(batch, _land(queue, candidates), strict=True):
                 if landing.landed:
+                    if objection is None and hold.folder:
+                        landed = Landed(hold.folder.name, str(landing.commit), landing.closed, proof, time=time.time())
+                        recovery.note_acceptance(hold.folder, landed)
                     landing.warnings.extend(_delete(repository, each.branch, remote))
                 yield each, landing
+
+
+def _land(queue: Queue, candidates: list[Candidate]) -> list[tuple[Landing, Proof]]:
+    """All as one batch or, if that is red, each by itself."""
+    landings = queue.land(candidates)
+    if len(candidates) > 1 and not any(landing.landed for landing in landings):
+        return [pair for candidate in candidates for pair in _land(queue, [candidate])]
+    return [(landing, queue.proof) for landing in landings]
 
 
 def _delete(repository: Repository, branch: str, remote: str | None) -> Iterator[str]:

@@ -12,17 +12,28 @@ from b2m.kernel.tickets.items import Item
 MAX_BYTES = 50_000_000
 
 _SPACE = re.compile(r"\s*")
+_JSON_START = re.compile(r'^[^\S\n]*(\{\s*["}]|\[\s*[{\]])', re.MULTILINE)
 
 
 def read_backlog(data: bytes, file: str) -> list[Item]:
     """The items of a backlog, finished ones too. One that has none is refused, with the cause."""
     try:
         text = _text(data)
-        if file.lower().endswith((".json", ".jsonl")) or re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text):
+        if file.lower().endswith((".json", ".jsonl")) or _JSON_START.match(text.lstrip()):
             return trackers.items(list(_json_values(text)))
-        return markdown.items(text, file)
+        return _markdown_items(text, file)
     except Malformed as error:
         raise Malformed(*error.faults, source="The input" if file == "-" else file) from None
+
+
+def _markdown_items(text: str, file: str) -> list[Item]:
+    try:
+        return markdown.items(text, file)
+    except Malformed:
+        if not (found := _JSON_START.search(text)):
+            raise
+        line = text.count("\n", 0, found.start()) + 1
+        raise Malformed(f"has other text before its JSON, which starts at line {line}. Keep only the JSON.") from None
 
 
 def _text(data: bytes) -> str:

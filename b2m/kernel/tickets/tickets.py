@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -86,6 +86,10 @@ def from_backlog(map_: Map, items: Sequence[Item], taken: Iterable[str]) -> Inta
             new[name] = item
         names[folded(item.address())] = name
 
+    if dropped := list(_dangling(new.values(), {*names, *(folded(item.address()) for item in items)})):
+        intake.warnings.append(
+            f"These dependencies name nothing in the backlog or on the map, so they are dropped: {listed(dropped)}."
+        )
     waits = {}
     for name, item in new.items():
         needed = (map_.live_version(names.get(folded(item.address(key)), name)) for key in item.needs)
@@ -97,6 +101,15 @@ def from_backlog(map_: Map, items: Sequence[Item], taken: Iterable[str]) -> Inta
         remedy = "Remove one of those dependencies from the backlog. Nothing was added."
         raise Refusal(f"These items wait for each other in a cycle, so none could start: {chain}.", remedy)
     return intake
+
+
+def _dangling(items: Iterable[Item], addresses: set[str]) -> Iterator[str]:
+    """Text with commas is among an item's `needs` both whole and in parts, and either reading will do."""
+    for item in items:
+        found = [key for key in item.needs if folded(item.address(key)) in addresses]
+        explained = {folded(part.strip(' .*`"')) for key in found for part in key.split(",")}
+        missing = (key for key in item.needs if key and key not in found and "," not in key)
+        yield from (f'"{item.title}" on "{key}"' for key in dict.fromkeys(missing) if folded(key) not in explained)
 
 
 def _known(title: str, name: str) -> Skipped:

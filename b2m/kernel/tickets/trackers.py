@@ -196,7 +196,8 @@ def _rows(rows: list[Any], kind: type[T], remedy: str) -> list[T]:
         try:
             found.append(msgspec.convert(_without_nulls(row), kind, strict=False))
         except msgspec.ValidationError as error:
-            raise Malformed(f"entry {number} is wrong: {error}. {remedy}") from None
+            fault = str(error).replace(r"`str` matching regex '\\S'", "text that is not blank")
+            raise Malformed(f"entry {number} is wrong: {fault}. {remedy}") from None
     return found
 
 

@@ -1,6 +1,7 @@
 """What each kind of backlog is read as, and which of its items are known again."""
 
 import json
+import re
 
 import pytest
 
@@ -107,6 +108,9 @@ def test_task_master_gives_one_tag_with_subtasks_as_text():
         (b"12\tOPEN\tA title\n", "no checklist"),
         (b'{"tasks": [{"id": 1, "title": "A", "priority": "soon"}]}', 'task 1 has the priority "soon"'),
         (b"[]", "empty list"),
+        (b'[{"number": 1, "title": " "}]', "not blank.*title"),
+        (b'```json\n[{"number": 1, "title": "A"}]\n```\n', "before its JSON, which starts at line 2"),
+        (b'// exported\n\n{"id": "a", "title": "A"}', "before its JSON, which starts at line 3"),
         (b'[{"title": "A"}]', "number"),
         (b'{"a": {"tasks": [1]}, "b": {"tasks": [1]}}', "several tags: a, b"),
         (b'{"id": "a", "title": "A", "priority": 9}', "entry 1 .*priority"),
@@ -134,6 +138,15 @@ def test_what_is_new_the_second_time(before, after, new, warnings):
     intake = added_in_turn(before, after)
     assert ([each["name"] for each in intake.tickets], len(intake.warnings)) == (new, warnings)
     assert added_in_turn(before, after, after).tickets == []
+
+
+@pytest.mark.parametrize(
+    ("needs", "dropped"),
+    [("Read, then write", []), ("Old, Sort", []), ("Srot", ["Srot"]), ("Sort, Shuffle", ["Shuffle"])],
+)
+def test_a_dependency_that_names_nothing_is_dropped_aloud(needs, dropped):
+    intake = added_in_turn(f"- [ ] Read, then write\n- [x] Old\n- [ ] Sort\n- [ ] Mail\n  Depends on: {needs}")
+    assert re.findall(r'"Mail" on "(.*?)"', "".join(intake.warnings)) == dropped
 
 
 def test_a_backlog_that_moved_adds_nothing():

@@ -4,6 +4,8 @@ import json
 import shlex
 from pathlib import Path
 
+import pytest
+
 SOLVE = "mkdir -p src; echo good > src/$B2M_CONTRACT"
 SPLIT = (
     "echo split >> log.txt; echo 'grep -qx good src/part' > acceptance/part.sh; "
@@ -99,3 +101,26 @@ def test_the_pull_request_tells_that_held_out_tests_passed_and_nothing_of_them(s
     assert "held-out tests passed" in text
     assert "hush" not in text + sketch.git("log")
     assert sketch.git("log", "-2", "--format=%s").splitlines() == ["The right", "Dead end: The right"]
+
+
+def hold_an_amendment(box, *options):
+    box.contract("greet", "grep -qx good src/greet", serves=None)
+    box.put("tests/old.sh", "test ! -e src/greet\n")
+    box.put("b2m.toml", '[suite]\ncommand = "sh tests/old.sh"\nfiles = ["tests/"]\n')
+    box.commit()
+    [need] = box.data("run", *options, "--agent", f"{SOLVE}; echo true > tests/old.sh", exits=1)["needs_you"]
+    return need["branch"]
+
+
+@pytest.mark.parametrize("onto", [(), ("--onto", "night")], ids=["main", "another branch"])
+def test_the_pull_request_has_the_proof_of_work_that_a_person_accepted(box, onto):
+    hold_an_amendment(box, *onto)
+    box.run("review", "--accept")
+    text = box.says("status", "--markdown")
+    assert text.startswith("1 commit for 1 ticket, with 1 Done.")
+    assert "the gate `grep -qx good src/greet` passed" in text
+
+
+def test_held_work_that_was_landed_by_hand_is_not_called_open(box):
+    box.run("land", hold_an_amendment(box, "--onto", "night"), "--onto", "night", "--allow-amendments")
+    assert "**Submitted:** `greet`" in box.says("status", "--markdown")
