@@ -305,3 +305,14 @@ def map_page(bench: Bench) -> Iterator[Row]:
     yield Row(
         "Its page: open, search, and show the deepest contract", pages.opening(file, deepest, bench.rounds), bar=3
     )
+
+
+@case()
+def watch_page(bench: Bench) -> Iterator[Row]:
+    """How soon the served page shows what a run does."""
+    from benchmarks import pages
+
+    size = bench.scaled(3000)
+    starts, landings = pages.watching(bench.store / "watched", size, bench.rounds)
+    for event, delays in (("An attempt's start", starts), ("A landing", landings)):
+        yield Row(f"{event} reaches the page, {size:,} contracts: slowest of {len(delays)}", max(delays), bar=2)

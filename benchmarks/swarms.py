@@ -6,7 +6,7 @@ import os
 import shlex
 import shutil
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +57,16 @@ class Repository:
         self._put(f"impl/{name}/first/meta.json", json.dumps(submission, indent=2))
         self._put(f"src/{name}.py", f"{_ANSWER}\n")
 
+    def lay_out(self, graph: graphs.Graph, unstarted: Collection[str] = ()) -> None:
+        """Start anew with a whole map, committed."""
+        parents = {child: name for name, imports in graph.items() for child in imports}
+        self.start()
+        for name, imports in graph.items():
+            self.publish(name, parents.get(name))
+            if name not in unstarted:
+                self.submit(name, imports)
+        self.commit()
+
     def commit(self) -> None:
         self.git("add", "--all")
         self.git("commit", "--quiet", "--message", "Generate")
@@ -69,10 +79,15 @@ class Repository:
         (self.root / path).write_text(text)
 
 
+def sleeper(seconds: float) -> str:
+    """A scripted agent that sleeps and then writes the answer."""
+    return f"sleep {seconds}; {_SOLVE}" if seconds else _SOLVE
+
+
 def run(repository: Repository, size: int, jobs: int, sleep: float) -> Command:
-    """`b2m run` on independent Open contracts, with a scripted agent that sleeps and then writes the answer."""
+    """`b2m run` on independent Open contracts, whose agent is a `sleeper`."""
     names = {f"part-{number}" for number in range(size)}
-    agent = f"sleep {sleep}; {_SOLVE}" if sleep else _SOLVE
+    agent = sleeper(sleep)
 
     def prepare() -> None:
         forget_slots()
@@ -156,13 +171,7 @@ def _queue_held(root: Path, until_results: int) -> Iterator[None]:
 
 def land(repository: Repository, size: int) -> Command:
     """`b2m land` of one more solved contract each time, on a map that is all Done."""
-    graph = graphs.layered(size)
-    parents = {child: name for name, imports in graph.items() for child in imports}
-    repository.start()
-    for name, imports in graph.items():
-        repository.publish(name, parents.get(name))
-        repository.submit(name, imports)
-    repository.commit()
+    repository.lay_out(graphs.layered(size))
     added: list[str] = []
 
     def prepare() -> None:

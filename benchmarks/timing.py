@@ -9,9 +9,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO
 
 # b2m reads a file anew on every run until it is two seconds old.
 _SETTLE_SECONDS = 2.2
@@ -107,6 +109,21 @@ def execute(argv: Sequence[str], folder: Path) -> tuple[str, float]:
     if code:
         raise Failure(f"`{shlex.join(argv)}` exited {code} in {folder}:\n{output[-1000:]}\n{complaints[-1000:]}")
     return output, seconds
+
+
+@contextmanager
+def started(argv: Sequence[str], folder: Path) -> Iterator[IO[str]]:
+    """The stdout of a process that goes on in the background, until the block ends."""
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        argv, cwd=folder, env=_ENV, stdin=quiet, stdout=subprocess.PIPE, stderr=quiet, text=True
+    ) as process:
+        assert process.stdout
+        try:
+            yield process.stdout
+        finally:
+            process.terminate()
+            process.communicate()
 
 
 def settle() -> None:

@@ -2,64 +2,17 @@
 
 import re
 import signal
-from contextlib import contextmanager
 
 import pytest
+from browser.driving import cards, click, serving
 from playwright.sync_api import expect
 
-from benchmarks import browser
-
-CHROMIUM = browser.chromium()
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason=f"the browser tests were skipped: {browser.MISSING}")
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with browser.launched(CHROMIUM) as launched:
-        yield launched
-
-
-@pytest.fixture
-def visit(chromium):
-    """Open an address. The page must log no error beyond the `expected`, and ask for nothing outside `home`."""
-
-    @contextmanager
-    def visit(url, home=None, expected="^$", **options):
-        errors, requests = [], []
-        with chromium.new_page(**options) as page:
-            page.on("console", lambda message: message.type in ("error", "warning") and errors.append(message.text))
-            page.on("pageerror", lambda error: errors.append(error.stack))
-            page.on("request", lambda request: requests.append(request.url))
-            page.goto(url)
-            yield page
-        assert [error for error in errors if not re.search(expected, error)] == []
-        assert [other for other in requests if not other.startswith((home or url.partition("#")[0], "data:"))] == []
-
-    return visit
+pytest_plugins = ["browser.chromium"]
 
 
 def drawn(box, *flags):
     box.run("graph", "--format", "html", "--out", box.home / "map.html", *flags)
     return (box.home / "map.html").as_uri()
-
-
-@contextmanager
-def serving(box, *flags):
-    with box.spawn("serve", "--port", "0", *flags, env={"B2M_TOKEN": "sesame"}) as server:
-        try:
-            yield re.search(r"http://[\d.:]+", server.stderr.readline().decode())[0], server
-        finally:
-            server.terminate()
-
-
-def cards(page):
-    """The state of each contract on the canvas."""
-    return page.evaluate("Object.fromEntries(drawing.cy.nodes('.card').map((card) => [card.id(), card.classes()[1]]))")
-
-
-def click(page, id):
-    page.locator("#map").click(position=page.evaluate("(id) => drawing.card(id).renderedPosition()", id))
 
 
 def listed(page):

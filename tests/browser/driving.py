@@ -1,0 +1,22 @@
+"""Serving the page, and reading and clicking its canvas."""
+
+import re
+from contextlib import contextmanager
+
+
+@contextmanager
+def serving(box, *flags):
+    with box.spawn("serve", "--port", "0", *flags, env={"B2M_TOKEN": "sesame"}) as server:
+        try:
+            yield re.search(r"http://[\d.:]+", server.stderr.readline().decode())[0], server
+        finally:
+            server.terminate()
+
+
+def cards(page):
+    """The state of each contract on the canvas."""
+    return page.evaluate("Object.fromEntries(drawing.cy.nodes('.card').map((card) => [card.id(), card.classes()[1]]))")
+
+
+def click(page, id):
+    page.locator("#map").click(position=page.evaluate("(id) => drawing.card(id).renderedPosition()", id))
