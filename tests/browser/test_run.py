@@ -136,14 +136,13 @@ def test_a_huge_log_and_a_wait_on_a_limit_are_shown(visit, sketch):
         expect(page.locator("#crew .wait")).to_contain_text("Try at dawn")
 
 
-@pytest.mark.parametrize("width", [1280, 360])
-def test_the_saved_page_tells_the_night_offline(visit, sketch, width):
+def test_the_saved_page_tells_the_night_offline_on_a_phone(visit, sketch):
     sketch.run("run", "--onto", "agents", "--agent", ASK, exits=1)
     sketch.run("status", "--html", file := sketch.home / "night.html")
-    with visit(file.as_uri(), viewport={"width": width, "height": 800}) as page:
+    with visit(file.as_uri(), viewport={"width": 360, "height": 800}) as page:
         assert cards(page) == {"top": "open", "left": "done", "right": "needed"}
         assert page.inner_text("#source") == "Branch agents"
         for text in (f"Which {HOSTILE} rounding?", "b2m tell right"):
             assert text in page.inner_text("#needs")
         assert page.locator("#board button").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -33,7 +33,8 @@ class Drawing {
     const places = new Map(cy.nodes(".card").map((card) => [card.id(), { ...card.position() }]));
     const cards = this.#cards(folds.model, shown, places);
     const edges = edgesAmong(folds.model, shown);
-    const shape = JSON.stringify([cards.map(({ data }) => data.id).sort(), edges.map(({ data }) => data.id).sort()]);
+    const ids = (elements) => elements.map(({ data }) => data.id).sort();
+    const shape = JSON.stringify([ids(cards), ids(edges), cards[0]?.data.width]);
     cy.elements().remove();
     cy.add([...cards, ...edges.toReversed()]); // dagre puts the last edge on top.
     if (shape !== this.#shape) this.#arrange(places, [anchor, selected, ...shown.keys()]);
@@ -48,10 +49,12 @@ class Drawing {
 
   /** Call `redraw`, and make room for what it adds, unless the reader is looking at a part of the map. */
   keepInView(redraw) {
-    const [shape, wasEmpty] = [this.#shape, this.cy.nodes().empty()];
+    const [shape, height, wasEmpty] = [this.#shape, this.cy.height(), this.cy.nodes().empty()];
     const showsAll = !this.#isMoved || this.#isInView(this.cy.nodes());
     redraw();
-    if (wasEmpty || (showsAll && shape !== this.#shape && !this.#isInView(this.cy.nodes()))) this.fit();
+    if (this.cy.container().clientHeight !== height) this.cy.resize();
+    const hasChanged = shape !== this.#shape || height !== this.cy.height();
+    if (wasEmpty || (showsAll && hasChanged && !this.#isInView(this.cy.nodes()))) this.fit();
   }
 
   fit() {
@@ -91,7 +94,7 @@ class Drawing {
   /** Bring the time on each card that is at work up to date. */
   tick(words) {
     for (const node of this.cy.nodes(".clock")) {
-      const label = words(node.data("since"));
+      const label = words(node.data());
       if (label !== node.data("label")) node.data({ label });
     }
   }
@@ -106,17 +109,21 @@ class Drawing {
   }
 
   #cards(model, shown, places) {
-    const measure = (text) => this.#ruler.measureText(text).width + CARD.padding + (run.run ? CARD.clock - 10 : 0);
-    const width = Math.min(CARD.widest, Math.max(CARD.narrowest, ...[...shown.keys()].map(measure)));
+    // Every card has room for any agent of the run, so that the map stays still as work starts and ends.
+    const agents = new Set(run.attempts.map(({ agent = "" }) => agent));
+    const room = run.run ? CARD.clock + Math.max(0, ...[...agents].map((agent) => 6 * agent.length)) : 0;
+    const measure = (text) => this.#ruler.measureText(text).width + CARD.padding + Math.max(0, room - 10);
+    const width = Math.min(CARD.widest + room, Math.max(CARD.narrowest, ...[...shown.keys()].map(measure)));
     return [...shown.keys()].map((id) => {
-      const { state, since, title = "" } = model.contracts.get(id);
+      const { state, since, agent, title = "" } = model.contracts.get(id);
       // Long names tend to share a start, so it is the middle that goes.
       let label = id;
       for (let tail = id.length - 9; measure(label) > width; tail -= 1) {
         label = `${id.slice(0, 8)}…${id.slice(-tail)}`;
       }
       const hint = `${id}: ${STATES[state].label}\n${title}`;
-      return { data: { id, label, width, hint, since }, classes: ["card", state], position: { x: 0, y: 0, ...places.get(id) } };
+      const position = { x: 0, y: 0, ...places.get(id) };
+      return { data: { id, label, width, hint, since, agent, room }, classes: ["card", state], position };
     });
   }
 
@@ -155,9 +162,9 @@ function knob(card, folds, shown, isSelected) {
   return { data: { id: `${owner} knob`, owner, label, width, hint }, classes: ["knob"], position };
 }
 
-/** The place on a card for how long its attempt has taken. */
+/** The place on a card for who is at work on it, and for how long. */
 function clock(card) {
-  const [owner, since, width] = [card.id(), card.data("since"), CARD.clock];
+  const { id: owner, since, agent, room: width } = card.data();
   const position = { x: card.position("x") + (card.data("width") - width) / 2 - 4, y: card.position("y") };
-  return { data: { id: `${owner} clock`, owner, since, width, label: "" }, classes: ["clock"], position };
+  return { data: { id: `${owner} clock`, owner, since, agent, width, label: "" }, classes: ["clock"], position };
 }

@@ -2,6 +2,7 @@
 "use strict";
 
 const SMALL_MAP = 48; // Up to this many contracts, all are shown.
+const SMALL_UNDER_BOARD = 22; // The same where a run's board has taken a part of the height.
 const OPENING = { rows: 19, widths: [4, 5, 3, 2], tasks: 4, depth: 6 };
 const NEIGHBOURS = 6;
 const STEP = 20; // How many more children one unfolding shows.
@@ -11,7 +12,7 @@ class Folds {
 
   constructor(model) {
     this.model = model;
-    if (model.contracts.size > SMALL_MAP) this.#openTopLevels();
+    if (model.contracts.size > (run.run ? SMALL_UNDER_BOARD : SMALL_MAP)) this.#openTopLevels();
     else for (const name of [TOP, ...model.contracts.keys()]) this.unfold(name, Infinity);
   }
 

@@ -141,7 +141,11 @@ function onKey(event) {
 const darkness = matchMedia("(prefers-color-scheme: dark)");
 darkness.onchange = () => setTheme(darkness.matches);
 document.onkeydown = onKey;
-window.onhashchange = () => select(named());
+window.onhashchange = () => {
+  select(named());
+  // On a narrow screen, what a link leads to is far from the link.
+  byId(byId("output").hidden ? "detail" : "output").scrollIntoView({ block: "nearest" });
+};
 byId("search").oninput = refilter;
 byId("map").onpointerdown = () => byId("map").focus({ focusVisible: false });
 byId("theme").onclick = switchTheme;

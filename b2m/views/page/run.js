@@ -54,7 +54,7 @@ function marks(pageData) {
   for (const attempt of [...landing, ...underWay()]) {
     const state = stageState(attempt);
     const why = `${state === "working" ? (attempt.agent ?? "An agent") : "Its work"} is ${stageWords(attempt)}.`;
-    found.set(attempt.contract, { state, why, since: attempt.started });
+    found.set(attempt.contract, { state, why, since: attempt.started, agent: attempt.agent });
   }
   return found;
 }
@@ -65,8 +65,8 @@ function marked(pageData) {
   const found = marks(pageData);
   const mark = (contract) => {
     const isSettled = contract.state === "done" || contract.state === "deprecated";
-    const { since, ...rest } = found.get(contract.name);
-    return { ...contract, since, ...(!isSettled && rest) };
+    const { since, agent, ...rest } = found.get(contract.name);
+    return { ...contract, since, agent, ...(!isSettled && rest) };
   };
   return { ...pageData, contracts: pageData.contracts.map((each) => (found.has(each.name) ? mark(each) : each)) };
 }
@@ -85,7 +85,7 @@ function summary() {
   const needed = run.needs_you.length;
   return [
     h("b", {}, RUN_STATES[run.state], " ", stopwatch(run.started)),
-    h("span.soft", {}, `on ${run.branch} · ${figure(run.closed)} closed · ${counted(run.dead_ends, "dead end")}`),
+    h("span.soft", {}, `branch ${run.branch} · ${figure(run.closed)} closed · ${counted(run.dead_ends, "dead end")}`),
     needed && h("b.needed", {}, `${figure(needed)} for you`),
     isRunning && !run.commit && h("span.soft", {}, "Verifying the branch…"),
   ];
@@ -116,11 +116,12 @@ function needsList() {
 function crew() {
   const busy = underWay();
   const isCrowd = busy.length > 8;
+  const doing = (attempt) => [attempt.agent, stageWords(attempt)].filter(Boolean).join(", ");
   const tile = (attempt) =>
     h(`a.row.${stageState(attempt)}`,
-      { href: address(attempt.contract), title: `${attempt.contract}: ${stageWords(attempt)}` },
+      { href: address(attempt.contract), title: `${attempt.contract}: ${doing(attempt)}` },
       icon(stageState(attempt)), h("b", {}, attempt.contract),
-      !isCrowd && h("span.figure", {}, [attempt.agent, stageWords(attempt)].filter(Boolean).join(", ")),
+      !isCrowd && h("span.figure", {}, doing(attempt)),
       stopwatch(attempt.started));
   const over = run.attempts.filter(({ ended }) => ended).sort((a, b) => b.ended - a.ended);
   const latest = over.slice(0, Math.max(0, 6 - busy.length));
@@ -131,7 +132,8 @@ function crew() {
   byId("board").classList.toggle("crowd", isCrowd);
   return [
     run.state === "running" && [h("h3", {}, `At work · ${figure(busy.length)}`), waits()],
-    h("div.tiles", {}, busy.map(tile)),
+    h("div.tiles", { style: `--letters: ${Math.max(0, ...busy.map(({ contract }) => contract.length))}` },
+      busy.map(tile)),
     latest.length && [h("h3", {}, "Latest"), h("div.latest", {}, latest.map(line))],
   ];
 }
@@ -186,7 +188,7 @@ function timeline() {
   const band = ({ time, until, words }) => h("i.pause", { style: placed(time, until), title: words });
   const key = (state, words) => h("span", {}, h("i", { style: `background: var(--${state})` }), words);
   return [
-    h(freeAt.length > 10 ? "div.lanes.thin" : "div.lanes", { id: "lanes", style: `--lanes: ${freeAt.length || 1}` },
+    h(freeAt.length > 13 ? "div.lanes.thin" : "div.lanes", { id: "lanes", style: `--lanes: ${freeAt.length || 1}` },
       run.pauses.map(band), bars, run.attempts.filter(({ outcome }) => outcome === "landed").map(landing)),
     h("div.axis", {}, h("span", {}, timeOfDay(run.started)),
       h("span.keys", {}, key("working", "at work"), key("checking", "in check"), key("done", "landed"),
@@ -202,7 +204,7 @@ function tick() {
   for (const watch of byId("board").querySelectorAll("time")) watch.textContent = duration(now - watch.since);
   for (const wait of byId("board").querySelectorAll(".wait")) wait.hidden = wait.until <= now;
   byId("lanes").style.setProperty("--now", Math.max(1, now - run.started));
-  drawing.tick((since) => duration(now - since));
+  drawing.tick(({ agent, since }) => [agent, duration(now - since)].filter(Boolean).join(" "));
 }
 
 /** The header's word on what the map is of, and a way to the other. */
@@ -227,7 +229,7 @@ async function followRun(onMarks) {
       const text = JSON.stringify(news);
       if (news.commit !== run.commit || news.state !== run.state) askForMapNow();
       run = news;
-      if (text !== told) showBoard();
+      if (text !== told) drawing.keepInView(showBoard);
       if (cards() !== drawn) onMarks();
       [told, drawn] = [text, cards()];
       tick();
