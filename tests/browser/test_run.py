@@ -4,7 +4,6 @@ import json
 import shlex
 from contextlib import contextmanager
 
-import pytest
 from browser.driving import cards, click, serving
 from playwright.sync_api import expect
 
