@@ -58,7 +58,7 @@ def test_a_foreign_page_or_a_bad_body_changes_nothing(unchanged):
         unchanged.post(path, body, 401, {})
         for foreign in ({"Origin": "http://elsewhere.example"}, {"Sec-Fetch-Site": "same-site"}):
             unchanged.post(path, body, 403, BEARER | foreign)
-        for bad in ({}, body | {"more": 1}, dict.fromkeys(body, [])):
+        for bad in ({}, body | {"more": 1}, dict.fromkeys(body, 0.5)):
             unchanged.post(path, bad, 400)
     unchanged.post("/api/words", {"contract": "right", "text": " "}, 400)
     unchanged.post("/api/words", {"contract": "wrong", "text": "Lean"}, 404)
