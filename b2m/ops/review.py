@@ -20,7 +20,7 @@ from b2m.host.project.base import main_branch
 from b2m.host.project.confinement import sandboxing
 from b2m.host.project.environment import refuse_reentry
 from b2m.host.project.project import Project, Where
-from b2m.kernel.agents import drafts
+from b2m.kernel.agents import drafts, words
 from b2m.kernel.agents.outcomes import Landing
 from b2m.kernel.agents.review import MAX_SHOWN_BYTES, Held, Review
 from b2m.kernel.gates.holdout import named_paths
@@ -36,8 +36,6 @@ from b2m.ops.merge_queue.land import Queue
 from b2m.ops.merge_queue.line import Candidate
 from b2m.ops.shared.drafting import require_reason
 from b2m.ops.tell import word_files
-
-_MOST_QUOTED_BYTES = 2000
 
 
 def review(
@@ -132,10 +130,7 @@ def _acceptance(repository: Repository, hold: Hold) -> Candidate:
 
 def _rejection(tip: Project, held: Held, objection: str) -> Candidate:
     name = tip.map.live_version(held.contract) or held.contract
-    text = f"An earlier {held.kind} was turned down: {objection}"
-    if interface := held.statement.get("interface"):  # Its branch goes, and the objection may make no sense without it.
-        text += f"\n\nThat draft, which binds nobody, said: {clipped(str(interface), _MOST_QUOTED_BYTES)}"
-    files = word_files(tip, name, text)
+    files = word_files(tip, name, words.rejection(held.kind, objection, str(held.statement.get("interface", ""))))
     return Candidate(f"Turn down the {held.kind} of {held.contract}", records=files)
 
 

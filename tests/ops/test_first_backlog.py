@@ -63,8 +63,11 @@ def test_each_step_of_a_rejected_draft_says_what_comes_next(ticket):
     assert "--draft" in ticket.says("review", "greet", "--reject", "Say bonjour instead")
     assert "It left Open: greet." in ticket.says("status")
     ticket.run("run", "--draft", "--agent", DRAFT, exits=1)
-    assert "It says hello" in (ticket.home / "prompt").read_text()
+    prompt = (ticket.home / "prompt").read_text()
+    assert "That draft said: It says hello" in prompt
+    assert "settled" not in prompt
     assert "agents build what you accepted" in ticket.says("review", "--accept")
+    assert "What was said of a draft is settled" in ticket.says("frame", "greet")
     assert "mend the work" in ticket.says("verify", "greet", exits=1)
 
 

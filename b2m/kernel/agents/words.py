@@ -10,6 +10,14 @@ from b2m.kernel.status import structural
 
 _MOST_EARLIER = 10
 _MOST_BYTES = 1000
+_MOST_INTERFACE_BYTES = 2000
+_TURNED_DOWN = "An earlier {kind} was turned down: "
+
+
+def rejection(kind: str, objection: str, interface: str) -> str:
+    """The word that turns held work down. A draft's branch goes, and the objection may make no sense without it."""
+    text = _TURNED_DOWN.format(kind=kind) + objection
+    return f"{text}\n\nThat draft said: {clipped(interface, _MOST_INTERFACE_BYTES)}" if interface else text
 
 
 def persons_words(map_: Map, name: str) -> Iterator[str]:
@@ -25,6 +33,9 @@ def persons_words(map_: Map, name: str) -> Iterator[str]:
         elif message in said[-_MOST_EARLIER:]:
             who = "An agent asked" if message.kind == "question" else "A person said earlier"
             yield f"{who}:\n\n{quoted(clipped(text, _MOST_BYTES))}"
+    is_stated = not map_.contracts[name].is_placeholder
+    if is_stated and any(message.record.text.startswith(_TURNED_DOWN.format(kind="draft")) for message in new):
+        yield "What was said of a draft is settled: the contract below took its place. Leave its gate as it is."
     if open_question(map_, name):
         yield "That question has no answer yet."
     elif new and name in structural(map_, map_.with_imports([name])).done():
