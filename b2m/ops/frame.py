@@ -26,15 +26,16 @@ def framed(project: Project, name: str, budget: int = BUDGET, only: str | None =
     map_ = project.followed_map
     contract = map_.live_contract(name)
     guidance = skills(project, contract)
+    paths = project.files if gate_files(contract).globs else []
     if only:
-        return framing.frame(map_, structs.replace(contract, criteria=(only,)), Files(project.files, guidance), None)
-    pinned = gate_files(contract).among(project.files)[:_MOST_GATE_FILES]
+        return framing.frame(map_, structs.replace(contract, criteria=(only,)), Files(paths, guidance), None)
+    pinned = gate_files(contract).among(paths)[:_MOST_GATE_FILES]
     gate = {path: text for path in pinned if (text := project.text(path, budget))}
     patches = () if name in map_.in_play else map(rough_path, reversed(map_.versions(name)))
     rough = next((path for path in patches if (project.root / path).is_file()), None)
     judged = judgements.current(project, name)
     return framing.frame(
-        map_, contract, Files(project.files, guidance, gate, rough), judged.objections() if judged else [], budget
+        map_, contract, Files(paths, guidance, gate, rough), judged.objections() if judged else [], budget
     )
 
 

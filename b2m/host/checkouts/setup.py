@@ -83,7 +83,9 @@ def set_up(clone: Clone, project: Project, carried: list[str]) -> list[str]:
             record.note_setup(clone.top, key, before)
             record.unignored = list(map(os.fsencode, made))
             clone.save()
-    _refuse_foreign_code(project)
+    # With no `setup`, an agent's clone has the Python of the one in which its run has verified the branch.
+    if settings.setup or not (project.isolation and project.isolation.role == "agent"):
+        _refuse_foreign_code(project)
     return list(map(os.fsdecode, record.unignored))
 
 

@@ -11,13 +11,18 @@ from b2m.host.project.project import Project
 
 
 class Workspace:
-    """A checkout of `base`, set up. What is done in it is kept on `branch`, or failing that in the folder `logs`."""
+    """A checkout of `base`, set up. What is done in it is kept on `branch`, or failing that in the folder `logs`.
+
+    `untouched` is the project as it was before any work.
+    """
 
     def __init__(self, scratch: Scratch, base: str, branch: str, logs: Path) -> None:
         self.scratch, self._base, self._branch, self._logs = scratch, base, branch, logs
         self.kept: str | None = None
-        if scratch.ready(base).records.settings.setup:
+        self.untouched = scratch.ready(base)
+        if self.untouched.records.settings.setup:
             self.reset()
+            self.untouched = self.project()
 
     def project(self) -> Project:
         """As its files are now."""

@@ -10,7 +10,7 @@ from b2m.host.clones import submodules
 from b2m.host.clones.git_folder import Lender
 from b2m.host.clones.manifest import Manifest
 from b2m.host.git.porcelain import Porcelain
-from b2m.host.git.repository import Repository
+from b2m.host.git.repository import GitFailed, Repository
 from b2m.host.system import stamps
 from b2m.host.system.deleting import delete
 from b2m.kernel.gates.inputs import digest_of
@@ -54,7 +54,7 @@ class Clone:
             folders = self.repository.run("ls-tree", "-r", "-d", "-z", "--name-only", commit).split(b"\0")
             if manifest.is_in_the_way(changed, folders):
                 manifest.forget_setup(top)
-        self.git().read_tree("--reset", "-u", commit)
+        self._write_files(commit, only_changed=set(changed).issuperset(missing))
         manifest.note_checkout(top, [*missing, *changed])
         shutil.copy2(top / ".git/index", index)
         if (top / ".gitmodules").is_file():
@@ -76,6 +76,14 @@ class Clone:
 
     def save(self) -> None:
         stamps.remember(self._home / "manifest", self.manifest)
+
+    def _write_files(self, commit: str, only_changed: bool) -> None:
+        """A merge looks at no file but those that the commit changes. It gives up on any doubt, and a reset never."""
+        if only_changed:
+            with suppress(GitFailed):
+                self.git().read_tree("-m", "-u", commit)
+                return
+        self.git().read_tree("--reset", "-u", commit)
 
     def _differing(self, commit: str) -> list[bytes]:
         """The paths in which the index and a commit differ."""

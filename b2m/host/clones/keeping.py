@@ -85,25 +85,33 @@ def has_files(top: Path) -> bool:
 
 
 def _save(clone: Clone, work: Work) -> str | None:
-    """Only two things are asked of the agent's `.git` before it is replaced. Neither runs a program of its choice."""
+    """Little is asked of the agent's `.git` before it is replaced, and nothing that runs a program of its choice."""
     start, forced = work.base, []
     if (clone.top / ".git").is_dir():
         # An agent that went to an older commit has not thereby undone the newer ones.
         start = clone.repository.ask("merge-base", "HEAD", work.base) or work.base
         with suppress(GitFailed):  # It broke its index, which only loses the ignored files that it added by force.
-            forced = clone.repository.fields("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+            if start != work.base or _has_added(clone):
+                forced = clone.repository.fields("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
     with suppress(GitFailed, PermissionError):  # Git can fail once by chance, or on what the agent has locked.
-        return _commit(clone, work, start, forced, clone.index if clone.index.exists() else None)
+        return _commit(clone, work, start, forced, clone.index if start == work.base and clone.index.exists() else None)
     open_up(clone.top)
     return _commit(clone, work, start, forced, None)
 
 
+def _has_added(clone: Clone) -> bool:
+    """Whether the index has a file that was not checked out."""
+    listed = clone.repository.run("ls-files", "-z", "--cached").split(b"\0")[:-1]
+    return not all(map(clone.manifest.tracked.__contains__, listed))
+
+
 def _commit(clone: Clone, work: Work, start: str, forced: list[str], index: Path | None) -> str | None:
-    """With the `index` of the checkout, git reads only the files that have been touched since."""
+    """With the `index` from when `start` was checked out, git reads only the files that have been touched since."""
     left_out = list(map(os.fsdecode, work.left_out))
     clone.renew_git_folder(start, index)
     exclude(clone.lender, clone.top, left_out)
-    clone.git().read_tree("--reset", start)
+    if not index:
+        clone.git().read_tree(start)
     if patch := submodules.patch(clone.lender, clone.top, start):
         (_path(work.logs) / SUBMODULE_WORK).write_bytes(patch)
     if (commit := commits.commit_all(clone, start, work.message, forced, left_out)) == start:

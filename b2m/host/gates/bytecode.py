@@ -13,13 +13,16 @@ from b2m.host.project.project import Project
 def discard_misleading(project: Project) -> None:
     """Delete the bytecode that Python would take for current, though its source has changed since it was written."""
     if repository := project.repository:
-        sources = repository.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", "*.py")
+        # In a scratch checkout, b2m has told git of every source before it runs a gate. That spares a search.
+        untracked = () if project.isolation else ("--others", "--exclude-standard")
+        sources = repository.fields("ls-files", "-z", "--cached", *untracked, "--", "*.py")
         top = repository.top
     else:
         top, sources = project.root, [path for path in project.files if path.endswith(".py")]
     for inside in {source.rpartition("/")[0] for source in sources}:
         folder = f"{top}/{inside}"
-        for name in glob.glob("*.pyc", root_dir=f"{folder}/__pycache__"):
+        has_any = os.access(f"{folder}/__pycache__", os.F_OK)
+        for name in glob.glob("*.pyc", root_dir=f"{folder}/__pycache__") if has_any else ():
             with suppress(OSError):
                 _discard_if_misleading(f"{folder}/__pycache__/{name}", f"{folder}/{name.partition('.')[0]}.py")
 

@@ -17,9 +17,11 @@ from b2m.kernel.guard.inline_tests import may_hold_tests
 from b2m.kernel.guard.makefiles import is_makefile
 from b2m.kernel.guard.manifests import is_manifest
 from b2m.kernel.guard.test_side import LOADING_SETTINGS, loaded_by
+from b2m.kernel.map.link import link
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.records.paths import kind_at
+from b2m.kernel.records.record_set import RecordSet
 
 # `b2m run` tells an agent's commands where its work began, which with --onto is not on the main branch.
 BASE = "B2M_BASE"
@@ -83,31 +85,7 @@ def diff_since(project: Project, base: str, within: str | None = None) -> Diff:
     `within` is a commit of the working tree. Changes that it leaves out do not count.
     """
     repository = project.require_repository()
-    changes = changes_since(repository, base, meanwhile=lambda: project.map)
-    if within:
-        committed = repository.fields("diff", "-z", "--name-only", "--no-renames", "--no-relative", base, within)
-        names = {posixpath.relpath(f"/{path}", f"/{repository.prefix}") for path in committed}
-        changes = {path: change for path, change in changes.items() if path in names or change.submodule}
-    return _diff(project, base, changes)
-
-
-def staged_records(project: Project, base: str) -> Diff:
-    """The records that the index changes since `base`, in a checkout that matches its index. No other file counts."""
-    repository = project.require_repository()
-    fields = repository.fields("diff-index", "--cached", "-z", "--no-renames", base, "--")
-    staged = {path: _change(header) for header, path in zip(fields[::2], fields[1::2], strict=True)}
-    return _diff(
-        project, base, {path: each for path, each in _from_project(repository, staged).items() if kind_at(path)}
-    )
-
-
-def _change(header: str) -> Change:
-    _, _, old, _, status = header.split()
-    return Change(None if status == "A" else old, status != "D")
-
-
-def _diff(project: Project, base: str, changes: dict[str, Change]) -> Diff:
-    repository = project.require_repository()
+    changes = _committed(repository, base, within) if within else changes_since(repository, base, lambda: project.map)
     gates = _edited_gate_files(project.map, changes) if project.map.settings.additions else ()
     compared = [path for path, change in changes.items() if _is_compared(path, change) or path in gates]
     old = dict.fromkeys(compared) | dict(_old_contents(repository, {path: changes[path] for path in compared}))
@@ -115,6 +93,36 @@ def _diff(project: Project, base: str, changes: dict[str, Change]) -> Diff:
     edits_scripts = any(change.blob and re.search(r"\.[cm]?[jt]sx?$", path) for path, change in changes.items())
     loaded = list(_loaded_by_runners(repository, base)) if edits_scripts else []
     return Diff(project.records, project.map, changes, old, new, loaded)
+
+
+def staged_records(project: Project, base: str, before: RecordSet) -> Diff:
+    """How the index changes the records of `base`, which are `before`. The files must match the index."""
+    repository = project.require_repository()
+    staged = _listed_by(repository, "diff-index", "--cached", base)
+    changes = {path: change for path, change in staged.items() if kind_at(path)}
+    old = dict.fromkeys(changes) | dict(_old_contents(repository, changes))
+    new = {path: _contents(project, path) if change.exists else None for path, change in changes.items()}
+    after = before.having(new)
+    return Diff(after, link(after), changes, old, new)
+
+
+def _committed(repository: Repository, base: str, commit: str) -> dict[str, Change]:
+    """What a commit of the working tree changes, and what has changed inside its submodules, which it cannot hold."""
+    changes = _listed_by(repository, "diff-tree", "-r", base, commit)
+    if (repository.top / ".gitmodules").exists():
+        changes |= {path: change for path, change in changes_since(repository, base).items() if change.submodule}
+    return dict(sorted(changes.items()))
+
+
+def _listed_by(repository: Repository, command: str, *arguments: str) -> dict[str, Change]:
+    """The changes that one of git's raw diffs gives, by their paths from the project. No file is looked at."""
+    fields = repository.fields(command, "-z", "--no-renames", "--ignore-submodules=none", *arguments, "--")
+    return _from_project(repository, dict(zip(fields[1::2], map(_change, fields[::2]), strict=True)))
+
+
+def _change(header: str) -> Change:
+    old_mode, new_mode, old, _, status = header[1:].split()
+    return Change(None if status == "A" else old, status != "D", opaque=_SUBMODULE in (old_mode, new_mode))
 
 
 def _is_compared(path: str, change: Change) -> bool:

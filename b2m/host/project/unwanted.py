@@ -35,12 +35,10 @@ def _in_names(repository: Repository, changes: Mapping[str, Change]) -> Iterator
     linked = {path for path, change in changes.items() if change.exists and os.path.islink(top / path)}
     if not added and not linked:
         return
-    index = {
-        path: mode for mode, _, path in (each.partition("\t") for each in repository.fields("ls-files", "-z", "-s"))
-    }
-    yield from names_alike(index.keys() - added - deleted, added, deleted)
+    yield from names_alike(set(repository.fields("ls-files", "-z")) - added - deleted, added, deleted)
     if linked:
-        paths = linked.union(path for path, mode in index.items() if mode.startswith(_LINK))
+        entries = repository.fields("ls-files", "-z", "--stage")
+        paths = linked.union(entry.partition("\t")[2] for entry in entries if entry.startswith(_LINK))
         yield from links_out({path: os.readlink(top / path) for path in paths if os.path.islink(top / path)}, linked)
 
 

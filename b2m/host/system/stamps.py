@@ -7,6 +7,7 @@ So, unlike git's own index, it sees an edit that keeps a file's size and mtime.
 import os
 import stat
 import sys
+import threading
 import time
 import zlib
 from collections.abc import Iterable, Iterator
@@ -28,6 +29,7 @@ MISSING, UNSETTLED = 0, 1
 
 T = TypeVar("T")
 _FACTS = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
+_taking = threading.Lock()
 
 
 def take(root: str, paths: Iterable[str]) -> list[int]:
@@ -85,8 +87,13 @@ def _checksum(data: memoryview) -> bytes:
 
 @contextmanager
 def opened(folder: str | bytes) -> Iterator[int]:
+    """A folder in which to take the status of many files.
+
+    One thread does that at a time. Each call lets go of the interpreter, and several would mostly wake each other.
+    """
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        yield descriptor
+        with _taking:
+            yield descriptor
     finally:
         os.close(descriptor)

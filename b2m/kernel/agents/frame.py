@@ -47,8 +47,8 @@ class Frame(Struct, frozen=True):
 class Files(Struct, frozen=True):
     """What a frame tells of the project's files.
 
-    `paths` are all of them, sorted. `skills` holds the text of each skill, or None for one that is missing, and `gate`
-    that of each gate file to show. `rough` is the patch that holds the contract's rough solution, if it has one.
+    `paths` are sorted, and hold at least the gate's. `skills` has the text of each skill, or None for one that is
+    missing, and `gate` that of each gate file to show. `rough` is the patch of the contract's rough solution, if any.
     """
 
     paths: Sequence[str]

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
 
 from msgspec import Struct
 
@@ -79,7 +80,8 @@ def names_alike(kept: Iterable[str], added: Collection[str], deleted: Iterable[s
     new, spellings = _with_folders(added), defaultdict(list)
     # Only what lies under a like name can be alike, and that is seldom much of a large tree.
     tops = {_folded(name) for name in new if "/" not in name}
-    old = _with_folders(path for path in kept if _folded(path.partition("/")[0]) in tops)
+    is_near = cache(lambda top: _folded(top) in tops)
+    old = _with_folders(path for path in kept if is_near(path.partition("/")[0]))
     for name in old | new:
         spellings[_folded(name)].append(name)
     for name in sorted(new - old - _with_folders(deleted)):

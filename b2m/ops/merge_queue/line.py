@@ -10,6 +10,7 @@ from b2m.host.git.landed import unlanded
 from b2m.host.project.base import staged_records
 from b2m.kernel.history import message
 from b2m.kernel.history.message import Origin
+from b2m.kernel.records.record_set import RecordSet
 
 
 class Candidate(Struct, frozen=True):
@@ -36,6 +37,7 @@ class Line:
         self.ends: list[str] = []
         self.conflicts: list[list[str]] = []
         scratch.at(tip)
+        self._records: dict[str, RecordSet] = {}  # Those of the head, if they are known.
         self._unlanded = unlanded(
             scratch.clone.repository, [each.commit for each in candidates if each.commit and each.origin], tip
         )
@@ -78,9 +80,12 @@ class Line:
         clone = self._scratch.clone
         if work not in self._unlanded:
             return []  # It landed just before a kill, or a person has landed it.
+        project = self._scratch.project()
+        records = self._records.get(self.head) or project.records
         if not (conflicts := commits.pick(clone, origin.base, work)):
-            diff = staged_records(self._scratch.project(), self.head)
+            diff = staged_records(project, self.head, records)
             read_back = clone.repository.run("rev-list", "-1", "--no-commit-header", "--format=%b", work, "--")
             text = message.of_work(origin, diff, work, read_back.decode(errors="replace"))
             self.head = commits.commit_staged(clone, text)
+            self._records = {self.head: diff.records}
         return conflicts

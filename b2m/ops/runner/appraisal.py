@@ -25,7 +25,7 @@ from b2m.ops.submit import GateFailed, carried_files, submit
 
 def bare_submit(space: Workspace, job: Job) -> Ready | None:
     """Submit the contract as the base stands, if its gate passes there."""
-    project = space.project()
+    project = space.untouched
     try:
         with tidy(project):
             commit = _submit(space, project, job, job.base, {}, None)

@@ -89,7 +89,7 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
 
 
 def _call(crew: Crew, job: Job, space: Workspace, logs: Path, notes: list[str]) -> Exit:
-    project = space.project()
+    project = space.project() if job.resume else space.untouched
     agent = Agent(crew.agents[job.agent], crew.limits.agent_timeout, project, job, logs, crew.tell)
     if job.drafts:
         return _draft(crew, job, project, agent, notes)
