@@ -1,6 +1,7 @@
 """Slots and the disk that they lie on."""
 
 import os
+import resource
 import subprocess
 import sys
 
@@ -54,3 +55,26 @@ def test_a_slot_is_not_held_to_what_the_persons_disk_lacks(box):
         box.git("config", f"core.{key}", value)
     agent = "echo true > a.sh; chmod +x a.sh; ln -s a.sh link; git mv Name name"
     assert box.data("run", "--attempts", 1, "--agent", agent)["closed"] == ["a"]
+
+
+def test_an_edit_that_keeps_a_files_size_and_times_is_kept(box):
+    box.put("src/a", "bad!\n")
+    box.contract("a", "grep -qx good src/a", serves=None)
+    box.commit()
+    box.git("config", "--global", "core.trustctime", "false")
+    agent = "cp -p src/a ~/was; echo good > src/a; touch -r ~/was src/a"
+    assert box.data("run", "--attempts", 1, "--agent", agent)["closed"] == ["a"]
+
+
+def test_a_run_makes_room_for_its_open_files_or_says_that_it_cannot(box):
+    box.contract("a", "test -e a", serves=None)
+    box.commit()
+
+    def run(limit):
+        script = f'ulimit {limit} 256; exec "$0" -m b2m run -j 256 --agent "ulimit -n > a"'
+        return subprocess.run(["sh", "-c", script, sys.executable], cwd=box.root, env=box.env, capture_output=True)
+
+    assert b"Pass a lower -j" in run("-n").stderr
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[1] >= 6272:
+        assert run("-Sn").returncode == 0
+        assert box.get("a") == "6272\n"
