@@ -7,7 +7,6 @@ from functools import partial
 
 from b2m.host.gates.gates import Gates
 from b2m.host.project import holdout
-from b2m.host.project.base import diff_since, find_base, is_null
 from b2m.host.project.environment import refuse_agents
 from b2m.host.project.project import Project, Where
 from b2m.kernel import status
@@ -42,7 +41,7 @@ def verify(
         refuse_agents()
     project = Project.open(dir)
     project.remembers = cache
-    commit = None if base is None or is_null(base) else find_base(project.require_repository(), base, None)
+    commit = None if base is None else _base(project, base)
     gates = None if structural else Gates(project, jobs, "on" if cache else "off", cluster)
     report, _ = verification(project, gates, names=names, base=commit, explain=explain)
     if commit and report.ok and not structural and not names:
@@ -78,6 +77,7 @@ def verification(
     warnings = [*map(str, map_.warnings), *(_gone_files(project, standing.status) if may_lack_files else ())]
     failed = {name for name, result in results.items() if not result.ok}
     if base and standing.failed:
+        from b2m.host.project.base import diff_since
         from b2m.ops.shared.blame import excused
 
         cleared, notes = excused(project, standing, diff_since(project, base), base)
@@ -101,6 +101,13 @@ def verification(
         awaits={name: describe.awaited(map_, standing, name) for name in names},
     )
     return report, standing
+
+
+def _base(project: Project, ref: str) -> str | None:
+    # This brings the whole guard with it, which a plain pass has no use for.
+    from b2m.host.project.base import find_base, is_null
+
+    return None if is_null(ref) else find_base(project.require_repository(), ref, None)
 
 
 def _why(project: Project, gates: Gates) -> dict[str, str]:
