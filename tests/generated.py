@@ -53,9 +53,22 @@ This page is made from `b2m --help` by `tools/regenerate`.
 | 2 | Wrong usage |
 | 130 | Interrupted |
 
-With `--json` a command prints exactly one object on stdout, also when it fails; `errors` then lists why. A failed gate
-is no error: `verify` names it in `failed`. Progress goes to stderr.
-`B2M_DEBUG=1` shows where a fault in b2m itself lies.
+Progress goes to stderr. `B2M_DEBUG=1` shows where a fault in b2m itself lies.
+
+## JSON
+
+With `--json` a command prints exactly one object on stdout, also when it fails. Only `run --events` and
+`status --follow` print several, one a line. Many commands share these keys:
+
+| Key | Holds |
+|---|---|
+| `errors` | Why the command failed. A failed gate is no error: `verify` names it in `failed` |
+| `warnings` | What you should know, though it failed nothing |
+| `name` | The contract that the command was about. `plan`, `stub` and the rows of a run call it `contract` |
+| `key` | An attempt, as `CONTRACT/ID` |
+| `closed` | The contracts that became Done |
+| `structural` | True if no gate ran, so that Done is only assumed |
+| `usage` | The [calls, tokens and money](presets.md#usage) that were spent |
 
 ## Shell completion
 
@@ -107,7 +120,7 @@ def offered():
         arguments = [each for each in context.command.params if isinstance(each, click.Argument)]
         yield from (f"command {name}: argument {place}" for place, _ in enumerate(arguments, 1))
         for option in (each for each in context.command.params if isinstance(each, click.Option)):
-            yield from (f"command {name}: {flag}" for flag in option.opts)
+            yield from (f"command {name}: {flag}" for flag in option.opts + option.secondary_opts)
             yield from (f"command {name}: {option.opts[-1]} {choice}" for choice in getattr(option.type, "choices", ()))
         if op := OPS.get(name, "{0}.{0}".format(name.replace("-", "_"))):
             module, function = op.rsplit(".", 1)

@@ -32,7 +32,7 @@ def revise(
             project.map.live_contract(new.serves)
         written = _statement(codec.parse_json(files[contract_path(new.name)]))
         if written | {"name": name} == kept and not _gate_edited(project, old):
-            remedy = "Say what changes with --set FIELD=VALUE or --file DRAFT, or edit its gate files first."
+            remedy = "Say what changes with --set FIELD=VALUE or --file FILE, or edit its gate files first."
             raise Refusal(f'This revision of "{name}" changes nothing.', remedy)
         wanted = gate_files(new)
         missing = wanted.missing(project.files) if wanted.expected else []

@@ -11,7 +11,6 @@ from b2m.views.blocks import printable
 from b2m.views.terminal import agents as views
 
 onto = click.option("--onto", metavar="BRANCH", help="Land there, not on the main branch. It is made if it is missing.")
-cluster = click.option("--cluster", metavar="ADDRESS", help="Send the gates of each landing to this Dask scheduler.")
 
 
 @options.command("frame mul | claude -p")
@@ -37,15 +36,16 @@ def frame(json: bool, **arguments: Any) -> None:
 @options.command("land", "land feature --remote origin")
 @click.argument("ref", default="HEAD")
 @onto
-@click.option("--remote", metavar="NAME", help="Land on that remote's branch, by a push.")
-@cluster
-@click.option("--allow-amendments", is_flag=True, help="For people only: accept the amendments found.")
+@options.remote
+@options.cluster
+@options.allow_amendments
 @options.by_agent
 @options.sandbox
 def land(json: bool, **arguments: Any) -> None:
     """Merge a change into the main branch, if it passes every check.
 
-    The merge is made in a scratch checkout, and must pass check-immutability, verify --base and the audit.
+    REF is HEAD by default. The merge is made in a scratch checkout. It must pass check-immutability, verify --base
+    and the audit, and the judge if b2m.toml sets a min_score.
     """
     from b2m.ops.merge_queue.land import land
 
@@ -61,7 +61,7 @@ def land(json: bool, **arguments: Any) -> None:
     multiple=True,
     metavar="NAMES",
     help="claude, codex, gemini, opencode, aider, or an [agents.NAME] of b2m.toml. With commas, later attempts go to"
-    " later names.",
+    " later names. Default: [run] in b2m.toml.",
 )
 @click.option(
     "--agent", metavar="CMD", help="A shell command that reads a prompt on stdin. Default: [run] in b2m.toml."
@@ -83,7 +83,7 @@ def land(json: bool, **arguments: Any) -> None:
     default=100,
     show_default=True,
     metavar="N",
-    help="Most calls of the agent in all.",
+    help="Start no call of an agent after this many.",
 )
 @click.option(
     "--max-cost", type=options.FiniteRange(min=0), metavar="USD", help="Start no call once this much is spent."
@@ -110,16 +110,14 @@ def land(json: bool, **arguments: Any) -> None:
 )
 @options.under
 @onto
-@click.option(
-    "--remote", metavar="NAME", help="Work from that remote's branch, and land by a push. Runners can share it."
-)
-@cluster
+@options.remote
+@options.cluster
 @click.option("--draft", is_flag=True, help="Have agents state each ticket as a red gate, for `b2m review`.")
 @click.option("--trust-drafts", is_flag=True, help="As --draft, but land each draft with no review, and build it.")
 @click.option("--watch", is_flag=True, help="Stay up for new tickets and answers, until a budget is used up.")
 @click.option("--allow-revise", is_flag=True, help="Land attempts that revise or deprecate a person's contracts.")
 @click.option("--read-turn", is_flag=True, help="Always ask the agent first what it needs to read.")
-@click.option("--dry-run", is_flag=True, help="Verify the branch and show what would be started.")
+@options.dry_run
 @click.option("--events", is_flag=True, help="Print each event as a line of JSON. With --json, the report comes last.")
 @options.sandbox
 def run(
@@ -136,10 +134,10 @@ def run(
     sandbox: bool | None,
     **limits: Any,
 ) -> None:
-    """Work the frontier with agents until nothing is left to try.
+    """Have agents work on the contracts until nothing is left to try.
 
-    Each attempt gets its own clone, and lands only if it passes every check. A preset runs in the sandbox if
-    that works here. Without the sandbox, the agent runs with your rights.
+    Each attempt gets its own clone, and lands only if it passes every check. Without the sandbox, the agent runs with
+    your rights. Exits 1 if work is still Open. Runs on several machines can share one --remote.
     """
     from b2m.cli.shared import board
     from b2m.kernel.runs.jobs import Limits

@@ -13,7 +13,7 @@ def cache() -> None:
 
 @options.command("cache info", parent=cache)
 def info(json: bool, dir: str | None) -> None:
-    """Say where the cache is, and how much it holds."""
+    """Say where the cache and the clones are, and how much they hold."""
     from b2m.ops.cache import cache_info
 
     output.report(cache_info(dir), views.cache_info, json)
@@ -21,7 +21,7 @@ def info(json: bool, dir: str | None) -> None:
 
 @options.command("cache clear", parent=cache)
 def clear(json: bool, dir: str | None) -> None:
-    """Forget every cached pass."""
+    """Forget every cached pass, and delete the idle clones."""
     from b2m.ops.cache import clear_cache
 
     output.report(clear_cache(dir), views.cache_cleared, json)

@@ -38,10 +38,12 @@ def init(folder: str | None, dir: str | None, json: bool, **arguments: Any) -> N
     "add --from BACKLOG.md",
 )
 @click.argument("title", required=False)
-@click.option("--name", help="The ticket's name. Default: the title's first words.")
-@click.option("--description", help="The rest of the ticket's text.")
+@click.option("--name", metavar="NAME", help="The ticket's name. Default: the title's first words.")
+@click.option("--description", help="More about it, for readers and for search.")
 @click.option("--serves", metavar="NAME", help="The contract that it exists for. Default: it is a root.")
-@click.option("--priority", type=click.IntRange(0, 4), help="0 is the most urgent. Default: its parent's, or 2.")
+@click.option(
+    "--priority", type=click.IntRange(0, 4), metavar="N", help="0 is the most urgent. Default: its parent's, or 2."
+)
 @click.option("--from", "backlog", type=click.File("rb"), metavar="FILE", help="A backlog to read; - is stdin.")
 def add(dir: str | None, json: bool, backlog: IO[bytes] | None, **arguments: Any) -> None:
     """Write a ticket, or one for each new item of a backlog.
@@ -71,17 +73,19 @@ def add(dir: str | None, json: bool, backlog: IO[bytes] | None, **arguments: Any
     "publish --file draft.json",
 )
 @click.argument("name", required=False)
-@click.option("--title", help="A few words for people.")
+@click.option("--title", help="A title, in a few words.")
 @click.option("--interface", help="What must be true.")
-@click.option("--acceptance", metavar="CMD", help="The gate: a shell command that passes only when it is.")
+@click.option(
+    "--acceptance", metavar="CMD", help="The gate: a shell command that passes only when the interface is met."
+)
 @click.option("--holdout", metavar="CMD", help="A second command, for private tests in $B2M_HOLDOUT.")
-@click.option("--serves", metavar="NAME", help="The contract that this one exists for.")
+@click.option("--serves", metavar="NAME", help="The contract that it exists for.")
 @click.option("--root", is_flag=True, help="It serves no other contract.")
-@click.option("--description", "nl_description", help="More for people, and for search.")
+@click.option("--description", "nl_description", help="More about it, for readers and for search.")
 @click.option("--needs", multiple=True, metavar="NAME", help="A contract to finish first. Sets waits_for.")
 @options.assignments
 @options.draft
-@click.option("--try", "rough", metavar="DIR", help="A folder with a rough solution, with which the gate must pass.")
+@options.rough
 @click.option("--already-met", is_flag=True, help="Accept a gate that already passes.")
 def publish(
     dir: str | None,
@@ -122,14 +126,14 @@ def publish(
 @click.option("--notes", default="", help="What the next reader should know.")
 @click.option("--kind", type=click.Choice(["implementation", "decomposition"]), help="Default: by whether it imports.")
 @click.option("--id", metavar="ID", help="The submission's id. Default: a new unique one.")
-@click.option("--try", "rough", metavar="DIR", help="A folder with rough parts, with which a sketch's gate must pass.")
+@options.rough
 def submit(
     dir: str | None, json: bool, imports: tuple[str, ...], no_imports: bool, files: tuple[str, ...], **arguments: Any
 ) -> None:
     """Record a submission, unless its gate fails.
 
     With no options it goes on from the contract's newest submission: it keeps the imports, each moved to its newest
-    successor, and the files, and adds the files changed since the base.
+    successor, and the files, and adds the files changed since the base. --try is for a sketch, whose imports are Open.
     """
     from b2m.host.project.project import Project
     from b2m.ops.submit import submit

@@ -11,23 +11,21 @@ from b2m.views.terminal import checking as views
 @options.command("verify", "verify parser --json")
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option(
-    "-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Gates at once. Default: one for each core."
+    "-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Gates at once, up to 200. Default: one a core."
 )
-@click.option(
-    "--base", metavar="REF", help="Ask whether the change since REF may merge: blame it only for what it broke."
-)
-@click.option("--allow-amendments", is_flag=True, help="For people only: with --base, accept the amendments found.")
+@click.option("--base", metavar="REF", help="Check the change since REF, and blame it only for what it broke.")
+@options.allow_amendments
 @options.structural
 @click.option("--no-cache", "cache", flag_value=False, default=True, help="Run every gate, even if nothing changed.")
 @click.option("--explain", is_flag=True, help="Say why each gate ran.")
-@click.option("--cluster", metavar="ADDRESS", help="Send the gates to this Dask scheduler.")
+@options.cluster
 @click.option("--junit", metavar="FILE", help="Also write the result as JUnit XML.")
 def verify(json: bool, junit: str | None, **arguments: Any) -> None:
     """Run the gates and laws, and derive every status.
 
     Exits 1 on an error, a failed gate or a violated law. Open work alone is green. With names, covers only those
     contracts and what they import, tries their gates even before a submission, and skips the laws. With --base and
-    no names, runs the [suite] of b2m.toml too.
+    no names, runs the [suite] of b2m.toml too. --allow-amendments counts only with --base.
     """
     from b2m.ops.verify import verify
 
@@ -49,7 +47,8 @@ def verify(json: bool, junit: str | None, **arguments: Any) -> None:
 def frontier(json: bool, **arguments: Any) -> None:
     """List the contracts that can be worked on now, best first.
 
-    The first are those that would close the most others, then those with the longest chain of Open work above them.
+    They go by priority, then by how many others each would close, then by the longest chain of Open work above each.
+    Blocked ones come last.
     """
     from b2m.ops.frontier import frontier
 
@@ -60,7 +59,7 @@ def frontier(json: bool, **arguments: Any) -> None:
 
 @options.command("check-immutability origin/main")
 @click.argument("ref", required=False)
-@click.option("--allow-amendments", is_flag=True, help="For people only: accept the amendments found.")
+@options.allow_amendments
 @options.by_agent
 def check_immutability(json: bool, **arguments: Any) -> None:
     """Refuse edits to what is frozen.
@@ -76,7 +75,7 @@ def check_immutability(json: bool, **arguments: Any) -> None:
 
 @options.command("audit --base origin/main", "audit parser --repeat 10")
 @click.argument("names", nargs=-1, metavar="[NAME]...")
-@click.option("--base", metavar="REF", help="Only what was added since REF.")
+@click.option("--base", metavar="REF", help="Check the change since REF: audit only what it adds.")
 @click.option(
     "--repeat", type=click.IntRange(1, 1000), default=1, metavar="N", help="Run each gate N times, to find flaky ones."
 )

@@ -11,7 +11,12 @@ from b2m.views.terminal import agents as views
 @options.command("judge parser --model-command 'claude -p' --min-score 0.75")
 @click.argument("name")
 @click.option(
-    "--votes", type=click.IntRange(min=1), default=3, show_default=True, metavar="N", help="Calls for each criterion."
+    "--votes",
+    type=click.IntRange(min=1),
+    default=3,
+    show_default=True,
+    metavar="N",
+    help="Calls for each criterion, up to 25.",
 )
 @click.option(
     "--min-score", type=click.FloatRange(0, 1), metavar="X", help="Exit 1 below it. Default: [judge] in b2m.toml."

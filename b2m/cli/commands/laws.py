@@ -10,7 +10,7 @@ from b2m.views.terminal import laws as views
 
 @click.group(epilog="\b\nExample:\n  b2m law list")
 def law() -> None:
-    """Add, tighten and list quality floors."""
+    """Add, tighten and list laws, which check the whole project."""
 
 
 @options.command(
@@ -21,7 +21,9 @@ def law() -> None:
 @click.argument("id")
 @click.option("--dimension", required=True, help="The quality that it holds, such as speed or size.")
 @click.option("--statement", required=True, help="What must stay true.")
-@click.option("--check", required=True, metavar="CMD", help="A shell command that passes only while it is.")
+@click.option(
+    "--check", required=True, metavar="CMD", help="A shell command that passes only while the statement holds."
+)
 @click.option(
     "--ratchet", type=click.Choice(["at_most", "at_least"]), help="Make the number that CMD prints last its bound."
 )

@@ -10,8 +10,8 @@ from b2m.cli.shared import options
 def mcp(dir: str | None) -> None:
     """Offer the agent's loop to an MCP client, on stdio.
 
-    The tools are frontier, frame, search, verify, publish, submit, abandon and revise. Each takes a `dir`, for which
-    --dir is the default.
+    The tools are frontier, frame, search, verify, publish, submit, abandon, ask and revise. Each takes a `dir`, for
+    which --dir is the default.
     """
     from b2m.host.system.extras import require
 

@@ -13,9 +13,9 @@ from b2m.views.terminal import plan as views
 @click.argument("name")
 @click.option("--brief", is_flag=True, help="Print just the prompt. It needs no model.")
 @click.option("--apply", is_flag=True, help="Publish the draft that was last shown, once its gates are seen red.")
-@click.option("--file", type=click.File("rb"), metavar="DRAFT", help="A draft, as --json prints it; - is stdin.")
-@click.option("--structural", is_flag=True, help="Run no gate to learn how past decompositions ended.")
-@click.option("--parts", type=int, metavar="N", help="The most children. Default: 3.")
+@click.option("--file", type=click.File("rb"), metavar="FILE", help="A draft, as --json prints it; - is stdin.")
+@options.structural
+@click.option("--parts", type=int, metavar="N", help="The most children, from 2 to 50. Default: 3.")
 @options.model_command
 def plan(
     json: bool, brief: bool, apply: bool, file: IO[bytes] | None, model_command: str | None, **arguments: Any

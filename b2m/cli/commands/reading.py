@@ -32,10 +32,15 @@ def show(json: bool, **arguments: Any) -> None:
 @options.command("search integer overflow")
 @click.argument("text", nargs=-1, required=True)
 @click.option(
-    "--limit", type=click.IntRange(min=1), default=20, show_default=True, metavar="N", help="Most matches of each kind."
+    "--limit",
+    type=click.IntRange(min=1),
+    default=20,
+    show_default=True,
+    metavar="N",
+    help="List at most N matches of each kind.",
 )
 def search(json: bool, text: tuple[str, ...], **arguments: Any) -> None:
-    """Search contracts, notes, dead ends, questions and answers."""
+    """Search contracts, notes, dead ends, questions and words."""
     from b2m.ops.search import search
 
     output.report(search(text=" ".join(text), **arguments), views.matches, json)

@@ -16,12 +16,13 @@ from b2m.views.terminal import review as views
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--accept", is_flag=True, help="Land the work, as a person's call. With no NAME, all that is held.")
 @click.option("--reject", metavar="TEXT", help="Drop the work. The next attempt reads why.")
-@click.option("--remote", metavar="NAME", help="First fetch the work that runners have pushed to that remote.")
+@options.remote
 @options.sandbox
 def review(json: bool, names: tuple[str, ...], accept: bool, reject: str | None, **arguments: Any) -> None:
     """Read the work that runs have held, and accept or reject it.
 
-    That is drafts, revisions and amendments. On a terminal it steps through them.
+    That is drafts, revisions and amendments. On a terminal it steps through them. With --remote it first fetches
+    the work that runs on other machines have held.
     """
     from b2m.ops.review import review
 

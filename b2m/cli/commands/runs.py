@@ -67,7 +67,7 @@ def status(json: bool, follow: bool, markdown: bool, html: str | None, **argumen
     metavar="DAYS",
     help="Remove the logs of runs that ended this long ago.",
 )
-@click.option("--dry-run", is_flag=True, help="Show what would be removed.")
+@options.dry_run
 def prune(json: bool, **arguments: Any) -> None:
     """Remove old logs, and the attempt branches of Done contracts.
 

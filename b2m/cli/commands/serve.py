@@ -10,14 +10,16 @@ from b2m.kernel.messages.errors import Refusal
 
 
 @click.command(epilog="\b\nExample:\n  b2m serve --port 0")
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8787, show_default=True, help="0 picks a free one.")
+@click.option("--host", metavar="HOST", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8787, show_default=True, metavar="N", help="0 picks a free one."
+)
 @click.option("--allow-host", "aliases", multiple=True, metavar="NAME", help="Another name that clients reach it by.")
 @options.where
 def serve(dir: str | None, host: str, port: int, aliases: tuple[str, ...]) -> None:
-    """Serve the live map, and an HTTP API.
+    """Serve a live page of the map and the run, and an HTTP API.
 
-    The map is at / and the API is described at /docs. A write needs the write token, B2M_TOKEN. Off loopback a
+    The page is at / and the API is described at /docs. A write needs the write token, B2M_TOKEN. Off loopback a
     read needs that or the read token, B2M_READ_TOKEN. A token that is not set is made and printed.
     """
     from b2m.host.system.extras import require

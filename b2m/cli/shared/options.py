@@ -11,13 +11,23 @@ from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.records import codec
 
 where = click.option("--dir", type=click.Path(), metavar="PATH", help="The project. Default: the nearest from here up.")
-structural = click.option("--structural", is_flag=True, help="Run nothing, and assume that gates pass.")
+structural = click.option("--structural", is_flag=True, help="Run no gates, and assume that they pass.")
 under = click.option("--under", metavar="NAME", help="Keep to NAME and what it imports.")
-by_agent = click.option("--by-agent", is_flag=True, help="The change is an agent's: hold it to the rules for those.")
+allow_amendments = click.option(
+    "--allow-amendments", is_flag=True, help="For people only: accept the change's amendments, such as an edited gate."
+)
+by_agent = click.option("--by-agent", is_flag=True, help="Hold the change to the rules for an agent's work.")
+cluster = click.option("--cluster", metavar="ADDRESS", help="Send the gates to this Dask scheduler.")
+remote = click.option("--remote", metavar="NAME", help="Work from that remote's branches, and land there by a push.")
+dry_run = click.option("--dry-run", is_flag=True, help="Only show what would be done.")
+rough = click.option(
+    "--try", "rough", metavar="DIR", help="A folder with a rough solution, with which the gate must pass."
+)
 sandbox = click.option(
     "--sandbox/--no-sandbox",
     default=None,
-    help="Confine agents, setup, gates and laws with bubblewrap. Default: [run] in b2m.toml.",
+    help="Confine agents, setup, gates and laws with bubblewrap. Default: [run] in b2m.toml, or else on only"
+    " for a run with a preset.",
 )
 reason = click.option("--reason", required=True, help="Why, for whoever comes next.")
 model_command = click.option(
@@ -26,9 +36,13 @@ model_command = click.option(
     help="A command that answers the prompt on its stdin. Default: [model] in b2m.toml.",
 )
 assignments = click.option(
-    "--set", "assignments", multiple=True, metavar="FIELD=VALUE", help="A field: text for text fields, else JSON."
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="FIELD=VALUE",
+    help="Set a field. VALUE is JSON, unless the field is text.",
 )
-draft = click.option("--file", "draft", type=click.File("rb"), metavar="DRAFT", help="Fields as JSON; - is stdin.")
+draft = click.option("--file", "draft", type=click.File("rb"), metavar="FILE", help="Fields as JSON; - is stdin.")
 
 
 class FiniteRange(click.FloatRange):

@@ -31,7 +31,7 @@ class Landing(Struct, frozen=True):
 
     `commit` is where the branch is afterwards. `conflicts` are the files that kept the change from merging, and
     `low_scores` has the judgement of each contract that the judge kept out. `already` says that the branch had all of
-    the change before, so that nothing was checked or moved. `for_review` says that all it lacks is a person's consent.
+    the change before, so that nothing was checked or moved. `needs_person` says that all it lacks is consent.
     """
 
     landed: bool
@@ -43,7 +43,7 @@ class Landing(Struct, frozen=True):
     conflicts: list[str] = field(default_factory=list)
     low_scores: dict[str, Judgement] = field(default_factory=dict, name="held")
     already: bool = False
-    for_review: bool = False
+    needs_person: bool = False
 
 
 class Trial(Struct, frozen=True):

@@ -179,7 +179,7 @@ class Queue:
                 decision.errors,
                 [],
                 low_scores=decision.low_scores,
-                for_review=decision.for_review,
+                needs_person=decision.for_review,
             )
         line.add_judgements(decision.judgements)
         if self._policy.by_agents:

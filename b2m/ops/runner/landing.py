@@ -246,7 +246,7 @@ def _news(job: Job, result: Result, landing: Landing, proof: Proof) -> events.Ev
     if isinstance(result, Rejected | Asks):
         return events.CheckFailed(job.id, "\n".join(landing.errors), time=time.time())
     verdict: Result = rejection(landing.errors, result.commit)
-    if landing.for_review:
+    if landing.needs_person:
         verdict = NeedsPerson(detail=verdict.detail, commit=result.commit)
     elif landing.conflicts:
         detail = f"It clashed with newer work in {listed(landing.conflicts)}."
