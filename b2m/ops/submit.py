@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 
 from msgspec import structs
 
@@ -92,7 +93,7 @@ def submit(
     after, _ = _admit(project, key, submission)
 
     tried = None if rough is None else try_gate(project, after.contracts[name], Rough(project, rough))
-    # The cache of an agent's clone is deleted before anything could use it.
+    # An attempt has its clone to itself, and the cache there is deleted before anything could use it.
     with Gates(project, caching="untouched" if project.isolation else "on") as gates:
         scope = after.with_imports([name])
         standing = gates.derive(after, scope)
@@ -103,7 +104,7 @@ def submit(
             standing = gates.derive(after, scope)
     passed = {other: result.ok for other, result in gates.results.items()}
 
-    with project.locked() as current:
+    with nullcontext(project) if project.isolation else project.locked() as current:
         if current.map.attempts.get(name) != before.attempts.get(name):
             # Another attempt was recorded while the gates ran. This one comes after it, and is judged so.
             before, submission = current.map, structs.replace(submission, created=new_attempt(current, name)[1])

@@ -6,7 +6,7 @@ what `setup` made. A stamp here covers the inode's change time in nanoseconds, w
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import file_digest
 from pathlib import Path
 
@@ -35,20 +35,19 @@ class Manifest(Struct):
 
     def sweep(self, top: Path) -> list[bytes]:
         """Delete all that is not as recorded. Returns the tracked paths that are missing afterwards."""
-        kept, folders = set(), [b""]
-        for folder in folders:
-            for path, status in _listing(top, folder):
-                stamp = _stamp(status)
-                if (
-                    stamp == self.tracked.get(path)
-                    or stamp == self.made.get(path)
-                    or self._is_relinked(top, path, status)
-                ):
-                    kept.add(path)
-                    if stat.S_ISDIR(status.st_mode):
-                        folders.append(path + b"/")
-                else:
-                    delete(os.fsdecode(os.path.join(bytes(top), path)))
+        kept, strays = set(), []
+
+        def is_kept(path: bytes, status: os.stat_result) -> bool:
+            stamp = _stamp(status)
+            if stamp == self.tracked.get(path) or stamp == self.made.get(path) or self._is_relinked(top, path, status):
+                kept.add(path)
+                return True
+            strays.append(path)
+            return False
+
+        _walk(top, is_kept)
+        for path in strays:
+            delete(top / os.fsdecode(path))
         # Python rewrites bytecode as it likes, and does as well without it.
         if any(b"__pycache__" not in path.split(b"/") for path in self.made.keys() - kept):
             self.forget_setup(top)
@@ -76,7 +75,7 @@ class Manifest(Struct):
     def note_setup(self, top: Path, key: str, before: Stamps) -> None:
         """`setup` has just run. `before` is what `stamps` gave before it."""
         self.key = key
-        for path, status in _walk(top):
+        for path, status in _statuses(top).items():
             if path not in before:
                 self.made[path] = _stamp(status)
                 if stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
@@ -102,22 +101,30 @@ class Manifest(Struct):
 
 
 def stamps(top: Path) -> Stamps:
-    return {path: _stamp(status) for path, status in _walk(top)}
+    return {path: _stamp(status) for path, status in _statuses(top).items()}
 
 
-def _walk(top: Path, folder: bytes = b"") -> Iterator[tuple[bytes, os.stat_result]]:
-    """All that is there, folders before their contents."""
-    for path, status in _listing(top, folder):
-        yield path, status
-        if stat.S_ISDIR(status.st_mode):
-            yield from _walk(top, path + b"/")
+def _statuses(top: Path) -> dict[bytes, os.stat_result]:
+    found = {}
+
+    def note(path: bytes, status: os.stat_result) -> bool:
+        found[path] = status
+        return True
+
+    _walk(top, note)
+    return found
 
 
-def _listing(top: Path, folder: bytes) -> list[tuple[bytes, os.stat_result]]:
-    """What one folder holds, without the clone's own `.git`. The system finds a name quickest in an open folder."""
-    with opened(os.path.join(bytes(top), folder)) as descriptor:
-        names = [name for name in os.listdir(os.path.join(bytes(top), folder)) if folder or name != b".git"]
-        return [(folder + name, os.lstat(name, dir_fd=descriptor)) for name in names]
+def _walk(top: Path, visit: Callable[[bytes, os.stat_result], bool]) -> None:
+    """Visit all but the clone's own `.git`, folders before their contents. `visit` says whether to enter a folder."""
+    start, folders = bytes(top) + b"/", [b""]
+    with opened(start) as descriptor:
+        for folder in folders:
+            for name in os.listdir(start + folder):
+                if (path := folder + name) != b".git":
+                    status = os.lstat(path, dir_fd=descriptor)
+                    if visit(path, status) and stat.S_ISDIR(status.st_mode):
+                        folders.append(path + b"/")
 
 
 def _stamp(status: os.stat_result) -> int:
