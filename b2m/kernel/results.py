@@ -3,17 +3,16 @@
 In any of them, `structural` says that no gate was run, so that each Done in it is assumed and not proved.
 """
 
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct, field
 
 from b2m.kernel.frontier import Repair, Task, Waiting
 from b2m.kernel.gates.checks import GateResult, LawResult
 from b2m.kernel.messages.errors import Problem
+from b2m.kernel.records.codec import Fields
 from b2m.kernel.records.types import DEFAULT_PRIORITY, Kind
 from b2m.kernel.status import Status, Verdict
-
-Fields = dict[str, Any]
 
 
 class Verification(Struct, frozen=True):

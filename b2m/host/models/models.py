@@ -80,7 +80,9 @@ class CommandModel:
                 file = Path(folder, str(number))
                 file.write_text(prompt, encoding="utf-8", errors="replace")
                 own_env = env | {usage_file.USAGE: str(usage / file.name)}
-                command = Command(self._script, self._project.root, own_env, timeout, file, True, _MOST_ANSWER_BYTES)
+                command = Command(
+                    self._script, self._project.root, own_env, timeout, stdin=file, split=True, keep=_MOST_ANSWER_BYTES
+                )
                 pool.start(file.name, confined(self._project, command, "model", Reach(writable=[usage])))
             while len(answers) < len(prompts):
                 collect()

@@ -68,7 +68,9 @@ def find_base(repository: Repository, ref: str | None, configured_main: str | No
     raise NoBase(f"Cannot find the base: {cause}.", remedy)
 
 
-def changes_since(repository: Repository, base: str, meanwhile: Callable[[], object] = object) -> dict[str, Change]:
+def changes_since(
+    repository: Repository, base: str, meanwhile: Callable[[], object] = lambda: None
+) -> dict[str, Change]:
     """Every file of the working tree that differs from `base`, by its path from the project: `../x` outside it."""
     return _from_project(repository, _changes(repository, base, meanwhile))
 
@@ -166,7 +168,7 @@ def tips(repository: Repository, branch: str) -> list[str]:
     return [tip for ref in refs if (tip := repository.commit(ref))]
 
 
-def _changes(repository: Repository, base: str, meanwhile: Callable[[], object] = object) -> dict[str, Change]:
+def _changes(repository: Repository, base: str, meanwhile: Callable[[], object] = lambda: None) -> dict[str, Change]:
     plain = ("--no-renames", "--no-relative", "--no-abbrev", "--no-ext-diff", "--ignore-submodules=none")
     listing = repository.start("ls-files", "-z", "-v", "--cached", "--others", "--exclude-standard")
     comparison = repository.start("-c", "diff.autoRefreshIndex=true", "diff", "--raw", "-z", *plain, base, "--")

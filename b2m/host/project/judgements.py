@@ -23,9 +23,9 @@ def stored(project: Project, contract: str | None = None) -> tuple[list[tuple[st
     return [(key, judgement) for _, key, judgement in sorted(found, key=lambda each: each[0])], warnings
 
 
-def newest(project: Project, contract: str | None = None) -> tuple[dict[str, Judgement], list[str]]:
+def newest(project: Project) -> tuple[dict[str, Judgement], list[str]]:
     """The newest judgement of each attempt, by its key."""
-    found, warnings = stored(project, contract)
+    found, warnings = stored(project)
     return dict(found), warnings
 
 

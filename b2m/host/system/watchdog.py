@@ -41,7 +41,3 @@ class Watchdog:
     def close(self) -> None:
         """Tell the shell that b2m is alive, and wait for it to end."""
         self._shell.communicate(b"alive\n")
-
-    def trip(self) -> None:
-        """Have it do what it would after a kill, and wait for that."""
-        self._shell.communicate()

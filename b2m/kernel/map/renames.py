@@ -53,7 +53,7 @@ class Renames(Struct, dict=True):
         A folder leads to a folder only if the move made that folder. Otherwise it would claim its new neighbours, so
         it leads to its files.
         """
-        files = [path] * (path in self.exits) + list(globs.starting(self._old_paths, f"{path}/"))
+        files = [*([path] if path in self.exits else []), *globs.starting(self._old_paths, f"{path}/")]
         if not files:
             return []
         # What happened before the submission was to other files of that name, unless it was rebased over their move.

@@ -25,7 +25,7 @@ def landing(report: Landing) -> Blocks:
 
 
 def judged(report: Judged) -> Blocks:
-    yield from (Line(f"{check}", "bad") for check in report.failed_checks)
+    yield from (Line(check, "bad") for check in report.failed_checks)
     for ruling in () if report.failed_checks else report.criteria:
         reasons = "\n".join(f"{'yes' if vote.passed else 'no'}: {one_line(vote.reason)}" for vote in ruling.votes)
         tone: Tone = "good" if ruling.outcome == "passed" else "bad"

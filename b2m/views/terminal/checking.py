@@ -16,6 +16,7 @@ from b2m.views.blocks import Blocks, Line, Table, Tone, caveat, counted, problem
 
 _MOST_ROWS = 60
 _MOST_OUTPUTS = 10
+_GIST_LINES = 8
 
 
 def verification(report: Verification) -> Blocks:
@@ -71,12 +72,12 @@ def _failure(name: str, result: GateResult, awaited: list[str]) -> Line:
     return Line(f"{cause}\n{gist(result.output)}", "warning")
 
 
-def gist(output: str, most: int = 8) -> str:
+def gist(output: str) -> str:
     """The last lines of a gate's output, led by its first error if they hold none: some runners end with counts."""
     lines = output.rstrip().split("\n")
     errors = [place for place, line in enumerate(lines) if re.search(r"(?i)error\b[^:]{0,40}: *\S", line)]
-    cause = [lines[errors[0]], "..."] if errors and errors[-1] < len(lines) - most else []
-    return "\n".join([*cause, *lines[-most:]])
+    cause = [lines[errors[0]], "..."] if errors and errors[-1] < len(lines) - _GIST_LINES else []
+    return "\n".join([*cause, *lines[-_GIST_LINES:]])
 
 
 def gate_summary(result: GateResult) -> str:
