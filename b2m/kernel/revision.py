@@ -53,7 +53,7 @@ def parse_assignments(assignments: Iterable[str]) -> Fields:
 
 def timestamp(map_: Map, name: str, now: datetime) -> str:
     """The `created` time for a new record of a contract: after all its others, even if a clock ran ahead."""
-    attempts = (attempt for version in map_.versions(name) for attempt in map_.attempts.get(version, ()))
+    attempts = map_.attempts_ever(name)
     others = [*map(Attempt.last_touched, attempts), *map(Message.seniority, history(map_, name))]
     return iso(max([now, *(min(other, _LATEST) + timedelta(microseconds=1) for other, _ in others)]))
 

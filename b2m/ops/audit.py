@@ -29,8 +29,7 @@ def audit(dir: Where = None, *, names: Sequence[str] = (), base: str | None = No
     project = Project.open(dir)
     refuse_reentry(project)
     map_ = project.map
-    chosen = [map_.live_contract(name).name for name in dict.fromkeys(names)]
-    chosen = chosen or [name for name in map_.contracts if name not in map_.deprecations]
+    chosen = [map_.live_contract(name).name for name in dict.fromkeys(names)] or list(map_.live)
     attempts = [map_.in_play[name][-1] for name in chosen if name in map_.in_play]
     since = None if base is None or is_null(base) else find_base(project.require_repository(), base, None)
     diff = diff_since(project, since) if since else None

@@ -65,7 +65,6 @@ def _warnings(map_: Map, contract: Contract, pinned: list[str], result: GateResu
         yield f"Nothing freezes its tests. List them as `gate` in {contract_path(contract.name)}."
     if result.exit_code in (126, 127) or result.timed_out:
         yield "The gate is red because it timed out or could not run. Check that it can pass at all."
-    live = (other for name, other in map_.contracts.items() if name not in map_.deprecations)
-    for path, others in holders(live, pinned).items():
+    for path, others in holders(map_.live.values(), pinned).items():
         names = listed(other.name for other in others if isinstance(other, Contract))
         yield f"It shares the gate file {path} with {names}: changing that will take a revision of each."

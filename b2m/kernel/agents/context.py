@@ -71,7 +71,7 @@ def earlier_attempts(map_: Map, name: str, objections: Sequence[str]) -> Iterato
     """What has been tried, newest first."""
     if objections:
         yield Passage(1, "What the judge found wanting", "\n".join(objections))
-    attempts = [attempt for version in map_.versions(name) for attempt in map_.attempts.get(version, ())][::-1]
+    attempts = map_.attempts_ever(name)[::-1]
     if files := next((attempt.files for attempt in attempts if attempt.files and not attempt.dead_end), None):
         yield Passage(1, inline(f"The work so far is in {listed(files)}"), "")
     for attempt in attempts:

@@ -80,7 +80,7 @@ def frame(map_: Map, contract: Contract, files: Files, objections: Sequence[str]
     passages += () if objections is None else context.earlier_attempts(map_, name, objections)
     if unexplained := [f"`{word}`" for word in _unexplained(contract.criteria, "\n".join(known))]:
         gaps.append(f"The criteria name {listed(unexplained)}, which nothing here explains.")
-    tried = any(attempt.dead_end for version in map_.versions(name) for attempt in map_.attempts.get(version, ()))
+    tried = any(attempt.dead_end for attempt in map_.attempts_ever(name))
     head = () if objections is None else words.persons_words(map_, name)
     constraints = "\n\n".join([*head, *_constraints(map_, contract, files.paths, skills)])
     objectives = "\n\n".join(_objectives(contract))

@@ -91,8 +91,7 @@ def _is_as_wide(contract: Contract, other: Contract) -> bool:
 
 
 def _placeholders(diff: Diff) -> list[Contract]:
-    before = diff.before
-    return [old for name, old in before.contracts.items() if old.is_placeholder and name not in before.deprecations]
+    return [old for old in diff.before.live.values() if old.is_placeholder]
 
 
 def _stated_placeholders(diff: Diff) -> Iterator[Problem]:

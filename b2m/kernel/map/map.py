@@ -105,6 +105,11 @@ class Map(Struct, frozen=True, dict=True):
         return contract
 
     @cached_property
+    def live(self) -> dict[str, Contract]:
+        """The contracts that are not deprecated."""
+        return {name: contract for name, contract in self.contracts.items() if name not in self.deprecations}
+
+    @cached_property
     def successors(self) -> dict[str, str]:
         return {name: line.successor for name, line in self.deprecations.items() if line.successor}
 
@@ -131,6 +136,10 @@ class Map(Struct, frozen=True, dict=True):
             while (step := links.get(step, name)) not in chain:
                 chain[step] = None
         return list(dict.fromkeys([*reversed(earlier), *later]))
+
+    def attempts_ever(self, name: str) -> list[Attempt]:
+        """The attempts at all of a contract's versions, from the oldest version on."""
+        return [attempt for version in self.versions(name) for attempt in self.attempts.get(version, ())]
 
     @cached_property
     def imports(self) -> graphs.Edges:

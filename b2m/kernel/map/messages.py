@@ -28,6 +28,6 @@ def unheeded(map_: Map, name: str) -> list[Message]:
     """
     if not (words := [message for message in history(map_, name) if message.kind == "word"]):
         return []
-    attempts = (attempt for version in map_.versions(name) for attempt in map_.attempts.get(version, ()))
+    attempts = map_.attempts_ever(name)
     heeded = {id for each in attempts if each.submission and not each.dead_end for id in each.submission.heeds}
     return [word for word in words if word.id not in heeded]

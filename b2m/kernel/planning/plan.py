@@ -182,8 +182,7 @@ def _path_fault(map_: Map, contract: Contract, path: str) -> str | None:
         return "is a protected path"
     if not gate_files(contract).among([path]):
         return "is not one of its gate files: neither a test that its command names, nor matched by `gate`"
-    live = (other for name, other in map_.contracts.items() if name not in map_.deprecations)
-    if others := holders([*live, *map_.laws.values()], [path]).get(path):
+    if others := holders([*map_.live.values(), *map_.laws.values()], [path]).get(path):
         return f"would be a gate file of {listed(f'law {o.id}' if isinstance(o, Law) else o.name for o in others)}"
     return None
 

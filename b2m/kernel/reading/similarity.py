@@ -21,8 +21,8 @@ def similar(map_: Map, contract: Contract, least: float = 0.5, most: int = 5) ->
     title, interface = _words(contract.title), _words(contract.interface)
     scores = {
         name: max(_overlap(title, _words(other.title)), _overlap(interface, _words(other.interface)))
-        for name, other in map_.contracts.items()
-        if name != contract.name and name not in map_.deprecations
+        for name, other in map_.live.items()
+        if name != contract.name
     }
     return sorted((name for name, score in scores.items() if score >= least), key=lambda name: -scores[name])[:most]
 

@@ -165,7 +165,7 @@ class Agenda:
         return [task.name for task in self.tasks if self._is_out_of_attempts(task.name)]
 
     def newest_dead_end(self, name: str) -> DeadEnd | None:
-        attempts = (attempt for version in self.map.versions(name) for attempt in self.map.attempts.get(version, ()))
+        attempts = self.map.attempts_ever(name)
         newest = max((attempt for attempt in attempts if attempt.dead_end), key=Attempt.last_touched, default=None)
         return newest.dead_end if newest else None
 
@@ -207,7 +207,7 @@ def is_needless(job: Job, map_: Map, standing: Standing) -> bool:
 
 def dead_ends(map_: Map, name: str) -> int:
     """A contract's dead ends since its last word. They are counted along its versions: revising it buys no attempts."""
-    attempts = (attempt for version in map_.versions(name) for attempt in map_.attempts.get(version, ()))
+    attempts = map_.attempts_ever(name)
     return sum(map_.is_since_last_word(attempt) for attempt in attempts if attempt.dead_end)
 
 

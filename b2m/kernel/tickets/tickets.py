@@ -48,9 +48,9 @@ def by_hand(map_: Map, title: str, text: str, name: str | None, taken: set[str])
     """The one ticket that a person typed, unless a live contract says the same."""
     if not title.strip():
         raise Refusal("The title is blank.", "Say in a few words what is wanted.")
-    for other in map_.contracts.values():
+    for other in map_.live.values():
         is_same = folded(other.title) == folded(title) and folded(text) in ("", folded(other.nl_description))
-        if is_same and name in (None, other.name) and other.name not in map_.deprecations:
+        if is_same and name in (None, other.name):
             return Intake([], [_known(title, other.name)], [])
     return Intake([ticket(free_name(title, taken) if name is None else name, title.strip(), text)], [], [])
 

@@ -270,7 +270,7 @@ def _open_gate_files(map_: Map, done: Collection[str], paths: list[str]) -> list
     A runner's settings never count: they decide which of all the tests run, and how.
     """
     paths = [path for path in paths if not steers_a_runner(path)]
-    held = holders([contract for name, contract in map_.contracts.items() if name not in map_.deprecations], paths)
+    held = holders(map_.live.values(), paths)
     names = {path: [record.name for record in held[path] if isinstance(record, Contract)] for path in held}
     return sorted(path for path in held if not any(name in done for name in names[path]))
 
