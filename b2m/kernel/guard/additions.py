@@ -61,11 +61,7 @@ def only_adds_fixtures(diff: Diff, path: str) -> bool:
 
 def grown(diff: Diff) -> dict[str, dict[str, Addition]]:
     """For each contract that stays live, those of its gate files that have gained something."""
-    live = [
-        contract
-        for name, contract in diff.before.contracts.items()
-        if diff.before.settings.additions and not contract.is_placeholder and name not in diff.after.deprecations
-    ]
+    live = diff.frozen.values() if diff.before.settings.additions else ()
     found: dict[str, dict[str, Addition]] = {}
     for path, owners in holders(live, [path for path in diff.old if not path.startswith("../")]).items():
         if (kind := addition(diff, path, owners)) and kind != "reformatted":

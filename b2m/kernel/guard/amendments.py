@@ -65,12 +65,8 @@ def _gate_files(diff: Diff) -> Iterator[Problem]:
     """Gate files that were changed or deleted, or that were created along with a submission to their contract."""
     before, after = diff.before, diff.after
     live: list[Contract | Law] = [law for id, law in before.laws.items() if id in after.laws]
-    live += (
-        contract
-        for name, contract in before.contracts.items()
-        if name in after.contracts and name not in after.deprecations and not contract.is_placeholder
-    )
-    owned = holders(live, [path for path in diff.changes if not path.startswith("../")])
+    live += (contract for name, contract in diff.frozen.items() if name in after.contracts)
+    owned = holders(live, diff.inside)
     for path in (path for path, change in diff.changes.items() if change.opaque):
         if records := [record for record in live if _reaches_into(record, path)]:
             owned[path] = records

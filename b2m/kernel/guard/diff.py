@@ -9,6 +9,7 @@ from b2m.kernel.map.link import link
 from b2m.kernel.map.map import Attempt, Map
 from b2m.kernel.records.paths import LOG, contract_path, kind_at, submission_path
 from b2m.kernel.records.record_set import RecordSet
+from b2m.kernel.records.types import Contract
 
 
 class Change(Struct, frozen=True):
@@ -53,6 +54,22 @@ class Diff:
     def changed(self, *kinds: str) -> Iterator[str]:
         """The paths of the records of these kinds that were added, changed or deleted."""
         return (path for path in self.changes if kind_at(path) in kinds)
+
+    @cached_property
+    def inside(self) -> list[str]:
+        """The changed paths that lie in the project."""
+        return [path for path in self.changes if not path.startswith("../")]
+
+    @cached_property
+    def edited(self) -> list[str]:
+        """Those of them that the base has, and that are now changed or deleted."""
+        return [path for path in self.inside if self.changes[path].blob]
+
+    @cached_property
+    def frozen(self) -> dict[str, Contract]:
+        """The contracts whose gates the base has frozen, and that are not deprecated after the change."""
+        stated = ((name, contract) for name, contract in self.before.contracts.items() if not contract.is_placeholder)
+        return {name: contract for name, contract in stated if name not in self.after.deprecations}
 
     @cached_property
     def new_submissions(self) -> list[str]:

@@ -97,8 +97,7 @@ def _placeholders(diff: Diff) -> list[Contract]:
 def _stated_placeholders(diff: Diff) -> Iterator[Problem]:
     """Nothing of a placeholder is frozen, so any hand laid on its record, its gate files or its work counts."""
     persons = [old for old in _placeholders(diff) if not is_an_agents(diff.before, old.name)]
-    edited = [path for path, change in diff.changes.items() if change.blob and not path.startswith("../")]
-    regated = [record for records in holders(persons, edited).values() for record in records]
+    regated = [record for records in holders(persons, diff.edited).values() for record in records]
     for old in persons:
         if diff.after.contracts.get(old.name) != old or old in regated or old.name in (*diff.submitted, *diff.retired):
             yield Problem(contract_path(old.name), f'"{old.name}" is a placeholder, which is a person\'s to state.')

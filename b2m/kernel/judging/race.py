@@ -81,8 +81,7 @@ def disqualification(contract: Contract, diff: Diff) -> str | None:
     """
     if (rubric := rubric_path(contract.name)) in diff.changes:
         return f"It changed the rubric, {rubric}."
-    edited = [path for path, change in diff.changes.items() if change.blob and not path.startswith("../")]
-    if tampered := gate_files(contract).among(edited):
+    if tampered := gate_files(contract).among(diff.edited):
         return f"It changed the gate: {listed(tampered)}."
     return None
 

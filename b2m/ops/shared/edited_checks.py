@@ -47,10 +47,9 @@ class Edits(Struct, frozen=True):
 
 def edits_of(diff: Diff) -> Edits:
     """The tests of new contracts are no edit, as no earlier gate runs them. It may well read their other gate files."""
-    side, inside = TestSide(diff.before, diff.loaded), [path for path in diff.changes if not path.startswith("../")]
-    stated = _stated_before(diff)
-    held = holders([diff.before.contracts[name] for name in stated], inside)
-    published = [contract for name, contract in diff.after.contracts.items() if name not in stated]
+    side, inside = TestSide(diff.before, diff.loaded), diff.inside
+    held = holders(diff.frozen.values(), inside)
+    published = [contract for name, contract in diff.after.contracts.items() if name not in diff.frozen]
     new = holders(published, list(filter(runs_only_if_asked, inside)))
     whole = [
         path
@@ -166,10 +165,4 @@ def _failing(change: CheckedChange, edits: Edits, names: set[str]) -> dict[str, 
 
 
 def _passing(diff: Diff, results: Mapping[str, GateResult]) -> set[str]:
-    return {name for name in _stated_before(diff) if name in results and results[name].ok}
-
-
-def _stated_before(diff: Diff) -> set[str]:
-    """The contracts whose gates the base has frozen, and that stay live."""
-    before = diff.before.contracts.items()
-    return {name for name, contract in before if not contract.is_placeholder and name not in diff.after.deprecations}
+    return {name for name in diff.frozen if name in results and results[name].ok}

@@ -259,7 +259,7 @@ def _run_without_gates(project: Project, check: Check, runs: Runs) -> None:
 def _edits(diff: Diff, files: globs.Globs) -> Edits:
     """The edits to the test side, and to the suite's own `files`."""
     edits = edits_of(diff)
-    own = [path for path, change in diff.changes.items() if not path.startswith("../") and not change.submodule]
+    own = [path for path in diff.inside if not diff.changes[path].submodule]
     whole = {*edits.whole, *globs.select(files, own)}
     return Edits(sorted(whole), {path: data for path, data in edits.mixed.items() if path not in whole})
 
