@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from b2m.host.git.repository import GitFailed, Repository
+from b2m.host.git.repository import Repository
 from b2m.host.project.base import diff_since, find_base, is_null, main_branch, tips
 from b2m.host.project.environment import refuse_agents
 from b2m.host.project.project import Project, Where
@@ -65,17 +65,19 @@ def _trusted_main(project: Project) -> str | None:
     repository, configured = project.require_repository(), project.records.settings.main
     if configured and configured == repository.branch():
         usual = main_branch(repository, None)
-        folders = (f"{tip}:{repository.prefix}" for tip in tips(repository, usual))
+        folder = f"{repository.prefix}contracts"
         named = [
-            _main_in(repository, folder) for folder in folders if repository.ask("rev-parse", f"{folder}contracts")
+            _main_at(repository, tip)
+            for tip in tips(repository, usual)
+            if repository.ask("rev-parse", f"{tip}:{folder}")
         ]
         if named and configured not in named:
             return usual
     return configured
 
 
-def _main_in(repository: Repository, folder: str) -> object:
+def _main_at(repository: Repository, commit: str) -> object:
     try:
-        return codec.parse_toml(repository.run("cat-file", "blob", folder + SETTINGS)).get("main")
-    except (GitFailed, codec.Malformed):
-        return None
+        return codec.parse_toml(repository.file_at(commit, SETTINGS)).get("main")
+    except codec.Malformed:
+        return None  # Settings that cannot be read name no branch, so the usual one is taken.

@@ -10,7 +10,7 @@ from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
-from b2m.host.git.repository import GitFailed, Repository
+from b2m.host.git.repository import Repository
 from b2m.host.project.base import main_branch, tips
 from b2m.host.project.project import Project
 from b2m.host.system.writes import write_all, write_lock
@@ -357,11 +357,7 @@ def _warn_of_clashes(files: _Files) -> None:
         )
     if files.repository and files.created:
         paths = {os.path.relpath(files.folder / path, files.top): path for path in files.created}
-        # It exits 1 when none is ignored.
-        with suppress(GitFailed):
-            asked = b"".join(os.fsencode(f"./{path}\0") for path in paths)
-            found = os.fsdecode(files.repository.run("check-ignore", "-z", "--stdin", stdin=asked)).split("\0")[:-1]
-            ignored = shlex.join(paths[path.removeprefix("./")] for path in found)
+        if ignored := shlex.join(paths[path] for path in files.repository.ignored(paths)):
             files.advice.append(f"git ignores some of these files. Unignore them, or run `git add -f {ignored}`.")
 
 

@@ -1,6 +1,5 @@
 """`b2m status --markdown`. Git says what changed, and the journals what proved it and what it cost. No gate runs."""
 
-import posixpath
 from collections.abc import Iterator
 from itertools import chain
 from operator import attrgetter
@@ -54,7 +53,7 @@ def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterat
 
     def changed(*commits: str) -> list[str]:
         paths = repository.fields("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", *commits, "--")
-        return [posixpath.relpath(f"/{path}", f"/{repository.prefix}") for path in paths]
+        return [repository.from_project(path) for path in paths]
 
     new_records = {path for path in changed(since, tip) if kind_at(path) in ("contract", "submission", "log")}
     for id, text in landed.messages(repository, message.WORK, until, f"^{since}").items():

@@ -182,7 +182,7 @@ def _draft(project: Project, held: Held, base: str, ticket: Contract, stated: Co
         kind="draft",
         ticket=drafts.ticket_text(ticket),
         statement={name: value for name, value in codec.fields_of(stated).items() if name in drafts.STATED and value},
-        gate={path: _shown(_file(repository, held.commit, path)) for path in paths},
+        gate={path: _shown(repository.file_at(held.commit, path)) for path in paths},
         held_out={path: _shown(file.read_bytes()) for path, file in private.items()},
         read_back=repository.ask("log", "-1", "--no-show-signature", "--format=%b", held.commit) or None,
     )
@@ -190,21 +190,14 @@ def _draft(project: Project, held: Held, base: str, ticket: Contract, stated: Co
 
 def _new_lines(repository: Repository, base: str, commit: str) -> list[str]:
     """What a change adds to the log of deprecations, each line with its reason."""
-    old, new = (_shown(_file(repository, each, LOG), most=None).splitlines() for each in (base, commit))
+    old, new = (_shown(repository.file_at(each, LOG), most=None).splitlines() for each in (base, commit))
     return [inline(line) for line in new if line not in old and not line.startswith("#") and line.strip()]
 
 
 def _contract(repository: Repository, commit: str, name: str) -> Contract | None:
     with suppress(codec.Malformed, Refusal):  # The diff shows what is wrong with it.
-        return codec.build(Contract, codec.parse_json(_file(repository, commit, contract_path(name))), name)
+        return codec.build(Contract, codec.parse_json(repository.file_at(commit, contract_path(name))), name)
     return None
-
-
-def _file(repository: Repository, commit: str, path: str) -> bytes:
-    try:
-        return repository.run("cat-file", "blob", f"{commit}:{repository.prefix}{path}")
-    except GitFailed:
-        return b""  # That commit has no such file.
 
 
 def _shown(data: bytes, most: int | None = MAX_SHOWN_BYTES) -> str:

@@ -116,5 +116,5 @@ def _answered(repository: Repository, tip: str, changed: set[str]) -> Iterator[s
             case "submission":
                 yield path.split("/")[1]
             case "log":
-                log = repository.ask("cat-file", "blob", f"{tip}:{repository.prefix}{LOG}") or ""
+                log = os.fsdecode(repository.file_at(tip, LOG))
                 yield from (words[0] for line in log.removeprefix("\ufeff").splitlines() if (words := line.split()))

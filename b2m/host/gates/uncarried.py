@@ -4,10 +4,8 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
-from b2m.host.git.repository import GitFailed
 from b2m.host.project.project import Project
 from b2m.kernel.gates.checks import Check
 from b2m.kernel.records import globs
@@ -44,9 +42,6 @@ def _files(text: str, project: Project, folder: Path, holder: Project) -> Iterat
 
 def _ignored(source: Project, paths: list[str]) -> list[str]:
     repository = source.require_repository()
-    if paths:
-        with suppress(GitFailed):  # It exits 1 when none is ignored.
-            asked = os.fsencode("".join(f"./{repository.prefix}{path}\0" for path in paths))
-            found = os.fsdecode(repository.run("check-ignore", "-z", "--stdin", stdin=asked)).split("\0")[:-1]
-            return [path.removeprefix(f"./{repository.prefix}") for path in found]
-    return []
+    return [
+        path.removeprefix(repository.prefix) for path in repository.ignored(repository.prefix + path for path in paths)
+    ]

@@ -1,6 +1,7 @@
 """Git for the hot paths: finding a repository, listing its files, and comparing them with a commit."""
 
 import os
+import posixpath
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -120,6 +121,25 @@ class Repository:
     def branch(self) -> str | None:
         """The branch that is checked out."""
         return self.ask("branch", "--show-current") or None
+
+    def from_project(self, path: str) -> str:
+        """Turn a path from the top into one from the project: `../x` outside it."""
+        return posixpath.relpath(f"/{path}", f"/{self.prefix}")
+
+    def file_at(self, commit: str, path: str) -> bytes:
+        """One of the project's files as a commit has it."""
+        try:
+            return self.run("cat-file", "blob", f"{commit}:{self.prefix}{path}")
+        except GitFailed:
+            return b""  # That commit has no such file.
+
+    def ignored(self, paths: Iterable[str]) -> list[str]:
+        """Those of some paths from the top that git ignores."""
+        if asked := os.fsencode("".join(f"./{path}\0" for path in paths)):
+            with suppress(GitFailed):  # It exits 1 when none is ignored.
+                found = os.fsdecode(self.run("check-ignore", "-z", "--stdin", stdin=asked))
+                return [path.removeprefix("./") for path in found.split("\0")[:-1]]
+        return []
 
     def blobs(self, ids: Iterable[str]) -> list[bytes]:
         ids = list(ids)

@@ -76,8 +76,8 @@ def changes_since(
 
 
 def _from_project(repository: Repository, changes: dict[str, Change]) -> dict[str, Change]:
-    if prefix := repository.prefix:
-        changes = {posixpath.relpath(f"/{path}", f"/{prefix}"): change for path, change in changes.items()}
+    if repository.prefix:
+        changes = {repository.from_project(path): change for path, change in changes.items()}
     return dict(sorted(changes.items()))
 
 

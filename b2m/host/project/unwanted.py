@@ -25,7 +25,7 @@ def unwanted(repository: Repository, diff: Diff, base: str, by_agent: bool) -> l
     }
     max_mb = diff.before.settings.max_file_mb if by_agent else None
     found = [*_in_names(repository, changes), *_in_contents(repository, changes, base, max_mb)]
-    return [structs.replace(each, path=posixpath.relpath(f"/{each.path}", f"/{repository.prefix}")) for each in found]
+    return [structs.replace(each, path=repository.from_project(each.path)) for each in found]
 
 
 def _in_names(repository: Repository, changes: Mapping[str, Change]) -> Iterator[Problem]:

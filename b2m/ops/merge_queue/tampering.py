@@ -80,7 +80,7 @@ def _written_checks(scratch: Scratch, project: Project, commit: str, rules: Map)
     repository = project.require_repository()
     changed = [path for path, change in changes_since(repository, commit).items() if change.blob]
     made = set(repository.fields("ls-files", "-z", "--others", "--directory")).difference(scratch.carried)
-    added = [posixpath.relpath(f"/{path}", f"/{repository.prefix}") + ("/" if path[-1] == "/" else "") for path in made]
+    added = [repository.from_project(path) + ("/" if path[-1] == "/" else "") for path in made]
     paths = sorted([*changed, *(path for path in added if not globs.matches(_INSTALLED, path))])
     side, frozen = TestSide(rules), holders([*rules.contracts.values(), *rules.laws.values()], paths)
     protected = tuple(glob for glob in rules.settings.protected if "#" not in glob)
