@@ -68,7 +68,7 @@ def judge(
         raise Refusal(f"Cannot ask for {votes} votes.", f"Choose from 1 to {MAX_VOTES}.")
     if min_score is not None and not 0 <= min_score <= 1:
         raise Refusal(f"Cannot ask for a score of {min_score}.", "Choose from 0 to 1.")
-    models.refuse_faulty_settings(project)
+    project.refuse_faulty_settings()
     with Gates(project, caching="on") as gates:
         passes = gates.try_early(contract)[name].ok
     given = prepare(project, name, settings.file_checks, passes, local_base(project))

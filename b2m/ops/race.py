@@ -46,7 +46,7 @@ def race(dir: Where = None, *, name: str, refs: Sequence[str], model_command: st
         rubric = _rubric(start, name, ancestor)
         contract = start.map.live_contract(name)
         framed, settings = frame(start, name=name).text, start.map.settings.model
-        models.refuse_faulty_settings(start)
+        start.refuse_faulty_settings()
         if not (model_command or settings.command or settings.url):
             raise Refusal(
                 f"{SETTINGS} sets no [model] at the rivals' common ancestor, {ancestor[:10]}.",

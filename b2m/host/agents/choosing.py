@@ -10,7 +10,6 @@ from b2m.host.project.project import Project
 from b2m.host.sandbox.sandbox import Reach
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.programs.presets import UNNAMED, Preset, Profile, profiles
-from b2m.kernel.records.paths import SETTINGS
 
 
 def chosen(project: Project, command: str | None, names: str | None) -> list[Profile]:
@@ -18,9 +17,8 @@ def chosen(project: Project, command: str | None, names: str | None) -> list[Pro
     settings = project.records.settings
     if command and names is not None:
         raise Refusal("--agent and --with both say which agent to run.", "Pass one of them.")
-    # Faulty settings read as the defaults, which have no agents.
-    if not command and (faults := project.records.faults.get(SETTINGS)):
-        raise Refusal(f"{SETTINGS}: {faults[0]}")
+    if not command:
+        project.refuse_faulty_settings()
     if not command and names is None:
         command, names = settings.run.agent, settings.run.agents
         if command and names:

@@ -31,15 +31,9 @@ class Model(Protocol):
         """An answer for each prompt, from calls that know nothing of each other. Refuses if one cannot be had."""
 
 
-def refuse_faulty_settings(project: Project) -> None:
-    """Refuse if `b2m.toml` has an error. Its defaults have no model, `file_checks` or `min_score`."""
-    if faults := project.records.faults.get(SETTINGS):
-        raise Refusal(f"{SETTINGS}: {faults[0]}")
-
-
 def choose(settings: ModelSettings, command: str | None, project: Project) -> Model:
     """The model to ask: `command` if it is given, else the command or endpoint of the settings."""
-    refuse_faulty_settings(project)
+    project.refuse_faulty_settings()
     if not command and settings.command and settings.url:
         raise Refusal(f"{SETTINGS}: [model] has both a command and a url.", "Keep one.")
     if script := command or settings.command:

@@ -17,6 +17,7 @@ from b2m.kernel.map.link import link
 from b2m.kernel.map.map import Attempt, Map
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.records import globs
+from b2m.kernel.records.paths import SETTINGS
 from b2m.kernel.records.record_set import RecordSet
 
 if TYPE_CHECKING:
@@ -135,6 +136,11 @@ class Project:
 
     def errors(self) -> list[str]:
         return [str(error) for error in self.map.errors]
+
+    def refuse_faulty_settings(self) -> None:
+        """Settings with an error read as the defaults, which have no agent, model, `file_checks` or `min_score`."""
+        if faults := self.records.faults.get(SETTINGS):
+            raise Refusal(f"{SETTINGS}: {faults[0]}")
 
     def map_with(self, files: Mapping[str, bytes]) -> Map:
         """The map as it would be after writing `files`. Refuses what would make an error."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from b2m.kernel.agents import context, words
-from b2m.kernel.agents.frame import BUDGET, MAX_SKILL_BYTES
+from b2m.kernel.agents.frame import BUDGET, skill_texts
 from b2m.kernel.gates.gate_files import gate_files
 from b2m.kernel.guard.diff import Diff
 from b2m.kernel.judging.answers import json_object
@@ -74,9 +74,7 @@ def _brief(map_: Map, ticket: Contract, skills: Mapping[str, str | None], holds_
     yield f"## The ticket `{name}`\n\n{quoted(ticket_text(ticket))}"
     if passages := [*context.surroundings(map_, ticket), *context.earlier_attempts(map_, name, ())]:
         yield from ("## Context", *context.fitted(passages, BUDGET))
-    for path, text in skills.items():
-        if text is not None:
-            yield f"Follow the skill {inline(path)}:\n\n{fenced(clipped(text, MAX_SKILL_BYTES))}"
+    yield from skill_texts(skills)
     yield _TASK.format(path=contract_path(name), verify=command("verify", name))
     if suite := map_.settings.suite:
         yield f"The project runs its own tests with `{inline(suite.command)}`."

@@ -66,6 +66,13 @@ def skills_of(map_: Map, contract: Contract) -> list[str]:
     return list(dict.fromkeys([*map_.settings.skills, *inherited]))
 
 
+def skill_texts(skills: Mapping[str, str | None]) -> Iterator[str]:
+    """A paragraph for each skill that is not missing."""
+    for path, text in skills.items():
+        if text is not None:
+            yield f"Follow the skill {inline(path)}:\n\n{fenced(clipped(text, MAX_SKILL_BYTES))}"
+
+
 def frame(map_: Map, contract: Contract, files: Files, objections: Sequence[str] | None, budget: int = BUDGET) -> Frame:
     """The frame of a contract, with its Context cut to keep the whole within `budget` bytes.
 
@@ -156,9 +163,7 @@ def _constraints(
             f"The law `{law.id}` must hold: {inline(law.statement)} (checked by `{inline(law.check)}`{bound})."
         )
     yield "\n".join(f"- {rule}" for rule in rules)
-    for path, text in skills.items():
-        if text is not None:
-            yield f"Follow the skill {inline(path)}:\n\n{fenced(clipped(text, MAX_SKILL_BYTES))}"
+    yield from skill_texts(skills)
 
 
 def _objectives(contract: Contract) -> Iterator[str]:
