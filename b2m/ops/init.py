@@ -6,97 +6,22 @@ import re
 import shlex
 import unicodedata
 from contextlib import suppress
-from importlib import resources
 from pathlib import Path
-from typing import NamedTuple
 
 from b2m.host.git.repository import Repository
 from b2m.host.project.base import main_branch, tips
-from b2m.host.project.project import Project
 from b2m.host.system.writes import write_all, write_lock
 from b2m.host.toolchain import detect as toolchain
-from b2m.host.toolchain import install_source, runners
-from b2m.kernel.gates.gate_files import holders
-from b2m.kernel.map.link import link
+from b2m.host.toolchain import install_source
 from b2m.kernel.messages.errors import Refusal, command
 from b2m.kernel.records import codec
 from b2m.kernel.records.paths import LOG, SETTINGS, check_new_name, contract_path
-from b2m.kernel.records.record_set import RecordSet
 from b2m.kernel.records.types import Contract
 from b2m.kernel.results import Initialised
 from b2m.ops.shared.first_suite import FirstSuite, first_suite, runner_in
+from b2m.ops.shared.starters import ABOUT_THE_ROOT, PLACEHOLDER, STARTERS, beside_a_test, template
 
-PLACEHOLDER = "TODO: say what must be true of the finished whole, as its users see it."
-ABOUT_THE_ROOT = "The root. Every other contract serves it."
 UNION = f"{LOG} merge=union"
-
-
-class Starter(NamedTuple):
-    """A first gate, which fails until somebody writes it.
-
-    `keep_apart` advises how to keep gates out of the project's own test run.
-    """
-
-    template: str
-    path: str
-    command: str
-    env: str
-    keep_apart: str
-
-
-# By the project's test runner, or else by its language.
-STARTERS: dict[runners.Name | toolchain.Language, Starter] = {
-    "python": Starter(
-        "gate.py.txt",
-        "acceptance/test_{module}.py",
-        runners.PYTEST.format("{path}"),
-        "python",
-        "name your own tests' folder as testpaths in pytest's settings, or pass --ignore=acceptance",
-    ),
-    "node": Starter(
-        "gate.mjs.txt",
-        "acceptance/{name}.test.mjs",
-        runners.NODE.format("{path}"),
-        "node>=20.8",
-        "name your own tests in the test script, as in `node --test test/*.js` or `vitest --dir src`",
-    ),
-    # These two run only the files that their settings include, so the gate lies beside a test and is named like it.
-    "vitest": Starter(
-        "gate.vitest.txt",
-        "{beside}/{name}.gate{ending}",
-        runners.VITEST.format("{path}"),
-        "node",
-        "pass `--exclude '**/*.gate.*'`",
-    ),
-    "jest": Starter(
-        "gate.jest.txt",
-        "{beside}/{name}.gate{ending}",
-        runners.JEST.format("{path}"),
-        "node",
-        "pass `--testPathIgnorePatterns='[.]gate[.]'`",
-    ),
-    "cargo": Starter(
-        "gate.rs.txt",
-        "{beside}/{module}_gate.rs",
-        runners.CARGO.format("--workspace --test {module}_gate"),
-        "cargo",
-        "name your own targets, as in `cargo test --lib`",
-    ),
-    "go": Starter(
-        "gate.go.txt",
-        "acceptance/{module}_test.go",
-        runners.GO.format("./{path}"),
-        "go",
-        "name your own packages in place of `./...`",
-    ),
-    "other": Starter(
-        "gate.sh.txt",
-        "acceptance/{name}.sh",
-        'sh {path} "$B2M_REPORT"',
-        "",
-        "keep gates in acceptance/, and leave that folder out of it",
-    ),
-}
 
 
 def init(
@@ -136,41 +61,6 @@ def init(
         kept=files.kept,
         advice=files.advice,
     )
-
-
-def untouched_starter(project: Project, records: RecordSet) -> list[str]:
-    """The record and gate of the root that `init` made up, if both are as it wrote them and no record needs it."""
-    for path, root in records.contracts.items():
-        if root.interface != PLACEHOLDER:
-            continue
-        as_written = Contract(
-            name=root.name,
-            title=root.name,
-            interface=PLACEHOLDER,
-            nl_description=ABOUT_THE_ROOT,
-            acceptance=root.acceptance,
-            env=root.env,
-        )
-        others = [other for other in records.contracts.values() if other is not root]
-        if root == as_written and all(other.serves != root.name for other in others):
-            # Any other mention of it would become an error.
-            is_needed = link(records.having({path: None})).errors != link(records).errors
-            if not is_needed and (gate := _starter_gate(project, root)):
-                return [path] if holders(others, [gate]) else [path, gate]
-    return []
-
-
-def _starter_gate(project: Project, root: Contract) -> str | None:
-    """The file that a root's gate runs, if the command and the file are still a starter's."""
-    module = re.sub(r"\W", "_", root.name)
-    for path in project.files:
-        if (root.name in path or module in path) and not (project.root / path).is_symlink():
-            for starter in STARTERS.values():
-                if root.acceptance == starter.command.format(path=shlex.quote(path), module=module):
-                    text = _template(starter.template, name=root.name).decode()
-                    if project.text(path, len(text)) == text:
-                        return path
-    return None
 
 
 class _Files:
@@ -228,7 +118,7 @@ def _choose_files(folder: Path, root: str | None, stated: dict[str, str], suite:
         outside = "This folder is outside git. Run `git init -b main` in it: b2m guards the map by history."
         files.advice.append(f"Git cannot work in this folder. Mend that first.\n{trouble}" if trouble else outside)
     _add_root(files, root, stated)
-    files.create(LOG, _template("deprecations.txt"))
+    files.create(LOG, template("deprecations.txt"))
     files.append(".gitattributes", f"{UNION}\n".encode(), unless=UNION)
     _add_instructions(files)
     branch, by_default = _main_branch(files)
@@ -276,10 +166,10 @@ def _add_root(files: _Files, name: str | None, stated: dict[str, str]) -> None:
             f"Say what must be true in the interface of {record}. While it says TODO, it may change."
         )
     if "acceptance" not in stated:
-        blanks = {"name": name, "module": re.sub(r"\W", "_", name), **_beside_a_test(runner)}
+        blanks = {"name": name, "module": re.sub(r"\W", "_", name), **beside_a_test(runner)}
         gate = os.path.normpath(starter.path.format(**blanks))
         fields |= {"acceptance": starter.command.format(path=shlex.quote(gate), **blanks), "env": starter.env}
-        if files.create(gate, _template(starter.template, name=name)):
+        if files.create(gate, template(starter.template, name=name)):
             files.root_steps.append(
                 f"Write the root's gate in {gate} before you merge its interface: that freezes both."
             )
@@ -287,23 +177,12 @@ def _add_root(files: _Files, name: str | None, stated: dict[str, str]) -> None:
     files.advice.append(f"Open contracts have red gates. To keep them out of your own test run, {starter.keep_apart}.")
 
 
-def _beside_a_test(runner: runners.Runner | None) -> dict[str, str]:
-    """The folder and the ending for a gate that the runner will take for one of its own tests."""
-    test = runner.tests[0] if runner and runner.tests else ""
-    if runner and runner.name == "cargo":
-        sources = (path for path in sorted(runner.tests, key=len) if "src/" in path)
-        return {"beside": next(sources, "").partition("src/")[0] + "tests"}
-    if ending := re.search(r"(\.test|\.spec)?\.\w+$", test):
-        return {"beside": os.path.dirname(test) or ".", "ending": ending[0]}
-    return {"beside": "acceptance", "ending": ".test.js"}
-
-
 def _add_instructions(files: _Files) -> None:
     present = files.read("PROTOCOL.md")
     about_something_else = (files.folder / "PROTOCOL.md").exists() and b"b2m" not in present
     protocol = "B2M-PROTOCOL.md" if about_something_else else "PROTOCOL.md"
-    files.create(protocol, _template("PROTOCOL.md"))
-    files.append("AGENTS.md", _template("agents.md", protocol=protocol), unless="<!-- b2m:begin -->")
+    files.create(protocol, template("PROTOCOL.md"))
+    files.append("AGENTS.md", template("agents.md", protocol=protocol), unless="<!-- b2m:begin -->")
 
 
 def _add_settings(files: _Files, branch: str | None) -> None:
@@ -315,7 +194,7 @@ def _add_settings(files: _Files, branch: str | None) -> None:
     setup = f"setup = {_quoted(files.tools.setup)}" if files.tools.setup else f"# setup = {_quoted(example)}"
     read = ", ".join(map(_quoted, toolchain.setup_inputs(files.folder)))
     inputs = f"setup_inputs = [{read}]" if read else '# setup_inputs = ["Makefile", "requirements.txt"]'
-    created = files.create(SETTINGS, _template("settings.toml.txt", main=main, setup=setup, setup_inputs=inputs))
+    created = files.create(SETTINGS, template("settings.toml.txt", main=main, setup=setup, setup_inputs=inputs))
     if created and not files.tools.setup:
         files.advice.append(f"{need}: set `setup` in {SETTINGS}. Once that is merged, a change to it is an amendment.")
 
@@ -333,7 +212,7 @@ def _add_workflow(files: _Files, branch: str) -> None:
     inside = files.folder.relative_to(files.top)
     name = "-".join(["b2m", *(re.sub(r"[^\w.-]+", "_", part) for part in inside.parts)])
     source = install_source.installed_from()
-    workflow = _template(
+    workflow = template(
         "workflow.yml.txt",
         name=name,
         branch=_quoted(re.sub(r"[+!]", r"\\\g<0>", branch)),  # GitHub reads it as a pattern.
@@ -389,8 +268,3 @@ def _slug(text: str) -> str:
 def _quoted(text: str) -> str:
     """A string as both TOML and YAML read it."""
     return json.dumps(text, ensure_ascii=False)
-
-
-def _template(file: str, /, **values: str) -> bytes:
-    text = (resources.files("b2m") / "templates" / file).read_text(encoding="utf-8")
-    return re.sub(r"@(\w+)@", lambda blank: values[blank[1]], text).encode(errors="surrogateescape")

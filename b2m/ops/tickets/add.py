@@ -7,8 +7,8 @@ from b2m.kernel.records.paths import contract_path
 from b2m.kernel.results import Added
 from b2m.kernel.tickets import tickets
 from b2m.kernel.tickets.reading import read_backlog
-from b2m.ops.init import untouched_starter
 from b2m.ops.shared.drafting import contract_names, draft_contract
+from b2m.ops.shared.starters import untouched_starter
 
 
 def add(
