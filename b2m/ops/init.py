@@ -242,7 +242,7 @@ def _warn_of_clashes(files: _Files) -> None:
 
 def _main_branch(files: _Files) -> tuple[str, bool]:
     """The main branch's name, and whether b2m finds it without being told."""
-    with suppress(codec.Malformed):
+    with suppress(codec.Malformed):  # Every other command says what is wrong with the settings.
         if isinstance(name := codec.parse_toml(files.read(SETTINGS)).get("main"), str):
             return name, False
     if not (repository := files.repository):

@@ -70,7 +70,7 @@ class Store:
         return {name: (check, snapshot) for name, check, snapshot, _ in rows}
 
     def snapshot(self, id: str) -> PastInputs | None:
-        with suppress(ValueError, TypeError, zlib.error, msgspec.DecodeError):
+        with suppress(ValueError, TypeError, zlib.error, msgspec.DecodeError):  # Only `--explain` misses it.
             [(body,)] = self._read("SELECT body FROM snapshots WHERE id = ?", id)
             return msgspec.msgpack.decode(zlib.decompress(body), type=PastInputs)
         return None
@@ -105,7 +105,7 @@ class Store:
             Path(f"{self.path}{suffix}").unlink(missing_ok=True)
 
     def _read(self, query: str, *values: object) -> list[Any]:
-        with suppress(sqlite3.Error, UnicodeError, MemoryError):
+        with suppress(sqlite3.Error, UnicodeError, MemoryError):  # A damaged cache holds nothing, so the gates run.
             if self._connection or self.path.exists():
                 return self._connect().execute(query, values).fetchall()
         return []

@@ -23,7 +23,7 @@ def discard_misleading(project: Project) -> None:
         folder = f"{top}/{inside}"
         has_any = os.access(f"{folder}/__pycache__", os.F_OK)
         for name in glob.glob("*.pyc", root_dir=f"{folder}/__pycache__") if has_any else ():
-            with suppress(OSError):
+            with suppress(OSError):  # Its source is gone, so Python ignores it, or the folder is read-only.
                 _discard_if_misleading(f"{folder}/__pycache__/{name}", f"{folder}/{name.partition('.')[0]}.py")
 
 

@@ -43,7 +43,7 @@ def connect(address: str, project: Project, jobs: int | None) -> Iterator["Clust
     try:
         yield executor
     finally:
-        with interrupts.deferred(), suppress(OSError):
+        with interrupts.deferred(), suppress(OSError):  # If the scheduler is gone, the workers tidy up by themselves.
             executor.release()
             client.close()
 

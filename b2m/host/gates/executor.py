@@ -120,7 +120,7 @@ def _scripts_with_crlf(check: Check, root: Path) -> Iterator[str]:
     A shell takes the CR for part of a word, and what it then says hides the cause.
     """
     for word in dict.fromkeys(word.strip("'\";") for word in check.command.split()):
-        with suppress(OSError):
+        with suppress(OSError):  # A word that names no file to read gets no note.
             if word.endswith(".sh") and b"\r\n" in loading.read(os.path.join(root, check.workdir or "", word)):
                 yield f"{word} has CRLF line ends, which a shell misreads. Put `*.sh eol=lf` in .gitattributes."
 

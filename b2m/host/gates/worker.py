@@ -131,6 +131,6 @@ async def _release_if_orphaned(worker: Worker, token: str) -> None:
     """Release a pass whose caller was killed. The scheduler then forgets its tree, whose key is the token."""
     while token in _checkouts:
         await asyncio.sleep(1)
-        with suppress(OSError):
+        with suppress(OSError):  # The scheduler may be out of reach for a moment, and the next round asks again.
             if not (await worker.scheduler.get_task_status(keys=[token]))[token]:
                 await asyncio.to_thread(release, token)

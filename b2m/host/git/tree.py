@@ -118,7 +118,7 @@ class Tree:
         rows = sorted(f"{path}\0{digest}" for path, digest in zip(new.paths, new.digests, strict=True) if digest)
         whole = sha256(os.fsencode("\0".join(rows))).hexdigest()[:32]
         if stamps.is_worth_saving(effort, len(new.paths)):
-            with suppress(UnicodeEncodeError):
+            with suppress(UnicodeEncodeError):  # A name that is not UTF-8 only costs the memo.
                 columns = msgspec.Raw(msgspec.msgpack.encode(new))
                 stamps.remember(self._file, _Memo(_seal(new.paths, new.stamps), whole, columns))
         return new, whole

@@ -207,5 +207,5 @@ def _submodule_changes(repository: Repository, path: str, commit: str | None) ->
                 for name, change in _changes(inner, commit).items()
             }
     except GitFailed:
-        pass
+        pass  # It lacks the commit. As one file, it counts as changed for every gate that reaches into it.
     return {path: Change(commit, folder.exists(), opaque=True)}

@@ -71,7 +71,7 @@ def foreign_to(project: Project) -> Callable[[str], bool]:
 
 def _enclosing() -> list[str]:
     """The projects whose gates this process runs inside."""
-    with suppress(ValueError, TypeError):
+    with suppress(ValueError, TypeError):  # b2m did not write that value, so it names no project.
         return list(json.loads(os.environ.get(_ENCLOSING, "[]")))
     return []
 

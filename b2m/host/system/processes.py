@@ -158,7 +158,7 @@ class _Process:
         return Finished(self.exit_code, self.signalled, seconds, output, "".join(stdout), is_cut)
 
     def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
+        with suppress(ProcessLookupError, PermissionError):  # The group has ended, or is no longer ours to signal.
             os.killpg(self.pid, number)
 
 

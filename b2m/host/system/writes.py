@@ -77,7 +77,7 @@ def _stage(root: Path, data: bytes, target: Path, cleanup: ExitStack) -> Path:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError):  # A new file has no mode to keep.
         shutil.copymode(target, staged)
     return staged
 

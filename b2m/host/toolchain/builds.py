@@ -49,4 +49,4 @@ def _showing(folder: Path, signs: dict[str, str]) -> Iterator[Path]:
                 if re.search(signs[file.name], file.read_text("utf-8-sig", "replace"), re.MULTILINE):
                     yield file
             except OSError:
-                yield file
+                yield file  # What cannot be read may hold a sign.

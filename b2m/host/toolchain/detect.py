@@ -89,7 +89,7 @@ def guesses_packages(folder: Path) -> bool:
         backend = stated.get("build-system", {}).get("build-backend", "setuptools")
         settings = [str(stated.get("tool", {}).get("setuptools")), *map(_text, folder.glob("setup.*"))]
     except AttributeError:
-        return False
+        return False  # A table that is none stops every build, and this only gives advice.
     told = re.search(r"""\b(packages|(py|ext)[-_]modules|package[-_]dir)['"]?\s*[=:.]""", " ".join(settings))
     return is_python_package(folder) and "setuptools" in str(backend) and not told and not (folder / "src").is_dir()
 
@@ -113,11 +113,11 @@ def _pyproject(folder: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(_text(folder / "pyproject.toml"))
     except tomllib.TOMLDecodeError:
-        return {}
+        return {}  # It gives no hint then. The project's own tools say what is wrong with it.
 
 
 def _text(file: Path) -> str:
     try:
         return file.read_text(encoding="utf-8-sig", errors="replace")
     except OSError:
-        return ""
+        return ""  # Most of the files that are asked for are optional.

@@ -166,7 +166,7 @@ def _same_table(diff: Diff, path: str, keys: list[str]) -> bool:
     try:
         return table(diff.old[path]) == table(diff.new[path])
     except codec.Malformed:
-        return False
+        return False  # What cannot be read is an amendment, and is reported as one.
 
 
 def _roots(diff: Diff) -> Iterator[Problem]:
