@@ -29,7 +29,7 @@ def framed(project: Project, name: str, budget: int = BUDGET, only: str | None =
     paths = project.files if gate_files(contract).globs else []
     if only:
         return framing.frame(map_, structs.replace(contract, criteria=(only,)), Files(paths, guidance), None)
-    pinned = gate_files(contract).among(paths)[:_MOST_GATE_FILES]
+    pinned = framing.reading_order(contract, paths)[:_MOST_GATE_FILES]
     gate = {path: text for path in pinned if (text := project.text(path, budget))}
     patches = () if name in map_.in_play else map(rough_path, reversed(map_.versions(name)))
     rough = next((path for path in patches if (project.root / path).is_file()), None)

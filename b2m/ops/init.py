@@ -33,13 +33,14 @@ def init(
     acceptance: str | None = None,
     suite: str | None = None,
     no_suite: bool = False,
+    holdout: str | None = None,
 ) -> Initialised:
     """Add what a project needs and `dir` lacks. Nothing is overwritten, so it is safe to repeat.
 
     It runs the project's own tests once: by the command `suite`, or by one that it finds, unless `no_suite`.
     """
     folder = Path(dir or ".").resolve()
-    given = {"title": title, "interface": interface, "acceptance": acceptance}
+    given = {"title": title, "interface": interface, "acceptance": acceptance, "holdout": holdout}
     stated = {field: text for field, text in given.items() if text is not None}
     if suite is not None and (no_suite or not suite.strip() or "\0" in suite):
         raise Refusal("--suite takes a command, and does not go with --no-suite.", "Give one or the other.")
@@ -77,6 +78,7 @@ class _Files:
         self.kept: list[str] = []
         self.advice: list[str] = []
         self.root_steps: list[str] = []
+        self.is_root_stated = False
 
     def create(self, path: str, content: bytes) -> bool:
         """Plan a new file, unless something is at its path. Returns whether it was planned."""
@@ -132,8 +134,16 @@ def _choose_files(folder: Path, root: str | None, stated: dict[str, str], suite:
 
 
 def _advise_next_steps(files: _Files) -> None:
-    """Tickets need nothing more, so all that concerns the root is set apart as the other way."""
+    """Tickets need nothing more, so all that concerns the root is set apart as the other way.
+
+    A root that is stated in full needs neither.
+    """
     where = [] if files.folder == Path.cwd() else ["--dir", os.path.relpath(files.folder)]
+    if files.is_root_stated:
+        run = command("run", "--with", "claude", *where)
+        files.advice.append(f'Next: commit, and {run} has agents split and build "{files.root}".')
+        files.advice.append(f"Or do it yourself: {command('frontier', *where)} lists what to work on.")
+        return
     add, one = command("add", "--from", "BACKLOG.md", *where), command("add", "TITLE", *where)
     files.advice.append(f"Next: {add} or {one} writes tickets, which agents can state and build.")
     if files.root:
@@ -173,7 +183,9 @@ def _add_root(files: _Files, name: str | None, stated: dict[str, str]) -> None:
             files.root_steps.append(
                 f"Write the root's gate in {gate} before you merge its interface: that freezes both."
             )
-    files.create(record, codec.encode(codec.build(Contract, fields, record)))
+    contract = codec.build(Contract, fields, record)
+    files.create(record, codec.encode(contract))
+    files.is_root_stated = "acceptance" in stated and not contract.is_placeholder
     files.advice.append(f"Open contracts have red gates. To keep them out of your own test run, {starter.keep_apart}.")
 
 

@@ -65,6 +65,9 @@ def _warnings(map_: Map, contract: Contract, pinned: list[str], result: GateResu
         yield f"Nothing freezes its tests. List them as `gate` in {contract_path(contract.name)}."
     if result.exit_code in (126, 127) or result.timed_out:
         yield "The gate is red because it timed out or could not run. Check that it can pass at all."
-    for path, others in holders(map_.live.values(), pinned).items():
-        names = listed(other.name for other in others if isinstance(other, Contract))
-        yield f"It shares the gate file {path} with {names}: changing that will take a revision of each."
+    if shared := holders(map_.live.values(), pinned):
+        names = listed(
+            sorted({other.name for others in shared.values() for other in others if isinstance(other, Contract)})
+        )
+        files = f"file {next(iter(shared))}" if len(shared) == 1 else f"files {listed(sorted(shared), 3)}"
+        yield f"It shares the gate {files} with {names}: a change there takes a revision of each that has the file."

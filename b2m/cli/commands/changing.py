@@ -16,6 +16,7 @@ from b2m.views.terminal import changing as views
 @click.option("--title", help="The root's title.")
 @click.option("--interface", help="What must be true for the root to be Done. Default: a placeholder.")
 @click.option("--acceptance", metavar="CMD", help="The root's gate. Default: a red starter.")
+@click.option("--holdout", metavar="CMD", help="The root's second command, for private tests in $B2M_HOLDOUT.")
 @click.option("--suite", metavar="CMD", help="The command that runs the project's own tests. Default: look for one.")
 @click.option("--no-suite", is_flag=True, help="Do not look for the project's own tests, or run them.")
 @click.option("--force", is_flag=True, expose_value=False, help="Accepted for build2me's sake. Nothing is overwritten.")

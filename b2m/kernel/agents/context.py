@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from b2m.kernel.frontier import repairs
-from b2m.kernel.gates.checks import SETUP_NOTE
+from b2m.kernel.gates.checks import for_an_agent
 from b2m.kernel.map.map import Map
 from b2m.kernel.messages.errors import listed
 from b2m.kernel.messages.quoting import clipped, fenced, inline, quoted, size
@@ -15,6 +15,7 @@ from b2m.kernel.records.types import Contract
 _MOST_RELATED = 20
 _MOST_FILES = 12
 _LEAST_WORTH_SHOWING = 200
+_LEAST_OF_EACH_FILE = 2000
 
 
 class Passage(Struct, frozen=True):
@@ -77,9 +78,9 @@ def earlier_attempts(map_: Map, name: str, objections: Sequence[str]) -> Iterato
     for attempt in attempts:
         if dead_end := attempt.dead_end:
             kept = f", kept on the branch {dead_end.ref}" if dead_end.ref else ""
-            # The note is for a person: an agent that followed it would have its work refused.
-            output = dead_end.output.replace(f"b2m: {SETUP_NOTE}", "")[-1500:]
-            yield Passage(1, inline(f"Dead end {attempt.key}{kept}"), f"{dead_end.reason}\n{output}")
+            yield Passage(
+                1, inline(f"Dead end {attempt.key}{kept}"), f"{dead_end.reason}\n{for_an_agent(dead_end.output)}"
+            )
         elif attempt.submission and attempt.submission.notes:
             yield Passage(3, inline(f"Notes of {attempt.key}"), attempt.submission.notes)
 
@@ -101,8 +102,14 @@ def fitted(passages: list[Passage], room: int) -> list[str]:
 
 
 def gate_texts(texts: Mapping[str, str], room: int) -> Iterator[str]:
-    """As much of the gate's files as fits in `room` bytes. Short ones stay whole, and the rest share what is left."""
-    paths = sorted((path for path in texts if "\0" not in texts[path]), key=lambda path: size(texts[path]))
+    """As much of the gate's files as fits in `room` bytes. Short ones stay whole, and the rest share what is left.
+
+    Many scraps tell less than a few long parts, so the last of `texts` are left out until each has a fair share.
+    """
+    paths = [path for path in texts if "\0" not in texts[path]]
+    while len(paths) > 1 and sum(min(size(texts[path]), _LEAST_OF_EACH_FILE) for path in paths) > room:
+        paths.pop()
+    paths.sort(key=lambda path: size(texts[path]))
     for done, path in enumerate(paths):
         heading, text = f"### The gate's file {inline(path)}\n\n", texts[path].strip("\n")
         share = room // (len(paths) - done) - size(heading) - (size(fenced(text)) - size(text)) - 2

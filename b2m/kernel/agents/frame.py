@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from b2m.kernel.agents import context, words
-from b2m.kernel.gates.gate_files import gate_files
+from b2m.kernel.gates.gate_files import gate_files, holders
 from b2m.kernel.gates.ratchet import bounds
 from b2m.kernel.map.authors import depth, may_be_revised_by_agents, served
 from b2m.kernel.map.map import Map
@@ -28,8 +28,9 @@ _SPLIT = """\
 Do not split work that fits one sitting: each part costs another agent's time. If it does not fit, split it in two or
 three parts, which others will build:
 
-1. For each part, write a gate of its own that fails today, in a new file. In a folder outside the project, write a
-   rough solution: just the files that it needs, at their paths in the project.
+1. Give each part a gate of its own that fails today: a new file of tests, or a command that runs only some of this
+   gate's. In a folder outside the project, write a rough solution: just the files that it needs, at their paths in the
+   project. For a part that is too big even for that, leave out `--try`, here and in step 4.
 2. `b2m publish PART --serves {name} --title '...' --interface '...' --acceptance '...' --try FOLDER`. Add
    `--needs OTHER` if it builds on another part, and publish that one first. The interface is all that its builder is
    told, so name its files and functions. This prompt's skills reach the builder too: do not repeat them.
@@ -59,11 +60,22 @@ class Files(Struct, frozen=True):
 
 def skills_of(map_: Map, contract: Contract) -> list[str]:
     """The paths of a contract's guidance: the project's, then that of each contract above it, then its own."""
+    inherited = (path for each in (*_above(map_, contract), contract) for path in each.skills)
+    return list(dict.fromkeys([*map_.settings.skills, *inherited]))
+
+
+def _above(map_: Map, contract: Contract) -> list[Contract]:
+    """The contracts that one serves, at any distance, from the root down."""
     line = [contract.name]
     while (above := served(map_, line[0])) and above[0] not in line:
         line[:0] = above
-    inherited = (path for name in line for path in map_.contracts[name].skills)
-    return list(dict.fromkeys([*map_.settings.skills, *inherited]))
+    return [map_.contracts[name] for name in line[:-1]]
+
+
+def reading_order(contract: Contract, paths: Sequence[str]) -> list[str]:
+    """The gate's files among the sorted `paths`. Those that its command names come first, and in its order."""
+    places = {path: contract.acceptance.find(path) for path in gate_files(contract).among(paths)}
+    return sorted(places, key=lambda path: (places[path] < 0, places[path]))
 
 
 def skill_texts(skills: Mapping[str, str | None]) -> Iterator[str]:
@@ -94,7 +106,7 @@ def frame(map_: Map, contract: Contract, files: Files, objections: Sequence[str]
 
     def assemble(shown: list[str]) -> Frame:
         moves: list[Move] = ["ask", "blocked"] if gaps else ["blocked"] if tried else []
-        action = "\n\n".join([*_action(map_, name, files.rough), *_moves(name, moves, gaps)])
+        action = "\n\n".join([*_action(map_, contract, files), *_moves(name, moves, gaps)])
         return Frame("\n\n".join([constraints, "## Context", *shown, objectives, action]) + "\n", moves)
 
     def room(shown: list[str]) -> int:
@@ -138,9 +150,11 @@ def _constraints(
             "Held-out tests, which you cannot read or run, must pass too before your work is merged. They try other"
             " cases of the same interface."
         )
+    elif examined := [f"`{each.name}`" for each in _above(map_, contract) if each.holdout]:
+        rules.append(f"It is a part of {listed(examined)}, whose held-out tests will try your work on other cases.")
     if contract.env:
         rules.append(f"The toolchain is: {inline(contract.env)}.")
-    if pinned := gate_files(contract).among(files):
+    if pinned := reading_order(contract, files):
         rules.append(f"Read the gate's files, and do not change them: {inline(listed(pinned, 20))}.")
     if suite := map_.settings.suite:
         rules.append(
@@ -177,7 +191,8 @@ def _objectives(contract: Contract) -> Iterator[str]:
         yield "\n".join(f"- {inline(criterion)}" for criterion in contract.criteria)
 
 
-def _action(map_: Map, name: str, rough: str | None) -> Iterator[str]:
+def _action(map_: Map, contract: Contract, files: Files) -> Iterator[str]:
+    name, rough = contract.name, files.rough
     yield "## Action"
     if rough:
         yield (
@@ -187,19 +202,28 @@ def _action(map_: Map, name: str, rough: str | None) -> Iterator[str]:
     yield (
         f"Do the work, and check it with {command('verify', name)}. Then record it with"
         f" {command('submit', name, '--notes', 'how, and why')}. If it builds on other contracts that it does not"
-        " import yet, name all its imports with `--import`."
+        " import yet, name all its imports with `--import`. An import need not be built yet: if the gate fails only"
+        " for want of it, submit all the same, and the gate waits."
     )
     if depth(map_, name) < map_.settings.max_depth:
         yield _SPLIT.format(name=shlex.quote(name))
     else:
         yield "Do not split it: its parts would lie deeper than this project allows."
     if may_be_revised_by_agents(map_, name):
-        revise = command("revise", name, "--reason", "...")
-        yield (
-            "An agent stated this contract, so its gate may be wrong. If it is wrong, and not merely hard, mend its"
-            f" files and run {revise}, with `--set FIELD=VALUE` for any field that changes. Then meet the successor."
-        )
+        yield _offer_of_a_revision(map_, contract, files.paths)
     yield f"If your approach fails, tell the next reader why: {command('abandon', name, '--reason', '...')}."
+
+
+def _offer_of_a_revision(map_: Map, contract: Contract, paths: Sequence[str]) -> str:
+    """A revision does not free the gate files that a contract above holds too."""
+    revise = command("revise", contract.name, "--reason", "...")
+    shared = list(holders(_above(map_, contract), gate_files(contract).among(paths)))
+    but = f" A contract above it also has {inline(listed(shared, 3))}: leave that as it is, and write new files."
+    return (
+        "An agent stated this contract, so its gate may be wrong. If it is wrong, and not merely hard, mend its"
+        f" files and run {revise}, with `--set FIELD=VALUE` for any field that changes.{but if shared else ''} Then"
+        " meet the successor."
+    )
 
 
 def _moves(name: str, moves: list[Move], gaps: list[str]) -> Iterator[str]:

@@ -93,3 +93,8 @@ def breach(law: Law, result: GateResult) -> str | None:
         cause = ""
     lines = (f"law {law.id} ({law.dimension}) violated: {law.statement}", result.output.rstrip(), cause)
     return "\n".join(line for line in lines if line)
+
+
+def for_an_agent(output: str) -> str:
+    """The end of a gate's output. The note on `setup` is for a person: an agent that followed it would be refused."""
+    return output.replace(f"b2m: {SETUP_NOTE}", "")[-1500:]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Container
 
 from b2m.kernel.frontier import Task, in_own_order
+from b2m.kernel.gates.checks import for_an_agent
 from b2m.kernel.programs.presets import called
 from b2m.kernel.runs import budgets, events
 from b2m.kernel.runs.agenda import Agenda
@@ -16,7 +17,10 @@ from b2m.kernel.runs.rests import Rests
 
 
 class Dispatch:
-    """`working` are the ids of the jobs that have no result yet. `rivals` are other runs on the same branch."""
+    """`working` are the ids of the jobs that have no result yet. `rivals` are other runs on the same branch.
+
+    `failures` has the output of each gate that fails on it.
+    """
 
     def __init__(
         self, decisions: Decisions, agenda: Agenda, roster: Roster, rests: Rests, leftovers: Leftovers
@@ -25,6 +29,7 @@ class Dispatch:
         self._agenda, self._roster, self._rests, self._leftovers = agenda, roster, rests, leftovers
         self.working: set[str] = set()
         self.rivals: frozenset[str] = frozenset()
+        self.failures: dict[str, str] = {}
         self._dropped: set[str] = set()
         self._started: set[str] = set()
         self._setbacks: Counter[str] = Counter()
@@ -141,6 +146,7 @@ class Dispatch:
             exit=exit,
             may_be_idle=bool(left and exit and (left.job.may_be_idle if left.job.exit else left.job.resume)),
             note=left.note if left else "",
+            failure=for_an_agent(self.failures.get(name, "")) if task.reason == "gate-failed" else "",
             conversation=conversation if conversation and conversation.agent == agent else None,
         )
 

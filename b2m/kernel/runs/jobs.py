@@ -79,7 +79,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     A job that `follows` an earlier attempt starts with the work in the commit `resume`. If that attempt's agent had
     finished, `exit` says how, and the work is only checked. `note` says what was wrong with it. `may_be_idle`
     says that this agent was itself handed earlier work, and that nobody saw whether it added to that. A
-    `conversation` was cut short, and is to go on.
+    `conversation` was cut short, and is to go on. `failure` ends its gate's output, if that fails at `base`.
     """
 
     id: str
@@ -98,6 +98,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     may_be_idle: bool = False
     note: str = ""
     conversation: Conversation | None = None
+    failure: str = ""
 
 
 class _Result(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="end"):

@@ -63,7 +63,7 @@ class Tip(Struct, frozen=True):
     """News that a commit of the branch has been verified. It is too large for the journal, which gets `Verified`.
 
     `uncheckable` says why no work on some contracts could land. `rivals` are the other runs that have landed there
-    since this one began.
+    since this one began. `failures` has the output of each gate that fails there.
     """
 
     time: float
@@ -72,6 +72,7 @@ class Tip(Struct, frozen=True):
     standing: Standing
     uncheckable: dict[str, str] = {}
     rivals: frozenset[str] = frozenset()
+    failures: dict[str, str] = {}
 
 
 class Loop:
@@ -300,6 +301,7 @@ class Loop:
     def _follow(self, tip: Tip) -> None:
         self.agenda.follow(tip.commit, tip.map, tip.standing, self.ledger.detour is None, tip.uncheckable)
         self._checks.is_tip_stale = False
+        self._dispatch.failures = tip.failures
         if self._run.remote:
             self._dispatch.rivals = tip.rivals
             self._dispatch.drop(lambda job: is_needless(job, tip.map, tip.standing))
@@ -327,10 +329,12 @@ class Loop:
             case Ready():
                 if entry.paid and not entry.job.drafts:
                     agenda.paid_work_landed(name, entry.job.id)
-                own = sorted(agenda.map.with_dependents([name]).intersection(closed))
+                above = agenda.map.with_dependents([name])
+                own, red = sorted(above.intersection(closed)), sorted(above.intersection(agenda.failed))
                 parts = [part for part in agenda.map.imports.get(name, ()) if part in agenda.open]
                 effect = f"closed {listed(own)}" if own else f"it now waits for {listed(parts)}" if parts else ""
-                self._landings.append((entry, "landed", "; ".join(filter(None, [result.detail, effect]))))
+                trouble = f"the gate of {listed(red)} fails" if red else ""
+                self._landings.append((entry, "landed", "; ".join(filter(None, [result.detail, effect, trouble]))))
         if not self.ledger.detour:
             self._end_landings()
 

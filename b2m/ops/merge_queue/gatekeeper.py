@@ -63,7 +63,7 @@ class Accepted(Struct, frozen=True):
     """The branch may move to the head, once that has the files of the new `judgements`.
 
     `standing` is None if no gate ran there, and the baseline's were not all known. `earned` are the passes to store
-    once it has moved.
+    once it has moved. `failures` has the output of each gate that ran there and failed.
     """
 
     map: Map
@@ -73,6 +73,7 @@ class Accepted(Struct, frozen=True):
     earned: Passes | None = None
     judgements: dict[str, bytes] = field(default_factory=dict)
     proof: Proof = Proof()
+    failures: dict[str, str] = field(default_factory=dict)
 
 
 class Rejected(Struct, frozen=True):
@@ -156,7 +157,7 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
         *(f"allowed: {amendment}" for amendment in comparison.amendments),
     ]
     proof = proof_of(report.gates, standing.done() & {*closed, *diff.submitted}, held.passed)
-    return Accepted(project.map, standing, closed, warnings, earned, files, proof)
+    return Accepted(project.map, standing, closed, warnings, earned, files, proof, outputs(report, standing))
 
 
 def verify_checkout(project: Project, cluster: str | None) -> tuple[Verification, Standing, Passes | None]:
@@ -164,6 +165,11 @@ def verify_checkout(project: Project, cluster: str | None) -> tuple[Verification
     gates = Gates(project, caching="landing", cluster=cluster)
     with tidy(project):
         return *verification(project, gates), gates.earned
+
+
+def outputs(report: Verification, standing: Standing) -> dict[str, str]:
+    """What each gate that failed in a full pass printed."""
+    return {name: report.gates[name].output for name in standing.failed}
 
 
 def _failing(project: Project, names: Collection[str], policy: Policy) -> dict[str, GateResult]:

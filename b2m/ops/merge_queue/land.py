@@ -23,7 +23,7 @@ from b2m.kernel.runs.jobs import BRANCHES
 from b2m.kernel.status import Standing
 from b2m.ops.merge_queue.baseline import Baseline
 from b2m.ops.merge_queue.culprits import culprits
-from b2m.ops.merge_queue.gatekeeper import Policy, Rejected, decide, verify_checkout
+from b2m.ops.merge_queue.gatekeeper import Policy, Rejected, decide, outputs, verify_checkout
 from b2m.ops.merge_queue.judging import Judgements
 from b2m.ops.merge_queue.line import Candidate, Line
 from b2m.ops.merge_queue.watch import Watch
@@ -79,11 +79,12 @@ class Overtaken(Exception):
 
 
 class Verified(Struct, frozen=True):
-    """A commit whose gates have all been run."""
+    """A commit whose gates have all been run. `failures` has the last output of each that has failed so far."""
 
     commit: str
     map: Map
     standing: Standing
+    failures: dict[str, str]
 
 
 class Queue:
@@ -122,7 +123,7 @@ class Queue:
                 raise Refusal(f'The branch "{name}" is broken.', "Mend it first.", details=report.errors)
             if earned:
                 earned.store()
-            self.verified = Verified(tip, project.map, standing)
+            self.verified = Verified(tip, project.map, standing, outputs(report, standing))
         return self.verified
 
     def land(
@@ -191,7 +192,8 @@ class Queue:
         if decision.earned:
             decision.earned.store()
         self.suites.store(self._scratch.clone.repository, line.head, decision.map.settings)
-        self.verified = Verified(line.head, decision.map, decision.standing) if decision.standing else None
+        failures = (self.verified.failures if self.verified else {}) | decision.failures
+        self.verified = Verified(line.head, decision.map, decision.standing, failures) if decision.standing else None
         return Landing(True, name, line.head, decision.closed, [], decision.warnings)
 
     def _conflict(self, tip: str, files: list[str]) -> Landing:

@@ -94,7 +94,8 @@ def _call(crew: Crew, job: Job, space: Workspace, logs: Path, notes: list[str]) 
     if job.drafts:
         return _draft(crew, job, project, agent, notes)
     others = set(crew.building.copy().values()) - {job.contract}
-    notes = [*notes, *prompts.others_at_work(project.map, others)]
+    failing = prompts.failing_gate(project.map, job.contract, job.failure) if job.reason == "gate-failed" else ()
+    notes = [*failing, *notes, *prompts.others_at_work(project.map, others)]
     framed, exit = frame(project, name=job.contract), None
     if job.calls > 1 and not job.conversation and (crew.limits.read_turn or "ask" in framed.moves):
         exit, answer = agent.turn("read", prompts.for_reading(framed.text))

@@ -229,7 +229,7 @@ class Lander:
 
     def _as_news(self, tip: Verified) -> Tip:
         uncheckable = holdout.uncheckable(self._scratch.source, tip.map)
-        return Tip(time.time(), tip.commit, tip.map, tip.standing, uncheckable, frozenset(self._rivals))
+        return Tip(time.time(), tip.commit, tip.map, tip.standing, uncheckable, frozenset(self._rivals), tip.failures)
 
 
 def _brings_no_work(result: Result) -> bool:

@@ -32,10 +32,7 @@ def for_work(frame: str, notes: Sequence[str]) -> str:
 
 def earlier_work(left_out: LeftOut | None, note: str) -> Iterator[str]:
     """For an attempt that goes on from another."""
-    yield (
-        "An earlier attempt was cut short. Its work is in this checkout, uncommitted, and `git status` lists it. Go on"
-        " from there."
-    )
+    yield "An earlier attempt's work is in this checkout, uncommitted, and `git status` lists it. Go on from there."
     if note:
         yield f"As it stood, it did not pass:\n\n{quoted(note)}"
     if left_out:
@@ -48,6 +45,20 @@ def earlier_work(left_out: LeftOut | None, note: str) -> Iterator[str]:
         yield (
             "Here are the clashes, each with the attempt's lines after `=======`. The markers are not in the files, and"
             f" must not get there:\n\n{fenced(clipped(left_out.diff, BUDGET), 'diff')}"
+        )
+
+
+def failing_gate(map_: Map, name: str, output: str) -> Iterator[str]:
+    """For a contract that has a submission already, and so looks finished from inside the checkout."""
+    yield "This contract has been submitted, and its gate fails on the branch."
+    if output.strip():
+        yield fenced(output.strip())
+    if map_.imports.get(name):
+        yield "What it imports is Done, but the fault may lie there all the same. Mend it wherever it is."
+    if map_.contracts[name].holdout:
+        yield (
+            "`b2m verify` and `b2m submit` run no held-out tests for you, so they may call it Done as it stands. Then"
+            " look for what the interface demands and the visible tests leave out."
         )
 
 

@@ -1,5 +1,6 @@
 """The ways round held-out tests, and the ways in which their cases could reach an agent."""
 
+import json
 import sys
 
 import pytest
@@ -32,6 +33,35 @@ def test_an_agent_is_called_where_only_the_held_out_tests_fail(box, private, sub
     submit(box, HARD_CODED) if submitted else box.commit()
     report = box.data("run", "--agent", MEND, env=private)
     assert (report["closed"], report["attempts"], report["dead_ends"]) == (["double"], 1, 0)
+
+
+def test_the_agent_of_a_whole_that_fails_only_them_is_told_so_at_once(box, private):
+    box.contract("part", "test -s double.sh", serves="double")
+    box.submission("double", imports=["part"])
+    box.commit()
+    work = f"case $B2M_CONTRACT in part) echo 'echo 2' > double.sh;; *) {MEND};; esac"
+    said = box.says("run", "--agent", f"cat > {box.home}/$B2M_CONTRACT.md; {work}", env=private)
+    part, whole = ((box.home / f"{name}.md").read_text() for name in ("part", "double"))
+    assert "closed part; the gate of double fails" in said
+    assert "It is a part of `double`, whose held-out tests" in part
+    assert "its gate fails on the branch" not in part
+    assert "the gate's own command passed, but its held-out command failed" in whole
+    assert "the fault may lie there" in whole
+    assert "secret\n" not in whole
+
+
+def test_the_agent_of_a_gate_that_fails_at_the_start_reads_its_output(box):
+    box.contract("double", "sh double.sh", serves=None)
+    submit(box, "echo $((6 * 7)) is wrong; false")
+    box.run("run", "--agent", f"cat > {box.home}/prompt.md; echo true > double.sh")
+    assert "42 is wrong" in (box.home / "prompt.md").read_text()
+
+
+def test_init_states_a_root_with_them_and_says_to_run(box):
+    stated = ("--interface", "Doubles", "--acceptance", "sh tests/double.sh", "--holdout", HOLDOUT)
+    said = box.says("init", "new", "--root", "double", *stated)
+    assert json.loads((box.root / "new/contracts/double.json").read_text())["holdout"] == HOLDOUT
+    assert ("Next: commit, and `b2m run" in said, "tickets" in said) == (True, False)
 
 
 def test_a_later_check_finds_nothing_that_the_held_out_command_wrote(box, private):
