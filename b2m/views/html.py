@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from hashlib import sha256
+from html import escape
 from importlib import resources
 from string import Template
 
@@ -38,7 +39,7 @@ def page(page_data: PageData, live: bool = False, run_data: RunData | None = Non
         style=_part("style.css") + _part("run.css"),
         mode="live" if live else "file",
         atlas=_embedded(page_data),
-        run=_embedded(run_data or RunData(now=0, checkout=None)),
+        run=escape(as_json(run_data or RunData(now=0, checkout=None)).decode()),
         scripts="\n".join(f"<script>{script}</script>" for script in scripts),
         licences="\n".join(map(_part, _LICENCES)),
     )

@@ -19,7 +19,7 @@ const RUN_STATES = {
   running: "Running for", ended: "Ended after", interrupted: "Interrupted after", killed: "Killed after",
 };
 
-let run = JSON.parse(byId("run").textContent);
+let run = JSON.parse(byId("run").value);
 let clockLead = 0; // How many seconds the server's clock is ahead of this one.
 let unmarked = null; // The map's data as it came.
 
