@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from b2m.host.checkouts.scratch import replaced, scratch_checkout, tidy, without
+from b2m.host.checkouts.scratch import replaced, scratch_checkout, tidy, untracked, without
 from b2m.host.checkouts.setup import SetupFailed
 from b2m.host.gates.gates import Gates
 from b2m.host.project.base import diff_since, find_base, is_null
@@ -80,16 +80,17 @@ def by_breaking(scratch: Project, attempts: Sequence[Attempt], diff: Diff | None
 
     `diff` is the change that brings the submissions, if that is known.
     """
+    kept = untracked(scratch) if attempts else set()
     for attempt in attempts:
-        yield from _hollow(scratch, attempt, diff)
+        yield from _hollow(scratch, attempt, diff, kept)
     for name in dict.fromkeys(attempt.contract for attempt in attempts):
-        yield from _deaf(scratch, name)
+        yield from _deaf(scratch, name, kept)
 
 
-def _hollow(scratch: Project, attempt: Attempt, diff: Diff | None) -> Iterator[Finding]:
+def _hollow(scratch: Project, attempt: Attempt, diff: Diff | None, kept: set[str]) -> Iterator[Finding]:
     name, remedy = attempt.contract, "List the files that do the work, or revise the gate."
     if work := _listed_work(scratch, attempt):
-        if _passes_without(scratch, name, work):
+        if _passes_without(scratch, name, work, kept):
             cause = f"Its gate still passes without the files of {attempt.key} ({listed(work)})."
             yield finding(name, "hollow", f"{cause} {remedy}")
         return
@@ -115,11 +116,11 @@ def _deleted(scratch: Project, diff: Diff | None) -> dict[str, bytes]:
     return dict(zip(paths, scratch.require_repository().blobs(blobs[path] for path in paths), strict=True))
 
 
-def _deaf(scratch: Project, name: str) -> Iterator[Finding]:
+def _deaf(scratch: Project, name: str, kept: set[str]) -> Iterator[Finding]:
     if not (paths := gate_files(scratch.map.contracts[name]).among(scratch.files)):
         return
     with replaced(scratch, {path: broken(path, (scratch.root / path).read_bytes()) for path in paths}):
-        passes = _passes(scratch, name)
+        passes = _passes(scratch, name, kept)
     if passes:
         cause = f"Its gate still passes once its tests are made to fail ({listed(paths)})."
         remedy = "If the work silences them, undo that. If the command does not run or heed them, revise the gate."
@@ -165,13 +166,14 @@ def _any_work(scratch: Project) -> list[str]:
     return possible_work(scratch.map, scratch.files_and_links())
 
 
-def _passes_without(scratch: Project, name: str, work: list[str]) -> bool:
+def _passes_without(scratch: Project, name: str, work: list[str], kept: set[str] | None = None) -> bool:
     with without(scratch, work):
-        return _passes(scratch, name)
+        return _passes(scratch, name, kept)
 
 
-def _passes(scratch: Project, name: str) -> bool:
-    with tidy(scratch):
+def _passes(scratch: Project, name: str, kept: set[str] | None = None) -> bool:
+    """`kept` are the untracked paths that were there before any of these runs."""
+    with tidy(scratch, kept):
         return _run(scratch, name)[name].ok
 
 

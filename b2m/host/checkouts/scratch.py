@@ -202,13 +202,16 @@ def working_copy(project: Project) -> Iterator[Project]:
 
 
 @contextmanager
-def tidy(project: Project) -> Iterator[None]:
-    """Afterwards, delete what the block has built, so that no later gate can pass on it."""
-    before = _untracked(project)
+def tidy(project: Project, before: set[str] | None = None) -> Iterator[None]:
+    """Afterwards, delete what the block has built, so that no later gate can pass on it.
+
+    `before` is what `untracked` gave, if nothing has been built since.
+    """
+    before = untracked(project) if before is None else before
     try:
         yield
     finally:
-        for path in _untracked(project) - before:
+        for path in untracked(project) - before:
             delete(project.require_repository().top / path)
 
 
@@ -245,6 +248,6 @@ def replaced(project: Project, contents: Mapping[str, bytes]) -> Iterator[None]:
         yield
 
 
-def _untracked(project: Project) -> set[str]:
+def untracked(project: Project) -> set[str]:
     """Ignored files too. A folder with nothing tracked in it is one entry."""
     return set(project.require_repository().fields("ls-files", "-z", "--others", "--directory"))

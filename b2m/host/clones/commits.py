@@ -49,8 +49,8 @@ def commit_staged(clone: Clone, message: str) -> str:
 
 
 def move_head(clone: Clone, commit: str) -> None:
-    """HEAD and the index go to a commit whose files are already there."""
-    clone.git().reset("--quiet", "--no-refresh", commit)
+    """Only HEAD moves, so the index and the files must hold the commit already."""
+    clone.git().update_ref("--no-deref", "HEAD", commit)
 
 
 def amend_line(clone: Clone, base: str, additions: Mapping[str, Iterable[str]]) -> list[str]:

@@ -65,6 +65,8 @@ class Dispatch:
         self.weigh_budgets()
         now, deadline, waits = self._decisions.now, budgets.deadline(self._decisions.run), []
         for task, needs_agent in self._candidates():
+            if len(self.working) >= self._limits.jobs:
+                break
             if task.name in busy or (needs_agent and (self._awaited or self._would_clash(task.name, busy))):
                 continue
             agent, free_at = self._roster.next_for(self._agenda.attempts_used(task.name), now)
@@ -75,7 +77,7 @@ class Dispatch:
                 self._agenda.resting[task.name] = f"{called(agent)} says to try later, for longer than --patience"
             elif until > now:
                 waits.append(min(until, deadline) if now < deadline else until)
-            elif len(self.working) < self._limits.jobs and (job := self._job(task, agent)):
+            elif job := self._job(task, agent):
                 busy.add(task.name)
                 self._start(job)
         return waits

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from b2m.host.agents.agent import Agent
 from b2m.host.agents.journal import attempt_folder
@@ -20,6 +20,7 @@ from b2m.kernel.runs.jobs import Exit, Fault, Job, Limits, Rejected, Result, rej
 from b2m.ops.frame import frame, skills
 from b2m.ops.runner import prompts
 from b2m.ops.runner.appraisal import appraise, bare_submit, is_stray
+from b2m.ops.runner.desks import Desks
 from b2m.ops.runner.drafts import appraise_draft, private_folder
 from b2m.ops.runner.questions import question_in
 from b2m.ops.runner.resuming import refresh_records
@@ -37,6 +38,7 @@ class Crew(Struct, frozen=True):
     logs: Path
     tell: Callable[[events.Event], None]
     building: dict[str, str] = {}
+    desks: Desks = field(default_factory=Desks)
 
 
 def attempt(crew: Crew, job: Job) -> Result:
@@ -44,6 +46,7 @@ def attempt(crew: Crew, job: Job) -> Result:
     logs = attempt_folder(crew.logs, job)
     crew.building[job.id] = job.contract
     try:
+        crew.desks.take()
         with workspace(crew.project, job.base, job.branch, logs) as space:
             return _work(crew, job, space, logs)
     except Exception as error:
@@ -51,6 +54,7 @@ def attempt(crew: Crew, job: Job) -> Result:
         cause: Literal["unsaved", "error"] = "unsaved" if isinstance(error, Unsaved) else "error"
         return Fault(cause=cause, detail="\n".join(failure_of(error).errors), commit=kept)
     finally:
+        crew.desks.leave()
         del crew.building[job.id]
 
 
@@ -67,6 +71,7 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
     preset = None if job.exit else crew.agents[job.agent].preset
     with space.keeping(f"Work on {job.contract}", but=preset.leaves if preset else ()):
         exit = job.exit or _call(crew, job, space, logs, notes)
+        crew.desks.take()
     commit = space.kept
     if commit and (question := question_in(space, job, commit)):
         return question
@@ -97,6 +102,7 @@ def _call(crew: Crew, job: Job, space: Workspace, logs: Path, notes: list[str]) 
     failing = prompts.failing_gate(project.map, job.contract, job.failure) if job.reason == "gate-failed" else ()
     notes = [*failing, *notes, *prompts.others_at_work(project.map, others)]
     framed, exit = frame(project, name=job.contract), None
+    crew.desks.leave()
     if job.calls > 1 and not job.conversation and (crew.limits.read_turn or "ask" in framed.moves):
         exit, answer = agent.turn("read", prompts.for_reading(framed.text))
         notes = [*prompts.readings(space.project(), answer), *notes]
@@ -112,6 +118,7 @@ def _draft(crew: Crew, job: Job, project: Project, agent: Agent, notes: list[str
         folder.mkdir(parents=True, exist_ok=True)
         agent.lend(folder)
     prompt = drafts.brief(project.followed_map, ticket, skills(project, ticket), folder is not None)
+    crew.desks.leave()
     exit, _ = agent.turn("draft", "\n".join([prompt, *notes]), job.conversation)
     crew.tell(events.Returned(job.id, exit, time=time.time()))
     return exit
