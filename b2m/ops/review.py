@@ -9,7 +9,7 @@ from itertools import groupby
 
 from msgspec import structs
 
-from b2m.host.agents import recovery, sharing
+from b2m.host.agents import journal, recovery, sharing
 from b2m.host.agents.recovery import Hold
 from b2m.host.checkouts.branch import Branch
 from b2m.host.checkouts.scratch import scratch_checkout
@@ -25,7 +25,7 @@ from b2m.kernel.agents.outcomes import Landing
 from b2m.kernel.agents.review import MAX_SHOWN_BYTES, Held, Review
 from b2m.kernel.gates.holdout import named_paths
 from b2m.kernel.history.proof import Proof
-from b2m.kernel.messages.errors import NotFound, Refusal, listed
+from b2m.kernel.messages.errors import NotFound, Refusal, command, listed
 from b2m.kernel.messages.quoting import clipped, inline
 from b2m.kernel.records import codec
 from b2m.kernel.records.paths import LOG, contract_path
@@ -49,6 +49,7 @@ def review(
 ) -> Review:
     """Show the held work of some contracts, or of all. With `accept` land it, and with `reject` drop it and say why.
 
+    A name may also be a branch, to tell rivals apart. Accepting one of those drops the rest.
     What runners have pushed is fetched from `remote`, and from each remote that had such work at the last fetch.
     """
     if AGENT in os.environ:
@@ -57,25 +58,40 @@ def review(
         raise Refusal("A rejection is of the contracts that it names, and goes with no acceptance.", "Name them.")
     project = Project.open(dir)
     holds = {str(hold.trial.branch): hold for hold in _holds(project, remote)}
-    held = [_shown_hold(project, hold) for hold in holds.values()]
-    if absent := [name for name in names if name not in {each.contract for each in held}]:
-        rest = f"These are: {listed(each.contract for each in held)}." if held else ""
-        raise NotFound(f"No work on {listed(absent)} is held for review.", rest)
-    held = [each for each in held if each.contract in names or not names]
-    if not accept and reject is None:
-        return Review(held)
+    everything = [_shown_hold(project, hold) for hold in holds.values()]
+    unfetched = [] if everything or remote else list(_unfetched(project.require_repository()))
+    if absent := [name for name in names if not any(name in (each.contract, each.branch) for each in everything)]:
+        rest = [f"These are: {listed(dict.fromkeys(each.contract for each in everything))}."] if everything else []
+        raise NotFound(f"No work on {listed(absent)} is held for review.", " ".join([*rest, *unfetched]))
+    held = [each for each in everything if each.contract in names or each.branch in names or not names]
+    if not (held and (accept or reject is not None)):
+        return Review(held, warnings=unfetched)
     refuse_reentry(project)
     objection = reject if reject is None else require_reason(reject)
-    answered = list(_answer(sandboxing(project, sandbox), [(each, holds[each.branch]) for each in held], objection))
-    settled = [each.contract for each, landing in answered if landing.landed]
+    chosen = [each for at, each in enumerate(held) if not (accept and any(map(each.is_rival_of, held[:at])))]
+    answered = list(_answer(sandboxing(project, sandbox), [(each, holds[each.branch]) for each in chosen], objection))
+    gone = [each for each, landing in answered if landing.landed]
+    settled = list(dict.fromkeys(each.contract for each in gone))
+    warnings = [warning for _, landing in answered for warning in landing.warnings]
+    for rival in [each for each in everything if accept and any(map(each.is_rival_of, gone))]:
+        warnings.append(f"Dropped another {rival.kind} of {rival.contract}, which was at {rival.commit[:10]}.")
+        warnings += _delete(project.require_repository(), rival.branch, holds[rival.branch].remote)
+        gone.append(rival)
     return Review(
-        held=[each for each, landing in answered if not landing.landed],
+        held=[each for each in held if each not in gone],
         accepted=settled if accept else [],
         rejected=[] if accept else settled,
         closed=sorted({name for _, landing in answered for name in landing.closed}),
-        warnings=list(dict.fromkeys(warning for _, landing in answered for warning in landing.warnings)),
+        warnings=list(dict.fromkeys(warnings)),
         errors=[f"{each.contract}: {error}" for each, landing in answered for error in _errors(each, landing)],
     )
+
+
+def _unfetched(repository: Repository) -> Iterator[str]:
+    """Whoever reviews in a clone that has had no run is looking for the work of runners elsewhere."""
+    if (remotes := repository.ask("remote")) and not journal.runs_folder(repository).exists():
+        name = "origin" if "origin" in remotes.split() else remotes.split()[0]
+        yield f"This clone has had no run. {command('review', '--remote', name)} fetches what runners elsewhere hold."
 
 
 def _errors(held: Held, landing: Landing) -> list[str]:
@@ -130,8 +146,11 @@ def _acceptance(repository: Repository, hold: Hold) -> Candidate:
 
 def _rejection(tip: Project, held: Held, objection: str) -> Candidate:
     name = tip.map.live_version(held.contract) or held.contract
+    title = f"Turn down the {held.kind} of {held.contract}"
+    if held.kind == "draft" and name in tip.map.contracts and not tip.map.contracts[name].is_placeholder:
+        return Candidate(title)  # The ticket was stated meanwhile, and a word would have that work redone.
     files = word_files(tip, name, words.rejection(held.kind, objection, str(held.statement.get("interface", ""))))
-    return Candidate(f"Turn down the {held.kind} of {held.contract}", records=files)
+    return Candidate(title, records=files)
 
 
 def _holds(project: Project, remote: str | None) -> list[Hold]:

@@ -61,3 +61,59 @@ def test_in_the_sandbox_a_builder_finds_no_held_out_case(tickets):
     tickets.run("review", "--accept", env=env)
     assert tickets.data("run", *options, env=env)["closed"] == ["a"]
     assert tickets.get("found.txt") == ""
+
+
+@pytest.fixture
+def rivals(tickets):
+    """Two runners have drafted `a`, each unseen by the other. Gives a third clone, and the two branches."""
+    hub = tickets.home / "hub.git"
+    tickets.git("clone", "--quiet", "--bare", ".", hub)
+    tickets.git("-C", hub, "config", "uploadpack.hideRefs", "refs/heads/attempts")
+    for name in ("one", "two", "reader"):
+        tickets.git("clone", "--quiet", hub, tickets.home / name)
+        box = tickets.elsewhere(tickets.home / name)
+        if name != "reader":
+            agent = AGENT.replace("Says good", f"Says {name}")
+            box.run("run", "--remote", "origin", "--draft", "--under", "a", "--agent", agent, exits=1)
+    tickets.git("-C", hub, "config", "--unset", "uploadpack.hideRefs")
+    assert "--remote origin" in box.data("review")["warnings"][0]
+    return box, box.data("review", "--remote", "origin")["held"]
+
+
+def test_accepting_one_of_two_drafts_lands_that_one_and_drops_the_other(rivals):
+    reader, [_, second] = rivals
+    assert f"b2m review {second['branch']} --accept" in reader.says("review")
+    assert reader.data("review", second["branch"], "--accept")["accepted"] == ["a"]
+    assert reader.record("contracts/a.json")["interface"] == second["statement"]["interface"]
+    assert reader.git("ls-remote", "origin", "refs/heads/attempts/*") == ""
+
+
+def test_accepting_all_takes_the_first_of_two_drafts(rivals):
+    reader, [first, _] = rivals
+    report = reader.data("review", "--accept")
+    assert (report["accepted"], report["held"], held(reader)) == (["a"], [], [])
+    assert reader.record("contracts/a.json")["interface"] == first["statement"]["interface"]
+
+
+def test_rejecting_the_draft_of_a_ticket_that_is_stated_by_now_leaves_no_word(tickets):
+    tickets.run("run", "--draft", "--under", "a", "--agent", AGENT, exits=1)
+    tickets.amend("contracts/a.json", interface="As I want it")
+    tickets.commit()
+    assert tickets.data("review", "a", "--reject", "Too late")["rejected"] == ["a"]
+    assert (held(tickets), list(tickets.root.glob("impl/*"))) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("script", "outcome", "said"),
+    [
+        ("echo No tests found, secret-case; exit 1", "refused", "finds no test"),
+        ("echo Cannot find module secret-case; exit 1", "held", "fails before any test runs"),
+        ("test ! -e $B2M_HOLDOUT/yours", "held", "pass already"),
+    ],
+)
+def test_a_drafts_held_out_command_is_tried_and_sees_only_its_own_tests(tickets, script, outcome, said):
+    (private := tickets.home / "private").mkdir()
+    (private / "yours").touch()
+    options = ("--agent", AGENT.replace("true # secret-case", script), "--under", "a", "--sandbox", "--attempts", 1)
+    [trial] = tickets.data("run", "--draft", *options, env={"B2M_HOLDOUT": private}, exits=1)["history"]
+    assert (trial["outcome"], said in trial["detail"], "secret-case" in trial["detail"]) == (outcome, True, False)

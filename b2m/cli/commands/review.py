@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from b2m.cli.shared import options, output
-from b2m.kernel.agents.review import Review
+from b2m.kernel.agents.review import Held, Review
 from b2m.views.terminal import review as views
 
 
@@ -21,8 +21,8 @@ from b2m.views.terminal import review as views
 def review(json: bool, names: tuple[str, ...], accept: bool, reject: str | None, **arguments: Any) -> None:
     """Read the work that runs have held, and accept or reject it.
 
-    That is drafts, revisions and amendments. On a terminal it steps through them. With --remote it first fetches
-    the work that runs on other machines have held.
+    That is drafts, revisions and amendments. On a terminal it steps through them. NAME is a contract or a branch.
+    With --remote it first fetches the work that runs on other machines have held.
     """
     from b2m.ops.review import review
 
@@ -42,8 +42,10 @@ def review(json: bool, names: tuple[str, ...], accept: bool, reject: str | None,
 
 
 def _step_through(report: Review, answer: Callable[..., Review]) -> None:
-    answers = []
+    answers, accepted = list[Review](), list[Held]()
     for number, work in enumerate(report.held, 1):
+        if any(map(work.is_rival_of, accepted)):
+            continue
         output.say(views.held(work))
         question = f"({number} of {len(report.held)}) [a]ccept, [r]eject, [s]kip or [q]uit"
         choice = click.prompt(question, type=click.Choice(list("arsq"), case_sensitive=False), show_choices=False)
@@ -52,8 +54,9 @@ def _step_through(report: Review, answer: Callable[..., Review]) -> None:
         if choice != "s":
             why = click.prompt("Why? The next attempt reads this") if choice == "r" else None
             with output.spinner():
-                outcome = answer(names=[work.contract], accept=choice == "a", reject=why)
+                outcome = answer(names=[work.branch], accept=choice == "a", reject=why)
             output.say(views.answered(outcome))
             answers.append(outcome)
+            accepted += [work] if outcome.accepted else []
     output.say(views.next_run(answers))
     raise click.exceptions.Exit(int(any(each.errors for each in answers)))

@@ -28,16 +28,7 @@ def run_held_out(project: Project, folder: Path, passed: Passed, slots: int, kee
     With `keep`, the output of each failure is kept for `b2m status`.
     """
     repository = (project.isolation.source if project.isolation else project).repository
-    checks = {
-        name: Check(str(check.holdout), check.timeout, check.workdir, env=check.env, lists_tests=True)
-        for name, (check, _) in passed.items()
-    }
-    env = gate_environment(project) | {HOLDOUT: str(folder)}
-    # A sandboxed agent can read the machine's temporary folder, and a report holds the cases.
-    reports = holdout.outputs_folder(repository) if repository and project.sandbox else None
-    executor = LocalExecutor(project.root, env, slots, False, project.sandbox, Reach(shown=[folder]), reports)
-    with _undone(project) if project.isolation else nullcontext(), executor:
-        results = run_each(executor, checks, slots)
+    results = unfiltered(project, folder, folder, {name: check for name, (check, _) in passed.items()}, slots)
     whole = {name: joined(passed[name][1], held) for name, held in results.items()}
     for name, held in results.items():
         # A pass in a clone may be that of other code, such as the base's, so it clears nothing.
@@ -48,6 +39,26 @@ def run_held_out(project: Project, folder: Path, passed: Passed, slots: int, kee
                 note = f"b2m: the held-out output could not be kept: {error.strerror}.\n"
                 whole[name] = structs.replace(whole[name], output=whole[name].output + note)
     return whole
+
+
+def unfiltered(
+    project: Project, folder: Path, shown: Path, gates: Mapping[str, Check], slots: int = 1
+) -> dict[str, GateResult]:
+    """How the held-out commands of some gates end, with output that no agent may read.
+
+    In the sandbox, they see only the part of the `folder` that is `shown`.
+    """
+    repository = (project.isolation.source if project.isolation else project).repository
+    checks = {
+        name: Check(str(check.holdout), check.timeout, check.workdir, env=check.env, lists_tests=True)
+        for name, check in gates.items()
+    }
+    env = gate_environment(project) | {HOLDOUT: str(folder)}
+    # A sandboxed agent can read the machine's temporary folder, and a report holds the cases.
+    reports = holdout.outputs_folder(repository) if repository and project.sandbox else None
+    executor = LocalExecutor(project.root, env, slots, False, project.sandbox, Reach(shown=[shown]), reports)
+    with _undone(project) if project.isolation else nullcontext(), executor:
+        return run_each(executor, checks, slots)
 
 
 def run_each(executor: LocalExecutor, checks: Mapping[str, Check], slots: int) -> dict[str, GateResult]:

@@ -43,7 +43,9 @@ class Porcelain(Git):
             apart = "fetch" not in command and "push" not in command
             return super().execute([*unset, *command], start_new_session=apart, **options)
         except GitCommandError as error:
-            said = f"{error.stderr}{error.stdout}".strip().removeprefix("stderr: '").removesuffix("'")
+            # GitPython gives each stream as "stderr: 'TEXT'". A hook says what is wrong on either.
+            streams = (text.partition("'")[2].removesuffix("'") for text in (error.stdout, error.stderr))
+            said = "\n".join(filter(None, streams))
             raise GitFailed(f"git failed in {self.working_dir}: {said}") from None
 
 

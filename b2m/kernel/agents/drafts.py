@@ -7,7 +7,9 @@ from msgspec import Struct
 
 from b2m.kernel.agents import context, words
 from b2m.kernel.agents.frame import BUDGET, skill_texts
+from b2m.kernel.gates.checks import GateResult
 from b2m.kernel.gates.gate_files import gate_files
+from b2m.kernel.gates.loading import could_not_load
 from b2m.kernel.guard.diff import Diff
 from b2m.kernel.judging.answers import json_object
 from b2m.kernel.judging.judgement import MAX_WORK_BYTES, work_text
@@ -53,7 +55,10 @@ Change nothing else, and leave no other file behind: such a draft is refused."""
 _HELD_OUT = f"""\
 Also write held-out tests, which the builder never sees: other cases of the same interface. Put them in the folder
 ${HOLDOUT}, and set `holdout` to the command that runs them from the project's root, naming each file as
-"${HOLDOUT}/FILE". They must find their own data by their own path. Put none of their cases anywhere else."""
+"${HOLDOUT}/FILE". They must find their own data by their own path. Put none of their cases anywhere else. No b2m
+command runs them for you, so run that command yourself, and see that its tests fail for want of the work. That folder
+is outside the project: Jest needs `--roots "${HOLDOUT}"` to look there, and Vitest `--dir "${HOLDOUT}"`.
+The tests must reach the project's code from the current folder, and not by a relative import."""
 
 
 class ReadBack(Struct, frozen=True):
@@ -116,6 +121,15 @@ def faults(diff: Diff, name: str) -> Iterator[str]:
         yield "The draft adds no gate file, so nothing would freeze its tests. Name one in `acceptance` or in `gate`."
     elif others := sorted(diff.changes.keys() - {path, *gate}):
         yield f"A draft may only add its gate's files and state its contract. This one also changes {listed(others)}."
+
+
+def held_out_doubt(gate: GateResult, held_out: GateResult) -> str | None:
+    """What a person should know of how a draft's held-out tests end before the work. It quotes none of them."""
+    if held_out.ok:
+        return "Its held-out tests pass already, so they would not catch hard-coded answers."
+    if could_not_load(held_out) and not could_not_load(gate):
+        return "Its held-out command fails before any test runs, though its gate does not. No builder can mend that."
+    return None
 
 
 def blind_question(contract: Contract, gate: Mapping[str, str]) -> str:

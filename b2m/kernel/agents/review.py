@@ -30,6 +30,11 @@ class Held(Struct, frozen=True, kw_only=True):
     held_out: dict[str, str] = field(default_factory=dict)
     read_back: str | None = None
 
+    def is_rival_of(self, other: "Held") -> bool:
+        """Whether two runners have done the same work, so that only one of the two can land."""
+        same = (self.contract, self.kind, self.onto) == (other.contract, other.kind, other.onto)
+        return same and self.branch != other.branch
+
 
 class Review(Struct, frozen=True):
     """`held` is what is still held, of the work that was asked about."""

@@ -305,6 +305,8 @@ class Loop:
         if self._run.remote:
             self._dispatch.rivals = tip.rivals
             self._dispatch.drop(lambda job: is_needless(job, tip.map, tip.standing))
+            # What an agent does without the answer to another runner's question would go against it, or ask again.
+            self._dispatch.drop(lambda job: job.calls > 0 and job.contract in self.agenda.questions)
         self._tell_tip()
         self._needs.tell()
 

@@ -6,15 +6,17 @@ from msgspec import structs
 
 from b2m.host.checkouts.workspace import Workspace
 from b2m.host.gates.gates import Gates
+from b2m.host.gates.holdout import unfiltered
 from b2m.host.models import meter, models
 from b2m.host.project import holdout
 from b2m.host.project.base import diff_since
 from b2m.host.project.project import Project
 from b2m.kernel.agents import drafts
 from b2m.kernel.agents.drafts import ReadBack
+from b2m.kernel.gates.checks import check_of
 from b2m.kernel.gates.gate_files import gate_files
 from b2m.kernel.gates.holdout import named_paths
-from b2m.kernel.gates.loading import could_not_load
+from b2m.kernel.gates.loading import could_not_load, found_no_test
 from b2m.kernel.judging.judgement import ANSWER_SCHEMA, MAX_WORK_BYTES, vote
 from b2m.kernel.messages.errors import Refusal, command, listed
 from b2m.kernel.messages.quoting import inline, printable
@@ -25,6 +27,10 @@ from b2m.kernel.runs.jobs import Job, NeedsPerson, Ready, Result, rejection
 from b2m.ops.check_immutability import compare
 
 _UNLOADED = "Its gate fails before any test runs, which is fine if it only imports what is yet to be built."
+_NO_HELD_OUT_TEST = (
+    "Its held-out command finds no test to run, so no work could pass it. Run it yourself first:"
+    f" a runner may have to be told to look in ${HOLDOUT}."
+)
 
 
 def private_folder(source: Project, job: Job) -> Path | None:
@@ -61,6 +67,13 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
     if result.ok:
         remedy = f"Make it test what is missing or, if nothing is, say so with {command('ask', name, '...')}."
         return rejection([f"The drafted gate already passes, so it would prove nothing. {remedy}"], commit)
+    doubts = [_UNLOADED if could_not_load(result) else None]
+    if top and folder and contract.holdout != ticket.holdout:
+        # Nobody has read this command yet, so it sees no tests but its own.
+        held_out = unfiltered(project, top, folder, {name: check_of(contract, project.map.settings)})[name]
+        if found_no_test(held_out):
+            return rejection([_NO_HELD_OUT_TEST], commit)
+        doubts.append(drafts.held_out_doubt(result, held_out))
 
     files = gate_files(contract).among(project.files)
     gate = {file: text for file in files if (text := project.text(file, MAX_WORK_BYTES)) is not None}
@@ -73,8 +86,8 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
     space.publish(commit)
     if trusted and not read.miss:
         return Ready(commit=commit, detail="it is stated", states=True)
-    doubts = [read.miss, _UNLOADED if could_not_load(result) else None]
-    return NeedsPerson(commit=commit, detail=" ".join(["Its draft is ready to read.", *filter(None, doubts)]))
+    detail = " ".join(filter(None, ["Its draft is ready to read.", read.miss, *doubts]))
+    return NeedsPerson(commit=commit, detail=detail)
 
 
 def _private_name(job: Job) -> str:

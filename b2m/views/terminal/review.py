@@ -23,6 +23,9 @@ def held(work: Held) -> Blocks:
 def listing(report: Review) -> Blocks:
     for work in report.held:
         yield from held(work)
+        if any(map(work.is_rival_of, report.held)):
+            choose = command("review", work.branch, "--accept")
+            yield Line(f"This is not the only {work.kind} of {work.contract}. To choose it: {choose}.", "hint")
         yield Line("")
     if report.held:
         name = report.held[0].contract if len(report.held) == 1 else "NAME"
@@ -30,6 +33,7 @@ def listing(report: Review) -> Blocks:
         yield Line(f"Next: {answers}.", "hint")
     else:
         yield Line("Nothing is held for review.", "good")
+    yield from problems(report.warnings)
 
 
 def answered(report: Review) -> Blocks:
