@@ -213,9 +213,11 @@ def _add_settings(files: _Files, branch: str | None) -> None:
 
 def _add_suite(files: _Files, suite: FirstSuite) -> None:
     files.advice.append(suite.advice)
+    if not suite.table:
+        return
     if SETTINGS in files.created:
         files.created[SETTINGS] += b"\n" + suite.table
-    elif suite.is_stated and suite.table:
+    elif suite.is_stated:
         files.kept.remove(SETTINGS)
         files.append(SETTINGS, suite.table, unless=suite.table.decode())
 

@@ -21,6 +21,7 @@ def package(script="", *needs):
         ({"a/a_test.py": "", "package.json": package("", "jest")}, "pytest", ["*_test.py"]),
         ({"src/a.spec.ts": "", "package.json": package("vitest run", "jest")}, "vitest", ["*.spec.*"]),
         ({"__tests__/a.js": "", "package.json": "\ufeff" + package("", "jest")}, "jest", ["__tests__/"]),
+        ({"test.ts": "", "package.json": package("jest")}, "jest", ["test.*"]),
         ({"test/a.js": "", "package.json": package("node --test")}, "node", ["test/"]),
         ({"Cargo.toml": "", "src/lib.rs": ""}, "cargo", ["tests/"]),
         ({"go.mod": "", "a_test.go": "", "testdata/a": ""}, "go", ["testdata/", "*_test.go"]),
@@ -32,6 +33,31 @@ def test_the_runner_is_found(tmp_path, files, name, globs):
     (tmp_path / "package.json").write_text(files.get("package.json", ""), "utf-8")
     found = runners.find(tmp_path, sorted(files))
     assert (found and found.name, found and found.files) == (name, globs)
+
+
+@pytest.mark.parametrize(
+    ("scripts", "start"),
+    [
+        ({"test": "npm run build && tsc test.ts && jest test.js"}, "npm test -- --ci"),
+        ({"pretest": "tsc", "test": "vitest"}, "npm test -- --run"),
+        ({"test": "eslint . && tsc --noEmit && jest"}, "npx"),
+        ({"test": "tsc && jest && size-limit"}, "npx"),
+        ({"test": "tsc && jest --watch"}, "npx"),
+    ],
+)
+def test_a_script_that_builds_first_is_used(tmp_path, scripts, start):
+    (tmp_path / "package.json").write_text(json.dumps({"scripts": scripts}))
+    assert runners.find(tmp_path, ["a.test.ts", "package.json"]).command.startswith(start)
+
+
+def test_a_gate_beside_a_file_named_test_is_named_as_jest_wants(box):
+    box.put("package.json", package("jest"))
+    box.put("test.ts", "")
+    assert "shop.gate.test.ts" in init(box.root, root="shop", no_suite=True).created
+
+
+def test_finding_no_tests_is_said(box):
+    assert any("--suite CMD" in line for line in init(box.root).advice)
 
 
 def suite(box):

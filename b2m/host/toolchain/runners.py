@@ -1,6 +1,7 @@
 """Which test runner a project uses, and a command with which it lists its tests in a report."""
 
 import json
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,12 +19,18 @@ NODE = (
     "node --test --test-reporter=spec --test-reporter-destination=stdout"
     ' --test-reporter=junit --test-reporter-destination="$B2M_REPORT" {}'
 )
+# For a `test` script that builds first. npm adds these words to its last command.
+_BY_NPM = {
+    "vitest": 'npm test -- --run --reporter=default --reporter=junit --outputFile.junit="$B2M_REPORT"',
+    "jest": 'npm test -- --ci --json --outputFile="$B2M_REPORT"',
+}
 CARGO = 'cargo test {} > "$B2M_REPORT" 2>&1'
 # Without -count, Go repeats its last result, and a flaky test would seem steady.
 GO = 'go test -json -count=1 {} > "$B2M_REPORT"'
 
 _PYTHON_TESTS = ("test_*.py", "*_test.py")
 _SCRIPT_TESTS = ("*.test.*", "*.spec.*", "__tests__/")
+_JEST_TESTS = (*_SCRIPT_TESTS, "test.*", "spec.*")
 _NODE_TESTS = ("*.test.*", "*-test.*", "*_test.*", "test-*", "test.*", "test/")
 _SCRIPTS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 _FOLDERS = ("tests/", "test/", "testdata/", "__mocks__/", "__snapshots__/")
@@ -65,9 +72,11 @@ def _runners(folder: Path, paths: Sequence[str]) -> Iterator[Runner]:
     scripts = [path for path in paths if path.endswith(_SCRIPTS)]
     match _script_runner(folder) if "package.json" in paths else None:
         case "vitest":
-            yield runner("vitest", VITEST, "", _SCRIPT_TESTS, globs.select(_SCRIPT_TESTS, scripts))
+            command = _after_a_build(folder, "vitest") or VITEST
+            yield runner("vitest", command, "", _SCRIPT_TESTS, globs.select(_SCRIPT_TESTS, scripts))
         case "jest":
-            yield runner("jest", JEST, "", _SCRIPT_TESTS, globs.select(_SCRIPT_TESTS, scripts))
+            command = _after_a_build(folder, "jest") or JEST
+            yield runner("jest", command, "", _JEST_TESTS, globs.select(_JEST_TESTS, scripts))
         case ("node", arguments):
             yield runner("node", NODE, arguments, _NODE_TESTS, globs.select(_NODE_TESTS, scripts))
 
@@ -86,3 +95,12 @@ def _script_runner(folder: Path) -> str | tuple[str, str] | None:
     if known := next((name for among in (words, needs) for name in ("vitest", "jest") if name in among), None):
         return known
     return ("node", "") if "--test" in words or not script or "no test specified" in script else None
+
+
+def _after_a_build(folder: Path, program: str) -> str | None:
+    """`npm test`, if that builds and then starts `program`. Alone, the program would test stale files, or none."""
+    scripts = json.loads((folder / "package.json").read_bytes()).get("scripts", {})
+    *steps, last = f"{scripts.get('pretest', '')} && {scripts.get('test', '')}".split("&&")
+    builds = any(re.search(r"\b(build|compile|tsc(?!.*--noEmit))\b", step) for step in steps)
+    is_plain = last.split()[:1] == [program] and not re.search(r"[;|&>]|--watch", last)
+    return _BY_NPM[program] if builds and is_plain else None

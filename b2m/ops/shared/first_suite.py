@@ -45,7 +45,8 @@ def first_suite(folder: Path, stated: str | None) -> FirstSuite | None:
             return FirstSuite(b"", f"The suite was not changed. Edit [suite] in {SETTINGS}.", True)
     runner = runner_in(folder)
     if not (command := stated or (runner and runner.tests and runner.command)):
-        return None
+        remedy = "If the project has some, name their command with `b2m init --suite CMD`."
+        return FirstSuite(b"", f"b2m found no tests here, so only gates will hold a change. {remedy}", False)
     check = Check(command, TRIAL_SECONDS, lists_tests=True)
     result = _try(Project(folder), check)
     count = Counter((result.tests or {}).values())

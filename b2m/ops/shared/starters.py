@@ -127,7 +127,7 @@ def beside_a_test(runner: runners.Runner | None) -> dict[str, str]:
     if runner and runner.name == "cargo":
         sources = (path for path in sorted(runner.tests, key=len) if "src/" in path)
         return {"beside": next(sources, "").partition("src/")[0] + "tests"}
-    if ending := re.search(r"(\.test|\.spec)?\.\w+$", test):
+    if ending := re.search(r"(\.test|\.spec)?\.\w+$", f".{os.path.basename(test)}"):
         return {"beside": os.path.dirname(test) or ".", "ending": ending[0]}
     return {"beside": "acceptance", "ending": ".test.js"}
 
