@@ -88,10 +88,11 @@ def review(
 
 
 def _unfetched(repository: Repository) -> Iterator[str]:
-    """Whoever reviews in a clone that has had no run is looking for the work of runners elsewhere."""
-    if (remotes := repository.ask("remote")) and not journal.runs_folder(repository).exists():
-        name = "origin" if "origin" in remotes.split() else remotes.split()[0]
-        yield f"This clone has had no run. {command('review', '--remote', name)} fetches what runners elsewhere hold."
+    """Where a clone has had no run, or one on a remote, the work that is looked for may be on another machine."""
+    used = [start.remote for start in journal.runs_of(repository).values()]
+    for name in dict.fromkeys(used or (repository.ask("remote") or "").split()):
+        if name:
+            yield f"Runners elsewhere may hold work. {command('review', '--remote', name)} fetches it."
 
 
 def _errors(held: Held, landing: Landing) -> list[str]:

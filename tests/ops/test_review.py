@@ -76,6 +76,7 @@ def rivals(tickets):
             agent = AGENT.replace("Says good", f"Says {name}")
             box.run("run", "--remote", "origin", "--draft", "--under", "a", "--agent", agent, exits=1)
     tickets.git("-C", hub, "config", "--unset", "uploadpack.hideRefs")
+    (box.root / ".git/b2m-runs").mkdir()
     assert "--remote origin" in box.data("review")["warnings"][0]
     return box, box.data("review", "--remote", "origin")["held"]
 
