@@ -17,8 +17,8 @@ from b2m.host.project.environment import refuse_reentry
 from b2m.host.project.project import Project, Where
 from b2m.kernel.map.messages import unheeded
 from b2m.kernel.messages.errors import Refusal
+from b2m.kernel.overviews.pruning import Pruned, Removed, landed_anew, still_needed
 from b2m.kernel.runs.ledger import Ledger
-from b2m.kernel.runs.pruning import Pruned, Removed, landed_anew, still_needed
 from b2m.ops.merge_queue.gatekeeper import Policy
 from b2m.ops.merge_queue.land import Queue
 

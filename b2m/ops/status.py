@@ -14,11 +14,11 @@ from b2m.host.project import holdout
 from b2m.host.project.base import main_branch
 from b2m.host.project.project import Project, Where
 from b2m.kernel.messages.errors import Refusal, listed
+from b2m.kernel.overviews.overview import HeldOut, Overview, Since, overview
 from b2m.kernel.records.paths import LOG, kind_at
 from b2m.kernel.records.types import AGENT
 from b2m.kernel.runs.events import RunStarted
 from b2m.kernel.runs.ledger import Ledger
-from b2m.kernel.runs.overview import HeldOut, Overview, Since, overview
 
 
 def status(dir: Where = None, *, run: str | None = None) -> Overview:

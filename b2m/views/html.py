@@ -6,8 +6,8 @@ from html import escape
 from importlib import resources
 from string import Template
 
+from b2m.kernel.overviews.run_data import RunData
 from b2m.kernel.reading.page_data import PageData
-from b2m.kernel.runs.run_data import RunData
 from b2m.views.json import as_json
 
 _LIBRARIES = ("vendor/cytoscape.min", "vendor/cytoscape-dagre.min")

@@ -10,9 +10,9 @@ from typing import TextIO
 import click
 
 from b2m.host.agents import journal
+from b2m.kernel.overviews.overview import Working, working
 from b2m.kernel.runs.events import Event
 from b2m.kernel.runs.ledger import Ledger
-from b2m.kernel.runs.overview import Working, working
 from b2m.views.blocks import one_line
 from b2m.views.terminal.runs import duration, event_line
 from b2m.views.terminal.usage import dollars

@@ -195,7 +195,6 @@ def syntax_fault(error: json.JSONDecodeError) -> str:
 def _schema_faults(kind: type[Record], known: Fields, unknown: Fields) -> Iterator[str]:
     """Every way in which some fields break a record's schema. msgspec stops at the first."""
     from jsonschema import Draft202012Validator
-    from jsonschema.exceptions import best_match
 
     rules = schema(kind)
     for name in rules.pop("required", ()):
@@ -205,9 +204,11 @@ def _schema_faults(kind: type[Record], known: Fields, unknown: Fields) -> Iterat
     # jsonschema takes seconds over a list of a megabyte.
     heads = {key: value[:_MOST_EXPLAINED] if isinstance(value, list) else value for key, value in known.items()}
     for error in Draft202012Validator(rules).iter_errors(heads):
-        cause = best_match(error.context[:1]) if error.context else error
+        cause = error
+        while cause.context:  # A choice of types, of which the first is the usual one.
+            cause = cause.context[0]
         what = "it is blank" if cause.validator == "pattern" else cause.message[-200:]
-        yield f'the field "{error.json_path.removeprefix("$.")}" is wrong: {what}. Correct it.'
+        yield f'the field "{cause.json_path.removeprefix("$.")}" is wrong: {what}. Correct it.'
 
 
 def _checked(record: R) -> R:

@@ -10,9 +10,9 @@ from b2m.host.git.porcelain import is_ancestor
 from b2m.host.project.committed import Committed
 from b2m.host.project.project import Project, Where
 from b2m.kernel.messages.errors import NotFound
+from b2m.kernel.overviews.run_data import RunData, run_data
 from b2m.kernel.reading.page_data import PageData
 from b2m.kernel.runs.ledger import Entry
-from b2m.kernel.runs.run_data import RunData, run_data
 from b2m.ops.page import page_data, page_data_from
 from b2m.ops.shared.statuses import FromRun
 from b2m.ops.status import Follower

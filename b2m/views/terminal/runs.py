@@ -6,11 +6,11 @@ from datetime import timedelta
 
 from b2m.kernel.agents.outcomes import VERDICTS, Need, Run, Trial
 from b2m.kernel.messages.errors import listed
+from b2m.kernel.overviews.overview import Overview
+from b2m.kernel.overviews.pruning import Pruned
 from b2m.kernel.programs.presets import called
 from b2m.kernel.runs import events
 from b2m.kernel.runs.ledger import Ledger
-from b2m.kernel.runs.overview import Overview
-from b2m.kernel.runs.pruning import Pruned
 from b2m.views.blocks import Blocks, Line, Table, counted, one_line, problems
 from b2m.views.terminal.usage import dearest, spending
 

@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from b2m.kernel.agents.outcomes import Need, Outcome
 from b2m.kernel.messages.quoting import clipped
+from b2m.kernel.overviews.overview import HeldOut, Overview, State
 from b2m.kernel.programs.presets import UNNAMED
 from b2m.kernel.programs.usage import Usage
 from b2m.kernel.runs.events import Detoured, Paused
 from b2m.kernel.runs.jobs import Limits
 from b2m.kernel.runs.ledger import Entry, Ledger, Stage
-from b2m.kernel.runs.overview import HeldOut, Overview, State
 
 MOST_ATTEMPTS = 400
 _MOST_DETAIL_BYTES = 300

@@ -1,0 +1,1 @@
+"""What runs have done, for people: `status`, the data of the page, and what `prune` may remove."""
