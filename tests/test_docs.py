@@ -83,3 +83,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_the_readme_lists_every_page():
+    index = (REPOSITORY / "README.md").read_text().partition("## Docs")[2]
+    assert [page.name for page in REPOSITORY.glob("docs/*.md") if f"(docs/{page.name})" not in index] == []
