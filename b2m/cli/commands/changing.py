@@ -9,6 +9,8 @@ import click
 from b2m.cli.shared import options, output
 from b2m.views.terminal import changing as views
 
+holdout = click.option("--holdout", metavar="CMD", help="A second command, for private tests in $B2M_HOLDOUT.")
+
 
 @options.command("init --root shop")
 @click.argument("folder", required=False, type=click.Path(), metavar="[DIR]")
@@ -16,7 +18,7 @@ from b2m.views.terminal import changing as views
 @click.option("--title", help="The root's title.")
 @click.option("--interface", help="What must be true for the root to be Done. Default: a placeholder.")
 @click.option("--acceptance", metavar="CMD", help="The root's gate. Default: a red starter.")
-@click.option("--holdout", metavar="CMD", help="The root's second command, for private tests in $B2M_HOLDOUT.")
+@holdout
 @click.option("--suite", metavar="CMD", help="The command that runs the project's own tests. Default: look for one.")
 @click.option("--no-suite", is_flag=True, help="Do not look for the project's own tests, or run them.")
 @click.option("--force", is_flag=True, expose_value=False, help="Accepted for build2me's sake. Nothing is overwritten.")
@@ -79,7 +81,7 @@ def add(dir: str | None, json: bool, backlog: IO[bytes] | None, **arguments: Any
 @click.option(
     "--acceptance", metavar="CMD", help="The gate: a shell command that passes only when the interface is met."
 )
-@click.option("--holdout", metavar="CMD", help="A second command, for private tests in $B2M_HOLDOUT.")
+@holdout
 @click.option("--serves", metavar="NAME", help="The contract that it exists for.")
 @click.option("--root", is_flag=True, help="It serves no other contract.")
 @click.option("--description", "nl_description", help="More about it, for readers and for search.")
