@@ -208,7 +208,7 @@ class Pool:
 
     def _watch(self) -> None:
         told_of_exits = all(child.exit_signal is not None for child in self._children.values())
-        for descriptor, _ in self._poll.poll(100 if told_of_exits else 5):
+        for descriptor, _ in self._poll.poll(self._milliseconds_to_sleep() if told_of_exits else 5):
             if (capture := self._watched[descriptor]) and capture.read() == b"":
                 self._unwatch(descriptor)
         now = time.monotonic()
@@ -220,6 +220,12 @@ class Pool:
                 self._list_groups()
             elif now >= child.deadline:
                 child.stop()
+
+    def _milliseconds_to_sleep(self) -> int:
+        """Until the next look at deadlines and interruptions. Hundreds of agents must cost little while they work."""
+        now = time.monotonic()
+        is_calm = all(child.started + 5 < now < child.deadline - 1 for child in self._children.values())
+        return 500 if is_calm else 100
 
     def _unwatch(self, descriptor: int) -> None:
         self._poll.unregister(descriptor)
