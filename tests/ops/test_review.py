@@ -109,12 +109,15 @@ def test_rejecting_the_draft_of_a_ticket_that_is_stated_by_now_leaves_no_word(ti
     [
         ("echo No tests found, secret-case; exit 1", "refused", "finds no test"),
         ("echo Cannot find module secret-case; exit 1", "held", "fails before any test runs"),
+        ("echo Bad option, secret-case; exit 1", "held", "fails before any test runs"),
         ("test ! -e $B2M_HOLDOUT/yours", "held", "pass already"),
     ],
 )
 def test_a_drafts_held_out_command_is_tried_and_sees_only_its_own_tests(tickets, script, outcome, said):
     (private := tickets.home / "private").mkdir()
     (private / "yours").touch()
-    options = ("--agent", AGENT.replace("true # secret-case", script), "--under", "a", "--sandbox", "--attempts", 1)
+    agent = AGENT.replace("true # secret-case", script).replace('more.sh",', 'more.sh $B2M_REPORT",')
+    agent = agent if "exit" in script else agent.replace(" $B2M_REPORT", "")
+    options = ("--agent", agent, "--under", "a", "--sandbox", "--attempts", 1)
     [trial] = tickets.data("run", "--draft", *options, env={"B2M_HOLDOUT": private}, exits=1)["history"]
     assert (trial["outcome"], said in trial["detail"], "secret-case" in trial["detail"]) == (outcome, True, False)

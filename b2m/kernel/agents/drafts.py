@@ -18,7 +18,7 @@ from b2m.kernel.messages.errors import command, listed
 from b2m.kernel.messages.quoting import clipped, fenced, inline, quoted
 from b2m.kernel.records.codec import Fields
 from b2m.kernel.records.paths import contract_path
-from b2m.kernel.records.types import FROZEN_FIELDS, HOLDOUT, UNSTATED, Contract
+from b2m.kernel.records.types import FROZEN_FIELDS, HOLDOUT, REPORT, UNSTATED, Contract
 
 # The fields that a draft gives. The rest are the ticket's, and stay as they are.
 STATED = (*(name for name in FROZEN_FIELDS if name != "name"), "timeout", "exclusive")
@@ -57,8 +57,8 @@ Also write held-out tests, which the builder never sees: other cases of the same
 ${HOLDOUT}, and set `holdout` to the command that runs them from the project's root, naming each file as
 "${HOLDOUT}/FILE". They must find their own data by their own path. Put none of their cases anywhere else. No b2m
 command runs them for you, so run that command yourself, and see that its tests fail for want of the work. That folder
-is outside the project: Jest needs `--roots "${HOLDOUT}"` to look there, and Vitest `--dir "${HOLDOUT}"`.
-The tests must reach the project's code from the current folder, and not by a relative import."""
+is outside the project: to look there, Jest needs `--roots "${HOLDOUT}"` at the very end, and Vitest needs
+`--dir "${HOLDOUT}"`. The tests must reach the project's code from the current folder, and not by a relative import."""
 
 
 class ReadBack(Struct, frozen=True):
@@ -123,12 +123,13 @@ def faults(diff: Diff, name: str) -> Iterator[str]:
         yield f"A draft may only add its gate's files and state its contract. This one also changes {listed(others)}."
 
 
-def held_out_doubt(gate: GateResult, held_out: GateResult) -> str | None:
+def held_out_doubt(command: str, gate: GateResult, held_out: GateResult) -> str | None:
     """What a person should know of how a draft's held-out tests end before the work. It quotes none of them."""
     if held_out.ok:
         return "Its held-out tests pass already, so they would not catch hard-coded answers."
-    if could_not_load(held_out) and not could_not_load(gate):
-        return "Its held-out command fails before any test runs, though its gate does not. No builder can mend that."
+    ran_none = could_not_load(held_out) or (REPORT in command and not held_out.tests)
+    if ran_none and not could_not_load(gate):
+        return "Its held-out command fails before any test runs, and no builder can mend that command."
     return None
 
 

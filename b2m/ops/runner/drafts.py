@@ -73,7 +73,7 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
         held_out = unfiltered(project, top, folder, {name: check_of(contract, project.map.settings)})[name]
         if found_no_test(held_out):
             return rejection([_NO_HELD_OUT_TEST], commit)
-        doubts.append(drafts.held_out_doubt(result, held_out))
+        doubts.append(drafts.held_out_doubt(str(contract.holdout), result, held_out))
 
     files = gate_files(contract).among(project.files)
     gate = {file: text for file in files if (text := project.text(file, MAX_WORK_BYTES)) is not None}

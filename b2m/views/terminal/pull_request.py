@@ -62,7 +62,7 @@ def _facts(part: Part, commits: Sequence[Commit], usage: Usage) -> str:
 
 def _proof(part: Part) -> str:
     if not (evidence := part.evidence):
-        return f"no run has recorded a pass of {_code(part.gate)}" if part.state == "unproved" else "none"
+        return f"no run in this clone has recorded a pass of {_code(part.gate)}" if part.state == "unproved" else "none"
     facts = [f"the gate {_code(part.gate)} passed{_tests(evidence.gate.tests)} at {evidence.commit[:10]}"]
     if part.has_held_out:
         facts.append(f"its held-out tests {'passed' if evidence.gate.held_out else 'were not run'}")
