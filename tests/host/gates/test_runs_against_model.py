@@ -1,7 +1,9 @@
 """On random maps, a pass from the cache and a pass on a cluster must agree with the model."""
 
 import json
+import os
 import random
+from unittest.mock import patch
 
 import msgspec
 import pytest
@@ -21,17 +23,23 @@ def check(report, want):
 
 @pytest.fixture(scope="module")
 def address():
-    """Other settings listen on, or probe, addresses beyond this machine."""
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=2,
-        processes=True,
-        host="127.0.0.1",
-        protocol="tcp://",
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-    ) as cluster:
+    """Other settings listen on, or probe, addresses beyond this machine.
+
+    Dask leaves its workers' variables in this process, where they would keep later tests from forking b2m.
+    """
+    with (
+        patch.dict(os.environ),
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=2,
+            processes=True,
+            host="127.0.0.1",
+            protocol="tcp://",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+        ) as cluster,
+    ):
         yield cluster.scheduler_address
 
 

@@ -28,7 +28,7 @@ def test_an_agents_mishap_does_not_cost_its_work(sketch, mishap):
     assert_lands_at_once(sketch, mishap)
 
 
-@pytest.mark.parametrize("call", ["write-tree", "--show-toplevel"])
+@pytest.mark.parametrize("call", ["write-tree", "diff-tree"])
 def test_one_failing_git_call_does_not_cost_the_work(sketch, call):
     script = f"""#!/bin/sh
 case "$*" in *"{call}"*) if [ -e ~/armed ] && rm ~/armed; then echo 'fatal: Input/output error' >&2; exit 128; fi;; esac
