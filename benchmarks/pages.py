@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import Browser
+from playwright.sync_api import TimeoutError as TimedOut
 
 from benchmarks import browser, graphs, swarms
 from benchmarks.timing import Failure, execute, locate, started
@@ -82,7 +83,9 @@ def _once(chromium: Browser, file: Path, contract: str) -> float:
         page.goto(file.resolve().as_uri())
         page.fill("#search", contract)
         page.keyboard.press("Enter")
-        if page.inner_text("#detail h2") != contract:
-            raise Failure(f"A search for {contract} led elsewhere in {file}.")
+        try:  # The panel follows the address, in an event of its own.
+            page.wait_for_function('(name) => document.querySelector("#detail h2")?.innerText === name', arg=contract)
+        except TimedOut:
+            raise Failure(f"A search for {contract} led elsewhere in {file}.") from None
         page.evaluate("new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))")
         return time.perf_counter() - start
