@@ -15,6 +15,7 @@ from b2m.host.project.environment import refuse_reentry
 from b2m.host.project.project import Project, Where
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.records.paths import kind_at
+from b2m.kernel.runs.events import RunStarted
 from b2m.ops.merge_queue.gatekeeper import Policy
 from b2m.ops.merge_queue.land import Queue
 from b2m.ops.merge_queue.line import Candidate
@@ -40,7 +41,8 @@ def steer(dir: Where, title: str, op: Callable[[Project], _Result]) -> Steered[_
     refuse_reentry(project)
     if not (project.repository and project.repository.commit("HEAD")):
         return Steered(op(project))
-    branch = Branch(project, _branch_of_run(project.repository))
+    run = _run_to_steer(project.repository)
+    branch = Branch(project, run.branch, run.remote) if run else Branch(project)
     with scratch_checkout(sandboxing(project, None)) as scratch:
         checkout = scratch.at(tip := branch.tip())
         if not checkout.map.contracts:
@@ -58,10 +60,10 @@ def steer(dir: Where, title: str, op: Callable[[Project], _Result]) -> Steered[_
     return Steered(result, landing.branch, landing.commit, landing.warnings)
 
 
-def _branch_of_run(repository: Repository) -> str | None:
+def _run_to_steer(repository: Repository) -> RunStarted | None:
     """A branch that was deleted after its run is not brought back."""
     runs = journal.runs_of(repository)
-    if live := [start.branch for folder, start in runs.items() if journal.is_live(folder)]:
+    if live := [start for folder, start in runs.items() if journal.is_live(folder)]:
         return live[-1]
-    newest = next((start.branch for start in reversed(runs.values())), None)
-    return newest if newest and repository.commit(f"refs/heads/{newest}") else None
+    newest = next(reversed(runs.values()), None)
+    return newest if newest and repository.commit(f"refs/heads/{newest.branch}") else None
