@@ -15,7 +15,7 @@ from b2m.host.agents.recovery import Hold
 from b2m.host.checkouts.remote import Remote
 from b2m.host.clones.commits import set_branch
 from b2m.host.clones.git_folder import Lender
-from b2m.host.git.landed import kept_branches, unlanded
+from b2m.host.git.landed import unlanded
 from b2m.host.git.porcelain import Porcelain
 from b2m.host.git.repository import Repository
 from b2m.kernel.agents.outcomes import Trial
@@ -50,9 +50,9 @@ class Shared:
         if not (commit := repository.commit(f"refs/heads/{branch}")):
             return
         if is_held := trial.outcome == "held":
-            lender, notice = Lender(repository), journal.encode(_Notice(trial, repository.prefix, onto, origin))
-            words = (*(["--gpg-sign"] if lender.signs else []), "-p", commit, "-m", _SUBJECT, "-m", notice.decode())
-            commit = lender.git(repository.top).commit_tree(*words, f"{commit}^{{tree}}")
+            notice = journal.encode(_Notice(trial, repository.prefix, onto, origin)).decode()
+            message = f"{_SUBJECT}\n\n{notice}"
+            commit = Lender(repository).commit_tree(repository.top, f"{commit}^{{tree}}", [commit], message)
         self.remote.push(branch, repository.commit(self._ref(branch)), origin.base, commit)
         self.fetch()
         if is_held and repository.commit(self._ref(branch)) == commit:
@@ -77,12 +77,10 @@ def remotes_with_holds(repository: Repository) -> list[str]:
 
 def unshared(repository: Repository, remote: str, onto: str) -> Iterator[tuple[Trial, Origin]]:
     """The work that earlier runs on a remote's branch have held, and did not get to push."""
-    branches = kept_branches(repository)
     for hold in recovery.holds(repository, onto):
-        if (hold.remote, hold.onto) == (remote, onto):
-            branch = str(hold.trial.branch)
-            if origin := recovery.origin_of(repository, branch, branches[branch]):
-                yield hold.trial, origin
+        is_for_here = (hold.remote, hold.onto) == (remote, onto)
+        if is_for_here and (origin := recovery.origin_of(repository, str(hold.trial.branch), hold.commit)):
+            yield hold.trial, origin
 
 
 def _holds(repository: Repository, remote: str) -> Iterator[Hold]:

@@ -22,6 +22,7 @@ class Remote:
 
     def __init__(self, repository: Repository, name: str) -> None:
         self._repository, self.name, self._git = repository, name, Porcelain(repository.top)
+        self._no_mirror = f"remote.{name}.mirror=false"
         if name not in self._git.remote().split():
             raise Refusal(f'There is no remote "{name}".', "`git remote -v` lists them.")
 
@@ -36,23 +37,22 @@ class Remote:
 
     def delete(self, branch: str, expected: str) -> None:
         """Delete a branch, unless it has left `expected`. That sends no code, so no hook is asked."""
-        ref = f"refs/heads/{branch}"
-        git = Porcelain(self._repository.top, f"remote.{self.name}.mirror=false")
-        options = ("--quiet", f"--force-with-lease={ref}:{expected}", "--no-follow-tags", "--recurse-submodules=no")
-        git.push(*options, self.name, f":{ref}", kill_after_timeout=_NETWORK_SECONDS)
+        self._send(Porcelain(self._repository.top, self._no_mirror), branch, expected, "")
 
     def push(self, branch: str, expected: str | None, old: str, new: str) -> None:
         """Move a branch to `new`, which builds on `old`. Raises `GitFailed` unless the branch is at `expected`."""
         if paths := unpushed(self._repository, old, new):
             cause = f"No remote is known to have the commit that this pins in {listed(paths)}, so nothing landed."
             raise Refusal(cause, "Run `git push` in that submodule, or `git fetch` if it is pushed already.")
-        git, ref = (
-            Porcelain.with_hooks(self._repository.top, f"remote.{self.name}.mirror=false"),
-            f"refs/heads/{branch}",
-        )
+        git = Porcelain.with_hooks(self._repository.top, self._no_mirror)
         if self._lacks_lfs_hook(git, new):
             git.lfs("push", self.name, new, kill_after_timeout=_NETWORK_SECONDS)
         # The lease forces nothing, as `new` builds on what it expects. A plain push would undo a rewind.
+        self._send(git, branch, expected, new)
+
+    def _send(self, git: Porcelain, branch: str, expected: str | None, new: str) -> None:
+        """Push to one branch, if it is at `expected`. An empty `new` deletes it."""
+        ref = f"refs/heads/{branch}"
         options = (f"--force-with-lease={ref}:{expected or ''}", "--no-follow-tags", "--recurse-submodules=no")
         git.push("--quiet", *options, self.name, f"{new}:{ref}", kill_after_timeout=_NETWORK_SECONDS)
 

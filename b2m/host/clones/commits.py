@@ -189,8 +189,7 @@ def _commit_index(clone: Clone, parent: str, message: str) -> str:
 
 
 def _commit_tree(clone: Clone, tree: str, parents: Sequence[str], message: str) -> str:
-    words = [word for parent in parents for word in ("-p", parent)]
-    return str(clone.git().commit_tree(*(["--gpg-sign"] if clone.lender.signs else []), *words, "-m", message, tree))
+    return clone.lender.commit_tree(clone.top, tree, parents, message)
 
 
 def _literal(paths: Iterable[str]) -> list[str]:

@@ -71,6 +71,11 @@ class Lender:
         git.store_objects_in(common / "objects")
         return git
 
+    def commit_tree(self, top: Path, tree: str, parents: Iterable[str], message: str) -> str:
+        """A commit made in the checkout `top`, which is signed if the lender's are. No ref moves."""
+        words = [*(["--gpg-sign"] if self.signs else []), *(word for parent in parents for word in ("-p", parent))]
+        return str(self.git(top).commit_tree(*words, "-m", message, tree))
+
     def setting(self, key: str) -> str | None:
         return next((value for _, name, value in reversed(self._settings) if name == key), None)
 

@@ -2,10 +2,8 @@
 
 from b2m.host.project.loading import Index
 from b2m.host.project.project import Project
-from b2m.kernel.records.paths import SETTINGS, kind_at
+from b2m.kernel.records.paths import RECORD_TOPS, kind_at
 from b2m.kernel.records.record_set import RecordSet
-
-_TOPS = (SETTINGS, "contracts", "laws", "impl")
 
 
 class Committed:
@@ -19,7 +17,7 @@ class Committed:
     def at(self, commit: str) -> Project:
         """Its records and its map are the commit's. Its files are still the working tree's, so run no gate in it."""
         prefix = self._repository.prefix
-        listing = self._repository.fields("ls-tree", "-r", "-z", commit, "--", *(prefix + top for top in _TOPS))
+        listing = self._repository.fields("ls-tree", "-r", "-z", commit, "--", *(prefix + top for top in RECORD_TOPS))
         entries = (line.split("\t", 1) for line in listing)
         blobs = {path: head.split()[2] for head, whole in entries if kind_at(path := whole.removeprefix(prefix))}
         changed = {path: id for path, id in blobs.items() if self._blobs.get(path) != id}

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from b2m.host.system import stamps
 from b2m.kernel.records.codec import MAX_BYTES
-from b2m.kernel.records.paths import LOG, MESSAGES, SETTINGS, kind_at, meant_as
+from b2m.kernel.records.paths import LOG, MESSAGES, RECORD_TOPS, SETTINGS, kind_at, meant_as
 from b2m.kernel.records.record_set import RecordSet
 
 MAX_LOG_BYTES = 50_000_000
@@ -16,7 +16,6 @@ MAX_LOG_BYTES = 50_000_000
 # A link would let a frozen record change with its target, and a FIFO would block.
 _FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _CHUNK = 65_536
-_TOPS = (SETTINGS, "contracts", "laws", "impl")
 
 
 class Index(Struct):
@@ -27,7 +26,7 @@ class Index(Struct):
 
 
 def load(root: str, memo: Path | None) -> Index:
-    index = (memo and stamps.recall(memo, Index)) or Index(RecordSet(), dict.fromkeys(_TOPS, stamps.UNSETTLED))
+    index = (memo and stamps.recall(memo, Index)) or Index(RecordSet(), dict.fromkeys(RECORD_TOPS, stamps.UNSETTLED))
     now = stamps.take(root, index.stamps)
     stale = [path for (path, then), stamp in zip(index.stamps.items(), now, strict=True) if stamp != then]
     for path in stale:
@@ -70,7 +69,7 @@ def _refresh(root: str, path: str, index: Index) -> list[str]:
             raise OSError(errno.ELOOP, "")
         index.records.put(path, read(file, MAX_LOG_BYTES if path == LOG else MAX_BYTES))
     except (FileNotFoundError, NotADirectoryError):
-        if path not in _TOPS and index.stamps[path] == stamps.MISSING:
+        if path not in RECORD_TOPS and index.stamps[path] == stamps.MISSING:
             del index.stamps[path]
     except OSError as error:
         index.records.faults[path] = [_unreadable(error)]

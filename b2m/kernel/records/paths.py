@@ -10,6 +10,8 @@ LAW_INDEX = "laws/laws.md"
 SETTINGS = "b2m.toml"
 MAX_NAME = 200
 MESSAGES = ("question", "word")
+# Every record is one of these paths, or lies under one.
+RECORD_TOPS = (SETTINGS, "contracts", "laws", "impl")
 
 
 def contract_path(name: str) -> str:

@@ -27,7 +27,7 @@ from b2m.kernel.messages.errors import Refusal, listed
 from b2m.kernel.messages.failures import failure_of
 from b2m.kernel.programs.presets import PRESETS, UNNAMED, Profile
 from b2m.kernel.programs.usage import Spent
-from b2m.kernel.records.paths import SETTINGS, kind_at
+from b2m.kernel.records.paths import RECORD_TOPS, kind_at
 from b2m.kernel.records.types import AGENT
 from b2m.kernel.runs import budgets, events
 from b2m.kernel.runs.events import Event
@@ -127,7 +127,7 @@ def _doubts(profiles: Iterable[Profile], limits: Limits) -> Iterator[str]:
 
 def _uncommitted(repository: Repository) -> Iterator[str]:
     """A person who has forgotten to commit a ticket, an answer or a setting would otherwise lose the night."""
-    places = (f":(literal){repository.prefix}{place}" for place in ("contracts", "impl", "laws", SETTINGS))
+    places = (f":(literal){repository.prefix}{place}" for place in RECORD_TOPS)
     rows = repository.fields("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--", *places)
     paths = (row[3:].removeprefix(repository.prefix) for row in rows)
     if records := [path for path in paths if kind_at(path)]:

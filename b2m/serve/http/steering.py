@@ -6,14 +6,14 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from b2m.host.project.project import Project
 from b2m.kernel.messages.errors import Refusal
 from b2m.kernel.messages.quoting import inline
 from b2m.kernel.records.codec import Fields
-from b2m.kernel.records.types import PRIORITIES
+from b2m.kernel.records.types import Priority
 from b2m.ops.review import review
 from b2m.ops.tell import tell
 from b2m.ops.tickets.add import add
@@ -26,7 +26,6 @@ from b2m.serve.http.writes import aside, body, taking
 
 router = APIRouter(prefix="/api")
 
-Priority = Annotated[int, Meta(ge=PRIORITIES[0], le=PRIORITIES[-1])]
 Name = Annotated[str | None, Query(description="Keep to this contract.")]
 _Body = TypeVar("_Body", bound=Struct)
 
