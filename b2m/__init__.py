@@ -17,16 +17,11 @@ from typing import TYPE_CHECKING
 from b2m.version import VERSION
 
 if TYPE_CHECKING:
-    from b2m.kernel.messages.errors import Refusal
-    from b2m.ops.abandon import abandon
-    from b2m.ops.check_immutability import check_immutability
-    from b2m.ops.deprecate import deprecate
-    from b2m.ops.frontier import frontier
-    from b2m.ops.publish import publish
-    from b2m.ops.revise import revise
-    from b2m.ops.show import show
-    from b2m.ops.submit import submit
-    from b2m.ops.verify import verify
+    from b2m.guard.check import check_immutability
+    from b2m.system.errors import Refusal
+    from b2m.verbs.reading import frontier, show, verify
+    from b2m.verbs.submit import submit
+    from b2m.verbs.writing import abandon, deprecate, publish, revise
 
 __version__ = VERSION
 __all__ = [
@@ -41,10 +36,17 @@ __all__ = [
     "submit",
     "verify",
 ]
+_MODULES = {
+    "Refusal": "system.errors",
+    "check_immutability": "guard.check",
+    "submit": "verbs.submit",
+    **dict.fromkeys(["frontier", "show", "verify"], "verbs.reading"),
+    **dict.fromkeys(["abandon", "deprecate", "publish", "revise"], "verbs.writing"),
+}
 
 
 def __getattr__(name: str) -> object:
     """Import an op when it is first used, so that each command loads only its own."""
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'b2m' has no attribute {name!r}")
-    return getattr(import_module("b2m.kernel.messages.errors" if name == "Refusal" else f"b2m.ops.{name}"), name)
+    return getattr(import_module(f"b2m.{_MODULES[name]}"), name)

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from b2m.host.agents import journal
-from b2m.kernel.agents.outcomes import Trial
-from b2m.kernel.runs import events
-from b2m.kernel.runs.jobs import Exit, Job, Limits, Ready, attempt_branch
+from b2m.run import events, journal
+from b2m.run.jobs import Exit, Job, Limits, Ready, Trial, attempt_branch
 
 EVENTS_EACH = 10
 _RUN, _COMMIT = "20260101-000000-00000000", "1" * 40

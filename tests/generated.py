@@ -1,6 +1,7 @@
 """The files that are made from the source. `tools/regenerate` runs this, and `test_generated.py` holds them current."""
 
 import inspect
+import pkgutil
 import typing
 from importlib import import_module
 
@@ -9,10 +10,10 @@ import msgspec.inspect
 
 import b2m
 from b2m.cli.main import b2m as cli
-from b2m.kernel.judging.judgement import Judgement
-from b2m.kernel.records import codec
-from b2m.kernel.records.settings import Settings
-from b2m.kernel.records.types import Contract, DeadEnd, Law, Question, Submission, Word
+from b2m.core import codec
+from b2m.core.judgement import Judgement
+from b2m.core.records import Contract, DeadEnd, Law, Question, Submission, Word
+from b2m.core.settings import Settings
 
 from sandbox import REPOSITORY
 
@@ -27,17 +28,14 @@ RECORDS = {
     "judgement": Judgement,
     "settings": Settings,
 }
-# The op whose result a command prints, where it is not `b2m.ops.<command>.<command>`. None prints no result.
+# The op whose result a command prints, where it is not named like the command. None prints no result.
 OPS = {
-    "add": "tickets.add.add",
-    "cache clear": "cache.clear_cache",
-    "cache info": "cache.cache_info",
-    "law add": "laws.add_law",
-    "law list": "laws.list_laws",
-    "law tighten": "laws.tighten_laws",
-    "land": "merge_queue.land.land",
+    "cache clear": "clear_cache",
+    "cache info": "cache_info",
+    "law add": "add_law",
+    "law list": "list_laws",
+    "law tighten": "tighten_laws",
     "mcp": None,
-    "run": "runner.run.run",
     "schema": None,
     "serve": None,
 }
@@ -85,6 +83,15 @@ Neither runs a gate.
 """
 
 
+def _op_named(op):
+    """The public function of that name, in whichever folder below the front ends has it."""
+    modules = (each.name for each in pkgutil.walk_packages(b2m.__path__, "b2m."))
+    below = (import_module(name) for name in modules if not name.startswith(("b2m.cli", "b2m.serve", "b2m.__")))
+    found = {getattr(module, op, None) for module in below}
+    [function] = [each for each in found if inspect.isfunction(each) and "dir" in inspect.signature(each).parameters]
+    return function
+
+
 def commands(group=cli, parent=None):
     """Each command that does something, with its context."""
     context = click.Context(group, parent, info_name=group.name, terminal_width=110, max_content_width=110)
@@ -122,11 +129,8 @@ def offered():
         for option in (each for each in context.command.params if isinstance(each, click.Option)):
             yield from (f"command {name}: {flag}" for flag in option.opts + option.secondary_opts)
             yield from (f"command {name}: {option.opts[-1]} {choice}" for choice in getattr(option.type, "choices", ()))
-        if op := OPS.get(name, "{0}.{0}".format(name.replace("-", "_"))):
-            module, function = op.rsplit(".", 1)
-            result = typing.get_type_hints(getattr(import_module(f"b2m.ops.{module}"), function), localns=_ALIASES)[
-                "return"
-            ]
+        if op := OPS.get(name, name.replace("-", "_")):
+            result = typing.get_type_hints(_op_named(op), localns=_ALIASES)["return"]
             yield from (f"json {name}: {key}" for key in keys(msgspec.inspect.type_info(result)))
     for kind, record in RECORDS.items():
         yield from (f"record {kind}: {key}" for key in keys(msgspec.inspect.type_info(record)))

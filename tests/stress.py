@@ -27,7 +27,7 @@ from kernel.test_against_model import check_in_memory
 from stress_nights import nights
 
 from b2m.cli.main import main as command_line
-from b2m.host.system.writes import STAGING
+from b2m.system.files import STAGING
 
 from forkserver import import_b2m
 from sandbox import half_built, new_repository

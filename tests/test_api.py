@@ -1,9 +1,7 @@
 import doctest
 import inspect
-import pkgutil
 import subprocess
 import sys
-from importlib import import_module
 
 import pytest
 
@@ -27,16 +25,13 @@ def test_each_function_is_documented_and_starts_with_the_folder(name):
 
 
 def test_an_op_outside_the_api_is_not_offered():
-    ops = {module.name for module in pkgutil.iter_modules(import_module("b2m.ops").__path__)}
-    others = ops - set(b2m.__all__)
-    assert "audit" in others
-    for name in others:
+    for name in ("audit", "land", "review", "init"):
         with pytest.raises(AttributeError, match=f"module 'b2m' has no attribute '{name}'"):
             getattr(b2m, name)
 
 
 def test_importing_loads_no_op():
-    script = "import sys, b2m; sys.exit(any(name.startswith(('b2m.ops', 'msgspec')) for name in sys.modules))"
+    script = "import sys, b2m; sys.exit(any(name.startswith(('b2m.verbs', 'msgspec')) for name in sys.modules))"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

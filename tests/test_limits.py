@@ -37,7 +37,7 @@ def test_an_argument(box, arguments, exits, limit):
 
 
 def test_the_log_is_not_made_too_long_to_read(sketch, monkeypatch):
-    monkeypatch.setattr("b2m.ops.deprecate.MAX_LOG_BYTES", 10)
+    monkeypatch.setattr("b2m.verbs.writing.MAX_LOG_BYTES", 10)
     with pytest.raises(b2m.Refusal, match="the limit"):
         b2m.deprecate(sketch.root, name="left", reason="unwanted")
     assert "laws/deprecations.log" not in sketch.files()

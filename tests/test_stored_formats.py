@@ -5,8 +5,8 @@ import shutil
 import msgspec
 import pytest
 
-from b2m.host.project.project import Project
-from b2m.kernel.judging.race import Race
+from b2m.core.project import Project
+from b2m.planning.race import Race
 
 from sandbox import REPOSITORY
 

@@ -6,8 +6,8 @@ import tomllib
 import msgspec
 import pytest
 
-from b2m.host.agents import journal
-from b2m.host.project.project import Project
+from b2m.core.project import Project
+from b2m.run import journal
 
 from sandbox import REPOSITORY
 

@@ -51,7 +51,7 @@ def test_no_other_module_makes_a_standing_or_writes_done():
         for path in (REPOSITORY / "b2m").rglob("*.py")
         if (lines := claims(path.read_text(encoding="utf-8")))
     }
-    assert list(found) == ["b2m/kernel/status.py"], found
+    assert list(found) == ["b2m/core/status.py"], found
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""The command line."""
+"""The command line. Each command lies beside its view."""

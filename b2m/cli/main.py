@@ -6,25 +6,21 @@ from importlib import import_module
 
 import click
 
-from b2m.cli.shared import output
-from b2m.host.system import interrupts
-from b2m.kernel.messages.errors import suggestion
-from b2m.kernel.messages.failures import failure_of
+from b2m.cli import output
+from b2m.system import interrupts
+from b2m.system.errors import failure_of, suggestion
 from b2m.version import VERSION
 
 # Each heading of the help, with its commands and the module that holds each.
 _SECTIONS = {
     "Start here": {"init": "changing", "add": "changing", "run": "agents", "review": "review", "status": "runs"},
-    "Talk with agents": dict.fromkeys(["ask", "tell"], "questions"),
-    "Check the map": dict.fromkeys(["verify", "frontier", "check-immutability", "audit"], "checking")
-    | {"cache": "cache"},
-    "Change it": dict.fromkeys(["publish", "submit", "abandon", "revise", "deprecate"], "changing") | {"law": "laws"},
-    "Put agents to work": dict.fromkeys(["frame", "land"], "agents")
-    | {"prune": "runs", "mcp": "mcp", "serve": "serve"},
-    "Ask a model": {"judge": "judge", "plan": "plan", "race": "race"},
-    "Read it": dict.fromkeys(["show", "search", "graph", "schema"], "reading")
-    | {"stats": "stats"}
-    | dict.fromkeys(["stub", "misalign"], "instruments"),
+    "Talk with agents": dict.fromkeys(["ask", "tell"], "changing"),
+    "Check the map": dict.fromkeys(["verify", "frontier", "check-immutability", "audit", "cache"], "checking"),
+    "Change it": dict.fromkeys(["publish", "submit", "abandon", "revise", "deprecate"], "changing")
+    | {"law": "checking"},
+    "Put agents to work": {"frame": "agents", "land": "agents", "prune": "runs", "mcp": "agents", "serve": "agents"},
+    "Ask a model": dict.fromkeys(["judge", "plan", "race"], "models"),
+    "Read it": dict.fromkeys(["show", "search", "graph", "schema", "stats", "stub", "misalign"], "reading"),
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
@@ -37,9 +33,7 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _MODULES:
-            found: click.Command = getattr(
-                import_module(f"b2m.cli.commands.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_")
-            )
+            found: click.Command = getattr(import_module(f"b2m.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_"))
             return found
         if not ctx.resilient_parsing:
             ctx.fail(f'No such command "{cmd_name}".{suggestion(cmd_name, _MODULES)}')

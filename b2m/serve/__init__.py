@@ -1,1 +1,1 @@
-"""Servers over the same ops as the command line."""
+"""MCP, HTTP and the page."""

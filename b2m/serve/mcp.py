@@ -5,32 +5,80 @@ import signal
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from threading import Event, Thread
 from typing import Annotated, Any
 
+import msgspec
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent
 from msgspec import structs
 from pydantic import Field
 
-from b2m.host.system import interrupts
-from b2m.kernel.messages.errors import suggestion
-from b2m.kernel.messages.failures import failure_of
-from b2m.kernel.records.codec import Fields
-from b2m.kernel.results import Verification
-from b2m.ops.abandon import abandon
-from b2m.ops.ask import ask
-from b2m.ops.frame import frame
-from b2m.ops.frontier import frontier
-from b2m.ops.publish import publish
-from b2m.ops.revise import revise
-from b2m.ops.search import search
-from b2m.ops.submit import submit
-from b2m.ops.verify import verify
+from b2m.agents.frame import frame
+from b2m.core.codec import Fields
+from b2m.core.results import Verification
+from b2m.system import interrupts
+from b2m.system.blocks import as_json
+from b2m.system.errors import failure_of, suggestion
+from b2m.verbs.reading import frontier, verify
+from b2m.verbs.search import search
+from b2m.verbs.submit import submit
+from b2m.verbs.writing import abandon, ask, publish, revise
 from b2m.version import VERSION
-from b2m.views.bounded import bounded
+
+# Ever tighter limits: the entries of a list or table, and the characters of a text.
+_LIMITS = ((100, 20_000), (50, 12_000), (20, 8_000), (20, 3_000), (10, 1_000), (5, 300), (3, 40))
+
+
+def bounded(report: object, most_bytes: int) -> str:
+    """A report as JSON, cut ever shorter until it fits in `most_bytes`.
+
+    Lists and tables keep their first entries, and texts their head and tail. The key `cut` says what is left.
+    """
+    fields: dict[str, Any] = msgspec.to_builtins(report)
+    data = as_json(fields)
+    for entries, characters in _LIMITS:
+        if len(data) <= most_bytes:
+            break
+        cutter = _Cutter(entries, characters)
+        data = as_json({key: cutter.field(key, value) for key, value in fields.items()} | {"cut": cutter.notes})
+    return data.decode()
+
+
+class _Cutter:
+    """Shortens the fields of a report to one pair of limits, and notes each cut."""
+
+    def __init__(self, entries: int, characters: int) -> None:
+        self._entries, self._characters = entries, characters
+        self.notes: dict[str, str] = {}
+
+    def field(self, key: str, value: object) -> object:
+        """One field of a report, shortened.
+
+        Only a report's own fields can be tables. An object further in is a record, and keeps all its keys.
+        """
+        if isinstance(value, dict) and len(value) > self._entries:
+            self.notes[key] = f"the first {self._entries} of {len(value):,}"
+            value = dict(islice(value.items(), self._entries))
+        return self._shortened(key, value)
+
+    def _shortened(self, path: str, value: object) -> object:
+        match value:
+            case dict():
+                return {key: self._shortened(f"{path}.{key}", item) for key, item in value.items()}
+            case list() | tuple():
+                if len(value) > self._entries:
+                    self.notes[path] = f"the first {self._entries} of {len(value):,}"
+                return [self._shortened(f"{path}.{place}", item) for place, item in enumerate(value[: self._entries])]
+            case str() if len(value) > self._characters:
+                self.notes[path] = f"the head and tail, {self._characters:,} of {len(value):,} characters"
+                half = self._characters // 2
+                return f"{value[:half]}\n[...]\n{value[-half:]}"
+        return value
+
 
 _MOST_BYTES = 24_000
 _MOST_CALLS = 32

@@ -1,0 +1,1 @@
+"""The programs that b2m drives, and what it tells them."""

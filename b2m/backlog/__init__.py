@@ -1,0 +1,1 @@
+"""Tickets, and a person's review of held work."""

@@ -1,0 +1,264 @@
+"""`b2m review`: what runs have held for a person, and that person's answer."""
+
+import os
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import Literal
+
+from msgspec import Struct, field, structs
+
+from b2m.agents.context import rejection
+from b2m.checkout.commits import set_branch
+from b2m.checkout.sandbox import sandboxing
+from b2m.checkout.scratch import scratch_checkout
+from b2m.core import codec, holdout
+from b2m.core.base import main_branch
+from b2m.core.codec import Fields
+from b2m.core.environment import refuse_reentry
+from b2m.core.holdout import named_paths
+from b2m.core.project import Project, Where
+from b2m.core.records import AGENT, LOG, Contract, contract_path
+from b2m.guard.decide import Policy
+from b2m.guard.proof import Proof
+from b2m.queue.batch import Candidate
+from b2m.queue.branch import Branch
+from b2m.queue.land import Landing, Queue
+from b2m.run import drafts, journal
+from b2m.run.events import Landed
+from b2m.run.journal import Hold, local_holds, note_acceptance, origin_of
+from b2m.run.remote_sync import Shared, remotes_with_holds
+from b2m.system.errors import NotFound, Refusal, command, listed
+from b2m.system.git import GitFailed, Repository
+from b2m.system.text import clipped, inline
+from b2m.verbs.drafting import require_reason
+from b2m.verbs.writing import word_files
+
+MAX_SHOWN_BYTES = 200_000
+
+
+class Held(Struct, frozen=True, kw_only=True):
+    """Work that waits for a person on `branch`, and would land `onto` another.
+
+    Only a draft has its `ticket`, the `statement` made of it, the text of each file of its `gate` and of its
+    `held_out` tests, and a model's `read_back`.
+    """
+
+    contract: str
+    kind: Literal["draft", "revision", "amendment"]
+    title: str
+    reason: str
+    branch: str
+    commit: str
+    onto: str
+    diff: str
+    ticket: str | None = None
+    statement: Fields = field(default_factory=dict)
+    gate: dict[str, str] = field(default_factory=dict)
+    held_out: dict[str, str] = field(default_factory=dict)
+    read_back: str | None = None
+
+    def is_rival_of(self, other: "Held") -> bool:
+        """Whether two runners have done the same work, so that only one of the two can land."""
+        same = (self.contract, self.kind, self.onto) == (other.contract, other.kind, other.onto)
+        return same and self.branch != other.branch
+
+
+class Review(Struct, frozen=True):
+    """`held` is what is still held, of the work that was asked about."""
+
+    held: list[Held]
+    accepted: list[str] = field(default_factory=list)
+    rejected: list[str] = field(default_factory=list)
+    closed: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+def review(
+    dir: Where = None,
+    *,
+    names: Sequence[str] = (),
+    accept: bool = False,
+    reject: str | None = None,
+    remote: str | None = None,
+    sandbox: bool | None = None,
+) -> Review:
+    """Show the held work of some contracts, or of all. With `accept` land it, and with `reject` drop it and say why.
+
+    A name may also be a branch, to tell rivals apart. Accepting one of those drops the rest.
+    What runners have pushed is fetched from `remote`, and from each remote that had such work at the last fetch.
+    """
+    if AGENT in os.environ:
+        raise Refusal("An agent cannot review. That is a person's call.")
+    if reject is not None and (accept or not names):
+        raise Refusal("A rejection is of the contracts that it names, and goes with no acceptance.", "Name them.")
+    project = Project.open(dir)
+    holds = {str(hold.trial.branch): hold for hold in _holds(project, remote)}
+    everything = [_shown_hold(project, hold) for hold in holds.values()]
+    unfetched = [] if everything or remote else list(_unfetched(project.require_repository()))
+    if absent := [name for name in names if not any(name in (each.contract, each.branch) for each in everything)]:
+        rest = [f"These are: {listed(dict.fromkeys(each.contract for each in everything))}."] if everything else []
+        raise NotFound(f"No work on {listed(absent)} is held for review.", " ".join([*rest, *unfetched]))
+    held = [each for each in everything if each.contract in names or each.branch in names or not names]
+    if not (held and (accept or reject is not None)):
+        return Review(held, warnings=unfetched)
+    refuse_reentry(project)
+    objection = reject if reject is None else require_reason(reject)
+    chosen = [each for at, each in enumerate(held) if not (accept and any(map(each.is_rival_of, held[:at])))]
+    answered = list(_answer(sandboxing(project, sandbox), [(each, holds[each.branch]) for each in chosen], objection))
+    gone = [each for each, landing in answered if landing.landed]
+    settled = list(dict.fromkeys(each.contract for each in gone))
+    warnings = [warning for _, landing in answered for warning in landing.warnings]
+    for rival in [each for each in everything if accept and any(map(each.is_rival_of, gone))]:
+        warnings.append(f"Dropped another {rival.kind} of {rival.contract}, which was at {rival.commit[:10]}.")
+        warnings += _delete(project.require_repository(), rival.branch, holds[rival.branch].remote)
+        gone.append(rival)
+    return Review(
+        held=[each for each in held if each not in gone],
+        accepted=settled if accept else [],
+        rejected=[] if accept else settled,
+        closed=sorted({name for _, landing in answered for name in landing.closed}),
+        warnings=list(dict.fromkeys(warnings)),
+        errors=[f"{each.contract}: {error}" for each, landing in answered for error in _errors(each, landing)],
+    )
+
+
+def _unfetched(repository: Repository) -> Iterator[str]:
+    """Where a clone has had no run, or one on a remote, the work that is looked for may be on another machine."""
+    used = [start.remote for start in journal.runs_of(repository).values()]
+    for name in dict.fromkeys(used or (repository.ask("remote") or "").split()):
+        if name:
+            yield f"Runners elsewhere may hold work. {command('review', '--remote', name)} fetches it."
+
+
+def _errors(held: Held, landing: Landing) -> list[str]:
+    if landing.conflicts:
+        remedy = "Reject it, and the next attempt starts from there."
+        return [f'It conflicts with "{held.onto}" in {listed(landing.conflicts)}. {remedy}']
+    return landing.errors
+
+
+def _answer(project: Project, held: list[tuple[Held, Hold]], objection: str | None) -> Iterator[tuple[Held, Landing]]:
+    """A branch is deleted only once the answer to it has landed, so a kill loses neither."""
+    repository = project.require_repository()
+    with scratch_checkout(project) as scratch:
+        for (onto, remote), group in groupby(held, lambda pair: (pair[1].onto, pair[1].remote)):
+            branch, batch = Branch(project, onto, remote), list(group)
+            if objection is None:
+                candidates = [_acceptance(repository, hold) for _, hold in batch]
+            else:
+                tip = scratch.at(branch.tip())
+                candidates = [_rejection(tip, each, objection) for each, _ in batch]
+            queue = Queue(scratch, branch, Policy(allow_amendments=True))
+            for (each, hold), (landing, proof) in zip(batch, _land(queue, candidates), strict=True):
+                if landing.landed:
+                    if objection is None and hold.folder:
+                        landed = Landed(hold.folder.name, str(landing.commit), landing.closed, proof, time=time.time())
+                        note_acceptance(hold.folder, landed)
+                    landing.warnings.extend(_delete(repository, each.branch, remote))
+                yield each, landing
+
+
+def _land(queue: Queue, candidates: list[Candidate]) -> list[tuple[Landing, Proof]]:
+    """All as one batch or, if that is red, each by itself."""
+    landings = queue.land(candidates)
+    if len(candidates) > 1 and not any(landing.landed for landing in landings):
+        return [pair for candidate in candidates for pair in _land(queue, [candidate])]
+    return [(landing, queue.proof) for landing in landings]
+
+
+def _delete(repository: Repository, branch: str, remote: str | None) -> Iterator[str]:
+    set_branch(repository, branch, None)
+    try:
+        if remote:
+            Shared(repository, remote).delete(branch)
+    except GitFailed as failure:
+        yield f"Delete the branch with `{shlex.join(['git', 'push', str(remote), '--delete', branch])}`. {failure}"
+
+
+def _acceptance(repository: Repository, hold: Hold) -> Candidate:
+    origin = hold.origin or origin_of(repository, str(hold.trial.branch), hold.commit)
+    return Candidate(hold.trial.contract, hold.commit, origin=origin)
+
+
+def _rejection(tip: Project, held: Held, objection: str) -> Candidate:
+    name = tip.map.live_version(held.contract) or held.contract
+    title = f"Turn down the {held.kind} of {held.contract}"
+    if held.kind == "draft" and name in tip.map.contracts and not tip.map.contracts[name].is_placeholder:
+        return Candidate(title)  # The ticket was stated meanwhile, and a word would have that work redone.
+    files = word_files(tip, name, rejection(held.kind, objection, str(held.statement.get("interface", ""))))
+    return Candidate(title, records=files)
+
+
+def _holds(project: Project, remote: str | None) -> list[Hold]:
+    repository = project.require_repository()
+    holds = local_holds(repository, main_branch(repository, project.records.settings.main))
+    for name in dict.fromkeys([*remotes_with_holds(repository), *([remote] if remote else [])]):
+        shared = Shared(repository, name)
+        shared.fetch()
+        holds += shared.holds()
+    return sorted(holds, key=lambda hold: (hold.remote or "", hold.onto, hold.trial.contract))
+
+
+def _shown_hold(project: Project, hold: Hold) -> Held:
+    repository = project.require_repository()
+    name, commit = hold.trial.contract, hold.commit
+    fork = hold.origin.base if hold.origin else repository.ask("merge-base", f"refs/heads/{hold.onto}", commit)
+    base = fork or f"{commit}^"
+    plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--unified=3", base, commit, "--")
+    diff = repository.run("diff", *plain).decode(errors="replace")
+    ticket = _contract(repository, base, name)
+    held = Held(
+        contract=name,
+        kind="amendment",
+        title=ticket.title if ticket else "",
+        reason=hold.trial.detail,
+        branch=str(hold.trial.branch),
+        commit=commit,
+        onto=hold.onto,
+        diff=clipped(diff, MAX_SHOWN_BYTES),
+    )
+    # A draft is shown without its diff, so it is one only if all else that it does is to add files.
+    edited = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a", base, commit)
+    is_draft = edited == [repository.prefix + contract_path(name)]
+    if is_draft and ticket and ticket.is_placeholder and (stated := _contract(repository, commit, name)):
+        return _draft(project, held, base, ticket, stated)
+    if retired := _new_lines(repository, base, commit):
+        return structs.replace(held, kind="revision", reason="\n".join([held.reason, *retired]))
+    return held
+
+
+def _draft(project: Project, held: Held, base: str, ticket: Contract, stated: Contract) -> Held:
+    repository, top = project.require_repository(), holdout.folder_for(project)
+    added = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", base, held.commit)
+    paths = [path.removeprefix(repository.prefix) for path in added]
+    private = {path: top / path for path in named_paths(stated.holdout or "") if top and (top / path).is_file()}
+    return structs.replace(
+        held,
+        kind="draft",
+        ticket=drafts.ticket_text(ticket),
+        statement={name: value for name, value in codec.fields_of(stated).items() if name in drafts.STATED and value},
+        gate={path: _shown(repository.file_at(held.commit, path)) for path in paths},
+        held_out={path: _shown(file.read_bytes()) for path, file in private.items()},
+        read_back=repository.ask("log", "-1", "--no-show-signature", "--format=%b", held.commit) or None,
+    )
+
+
+def _new_lines(repository: Repository, base: str, commit: str) -> list[str]:
+    """What a change adds to the log of deprecations, each line with its reason."""
+    old, new = (_shown(repository.file_at(each, LOG), most=None).splitlines() for each in (base, commit))
+    return [inline(line) for line in new if line not in old and not line.startswith("#") and line.strip()]
+
+
+def _contract(repository: Repository, commit: str, name: str) -> Contract | None:
+    with suppress(codec.Malformed, Refusal):  # The diff shows what is wrong with it.
+        return codec.build(Contract, codec.parse_json(repository.file_at(commit, contract_path(name))), name)
+    return None
+
+
+def _shown(data: bytes, most: int | None = MAX_SHOWN_BYTES) -> str:
+    text = data.decode("utf-8-sig", errors="replace")
+    return text if most is None else clipped(text, most)

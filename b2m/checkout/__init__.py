@@ -1,0 +1,1 @@
+"""Private clones of a repository: kept warm, set up and confined."""

@@ -1,0 +1,234 @@
+"""The bubblewrap command for one script, and what it hides and mounts on this machine."""
+
+import os
+import re
+import shlex
+import shutil
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from msgspec import Struct
+
+from b2m.system import processes
+from b2m.system.errors import Refusal
+from b2m.system.files import delete
+from b2m.system.git import Repository
+
+PRIVATE_TMP = Path("/run/b2m-tmp")
+
+# Run as root, bwrap would leave the power to mount things anew. With a shell as process 1, it returns only when every
+# process inside has ended.
+_APART = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--as-pid-1")
+_MACHINE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+_FIRST_PROCESS = 'echo began >&3; exec 3>&- 4>&-; /bin/sh -c "$0"; exit'
+# bwrap fails if a socket that it is to cover has just gone. So it is tried again, unless the script began.
+_LAUNCH = """exec 4>&1
+for b2m_try in 1 2 3; do
+  set --
+  for b2m_socket in {sockets}; do [ ! -S "$b2m_socket" ] || set -- "$@" --ro-bind /dev/null "$b2m_socket"; done
+  b2m_began=$({options} "$@" {command} 3>&1 >&4) && exit
+  b2m_code=$?
+  [ -z "$b2m_began" ] || break
+done
+exit $b2m_code"""
+
+
+class Mount(Struct, frozen=True):
+    """What a command finds at a path: the file or folder `source`, or without one an empty folder."""
+
+    source: Path | None
+    writable: bool = False
+
+
+def script(
+    program: str, inner: str, folder: Path, mounts: Mapping[Path, Mount], sockets: Iterable[Path], network: bool
+) -> str:
+    """A shell script that runs `inner` in `folder`, on a machine that is read-only but for `mounts`.
+
+    Of two mounts, the deeper one counts. A read-only mount does not stop a connection, so `sockets` are covered.
+    """
+    options = [program, *_APART, *(["--share-net"] if network else []), *_MACHINE]
+    for path, mount in sorted(mounts.items()):
+        if mount.source is None:
+            options += ["--tmpfs", str(path)]
+        else:
+            options += ["--bind" if mount.writable else "--ro-bind", str(mount.source), str(path)]
+    for path, mount in mounts.items():
+        if mount == Mount(None):
+            options += ["--remount-ro", str(path)]
+    in_sight = (str(socket) for socket in sockets if _is_in_sight(socket, mounts))
+    command = ["--chdir", str(folder), "--", "/bin/sh", "-c", _FIRST_PROCESS, inner]
+    return _LAUNCH.format(sockets=shlex.join(in_sight), options=shlex.join(options), command=shlex.join(command))
+
+
+def _is_in_sight(path: Path, mounts: Mapping[Path, Mount]) -> bool:
+    """Whether a file of the machine shows inside, though no mount names it."""
+    nearest = next((folder for folder in path.parents if folder in mounts), None)
+    return path not in mounts and (nearest is None or mounts[nearest].source == nearest)
+
+
+# Services keep their sockets in /run. Name servers and, on NixOS, all programs are found through it too.
+SERVICES = (Path("/run"), Path("/var/run"))
+NEEDED = (Path("/etc/resolv.conf"), Path("/run/current-system"))
+
+_IN_HOME = (
+    *(".ssh", ".gnupg", ".netrc", ".git-credentials", ".git-credential-cache", ".password-store", ".pypirc"),
+    *(".aws", ".azure", ".oci", ".kube", ".docker", ".vault-token", ".terraform.d/credentials.tfrc.json"),
+    *(".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".local/share/keyrings", ".Xauthority"),
+)
+_IN_CONFIG = ("gh", "hub", "glab-cli", "git/credentials", "gcloud", "doctl", "hcloud", "rclone", "op")
+# Each of these says where credentials or sockets are.
+_PLACES = (
+    *("AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "GOOGLE_APPLICATION_CREDENTIALS", "KUBECONFIG"),
+    *("CLOUDSDK_CONFIG", "AZURE_CONFIG_DIR", "GH_CONFIG_DIR", "DOCKER_CONFIG", "GNUPGHOME", "XDG_RUNTIME_DIR"),
+)
+# The keys of model APIs are not among these, as agents need them.
+_CREDENTIALS = re.compile(
+    r"SSH_(AUTH_SOCK|AGENT_PID|ASKPASS)|GIT_ASKPASS|DBUS_SESSION_BUS_ADDRESS|DOCKER_(HOST|AUTH_CONFIG)|DISPLAY"
+    r"|(GH|GITHUB|GITLAB|GLAB|GITEA|FORGEJO|BITBUCKET|CI|ACTIONS)_(\w+_)?(TOKEN|PAT|PASSWORD)|SYSTEM_ACCESSTOKEN"
+    r"|AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|SECURITY_TOKEN|CONTAINER_\w+)"
+    r"|(AZURE|ARM)_(CLIENT_SECRET|CLIENT_CERTIFICATE\w*|PASSWORD|ACCESS_KEY|STORAGE_\w+|DEVOPS_EXT_PAT)"
+    r"|GOOGLE_(CREDENTIALS|OAUTH_ACCESS_TOKEN)|CLOUDSDK_AUTH_\w+|TF_TOKEN_\w+|TWINE_PASSWORD|OP_SESSION_\w+"
+    r"|(CLOUDFLARE|DIGITALOCEAN|HCLOUD|HEROKU|FLY|VERCEL|NETLIFY|VAULT|UV_PUBLISH|CARGO_REGISTRY)_(\w+_)?(TOKEN|KEY)"
+)
+_INSTALL = "`sudo apt-get install bubblewrap` or `sudo dnf install bubblewrap`"
+
+
+def working_bwrap() -> str:
+    """The program, once it has been seen to make a sandbox."""
+    if not (program := shutil.which("bwrap")):
+        remedy = f"On Linux, run {_INSTALL}. Or pass --no-sandbox."
+        raise Refusal("The sandbox needs bwrap, which is not on PATH.", remedy)
+    program, root = os.path.abspath(program), Path("/")
+    mounts = {SERVICES[0]: Mount(None), PRIVATE_TMP: Mount(None, writable=True)}
+    trial = script(program, "true", root, mounts, (), network=False)
+    if not (finished := processes.run(processes.Command(trial, root, os.environ, 60))).ok:
+        said = finished.output.strip().rpartition("\n")[2]
+        remedy = f"It must be allowed to make user namespaces, as it usually is after {_INSTALL}. Or pass --no-sandbox."
+        raise Refusal(f"{program} cannot make a sandbox here. {said}".strip(), remedy)
+    return program
+
+
+def credential_paths() -> list[Path]:
+    home = Path(os.path.expanduser("~"))
+    configs = (home / ".config", Path(os.environ.get("XDG_CONFIG_HOME", "")))
+    named = (Path(entry) for name in _PLACES for entry in os.environ.get(name, "").split(os.pathsep))
+    paths = [*(home / name for name in _IN_HOME), *(config / name for config in configs for name in _IN_CONFIG), *named]
+    return [path for path in paths if path.is_absolute()]
+
+
+def without_credentials(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name not in _PLACES and not _CREDENTIALS.fullmatch(name)}
+
+
+def machine_sockets() -> list[Path]:
+    """The Unix sockets that have a path at this moment."""
+    names = {os.environ.get("SSH_AUTH_SOCK", ""), os.environ.get("DOCKER_HOST", "").removeprefix("unix://")}
+    with suppress(FileNotFoundError):  # Some kernels in containers keep no such list.
+        rows = os.fsdecode(Path("/proc/net/unix").read_bytes()).split("\n")
+        names |= {row.split(maxsplit=7)[-1] for row in rows if row}
+    found = {Path(os.path.realpath(name)) for name in names if name.startswith("/")}
+    return sorted(path for path in found if not path.is_relative_to("/dev"))
+
+
+# Where package managers keep their downloads in the sandbox: in a folder of the slot, and never in the person's own.
+# Agents and landings share no slot, so an agent cannot write what a landing's `setup` installs.
+
+
+# A tool can do without what is in these, but must be able to write there.
+_CACHES = (
+    *("XDG_CACHE_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "POETRY_CACHE_DIR", "npm_config_cache", "NPM_CONFIG_CACHE"),
+    *("BUN_INSTALL_CACHE_DIR", "COMPOSER_CACHE_DIR", "GOCACHE"),
+)
+# A gate reads what `setup` has put in these.
+_STORES = (
+    *("GOMODCACHE", "NUGET_PACKAGES", "YARN_GLOBAL_FOLDER", "COREPACK_HOME", "DENO_DIR", "POETRY_VIRTUALENVS_PATH"),
+    "PLAYWRIGHT_BROWSERS_PATH",
+)
+# No variable moves these without moving the tool's settings too.
+_STORES_IN_HOME = (".cargo/registry", ".cargo/git", ".m2/repository", ".local/share/pnpm/store")
+
+
+def variables(folder: Path, may_fill: bool) -> dict[str, str]:
+    """A command that may not fill the `folder` gets empty caches, which go when it ends."""
+    caches = folder if may_fill else PRIVATE_TMP
+    places = dict.fromkeys(_CACHES, caches) | dict.fromkeys(_STORES, folder)
+    return {name: str(place / name.lower()) for name, place in places.items()}
+
+
+def package_mounts(folder: Path, may_fill: bool) -> dict[Path, Mount]:
+    folder.mkdir(exist_ok=True)
+    found = {folder: Mount(folder, may_fill)}
+    for name in _STORES_IN_HOME:
+        if os.path.isdir(usual := os.path.expanduser(f"~/{name}")):
+            # Beside the folder and not in it, where a command could put a link in its place.
+            own = folder.with_name(folder.name + name.replace("/", "-"))
+            own.mkdir(exist_ok=True)
+            found[Path(usual).resolve()] = Mount(own, may_fill)
+    return found
+
+
+# Keeping a clone's `.git` folders as b2m wrote them. b2m's own git runs in the clone outside the sandbox, and would
+# obey a config or a hook that was left there. So a command inside sees each `.git` read-only, or works on a copy that
+# is mounted in its place.
+
+
+def git_mounts(top: Path, root: Path, copies: Path | None) -> dict[Path, Mount]:
+    """For the clone in `top`, whose project is in `root`. With `copies`, each `.git` is copied anew to that folder."""
+    if copies:
+        delete(copies)
+    trees = list(_working_trees(top))
+    # A mount cannot be renamed, so nothing can take the place of a folder that leads to a `.git` or to the project.
+    ways = {folder for end in (*trees, root) if _is_real(end) for folder in (end, *end.parents)}
+    found = {folder: Mount(folder, writable=True) for folder in ways if folder.is_relative_to(top)}
+    for number, tree in enumerate(trees):
+        if not _is_real(git := tree / ".git"):
+            found[tree] = Mount(tree)
+        elif copies and git.is_dir():
+            found[git] = Mount(shutil.copytree(git, copies / str(number), symlinks=True), writable=True)
+        else:
+            found[git] = Mount(git)
+    return found
+
+
+def borrowed_objects(top: Path) -> set[Path]:
+    """The stores of objects that git reads in a clone and its submodules."""
+    pending = [tree / ".git/objects" for tree in _working_trees(top)]
+    found: set[Path] = set()
+    for store in pending:
+        if (listing := store / "info/alternates").is_file():
+            lenders = {(store / os.fsdecode(line)).resolve() for line in listing.read_bytes().splitlines()}
+            pending += lenders - found
+            found |= lenders
+    return found
+
+
+def take_back(top: Path, copies: Path, head: str) -> None:
+    """Give the clone the two things that the keeping of an agent's work asks of it: its HEAD and its index."""
+    (top / ".git/HEAD").write_text(f"{head}\n")
+    if os.path.lexists(index := copies / "0/index") and stat.S_ISREG(index.lstat().st_mode):
+        shutil.move(index, top / ".git/index")
+
+
+def _working_trees(top: Path) -> Iterator[Path]:
+    """`top`, then the folder of each submodule at any depth."""
+    yield top
+    if _is_real(git := top / ".git"):
+        status = (git / "index" if (git / "index").exists() else git).stat()
+        for path in _gitlinks(top, (status.st_ino, status.st_ctime_ns)):
+            if _is_real(folder := top / path) and folder.is_dir():
+                yield from _working_trees(folder)
+
+
+@lru_cache(maxsize=256)
+def _gitlinks(top: Path, _index_stamp: object) -> list[str]:
+    entries = Repository(top, "", top / ".git", top / ".git").fields("ls-files", "-z", "--stage")
+    return [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
+
+
+def _is_real(path: Path) -> bool:
+    """Whether it exists, and no link leads to it. To mount a link would open up whatever it points at."""
+    return os.path.exists(path) and path.resolve() == path

@@ -1,0 +1,196 @@
+"""b2m's own commits and merges in a clone. They are stored in the lender, so they outlast the clone."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from b2m.checkout.clone import Clone
+from b2m.system.errors import Refusal
+from b2m.system.files import delete
+from b2m.system.git import GitFailed, Repository
+from b2m.system.porcelain import Porcelain
+
+
+def merge(clone: Clone, commit: str, message: str) -> list[str]:
+    """Merge a commit into HEAD, or leave HEAD as it is and return the files in conflict.
+
+    Anything but a single commit on top of HEAD gets a merge commit, so each first parent is a tree that was checked.
+    """
+    git, head = clone.git(), head_of(clone)
+    if clone.repository.commit(f"{commit}^") == head:
+        git.reset("--quiet", "--hard", commit)
+    elif conflicts := _merge_files(clone, commit):
+        git.reset("--quiet", "--hard")
+        return conflicts
+    elif clone.repository.commit("MERGE_HEAD"):
+        git.reset("--quiet", _commit_tree(clone, git.write_tree(), [head, commit], message))
+    return []
+
+
+def pick(clone: Clone, base: str, commit: str) -> list[str]:
+    """Stage what `commit` has changed since `base`, or leave all as it is and return the files in conflict.
+
+    Nothing of `base` itself comes along, as the branch may have dropped that since.
+    """
+    git = clone.git()
+    whole = git.commit_tree("--no-gpg-sign", "-p", base, "-m", "All of the work", f"{commit}^{{tree}}")
+    if conflicts := _conflicts(clone, lambda: git.cherry_pick("--no-commit", "--strategy=ort", whole)):
+        git.reset("--quiet", "--hard")
+    return conflicts
+
+
+def commit_staged(clone: Clone, message: str) -> str:
+    """Move HEAD to a commit of what is staged, even if that is nothing."""
+    commit = _commit_tree(clone, clone.git().write_tree(), ["HEAD"], message)
+    move_head(clone, commit)
+    return commit
+
+
+def move_head(clone: Clone, commit: str) -> None:
+    """Only HEAD moves, so the index and the files must hold the commit already."""
+    clone.git().update_ref("--no-deref", "HEAD", commit)
+
+
+def amend_line(clone: Clone, base: str, additions: Mapping[str, Iterable[str]]) -> list[str]:
+    """Make a line of commits on top of `base` anew, with files from the disk added. No ref moves.
+
+    `additions` has each commit, oldest first, with the paths from the top that it gains.
+    """
+    git, line, paths = clone.git(), [base], list[str]()
+    for commit, added in additions.items():
+        if paths := [*paths, *added]:
+            git.read_tree(commit)
+            git.add("--force", "--", *_literal(paths))
+            message = clone.repository.run("cat-file", "commit", commit).decode().partition("\n\n")[2]
+            commit = _commit_tree(clone, git.write_tree(), line[-1:], message)
+        line.append(commit)
+    return line[1:]
+
+
+class LeftOut(Struct, frozen=True):
+    """The part of some work that clashed, in `files` by their paths from the top.
+
+    `diff` would add each clash to the files, between conflict markers. `whole` names all of the work for `git diff`.
+    """
+
+    files: list[str]
+    diff: str
+    whole: str
+
+
+def lay_over(clone: Clone, commit: str) -> LeftOut | None:
+    """Merge a commit into the files, uncommitted. Only the lines that clash stay as they are, or a file with none."""
+    git, head, left_out = clone.git(), head_of(clone), None
+    if files := _merge_files(clone, commit):
+        git.add("--", *_literal(files))
+        marked = git.write_tree()
+        git.reset("--quiet", "--hard")
+        if whole_files := _literal(_merge_files(clone, commit, "--strategy-option=ours")):
+            git.add("--", *whole_files)
+            git.restore("--staged", "--worktree", f"--source={head}", "--", *whole_files)
+        plain = ("--no-ext-diff", "--no-color", "--unified=3", "--submodule=short")
+        diff = clone.repository.run("diff", *plain, git.write_tree(), marked).decode(errors="replace")
+        left_out = LeftOut(files, diff, f"{head[:12]}...{commit[:12]}")
+    git.reset("--quiet")
+    return left_out
+
+
+def replay(clone: Clone, commit: str, base: str, message: str) -> str:
+    """What a commit changed, as a commit on top of `base`, which the files then hold. Where the two clash, it wins."""
+    git = clone.git()
+    git.reset("--quiet", "--hard", base)
+    if conflicts := _literal(_merge_files(clone, commit, "--strategy-option=theirs")):
+        git.add("--", *conflicts)
+    replayed = _commit_index(clone, base, message)
+    git.reset("--quiet", replayed)
+    return replayed
+
+
+def commit_all(
+    clone: Clone, parent: str, message: str, forced: Iterable[str] = (), left_out: Iterable[str] = ()
+) -> str:
+    """A commit of all the files on top of `parent`, or `parent` itself if they are alike. No ref moves.
+
+    It has the ignored files that are `forced`, and not what is `left_out`. Submodules stay as `parent` has them.
+    """
+    git, repository = clone.git(), clone.repository
+    # Git would add a folder that has a `.git` as a link to a commit that nobody else has, and not as its files.
+    while nested := [
+        path for path in repository.fields("ls-files", "-z", "--others", "--exclude-standard") if path[-1] == "/"
+    ]:
+        for path in nested:
+            delete(clone.top / path / ".git")
+    git.add("--all")
+    if present := [path for path in forced if os.path.isfile(clone.top / path)]:
+        git.add("--force", "--", *_literal(present))
+    git.reset("--quiet", "--no-refresh", parent, "--", ":(glob)**/__pycache__/**", *_literal(left_out))
+    return _commit_index(clone, parent, message)
+
+
+def commit_files(clone: Clone, parent: str, message: str, paths: Iterable[str]) -> str:
+    """A commit of some files, by their paths from the top, on top of `parent`. No ref moves."""
+    git = clone.git()
+    git.reset("--quiet", "--no-refresh", parent, "--", ":/")
+    git.add("--force", "--", *_literal(paths))
+    return _commit_index(clone, parent, message)
+
+
+def with_parents(clone: Clone, commit: str, other: str, message: str) -> str:
+    """A merge of two commits that has the files of the first. No ref moves."""
+    return _commit_tree(clone, f"{commit}^{{tree}}", [commit, other], message)
+
+
+def check_signing(clone: Clone) -> None:
+    """Refuse if commits are to be signed, and cannot be."""
+    if clone.lender.signs:
+        try:
+            _commit_tree(clone, "HEAD^{tree}", [], "Try the signing key")
+        except GitFailed as failure:
+            remedy = f"Unlock the key for as long as the run will take, or turn that setting off.\n{failure}"
+            raise Refusal("commit.gpgSign is set, but git cannot sign, so no work could be kept.", remedy) from None
+
+
+def head_of(clone: Clone) -> str:
+    return clone.repository.run("rev-parse", "HEAD").decode().strip()
+
+
+def set_branch(repository: Repository, branch: str, commit: str | None) -> None:
+    """Point one of b2m's own branches at a commit, or delete it."""
+    git, ref = Porcelain(repository.top), f"refs/heads/{branch}"
+    if commit:
+        git.update_ref(ref, commit)
+    else:
+        with suppress(GitFailed):  # A branch that stays is only clutter, which `b2m prune` removes.
+            git.update_ref("-d", ref)
+
+
+def _merge_files(clone: Clone, commit: str, *options: str) -> list[str]:
+    """Merge into the index and the files. Returns those in conflict."""
+    settled = ("--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", "--no-squash", "--strategy=ort")
+    return _conflicts(clone, lambda: clone.git().merge("--quiet", *settled, *options, commit))
+
+
+def _conflicts(clone: Clone, merging: Callable[[], object]) -> list[str]:
+    try:
+        merging()
+    except GitFailed:
+        if not (stages := clone.repository.fields("ls-files", "-z", "--unmerged")):
+            raise
+        return list(dict.fromkeys(stage.partition("\t")[2] for stage in stages))
+    return []
+
+
+def _commit_index(clone: Clone, parent: str, message: str) -> str:
+    tree = clone.git().write_tree()
+    is_same = tree == clone.repository.ask("rev-parse", f"{parent}^{{tree}}")
+    return parent if is_same else _commit_tree(clone, tree, [parent], message)
+
+
+def _commit_tree(clone: Clone, tree: str, parents: Sequence[str], message: str) -> str:
+    return clone.lender.commit_tree(clone.top, tree, parents, message)
+
+
+def _literal(paths: Iterable[str]) -> list[str]:
+    return [f":(literal){path}" for path in paths]

@@ -1,0 +1,310 @@
+"""Scratch checkouts: a project at some commit, in a private clone, set up and apart from everyone's work."""
+
+import os
+import posixpath
+import shutil
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+
+from b2m.checkout import commits, keeping, setup, slots
+from b2m.checkout.clone import Clone, free_ports, listed_folder
+from b2m.checkout.git_folder import Lender, exclude
+from b2m.checkout.sandbox import Sandbox
+from b2m.checkout.setup import SetupFailed
+from b2m.core.base import BRANCHES, changes_since, main_branch
+from b2m.core.environment import CLONE
+from b2m.core.project import Isolation, Project, Role
+from b2m.system import progress
+from b2m.system.errors import Refusal
+from b2m.system.files import delete, temporary_folder
+from b2m.system.git import CACHE, GATE_LOCK, MEMOS, Repository
+from b2m.system.processes import kill_marked
+
+_SETUP_PAUSES = (0.2, 1)
+
+
+class Scratch:
+    """One clone of the repository of `source`, which can be moved from commit to commit.
+
+    `left_out` are the paths there, from its top, that are no part of any commit: carried files and what `setup` made.
+    """
+
+    def __init__(self, clone: Clone, isolation: Isolation) -> None:
+        self.clone, self.isolation, self.source = clone, isolation, isolation.source
+        self._prefix = self.source.require_repository().prefix
+        self.root = clone.top / self._prefix
+        self.left_out: list[str] = []
+        self._carried: list[str] = []
+
+    def project(self) -> Project:
+        """As its files are now."""
+        return Project(self.root, self.isolation)
+
+    def at(self, commit: str) -> Project:
+        """The project at a commit. It is not set up yet."""
+        progress.tell(["a scratch checkout"])
+        kill_marked(f"{CLONE}={self.isolation.slot}")
+        self.clone.check_out(commit)
+        self.root.mkdir(parents=True, exist_ok=True)
+        wanted = setup.to_carry(self.source)
+        if self.clone.manifest.has_made(os.fsencode(self._prefix + path) for path in wanted):
+            self.clone.manifest.forget_setup(self.clone.top)
+        self._carried = setup.carry(self.source, wanted, self.root)
+        self._leave_out(map(os.fsdecode, self.clone.manifest.unignored))
+        return self.project()
+
+    def set_up(self, project: Project) -> Project:
+        """Run `setup` for the project that `at` has just given, unless what it made last time still holds."""
+        made = setup.set_up(self.clone, project, self._carried)
+        # A verdict's cache key must cover what `setup` makes, unless `setup_inputs` stands for that.
+        self._leave_out(made if self.isolation.role == "agent" or self.clone.manifest.key else ())
+        return project
+
+    def ready(self, commit: str) -> Project:
+        """The project at a commit, set up. A download can fail once, so `setup` gets more tries, on clean files."""
+        for pause in _SETUP_PAUSES:
+            with suppress(SetupFailed):
+                return self.set_up(self.at(commit))
+            time.sleep(pause)
+        return self.set_up(self.at(commit))
+
+    def set_up_change(self, project: Project, base: str, head: str) -> list[str]:
+        """Set up the `project` that `at(head)` has just given, or say why the change since `base` prevents that.
+
+        A failure is the change's fault only if it repeats while the base's `setup` works. Else it is raised.
+        """
+        with suppress(SetupFailed):
+            self.set_up(project)
+            return []
+        with suppress(SetupFailed):
+            self.set_up(self.at(head))
+            return []
+        self.ready(base)
+        try:
+            self.ready(head)
+        except SetupFailed as failure:
+            return failure.errors
+        return []
+
+    def as_source(self) -> Project:
+        """The project as it is in the working tree of `source`, committed or not. It is not set up yet."""
+        repository = self.source.require_repository()
+        head = repository.run("rev-parse", "HEAD").decode().strip()
+        self.at(head)
+        changes = changes_since(repository, head)
+        if not self.clone.manifest.made.keys().isdisjoint(os.fsencode(self._prefix + path) for path in changes):
+            self.clone.manifest.forget_setup(self.clone.top)
+            self._leave_out(())
+        # In this order, a link goes before any path that would lead through it.
+        for path in sorted(changes):
+            delete(self.root / path)
+        for path in (path for path, change in changes.items() if change.exists):
+            original, copy = self.source.root / path, self.root / path
+            if original.is_symlink() or original.is_file():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(original, copy, follow_symlinks=False)
+            elif (original / ".git").exists():
+                shutil.copytree(original, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        # Once git knows the new files, `tidy` can tell them from what a gate builds beside them.
+        if changes:
+            self.clone.git().add("--all", "--intent-to-add")
+        return self.project()
+
+    def put_back(self, base: str, paths: Mapping[str, bool], contents: Mapping[str, bytes | None]) -> Project:
+        """Have some of the project's `paths` as they are in the commit `base`. Each says whether it is there at all.
+
+        The files in `contents` are written as given, or deleted where that is None.
+        """
+        for path in [*paths, *contents]:
+            file = Path(os.path.normpath(self.root / path))
+            # Git replaces a link that stands where a folder did. Nothing is deleted through one.
+            if file.parent.resolve() == file.parent:
+                delete(file)
+                if (data := contents.get(path)) is not None:
+                    file.write_bytes(data)
+        if old := [f":(literal){posixpath.normpath(self._prefix + path)}" for path, was in paths.items() if was]:
+            self.clone.git().checkout("--quiet", "--force", base, "--", *old)
+        return self.project()
+
+    @property
+    def carried(self) -> list[str]:
+        """The ignored files that were copied in, by their paths from the top."""
+        return [self._prefix + path for path in self._carried]
+
+    def commit_files(self, parent: str, message: str, paths: Iterable[str]) -> str:
+        """A commit of some of the project's files on top of `parent`. No ref moves."""
+        return commits.commit_files(self.clone, parent, message, [self._prefix + path for path in paths])
+
+    def commit_records(self, files: Mapping[str, bytes | None], message: str) -> str:
+        """Write some records, and move HEAD to a commit that adds them."""
+        self.project().write(files)
+        commit = self.commit_files(commits.head_of(self.clone), message, files)
+        commits.move_head(self.clone, commit)
+        return commit
+
+    def _leave_out(self, made: Iterable[str]) -> None:
+        self.left_out = [*self.carried, *made]
+        exclude(self.clone.lender, self.clone.top, self.left_out)
+
+
+@contextmanager
+def scratch_checkout(project: Project, role: Role = "check") -> Iterator[Scratch]:
+    """A clone of a project's repository or, if the project is itself in a clone, of the one that it came from."""
+    source = project.isolation.source if project.isolation else project
+    repository, lender = source.require_repository(), _lender_of(source)
+    with ExitStack() as stack:
+        if role != "agent":  # The next attempt wants that slot. The run's own checkout ends last, and trims for all.
+            stack.callback(slots.trim, repository, source.records.settings.slots_gb * 1e9)
+        slot = stack.enter_context(slots.slot(repository, role))
+        stack.callback(kill_marked, f"{CLONE}={slot}")
+        links = {GATE_LOCK: repository.common_folder / GATE_LOCK}
+        if role == "temporary":
+            top, home = stack.enter_context(listed_folder(repository)), stack.enter_context(temporary_folder("clone"))
+        else:
+            # Some tools name what they build after the folder.
+            top, home = slot / role / (repository.top.name or "root"), slot
+        if role == "check":
+            links |= {CACHE: repository.common_folder / CACHE, MEMOS: slot / MEMOS}
+        port = stack.enter_context(free_ports(str(slot)))
+        inside = Repository(top, repository.prefix, top / ".git", top / ".git")
+        sandbox = Sandbox(source.policy, inside, slot, repository) if source.policy else None
+        yield Scratch(Clone(lender, top, home, links), Isolation(source, role, slot, inside, port, sandbox))
+
+
+@lru_cache(maxsize=1)
+def _lender_of(source: Project) -> Lender:
+    """All the clones of one command share it, so git's settings are read once."""
+    repository = source.require_repository()
+    if repository.commit("HEAD") is None:
+        raise Refusal("A scratch checkout needs a commit to start from.", "Make the first commit.")
+    return Lender(repository, [main_branch(repository, source.records.settings.main), BRANCHES])
+
+
+@contextmanager
+def working_copy(project: Project) -> Iterator[Project]:
+    """A temporary copy of a project as its files are now, ready for gates. It is set up, unless it has no commit."""
+    if project.repository and project.repository.commit("HEAD"):
+        with scratch_checkout(project) as scratch:
+            yield scratch.set_up(scratch.as_source())
+    else:
+        with temporary_folder("copy") as folder:
+            ignore = shutil.ignore_patterns(".git")
+            yield Project(shutil.copytree(project.root, folder / "project", symlinks=True, ignore=ignore))
+
+
+@contextmanager
+def tidy(project: Project, before: set[str] | None = None) -> Iterator[None]:
+    """Afterwards, delete what the block has built, so that no later gate can pass on it.
+
+    `before` is what `untracked` gave, if nothing has been built since.
+    """
+    before = untracked(project) if before is None else before
+    try:
+        yield
+    finally:
+        for path in untracked(project) - before:
+            delete(project.require_repository().top / path)
+
+
+@contextmanager
+def without(project: Project, paths: Iterable[str]) -> Iterator[None]:
+    """Take files out of a scratch checkout for the length of the block."""
+    aside = project.require_repository().own_folder / "aside"
+    aside.mkdir(exist_ok=True)
+    places = {project.root / path: aside / str(number) for number, path in enumerate(paths)}
+    for path, place in places.items():
+        shutil.move(path, place)
+    yield
+    project.refuse_links_out(str(path.parent) for path in places)
+    for path, place in places.items():
+        delete(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(place, path)
+        # A tool that goes by times must not take what it built meanwhile for up to date.
+        os.utime(path, follow_symlinks=False)
+
+
+@contextmanager
+def replaced(project: Project, contents: Mapping[str, bytes]) -> Iterator[None]:
+    """Give files of a scratch checkout other contents, or make them, for the length of the block."""
+    project.refuse_links_out(map(posixpath.dirname, contents))
+    modes = {path: (project.root / path).stat().st_mode for path in contents if (project.root / path).exists()}
+    with without(project, modes), tidy(project):
+        for path, content in contents.items():
+            file = project.root / path
+            delete(file)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+            file.chmod(modes.get(path, 0o644))
+        yield
+
+
+def untracked(project: Project) -> set[str]:
+    """Ignored files too. A folder with nothing tracked in it is one entry."""
+    return set(project.require_repository().fields("ls-files", "-z", "--others", "--directory"))
+
+
+class Workspace:
+    """A checkout of `base`, set up. What is done in it is kept on `branch`, or failing that in the folder `logs`.
+
+    `untouched` is the project as it was before any work.
+    """
+
+    def __init__(self, scratch: Scratch, base: str, branch: str, logs: Path) -> None:
+        self.scratch, self._base, self._branch, self._logs = scratch, base, branch, logs
+        self.kept: str | None = None
+        self.untouched = scratch.ready(base)
+        if self.untouched.records.settings.setup:
+            self.reset()
+            self.untouched = self.project()
+
+    def project(self) -> Project:
+        """As its files are now."""
+        return self.scratch.project()
+
+    def reset(self) -> None:
+        """Undo all changes to tracked files."""
+        self.scratch.clone.git().reset("--quiet", "--hard")
+
+    def resume(self, commit: str) -> commits.LeftOut | None:
+        """Bring in an earlier attempt's work, uncommitted. Returns what clashed, if anything did."""
+        return commits.lay_over(self.scratch.clone, commit)
+
+    def tree(self) -> str:
+        """A name for all the work so far, which is the same as long as that is."""
+        git = self.scratch.clone.git()
+        git.add("--all")
+        tree = str(git.write_tree())
+        git.reset("--quiet")
+        return tree
+
+    def tree_of(self, commit: str) -> str:
+        return str(self.scratch.clone.git().rev_parse(f"{commit}^{{tree}}"))
+
+    def has_files(self) -> bool:
+        return keeping.has_files(self.scratch.clone.top)
+
+    @contextmanager
+    def keeping(self, message: str, but: Iterable[str] = ()) -> Iterator[None]:
+        """However the block ends, commit all files `but` some. `kept` is then that commit, if anything changed."""
+        clone, slot = self.scratch.clone, self.scratch.isolation.slot
+        left_out = list(map(os.fsencode, [*self.scratch.left_out, *but]))
+        work = keeping.Work(bytes(clone.top), self._base, self._branch, bytes(self._logs), message, left_out)
+        with keeping.guarded(clone.lender.repository, slot, work):
+            try:
+                yield
+            finally:
+                self.kept = keeping.keep(clone, slot, work)
+
+    def publish(self, commit: str) -> None:
+        """Point the branch at a commit that was made here."""
+        commits.set_branch(self.scratch.source.require_repository(), self._branch, commit)
+
+
+@contextmanager
+def workspace(source: Project, base: str, branch: str, logs: Path) -> Iterator[Workspace]:
+    with scratch_checkout(source, "agent") as scratch:
+        yield Workspace(scratch, base, branch, logs)

@@ -1,0 +1,220 @@
+"""The commands that put agents to work."""
+
+import os
+import secrets
+import sys
+from typing import Any
+
+import click
+
+from b2m.agents.frame import BUDGET
+from b2m.cli import models, options, output
+from b2m.system.errors import Refusal
+from b2m.system.text import printable
+
+onto = click.option("--onto", metavar="BRANCH", help="Land there, not on the main branch. It is made if it is missing.")
+
+
+@options.command("frame mul | claude -p")
+@click.argument("name")
+@click.option(
+    "--budget",
+    type=click.IntRange(min=0),
+    default=BUDGET,
+    show_default=True,
+    metavar="BYTES",
+    help="Cut the Context to stay within this size.",
+)
+def frame(json: bool, **arguments: Any) -> None:
+    """Print a contract as a prompt for an agent."""
+    from b2m.agents.frame import frame
+
+    result = frame(**arguments)
+    if not json:
+        click.echo(printable(result.text).encode(), nl=False)
+    output.report(result, lambda _: (), json)
+
+
+@options.command("land", "land feature --remote origin")
+@click.argument("ref", default="HEAD")
+@onto
+@options.remote
+@options.cluster
+@options.allow_amendments
+@options.by_agent
+@options.sandbox
+def land(json: bool, **arguments: Any) -> None:
+    """Merge a change into the main branch, if it passes every check.
+
+    REF is HEAD by default. The merge is made in a scratch checkout. It must pass check-immutability, verify --base
+    and the audit, and the judge if b2m.toml sets a min_score.
+    """
+    from b2m.queue.land import land
+
+    with output.spinner(), output.failing_with(landed=False, closed=[]):
+        result = land(**arguments)
+    output.report(result, models.landing, json, result.landed)
+
+
+@options.command("run --with claude --max-cost 20 -j 4", "run --dry-run")
+@click.option(
+    "--with",
+    "agents",
+    multiple=True,
+    metavar="NAMES",
+    help="claude, codex, gemini, opencode, aider, or an [agents.NAME] of b2m.toml. With commas, later attempts go to"
+    " later names. Default: [run] in b2m.toml.",
+)
+@click.option(
+    "--agent", metavar="CMD", help="A shell command that reads a prompt on stdin. Default: [run] in b2m.toml."
+)
+@click.option(
+    "-j", "--jobs", type=click.IntRange(1, 256), default=1, show_default=True, metavar="N", help="Agents at once."
+)
+@click.option(
+    "--attempts",
+    type=click.IntRange(min=1),
+    default=3,
+    show_default=True,
+    metavar="N",
+    help="Most attempts at one contract.",
+)
+@click.option(
+    "--max-calls",
+    type=click.IntRange(min=0),
+    default=100,
+    show_default=True,
+    metavar="N",
+    help="Start no call of an agent after this many.",
+)
+@click.option(
+    "--max-cost", type=options.FiniteRange(min=0), metavar="USD", help="Start no call once this much is spent."
+)
+@click.option(
+    "--max-tokens", type=click.IntRange(min=0), metavar="N", help="Start no call after this many tokens, in and out."
+)
+@click.option("--max-hours", type=options.FiniteRange(min=0), metavar="HOURS", help="Start no call after this long.")
+@click.option(
+    "--agent-timeout",
+    type=options.FiniteRange(min=0, min_open=True),
+    default=3600,
+    show_default=True,
+    metavar="SECONDS",
+    help="Time for each call.",
+)
+@click.option(
+    "--patience",
+    type=options.FiniteRange(min=0),
+    default=6 * 3600,
+    show_default=True,
+    metavar="SECONDS",
+    help="Longest wait for an agent that meets a limit, or exits 75 to say try later.",
+)
+@options.under
+@onto
+@options.remote
+@options.cluster
+@click.option("--draft", is_flag=True, help="Have agents state each ticket as a red gate, for `b2m review`.")
+@click.option("--trust-drafts", is_flag=True, help="As --draft, but land each draft with no review, and build it.")
+@click.option("--watch", is_flag=True, help="Stay up for new tickets and answers, until a budget is used up.")
+@click.option("--allow-revise", is_flag=True, help="Land attempts that revise or deprecate a person's contracts.")
+@click.option("--read-turn", is_flag=True, help="Always ask the agent first what it needs to read.")
+@options.dry_run
+@click.option("--events", is_flag=True, help="Print each event as a line of JSON. With --json, the report comes last.")
+@options.sandbox
+def run(
+    dir: str | None,
+    json: bool,
+    agent: str | None,
+    agents: tuple[str, ...],
+    under: str | None,
+    onto: str | None,
+    remote: str | None,
+    cluster: str | None,
+    dry_run: bool,
+    events: bool,
+    sandbox: bool | None,
+    **limits: Any,
+) -> None:
+    """Have agents work on the contracts until nothing is left to try.
+
+    Each attempt gets its own clone, and lands only if it passes every check. Without the sandbox, the agent runs with
+    your rights. Exits 1 if work is still Open. Runs on several machines can share one --remote.
+    """
+    from b2m.cli import board
+    from b2m.cli.runs import summary
+    from b2m.run.driver import run
+    from b2m.run.jobs import Limits
+
+    with board.watching(events) as watcher:
+        result = run(
+            dir,
+            agent=agent,
+            agents=",".join(agents) if agents else None,
+            limits=Limits(**limits),
+            under=under,
+            onto=onto,
+            remote=remote,
+            cluster=cluster,
+            dry_run=dry_run,
+            sandbox=sandbox,
+            watcher=watcher,
+        )
+    if events and not json:
+        with board.unheeded(sys.stderr):
+            output.say(summary(result, under), err=True)
+        raise click.exceptions.Exit(0 if result.ok else 1)
+    output.report(result, lambda report: summary(report, under), json, result.ok)
+
+
+@click.command(epilog="\b\nExample:\n  b2m mcp --dir ~/shop")
+@options.where
+def mcp(dir: str | None) -> None:
+    """Offer the agent's loop to an MCP client, on stdio.
+
+    The tools are frontier, frame, search, verify, publish, submit, abandon, ask and revise. Each takes a `dir`, for
+    which --dir is the default.
+    """
+    from b2m.system.errors import require
+
+    require("mcp", "mcp")
+    from b2m.serve.mcp import serve
+
+    serve(dir)
+
+
+@click.command(epilog="\b\nExample:\n  b2m serve --port 0")
+@click.option("--host", metavar="HOST", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8787, show_default=True, metavar="N", help="0 picks a free one."
+)
+@click.option("--allow-host", "aliases", multiple=True, metavar="NAME", help="Another name that clients reach it by.")
+@options.where
+def serve(dir: str | None, host: str, port: int, aliases: tuple[str, ...]) -> None:
+    """Serve a live page of the map and the run, and an HTTP API.
+
+    The page is at / and the API is described at /docs. A write needs the write token, B2M_TOKEN. Off loopback a
+    read needs that or the read token, B2M_READ_TOKEN. A token that is not set is made and printed.
+    """
+    from b2m.system.errors import require
+
+    require("fastapi", "serve")
+    require("uvicorn", "serve")
+    from b2m.serve import server
+    from b2m.serve.auth import Tokens
+
+    # Taken out of the environment, which gates inherit.
+    write, read = (os.environ.pop(name, "").strip() for name in ("B2M_TOKEN", "B2M_READ_TOKEN"))
+    if read and read == write:
+        raise Refusal("B2M_READ_TOKEN is the same as B2M_TOKEN, so a reader could write.", "Change it, or unset it.")
+    tokens = Tokens(write or secrets.token_urlsafe(24), read or secrets.token_urlsafe(24))
+
+    def announce(url: str, needs_token: bool) -> None:
+        click.echo(f"listening on {url}")
+        click.echo(f"Serving the map at {url}/{'?token=TOKEN' if needs_token else ''}", err=True)
+        if not write:
+            click.echo(f"Token: {tokens.write}", err=True)
+        if not read and (needs_token or aliases):
+            click.echo(f"Read token, to share: {tokens.read}", err=True)
+
+    server.serve(dir, host=host, port=port, aliases=aliases, tokens=tokens, announce=announce)

@@ -1,0 +1,190 @@
+"""The commands that check a map."""
+
+from typing import Any
+
+import click
+
+from b2m.cli import options, output
+from b2m.cli.check_views import audit_view, cache_cleared, cache_view, comparison, frontier_view, verification
+from b2m.cli.ci import annotated
+from b2m.core.results import LawChanges, Laws
+from b2m.gates.laws import bounds
+from b2m.system.blocks import Blocks, Line, Table, problems
+
+
+@options.command("verify", "verify parser --json")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option(
+    "-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Gates at once, up to 200. Default: one a core."
+)
+@click.option("--base", metavar="REF", help="Check the change since REF, and blame it only for what it broke.")
+@options.allow_amendments
+@options.structural
+@click.option("--no-cache", "cache", flag_value=False, default=True, help="Run every gate, even if nothing changed.")
+@click.option("--explain", is_flag=True, help="Say why each gate ran.")
+@options.cluster
+@click.option("--junit", metavar="FILE", help="Also write the result as JUnit XML.")
+def verify(json: bool, junit: str | None, **arguments: Any) -> None:
+    """Run the gates and laws, and derive every status.
+
+    Exits 1 on an error, a failed gate or a violated law. Open work alone is green. With names, covers only those
+    contracts and what they import, tries their gates even before a submission, and skips the laws. With --base and
+    no names, runs the [suite] of b2m.toml too. --allow-amendments counts only with --base.
+    """
+    from b2m.verbs.reading import verify
+
+    with output.spinner():
+        result = verify(**arguments)
+    if junit:
+        from b2m.cli.ci import junit as as_junit
+
+        options.save(junit, as_junit(result))
+    with annotated(result, json):
+        output.report(result, verification, json, result.ok)
+
+
+@options.command("frontier --limit 5", "frontier --agent alice --json")
+@options.structural
+@options.under
+@click.option("--agent", metavar="ID", help="Use this agent's own stable order, so that agents rarely collide.")
+@click.option("--limit", type=click.IntRange(min=0), metavar="N", help="List at most N contracts.")
+def frontier(json: bool, **arguments: Any) -> None:
+    """List the contracts that can be worked on now, best first.
+
+    They go by priority, then by how many others each would close, then by the longest chain of Open work above each.
+    Blocked ones come last.
+    """
+    from b2m.verbs.reading import frontier
+
+    with output.spinner():
+        result = frontier(**arguments)
+    output.report(result, frontier_view, json, not result.errors)
+
+
+@options.command("check-immutability origin/main")
+@click.argument("ref", required=False)
+@options.allow_amendments
+@options.by_agent
+def check_immutability(json: bool, **arguments: Any) -> None:
+    """Refuse edits to what is frozen.
+
+    Compares the working tree with the merge base of HEAD and REF (default: the main branch). Runs no gates.
+    """
+    from b2m.guard.check import check_immutability
+
+    result = check_immutability(**arguments)
+    with annotated(result, json):
+        output.report(result, comparison, json, not result.errors)
+
+
+@options.command("audit --base origin/main", "audit parser --repeat 10")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--base", metavar="REF", help="Check the change since REF: audit only what it adds.")
+@click.option(
+    "--repeat", type=click.IntRange(1, 1000), default=1, metavar="N", help="Run each gate N times, to find flaky ones."
+)
+def audit(json: bool, **arguments: Any) -> None:
+    """Find weak statements, such as gates that pass without the work.
+
+    Gates run in a scratch checkout, so the working tree is never touched. Exits 1 on a hollow, deaf or flaky gate.
+    """
+    from b2m.guard.audit import audit
+
+    with output.spinner():
+        result = audit(**arguments)
+    with annotated(result, json):
+        output.report(result, audit_view, json, not result.errors)
+
+
+@click.group(epilog="\b\nExample:\n  b2m cache info")
+def cache() -> None:
+    """Look at or clear the cache of passed gates."""
+
+
+@options.command("cache info", parent=cache)
+def info(json: bool, dir: str | None) -> None:
+    """Say where the cache and the clones are, and how much they hold."""
+    from b2m.verbs.reading import cache_info
+
+    output.report(cache_info(dir), cache_view, json)
+
+
+@options.command("cache clear", parent=cache)
+def clear(json: bool, dir: str | None) -> None:
+    """Forget every cached pass, and delete the idle clones."""
+    from b2m.verbs.reading import clear_cache
+
+    output.report(clear_cache(dir), cache_cleared, json)
+
+
+def laws(report: Laws) -> Blocks:
+    if report.laws:
+        rows = [
+            (law["id"], law["dimension"], bounds(law.get("at_least"), law.get("at_most")), law["statement"])
+            for law in report.laws
+        ]
+        yield Table(("law", "dimension", "bound", "statement"), rows)
+    else:
+        yield Line("There are no laws. `b2m law add` makes one.")
+    yield from problems(errors=report.errors)
+
+
+def changes(report: LawChanges) -> Blocks:
+    for law in report.laws:
+        level = "holds" if law.value is None else f"measures {law.value}"
+        bound = bounds(law.at_least, law.at_most)
+        fate = f", and its bound {'is now' if law.changed else 'stays'} {bound}" if bound else ""
+        yield Line(f'The law "{law.id}" {level}{fate}.', "good" if law.changed else "plain")
+    if not report.laws:
+        yield Line("No law has a bound to tighten. `b2m law add --ratchet` makes one.")
+    elif any(law.changed for law in report.laws):
+        yield Line("Next: commit laws/. Every `b2m verify` checks it from now on.", "hint")
+
+
+@click.group(epilog="\b\nExample:\n  b2m law list")
+def law() -> None:
+    """Add, tighten and list laws, which check the whole project."""
+
+
+@options.command(
+    "law add todos --dimension debt --statement 'No new TODOs' \\\n"
+    "    --check 'git grep TODO src | wc -l' --ratchet at_most",
+    parent=law,
+)
+@click.argument("id")
+@click.option("--dimension", required=True, help="The quality that it holds, such as speed or size.")
+@click.option("--statement", required=True, help="What must stay true.")
+@click.option(
+    "--check", required=True, metavar="CMD", help="A shell command that passes only while the statement holds."
+)
+@click.option(
+    "--ratchet", type=click.Choice(["at_most", "at_least"]), help="Make the number that CMD prints last its bound."
+)
+@click.option("--slack", type=float, metavar="PCT", help="Room to leave beyond today's level.")
+def add(json: bool, **arguments: Any) -> None:
+    """Write a law that holds today."""
+    from b2m.gates.laws import add_law
+
+    with output.spinner():
+        result = add_law(**arguments)
+    output.report(result, changes, json)
+
+
+@options.command("law tighten todos", parent=law)
+@click.argument("id", required=False)
+def tighten(json: bool, **arguments: Any) -> None:
+    """Move bounds to today's level, less slack. Never loosens."""
+    from b2m.gates.laws import tighten_laws
+
+    with output.spinner():
+        result = tighten_laws(**arguments)
+    output.report(result, changes, json)
+
+
+@options.command("law list", parent=law, name="list")
+def list_laws(json: bool, dir: str | None) -> None:
+    """List the laws and their bounds."""
+    from b2m.gates.laws import list_laws
+
+    result = list_laws(dir)
+    output.report(result, laws, json, not result.errors)

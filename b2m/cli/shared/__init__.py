@@ -1,1 +1,0 @@
-"""What the commands share: options, printing, and the live board."""

@@ -1,0 +1,1 @@
+"""Records, the map that they make, and the statuses that follow from it."""

@@ -1,0 +1,126 @@
+"""A gate or a law as something to run, and what came of running it."""
+
+import math
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from b2m.core.records import REPORT, Contract, Law
+from b2m.core.settings import Settings
+from b2m.runners.junit import Verdict
+
+SETUP_NOTE = "this ran in a fresh checkout. If it needs installed packages, set `setup` in b2m.toml."
+
+
+class Check(Struct, frozen=True, gc=False):
+    """A gate or a law, reduced to what is needed to run it. It knows nothing of the map.
+
+    `lists_tests` asks for `GateResult.tests`. `holdout` is the command that is to follow a pass. Executors ignore it.
+    A law `may_run_no_test`, and a gate may not.
+    """
+
+    command: str
+    timeout: float
+    workdir: str | None = None
+    min_tests: int | None = None
+    env: str = ""
+    measures: bool = False
+    lists_tests: bool = False
+    holdout: str | None = None
+    may_run_no_test: bool = False
+
+    @property
+    def wants_report(self) -> bool:
+        return REPORT in self.command
+
+
+class GateResult(Struct, frozen=True, gc=False, omit_defaults=True):
+    """How a run of a gate or a law ended.
+
+    `output` holds the head and tail of what was printed, then b2m's own notes. `value` is a law's measure.
+    `tests` has each test of the report by name, if the check asked for that and left a report that can be read.
+    `holdout` says how the held-out command ended, if it ran. Its output is never part of a result.
+    `passed` counts the tests, by name, that the report shows to have passed.
+    """
+
+    ok: bool
+    cached: bool
+    timed_out: bool
+    exit_code: int | None
+    seconds: float
+    output: str
+    value: int | float | None = None
+    tests: dict[str, Verdict] | None = None
+    holdout: Literal["passed", "failed"] | None = None
+    passed: int | None = None
+
+
+class LawResult(Struct, frozen=True):
+    """Whether a law holds, and the value that it measured if it has a bound."""
+
+    ok: bool
+    value: int | float | None
+
+
+def check_of(record: Contract | Law, settings: Settings) -> Check:
+    timeout = record.timeout or settings.timeout
+    if isinstance(record, Law):
+        return Check(record.check, timeout, measures=record.is_measured, may_run_no_test=True)
+    return Check(record.acceptance, timeout, record.workdir, record.min_tests, record.env, holdout=record.holdout)
+
+
+def measure(stdout: str) -> int | float | None:
+    """The finite number on the last line, if that is all the line holds."""
+    line = stdout.strip().rpartition("\n")[2].strip()
+    if re.fullmatch(r"[-+]?[0-9]{1,18}", line):
+        return int(line)
+    if re.fullmatch(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?", line) and math.isfinite(float(line)):
+        return float(line)
+    return None
+
+
+def breach(law: Law, result: GateResult) -> str | None:
+    """How a law is violated, as the error that says so, or None if it holds."""
+    if result.ok and result.value is not None and law.at_most is not None and result.value > law.at_most:
+        cause = f"b2m: measured {result.value}, and the bound is at most {law.at_most}."
+    elif result.ok and result.value is not None and law.at_least is not None and result.value < law.at_least:
+        cause = f"b2m: measured {result.value}, and the bound is at least {law.at_least}."
+    elif result.ok:
+        return None
+    else:
+        cause = ""
+    lines = (f"law {law.id} ({law.dimension}) violated: {law.statement}", result.output.rstrip(), cause)
+    return "\n".join(line for line in lines if line)
+
+
+def for_an_agent(output: str) -> str:
+    """The end of a gate's output. The note on `setup` is for a person: an agent that followed it would be refused."""
+    return output.replace(f"b2m: {SETUP_NOTE}", "")[-1500:]
+
+
+_SIGNS = {
+    "pytest": r"errors? during collection|ERROR collecting|ERROR: (file or directory )?not found|^ERROR: usage",
+    "Python": r"^(SyntaxError|IndentationError|ModuleNotFoundError|ImportError): |python[\d.]*: No module named ",
+    "JavaScript": r"Cannot find (module|package) |Test suite failed to run|Failed Suites|^(# | *)SyntaxError: ",
+    "TypeScript": r"\berror TS\d+: ",
+    "cargo": r"^error: (could not compile|no test target)",
+    "go": r"\[(build|setup) failed\]",
+    "Java": r"COMPILATION ERROR|Compilation failed",
+    "Ruby": r"\(LoadError\)|error occurred while loading",
+    "sh": r": [Ss]yntax error",
+}
+# What Jest, Vitest, Mocha, pytest and Go say when they were given nothing that they take for a test.
+_NO_TESTS = r"No tests found|No test files found|\bno tests ran in |no packages to test|\[no test files\]"
+
+
+def found_no_test(result: GateResult) -> bool:
+    """Whether a command that was asked to list its tests had none to run. No work could then make it pass."""
+    return not (result.ok or result.tests or could_not_load(result)) and bool(re.search(_NO_TESTS, result.output))
+
+
+def could_not_load(result: GateResult) -> bool:
+    """Whether a red gate stopped before any test ran. Its tests may then be as wrong as they like."""
+    return not result.ok and (
+        result.exit_code in (126, 127) or bool(re.search("|".join(_SIGNS.values()), result.output, re.MULTILINE))
+    )

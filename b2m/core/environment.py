@@ -1,0 +1,89 @@
+"""The environment in which a project's commands run."""
+
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from b2m.core.project import Project
+from b2m.core.records import AGENT, HOLDOUT, REPORT
+from b2m.system.errors import Refusal
+from b2m.system.git import LOCATING_VARIABLES
+
+# Every process that was started in a clone inherits this, so those that outstay their command can be found.
+CLONE = "B2M_CLONE"
+_ENCLOSING = "B2M_GATE_OF"
+_DROPPED = LOCATING_VARIABLES | {"PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST", REPORT, HOLDOUT}
+
+
+def checkout_environment(project: Project) -> dict[str, str]:
+    """This process's environment, made to point at the project's own checkout and no other."""
+    env = {key: value for key, value in os.environ.items() if key not in _DROPPED and not key.startswith("NODE_TEST_")}
+    env.setdefault("PATH", os.defpath)
+    if isolation := project.isolation:
+        _forget_other_worktrees(project, env)
+        env |= isolation.variables() | {CLONE: str(isolation.slot)}
+    homes = dict.fromkeys([project.root, *([project.repository.top] if project.repository else [])])
+    own = [str(folder) for home in homes if (folder := home / ".venv" / "bin").is_dir()]
+    env["PATH"] = os.pathsep.join([*own, *(entry for entry in env["PATH"].split(os.pathsep) if entry not in own)])
+    return env
+
+
+def gate_environment(project: Project) -> dict[str, str]:
+    """The checkout's environment, marked so that a b2m started by a gate knows whose gate it is in."""
+    return checkout_environment(project) | {_ENCLOSING: json.dumps([*_enclosing(), str(project.root)])}
+
+
+def refuse_reentry(project: Project) -> None:
+    """Refuse to run a project's gates from inside one of them."""
+    if str(project.root) in _enclosing():
+        raise Refusal(
+            "A gate or law of this project started a b2m command that runs its gates, which would never end.",
+            "Pass --structural there, or aim the command at another project with --dir.",
+        )
+
+
+def is_inside_gate(folder: Path) -> bool:
+    """Whether this process was started by a gate of some project in a folder."""
+    return any(Path(str(root)).is_relative_to(folder) for root in _enclosing())
+
+
+def refuse_agents() -> None:
+    """Refuse if this process runs inside an agent's attempt, as only a person may allow amendments."""
+    if AGENT in os.environ:
+        raise Refusal("An agent cannot allow amendments.", "Undo the change, or ask a person.")
+
+
+def foreign_to(project: Project) -> Callable[[str], bool]:
+    """A test of whether a path lies in another worktree of the project's repository."""
+    repository = project.require_repository()
+    lender = project.isolation.source.require_repository() if project.isolation else repository
+    others = lender.worktree_tops()
+
+    def is_foreign(entry: str) -> bool:
+        if not os.path.isabs(entry) or (path := Path(entry).resolve()).is_relative_to(repository.top):
+            return False
+        return any(path.is_relative_to(other) for other in others)
+
+    return is_foreign
+
+
+def _enclosing() -> list[str]:
+    """The projects whose gates this process runs inside."""
+    with suppress(ValueError, TypeError):  # b2m did not write that value, so it names no project.
+        return list(json.loads(os.environ.get(_ENCLOSING, "[]")))
+    return []
+
+
+def _forget_other_worktrees(project: Project, env: dict[str, str]) -> None:
+    """Take the repository's other worktrees off the search paths in `env`.
+
+    An editable install in another worktree's virtual environment would import that worktree's code.
+    """
+    is_foreign = foreign_to(project)
+    env.pop("VIRTUAL_ENV", None)
+    for name in ("PATH", "PYTHONPATH"):
+        if kept := [entry for entry in env.pop(name, "").split(os.pathsep) if entry and not is_foreign(entry)]:
+            env[name] = os.pathsep.join(kept)
+    env.setdefault("PATH", os.defpath)

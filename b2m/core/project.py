@@ -1,0 +1,330 @@
+"""A project on the disk: its records, its map, its files and its git repository."""
+
+import errno
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias
+from zlib import crc32
+
+from msgspec import Struct, structs
+
+from b2m.core.codec import MAX_BYTES
+from b2m.core.link import link
+from b2m.core.map import Attempt, Map
+from b2m.core.record_set import RecordSet
+from b2m.core.records import LOG, MESSAGES, RECORD_TOPS, SETTINGS, kind_at, meant_as
+from b2m.core.tree import Listing
+from b2m.system import globs
+from b2m.system.errors import Refusal
+from b2m.system.git import MEMOS, Repository
+from b2m.system.stamps import MISSING, UNSETTLED, before_reading, is_worth_saving, recall, remember, take
+
+if TYPE_CHECKING:
+    from b2m.checkout.sandbox import Policy, Sandbox
+    from b2m.core.renames import Moves
+
+
+MAX_LOG_BYTES = 50_000_000
+
+# A link would let a frozen record change with its target, and a FIFO would block.
+_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+_CHUNK = 65_536
+
+
+class Index(Struct):
+    """A project's records, with the stamp of each file and folder that they were read from."""
+
+    records: RecordSet
+    stamps: dict[str, int]
+
+
+def load(root: str, memo: Path | None) -> Index:
+    index = (memo and recall(memo, Index)) or Index(RecordSet(), dict.fromkeys(RECORD_TOPS, UNSETTLED))
+    now = take(root, index.stamps)
+    stale = [path for (path, then), stamp in zip(index.stamps.items(), now, strict=True) if stamp != then]
+    for path in stale:
+        stale += _refresh(root, path, index)
+    if memo and is_worth_saving(len(stale), len(index.stamps)):
+        remember(memo, index)
+    for name in os.listdir(root):
+        if name != SETTINGS and name.lower() == SETTINGS:
+            index.records.faults[name] = [_miscased(SETTINGS)]
+    return index
+
+
+def read(file: str, limit: int = MAX_BYTES) -> bytes:
+    descriptor = os.open(file, _FLAGS)
+    try:
+        data = os.read(descriptor, _CHUNK)
+        if len(data) == _CHUNK:
+            data += os.read(descriptor, limit)
+    finally:
+        os.close(descriptor)
+    if len(data) > limit:
+        raise OSError(errno.EFBIG, f"is over {limit // 1_000_000} MB, the limit. Move long text to a file of its own.")
+    return data
+
+
+def _refresh(root: str, path: str, index: Index) -> list[str]:
+    """Read a record or list a folder again. Returns the paths in the folder that the index has yet to see."""
+    file = f"{root}/{path}"
+    if path in index.stamps:
+        index.records.drop(path)
+    index.stamps[path] = before_reading(file)
+    try:
+        if not kind_at(path):
+            if (meant := meant_as(path)) and os.path.isfile(file):
+                index.records.faults[path] = [_miscased(meant)]
+            inside = (f"{path}/{name}" for name in os.listdir(file) if name[0] != ".")
+            return [child for child in inside if child not in index.stamps and _is_wanted(child)]
+        if kind_at(path) in MESSAGES and os.path.realpath(file) != f"{os.path.realpath(root)}/{path}":
+            # Git knows it by another path, so the guard would not see who brought it.
+            raise OSError(errno.ELOOP, "")
+        index.records.put(path, read(file, MAX_LOG_BYTES if path == LOG else MAX_BYTES))
+    except (FileNotFoundError, NotADirectoryError):
+        if path not in RECORD_TOPS and index.stamps[path] == MISSING:
+            del index.stamps[path]
+    except OSError as error:
+        index.records.faults[path] = [_unreadable(error)]
+        index.stamps[path] = UNSETTLED
+    return []
+
+
+def _is_wanted(path: str) -> bool:
+    """A record, a file that is meant as one, or one of the two levels of folders under `impl/`."""
+    return bool(kind_at(path) or meant_as(path)) or (path.startswith("impl/") and path.count("/") <= 2)
+
+
+def _miscased(meant: str) -> str:
+    return f"its name is in the wrong case. Rename it to {meant}."
+
+
+def _unreadable(error: OSError) -> str:
+    if error.errno == errno.ELOOP:
+        return "is a symbolic link, or lies behind one. Put the file itself here."
+    return str(error.strerror) if error.errno == errno.EFBIG else f"cannot be read: {error.strerror}."
+
+
+Where: TypeAlias = "Project | os.PathLike[str] | str | None"
+
+
+class Project:
+    """A folder that holds `contracts/`. Its records and files are read once, when first needed.
+
+    Only a scratch checkout has an `isolation`. `remembers` lets it use and keep memos in `.git`. A person's
+    project has a `policy` if its scratch checkouts are to have a sandbox.
+    """
+
+    def __init__(self, root: Path, isolation: "Isolation | None" = None) -> None:
+        self.root, self.isolation = root, isolation
+        self.remembers = True
+        self.policy: Policy | None = None
+
+    @property
+    def sandbox(self) -> "Sandbox | None":
+        return self.isolation.sandbox if self.isolation else None
+
+    @staticmethod
+    def open(where: Where) -> "Project":
+        """The project in a folder, or else the nearest one from the current folder upward."""
+        if isinstance(where, Project):
+            return where
+        if where is not None:
+            if not Path(where, "contracts").is_dir():
+                raise Refusal(f"{where} is no b2m project: it has no contracts/ folder.", "`b2m init` starts one.")
+            return Project(Path(where).resolve())
+        here = Path.cwd()
+        for folder in (here, *here.parents):
+            if _holds_contracts(folder):
+                return Project(folder)
+        raise Refusal(f"There is no b2m project in or above {here}.", "Name one with --dir, or start one: `b2m init`.")
+
+    @cached_property
+    def index(self) -> Index:
+        keeper = self.isolation or self.repository
+        memo = keeper.memos / f"records-{crc32(os.fsencode(self.root)):x}" if keeper else None
+        return load(str(self.root), memo if self.remembers else None)
+
+    @property
+    def records(self) -> RecordSet:
+        return self.index.records
+
+    @cached_property
+    def map(self) -> Map:
+        """The map as its records are written."""
+        return link(self.records)
+
+    @cached_property
+    def followed_map(self) -> Map:
+        """The map with each attempt's files where they are today. It looks at every file: keep it off hot paths."""
+        attempts = {name: list(map(self.follow, each)) for name, each in self.map.attempts.items()}
+        by_key = {attempt.key: attempt for each in attempts.values() for attempt in each}
+        in_play = {name: [by_key[attempt.key] for attempt in each] for name, each in self.map.in_play.items()}
+        return structs.replace(self.map, attempts=attempts, in_play=in_play)
+
+    def follow(self, attempt: Attempt) -> Attempt:
+        """An attempt with its files where they are today."""
+        return self.moves.follow(attempt, self._holds)
+
+    def _holds(self, path: str) -> bool:
+        """A move can leave a folder behind that is empty, or has only what git ignores. That does not count."""
+        file = f"{self.root}/{path}"
+        return bool(globs.within(self.files, path)) if os.path.isdir(file) else os.path.lexists(file)
+
+    @cached_property
+    def moves(self) -> "Moves":
+        from b2m.core.renames import Moves
+
+        return Moves(self.repository, self.remembers)
+
+    @cached_property
+    def repository(self) -> Repository | None:
+        return self.isolation.clone if self.isolation else Repository.find(self.root)
+
+    def require_repository(self) -> Repository:
+        """The repository, for a command that cannot do without."""
+        if self.repository is None:
+            if trouble := Repository.trouble(self.root):
+                raise Refusal(f"Git cannot work in {self.root}.", "Mend that, then try again.", details=[trouble])
+            raise Refusal(f"{self.root} is not in a git repository.", "Run `git init` and commit, then try again.")
+        return self.repository
+
+    @cached_property
+    def files(self) -> list[str]:
+        """The project's files in order, without those that git ignores."""
+        return self._listed(os.path.isfile) if self.repository else sorted(_walk(self.root))
+
+    def files_and_links(self) -> list[str]:
+        """`files`, with the links that lead to a folder or to nothing. It needs a repository."""
+        return self._listed(lambda path: os.path.isfile(path) or os.path.islink(path))
+
+    def _listed(self, is_wanted: Callable[[str], bool]) -> list[str]:
+        """The plain files, and whatever else `is_wanted`."""
+        repository = self.require_repository()
+        prefix = repository.prefix
+        inside = {path.removeprefix(prefix): None for path in Listing(repository).paths if path.startswith(prefix)}
+        plain = _plain_files(self.root, {path[: path.rfind("/") + 1] for path in inside})
+        return sorted(path for path in inside if path in plain or is_wanted(f"{self.root}/{path}"))
+
+    def text(self, path: str, most: int) -> str | None:
+        """One of the project's files, or None. Of a long one, just enough to show that it is longer than `most`."""
+        file = (self.root / path).resolve()
+        if not file.is_relative_to(self.root) or not file.is_file():
+            return None
+        with file.open(encoding="utf-8-sig", errors="replace") as opened:
+            return opened.read(most + 1)
+
+    def errors(self) -> list[str]:
+        return [str(error) for error in self.map.errors]
+
+    def refuse_faulty_settings(self) -> None:
+        """Settings with an error read as the defaults, which have no agent, model, `file_checks` or `min_score`."""
+        if faults := self.records.faults.get(SETTINGS):
+            raise Refusal(f"{SETTINGS}: {faults[0]}")
+
+    def map_with(self, files: Mapping[str, bytes]) -> Map:
+        """The map as it would be after writing `files`. Refuses what would make an error."""
+        after = link(self.records.having(files))
+        faulty = {error.path for error in self.map.errors}
+        if errors := [str(error) for error in after.errors if error.path not in faulty]:
+            raise Refusal(f"Nothing was written, as it would make an error: {errors[0]}", details=errors[1:])
+        return after
+
+    @contextmanager
+    def locked(self) -> Iterator["Project"]:
+        """The project as it is now, with other writers kept out."""
+        from b2m.system.files import write_lock
+
+        with write_lock(self.root):
+            yield Project(self.root, self.isolation)
+
+    def write(self, files: Mapping[str, bytes | None]) -> None:
+        from b2m.system.files import write_all
+
+        self.refuse_links_out(files)
+        write_all(self.root, files)
+
+    def refuse_links_out(self, paths: Iterable[str]) -> None:
+        """In a scratch checkout, a link may be an agent's, and b2m must not write where that leads."""
+        if not self.isolation:
+            return
+        top = self.require_repository().top
+        for path in paths:
+            real = Path(os.path.realpath(self.root / path))
+            if not real.is_relative_to(top) or ".git" in real.relative_to(top).parts:
+                raise Refusal(f"{path} lies behind a symbolic link that leads out of the checkout.", "Remove the link.")
+
+
+def _holds_contracts(folder: Path) -> bool:
+    try:
+        with os.scandir(folder / "contracts") as entries:
+            return any(entry.name.lower().endswith(".json") for entry in entries)
+    except OSError:
+        return False
+
+
+def _plain_files(root: Path, folders: Iterable[str]) -> set[str]:
+    """A folder's listing tells what kind each entry is, which spares a call for each file."""
+    found: set[str] = set()
+    for folder in folders:
+        with suppress(OSError), os.scandir(f"{root}/{folder}") as entries:  # Its files are then looked at one by one.
+            found.update([folder + entry.name for entry in entries if entry.is_file(follow_symlinks=False)])
+    return found
+
+
+def _walk(root: Path) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = [name for name in subfolders if name not in (".git", ".venv", "node_modules")]
+        yield from (os.path.relpath(os.path.join(folder, name), root) for name in names)
+
+
+# An agent's clones are kept apart from those that give verdicts. A `temporary` one is not kept warm.
+Role = Literal["agent", "check", "temporary"]
+
+
+class Isolation(Struct, frozen=True):
+    """`source` is the person's project, and `slot` the folder that b2m keeps for this clone, named by its number.
+
+    `clone` is its repository. A search for that could find a `.git` that an agent has made in the project's folder.
+    """
+
+    source: "Project"
+    role: Role
+    slot: Path
+    clone: Repository
+    port: int | None
+    sandbox: "Sandbox | None" = None
+
+    @property
+    def memos(self) -> Path:
+        """Where b2m keeps what it has read from the clone. They outlast its `.git`, which is made anew for each use."""
+        return self.clone.memos if self.role == "temporary" else self.slot / MEMOS
+
+    def variables(self) -> dict[str, str]:
+        return {"B2M_SLOT": self.slot.name} | ({"B2M_PORT": str(self.port)} if self.port else {})
+
+
+class Committed:
+    """Follows a project from commit to commit, and decodes only the records that differ from the last."""
+
+    def __init__(self, project: Project) -> None:
+        self._root, self._repository = project.root, project.require_repository()
+        self._records = RecordSet()
+        self._blobs: dict[str, str] = {}
+
+    def at(self, commit: str) -> Project:
+        """Its records and its map are the commit's. Its files are still the working tree's, so run no gate in it."""
+        prefix = self._repository.prefix
+        listing = self._repository.fields("ls-tree", "-r", "-z", commit, "--", *(prefix + top for top in RECORD_TOPS))
+        entries = (line.split("\t", 1) for line in listing)
+        blobs = {path: head.split()[2] for head, whole in entries if kind_at(path := whole.removeprefix(prefix))}
+        changed = {path: id for path, id in blobs.items() if self._blobs.get(path) != id}
+        files = dict(zip(changed, self._repository.blobs(changed.values()), strict=True))
+        self._records = self._records.having({**dict.fromkeys(self._blobs.keys() - blobs.keys()), **files})
+        self._blobs = blobs
+        project = Project(self._root)
+        project.index = Index(self._records, {})
+        return project

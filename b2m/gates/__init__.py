@@ -1,0 +1,1 @@
+"""Running gates and laws, and the cache of their passes."""

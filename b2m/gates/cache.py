@@ -1,0 +1,340 @@
+"""Whether a gate must run: not if it has passed on the very same files and environment."""
+
+import os
+import posixpath
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from functools import cached_property, partial
+from glob import glob
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from b2m.core import holdout
+from b2m.core.checks import Check, GateResult, check_of
+from b2m.core.environment import gate_environment
+from b2m.core.holdout import with_holdout
+from b2m.core.map import Map
+from b2m.core.project import Project
+from b2m.core.records import Contract, Law, contract_path
+from b2m.core.tree import Listing, Tree
+from b2m.gates.inputs import Inputs, named_files
+from b2m.gates.store import Pass, PastInputs, Store
+from b2m.system.errors import listed
+from b2m.system.stamps import digest_of
+from b2m.version import VERSION
+
+_SMALL_TOOL = 1_000_000
+
+
+def env_parts(project: Project, env: Mapping[str, str]) -> dict[str, str]:
+    """The environment's parts of the key, named as `--explain` shows them. They are digests, so no secret is stored."""
+    top = _top(project)
+    parts: dict[str, object] = {
+        "b2m's version": VERSION,
+        "the project's place in the repository": project.repository.prefix if project.repository else "",
+        "PATH": [_portable(entry, top) for entry in env["PATH"].split(os.pathsep)],
+        "the list of installed packages": [_installed(home) for home in dict.fromkeys([project.root, top])],
+    }
+    parts |= {f"the variable {name}": env.get(name) for name in project.records.settings.cache_env}
+    if project.sandbox:
+        parts["the sandbox"] = project.sandbox.policy.key
+    return {name: digest_of(value) for name, value in parts.items()}
+
+
+def tools(project: Project, pinned: str, env: Mapping[str, str]) -> list[object]:
+    """Which programs the tools in a contract's `env` are."""
+    from b2m.checkout import toolchain
+    from b2m.checkout.sandbox import confined
+
+    found: list[object] = []
+    confine = partial(confined, project)
+    for tool, bounds in toolchain.pins(pinned).items():
+        if program := toolchain.locate(tool, env["PATH"]):
+            real = Path(program).resolve()
+            status = real.stat()
+            contents = real.read_bytes() if status.st_size < _SMALL_TOOL else (status.st_size, status.st_mtime_ns)
+            # A version manager's shim stays the same while the version behind it changes.
+            says = toolchain.version_text(program, project.root, env, confine) if bounds or "/shims/" in program else ""
+            found += (tool, _portable(str(real), _top(project)), contents, says)
+    return found
+
+
+def held_out(project: Project) -> str:
+    """A digest of the held-out tests."""
+    return holdout.digest(folder) if (folder := holdout.folder_for(project)) else "unchecked"
+
+
+class Environment:
+    """All of the above for a whole map, for one who keeps results and must know when they stop holding."""
+
+    def __init__(self, project: Project) -> None:
+        map_ = project.map
+        self._project, self._has_holdout = project, bool(with_holdout(map_))
+        self._pinned = sorted({contract.env for contract in map_.contracts.values()})
+
+    def digest(self) -> str:
+        project, env = self._project, gate_environment(self._project)
+        found = [tools(project, pinned, env) for pinned in self._pinned]
+        return digest_of([env_parts(project, env), found, self._has_holdout and held_out(project)])
+
+
+def _top(project: Project) -> Path:
+    return project.repository.top if project.repository else project.root
+
+
+def _portable(path: str, top: Path) -> str:
+    """A path, written so that it is the same in every worktree."""
+    return f"<checkout>{path.removeprefix(str(top))}" if f"{path}/".startswith(f"{top}/") else path
+
+
+def _installed(home: Path) -> object:
+    """The packages in `.venv` and `node_modules`. Git ignores both, yet removing a package can turn a gate red."""
+    python = sorted(glob(".venv/lib/*/site-packages/*.dist-info", root_dir=home))
+    node = home / "node_modules" / ".package-lock.json"
+    return python, node.read_bytes() if node.is_file() else None
+
+
+_KEPT_OUTPUT = 2000
+
+
+class TreeInputs:
+    """A snapshot of the working tree, with the inputs that each record of one map has in it."""
+
+    def __init__(self, map_: Map, snapshot: Tree, project: Project) -> None:
+        self.map, self.tree, self._project = map_, snapshot, project
+        self._prefix = project.require_repository().prefix
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        return (
+            {self.local(path): digest for path, digest in self.tree.files.items()} if self._prefix else self.tree.files
+        )
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return inputs_among(self.map, self.files, self._project)
+
+    def narrowed(self, record: Contract | Law) -> str | None:
+        return None if record.inputs is None else self.inputs.digest(record)
+
+    def local(self, path: str) -> str:
+        """Turn a path from the repository's top into one from the project."""
+        inside = path.startswith(self._prefix)
+        return path[len(self._prefix) :] if inside else "../" * self._prefix.count("/") + path
+
+
+class Passes(Struct, frozen=True):
+    """What one pass over the gates has earned, ready to be stored in the cache in `folder`."""
+
+    folder: Path
+    passes: list[Pass]
+    landing: bool
+    id: str
+    inputs: PastInputs
+
+    def store(self) -> None:
+        with closing(Store(self.folder)) as store:
+            store.add(self.passes, self.landing, self.id, self.inputs)
+
+
+class Cache:
+    """One pass's use of the cache. With `landing`, it trusts only what other landings stored."""
+
+    def __init__(self, project: Project, landing: bool) -> None:
+        self.project, self._landing = project, landing
+        self._repository = project.require_repository()
+        self.store = Store(self._repository.common_folder)
+        self._listing = Listing(self._repository)
+        self._tree_inputs: dict[int, TreeInputs] = {}
+        self._stored: dict[str, dict[tuple[str, str], GateResult]] = {}
+        self._checks: dict[Check, str] = {}
+        self._tools: dict[str, object] = {"": None}
+        self._offered: list[tuple[Map, Contract | Law, Check, GateResult]] = []
+        self.unstored: dict[str, set[str]] = {}
+
+    def close(self) -> None:
+        self._listing.abandon()
+        self.store.close()
+
+    def lookup(self, map_: Map, record: Contract | Law, check: Check) -> GateResult | None:
+        """A stored pass, if any. Call it before the check runs, as the first call takes the snapshot of the tree."""
+        if (inputs := self._inputs_key(map_, record)) is None:
+            return None
+        if (passes := self._stored.get(inputs)) is None:
+            passes = self._stored[inputs] = self.store.passes(inputs, self._landing)
+        # The held-out tests are read before they run, so that `passes` can tell whether they changed meanwhile.
+        return passes.get((name_of(record), self.check_key(check))) if passes or check.holdout else None
+
+    def offer(self, map_: Map, record: Contract | Law, check: Check, result: GateResult) -> None:
+        """Note a pass, for `passes` to give."""
+        if self._inputs_key(map_, record) is not None:
+            self._offered.append((map_, record, check, result))
+
+    def passes(self, any_failed: bool) -> Passes | None:
+        """The passes whose inputs stayed untouched for as long as the gates ran.
+
+        A landing's verdict is that of all its gates together. So if one failed, none of the passes that stand for the
+        whole tree is kept: the next landing would run the failed gate alone, and miss that it clashes with another.
+        """
+        passed = self._offered
+        if any(check.holdout for _, _, check, _ in passed) and self._held_out != held_out(self.project):
+            passed = [(map_, record, check, result) for map_, record, check, result in passed if not check.holdout]
+        if not passed:
+            return None
+        before = self.tree_inputs(passed[0][0])
+        after = self._snapshot(Listing(self._repository).paths, {})
+        touched = {before.local(path) for path in after.touched_since(before.tree)}
+        # Marking what was touched changes the digest of every gate that it reaches.
+        marked = {
+            id(found.map): inputs_among(found.map, found.files | dict.fromkeys(touched, "touched"), self.project)
+            for found in self._tree_inputs.values()
+        }
+        passes = []
+        for map_, record, check, result in passed:
+            narrowed = self.tree_inputs(map_).narrowed(record)
+            if touched and (narrowed is None or narrowed != marked[id(map_)].digest(record)):
+                self.unstored[name_of(record)] = touched
+            elif (inputs := self._inputs_key(map_, record)) and (narrowed or not (self._landing and any_failed)):
+                kept = structs.replace(result, cached=True, seconds=0.0, output=result.output[-_KEPT_OUTPUT:])
+                passes.append(Pass(inputs, name_of(record), self.check_key(check), kept))
+        if not passes:
+            return None
+        snapshot = PastInputs(self.env_parts, {os.fsencode(path): digest for path, digest in before.files.items()})
+        return Passes(
+            self._repository.common_folder, passes, self._landing, self._env_key + before.tree.digest, snapshot
+        )
+
+    def tree_inputs(self, map_: Map) -> TreeInputs:
+        if (found := self._tree_inputs.get(id(map_))) is None:
+            found = self._tree_inputs[id(map_)] = TreeInputs(map_, self.tree, self.project)
+        return found
+
+    def check_key(self, check: Check) -> str:
+        """A digest of what is run, one of the tools that run it, and one of any held-out tests."""
+        if (key := self._checks.get(check)) is None:
+            if check.env not in self._tools:
+                self._tools[check.env] = digest_of(tools(self.project, check.env, self._env))
+            held = f" {self._held_out}" if check.holdout else ""
+            key = self._checks[check] = f"{digest_of(check)} {self._tools[check.env]}{held}"
+        return key
+
+    @cached_property
+    def _held_out(self) -> str:
+        return held_out(self.project)
+
+    @cached_property
+    def env_parts(self) -> dict[str, str]:
+        return env_parts(self.project, self._env)
+
+    @cached_property
+    def sees_project(self) -> bool:
+        """Whether git lists the project's files. It does not if it ignores the project's folder."""
+        names = self.project.map.contracts
+        return not names or self._repository.prefix + contract_path(next(iter(names))) in self._listing.paths
+
+    def _inputs_key(self, map_: Map, record: Contract | Law) -> str | None:
+        if record.inputs is None:
+            return self._whole_tree_key if isinstance(record, Contract) else None
+        narrowed = self.tree_inputs(map_).narrowed(record) if self.sees_project else None
+        return self._env_key + narrowed if narrowed else self._whole_tree_key
+
+    @cached_property
+    def _whole_tree_key(self) -> str | None:
+        return self._env_key + self.tree.digest if self.sees_project else None
+
+    @cached_property
+    def _env(self) -> dict[str, str]:
+        return gate_environment(self.project)
+
+    @cached_property
+    def _env_key(self) -> str:
+        return digest_of(self.env_parts)
+
+    @cached_property
+    def tree(self) -> Tree:
+        """The files before any gate ran, with all that the records name."""
+        prefix, known = self._repository.prefix, self.project.index.stamps
+        return self._snapshot(self._listing.paths, {prefix + path: known[path] for path in known} if prefix else known)
+
+    def _snapshot(self, listed: list[str], known: Mapping[str, int]) -> Tree:
+        prefix = self._repository.prefix
+        unlisted = {prefix + path for path in named_files(self.project.map)}
+        unlisted.difference_update(listed)
+        ignored = set(map(posixpath.normpath, unlisted))
+        ignored.difference_update(listed if ignored else ())
+        return Tree(self._repository, listed + sorted(ignored), known)
+
+
+def inputs_among(map_: Map, files: Mapping[str, str], project: Project) -> Inputs:
+    """Each gate's inputs among `files`. Those outside the project are left out, as no glob can name them."""
+    inside = {path: digest for path, digest in files.items() if not path.startswith("../")}
+    return Inputs(map_, inside, project.moves)
+
+
+def name_of(record: Contract | Law) -> str:
+    return record.name if isinstance(record, Contract) else f"laws/{record.id}"
+
+
+class Explainer:
+    """Compares each gate with its newest stored pass. Make it before this run's own passes are stored."""
+
+    def __init__(self, cache: Cache, map_: Map) -> None:
+        self._cache, self._map = cache, map_
+        self._latest = cache.store.latest()
+        self._pasts: dict[str, _Past | None] = {}
+
+    def why(self, contract: Contract) -> str:
+        if not self._cache.sees_project:
+            return "git ignores this project, so nothing is cached"
+        if not (latest := self._latest.get(contract.name)):
+            return "no pass of it is stored"
+        then, now = str(latest[0]).split(), self._cache.check_key(check_of(contract, self._map.settings)).split()
+        if then[:1] != now[:1]:
+            return "its command, workdir, env, timeout or min_tests changed"
+        if then[1:2] != now[1:2]:
+            return f"a tool in its env ({contract.env}) changed"
+        if then[2:] != now[2:]:
+            return "its held-out tests changed, or only one of the two passes had them"
+        if latest[1] not in self._pasts:
+            snapshot = self._cache.store.snapshot(latest[1])
+            files = {os.fsdecode(path): digest for path, digest in snapshot.files.items()} if snapshot else {}
+            self._pasts[latest[1]] = _Past(self._cache, self._map, snapshot.env_parts, files) if snapshot else None
+        past = self._pasts[latest[1]]
+        return (past and past.difference(contract)) or "its inputs changed, and its last pass is too old to compare"
+
+
+class _Past:
+    """The files and environment that a stored pass ran on, set against today's."""
+
+    def __init__(self, cache: Cache, map_: Map, env_parts: dict[str, str], files: dict[str, str]) -> None:
+        self._map, self._now, self._then = map_, cache.tree_inputs(map_), inputs_among(map_, files, cache.project)
+        self._env_parts = _differing(env_parts, cache.env_parts)
+        self._files = _differing(files, self._now.files)
+        self._changed = set(self._files)
+
+    def difference(self, contract: Contract) -> str | None:
+        if self._env_parts:
+            return _changed(self._env_parts)
+        if (digest := self._now.narrowed(contract)) is None or self._then.digest(contract) is None:
+            whole = (
+                ""
+                if contract.inputs is None
+                else " (the whole tree counts: an import has no inputs, or a file is gone)"
+            )
+            return _changed(self._files) + whole if self._files else None
+        own = {*(self._now.inputs.own_files(contract) or ()), *(self._then.own_files(contract) or ())}
+        if files := sorted(own & self._changed):
+            return _changed(files)
+        imports = (self._map.contracts[name] for name in self._map.imports.get(contract.name, ()))
+        if below := [each.name for each in imports if self._now.narrowed(each) != self._then.digest(each)]:
+            return f"the inputs of its import {_changed(below)}"
+        return "its inputs or its imports changed" if digest else None
+
+
+def _differing(then: dict[str, str], now: dict[str, str]) -> list[str]:
+    return sorted({name for name, _ in then.items() ^ now.items()})
+
+
+def _changed(names: Iterable[str]) -> str:
+    return f"{listed(names, 5)} changed"

@@ -1,0 +1,217 @@
+"""How one check is run, and when it counts as passed."""
+
+import glob
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from msgspec import structs
+
+from b2m.checkout.toolchain import unmet
+from b2m.core.checks import SETUP_NOTE, Check, GateResult, measure
+from b2m.core.project import Project, read
+from b2m.core.records import REPORT
+from b2m.system import globs
+from b2m.system.processes import Command, Finished, Pool
+
+if TYPE_CHECKING:
+    from b2m.checkout.sandbox import Reach, Sandbox
+
+
+class LocalExecutor:
+    """Runs checks in one checkout on this machine. `fresh` says that it holds only what `setup` installed.
+
+    `reach` adds paths to the sandbox. Reports are written under `reports`, or else in the machine's temporary folder.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        env: Mapping[str, str],
+        slots: int,
+        fresh: bool,
+        sandbox: "Sandbox | None" = None,
+        reach: "Reach | None" = None,
+        reports: Path | None = None,
+    ) -> None:
+        self.slots, self._pool = slots, Pool()
+        self._root, self._env, self._fresh = root, env, fresh
+        self._sandbox, self._reach, self._reports_home = sandbox, reach, reports
+        self._started: dict[str, tuple[Check, Path | None]] = {}
+        self._unmet_pins: dict[str, list[str]] = {}
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._pool.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._cleanup:
+            self._pool.__exit__()
+
+    def start(self, key: str, check: Check) -> None:
+        report = self._reports / f"{os.urandom(8).hex()}.xml" if check.wants_report else None
+        self._started[key] = check, report
+        env = {**self._env, REPORT: str(report)} if report else self._env
+        folder = self._root / check.workdir if check.workdir else self._root
+        script = check.command
+        if check.workdir and not (folder.is_dir() and folder.resolve().is_relative_to(self._root)):
+            env, folder = {"WORKDIR": check.workdir}, self._root
+            script = 'echo "b2m: the workdir \\"$WORKDIR\\" is not a folder inside the project."; exit 1'
+        self._pool.start(key, self._confined(Command(script, folder, env, check.timeout, split=check.measures), report))
+
+    def wait(self) -> dict[str, GateResult]:
+        return {key: self._result(*self._started.pop(key), outcome) for key, outcome in self._pool.wait().items()}
+
+    def _confined(self, command: Command, report: Path | None = None) -> Command:
+        if not self._sandbox:
+            return command
+        from b2m.checkout.sandbox import Reach
+
+        return self._sandbox.confine(
+            command, "gate", self._reach or Reach(), Reach(writable=[report.parent] if report else [])
+        )
+
+    @cached_property
+    def _reports(self) -> Path:
+        folder = tempfile.TemporaryDirectory(prefix="b2m-reports-", dir=self._reports_home)
+        return Path(self._cleanup.enter_context(folder))
+
+    def _result(self, check: Check, report: Path | None, outcome: Finished) -> GateResult:
+        if report:
+            from b2m.runners.reports import convert
+
+            outcome = structs.replace(outcome, output=outcome.output + convert(report, self._root))
+        value = measure(outcome.stdout) if check.measures else None
+        notes = list(_objections(check, report, outcome, value))
+        ok = outcome.ok and not notes
+        if not ok:
+            if check.env not in self._unmet_pins:
+                self._unmet_pins[check.env] = list(unmet(check.env, self._root, self._env, self._confined))
+            notes += self._unmet_pins[check.env]
+            if self._sandbox:
+                notes += self._sandbox.hints(outcome.stdout + outcome.output, "gate")
+            if self._fresh:
+                notes.append(SETUP_NOTE)
+            notes += _scripts_with_crlf(check, self._root)
+        printed = outcome.output
+        if report and not ok:
+            from b2m.runners.junit import failures
+
+            if unseen := failures(report, printed):
+                printed = f"{printed.rstrip()}\n{unseen}".lstrip("\n")
+        parts = (outcome.stdout, printed, *(f"b2m: {note}\n" for note in notes))
+        output = "".join(part if part.endswith("\n") or not notes else f"{part}\n" for part in parts if part)
+        result = GateResult(ok, False, outcome.timed_out, outcome.exit_code, outcome.seconds, output, value)
+        if not (report and (ok or check.lists_tests)):
+            return result
+        from b2m.runners.junit import cases
+
+        tests = cases(report)
+        passed = sum(verdict == "passed" for verdict in tests.values())
+        return structs.replace(result, tests=tests if tests and check.lists_tests else None, passed=passed or None)
+
+
+def _scripts_with_crlf(check: Check, root: Path) -> Iterator[str]:
+    """A note for each script of the check that has CRLF line ends.
+
+    A shell takes the CR for part of a word, and what it then says hides the cause.
+    """
+    for word in dict.fromkeys(word.strip("'\";") for word in check.command.split()):
+        with suppress(OSError):  # A word that names no file to read gets no note.
+            if word.endswith(".sh") and b"\r\n" in read(os.path.join(root, check.workdir or "", word)):
+                yield f"{word} has CRLF line ends, which a shell misreads. Put `*.sh eol=lf` in .gitattributes."
+
+
+def _objections(check: Check, report: Path | None, outcome: Finished, value: float | None) -> Iterator[str]:
+    """What fails a run apart from its exit code."""
+    if outcome.timed_out:
+        yield f"timed out after {check.timeout:g} s. If it needs longer, raise its `timeout`."
+    if not outcome.ok:
+        return
+    if report:
+        from b2m.runners.junit import shortfall
+
+        if why := shortfall(report, check.min_tests):
+            yield f"the command exited 0, but {why}."
+    elif outcome.output and not outcome.is_cut and not check.may_run_no_test:
+        from b2m.runners.reports import ran_no_test
+
+        if ran_no_test(outcome.output):
+            yield "the command exited 0, but its runner says that it ran no test, or skipped them all."
+    if check.measures and value is None:
+        yield "the last line of its stdout must be a number, and is not."
+
+
+# Deleting stale Python bytecode before gates run. Python trusts a .pyc while its source keeps its size and its mtime to
+# the second. Agents edit faster than that.
+
+
+def discard_misleading(project: Project) -> None:
+    """Delete the bytecode that Python would take for current, though its source has changed since it was written."""
+    if repository := project.repository:
+        # In a scratch checkout, b2m has told git of every source before it runs a gate. That spares a search.
+        untracked = () if project.isolation else ("--others", "--exclude-standard")
+        sources = repository.fields("ls-files", "-z", "--cached", *untracked, "--", "*.py")
+        top = repository.top
+    else:
+        top, sources = project.root, [path for path in project.files if path.endswith(".py")]
+    for inside in {source.rpartition("/")[0] for source in sources}:
+        folder = f"{top}/{inside}"
+        has_any = os.access(f"{folder}/__pycache__", os.F_OK)
+        for name in glob.glob("*.pyc", root_dir=f"{folder}/__pycache__") if has_any else ():
+            with suppress(OSError):  # Its source is gone, so Python ignores it, or the folder is read-only.
+                _discard_if_misleading(f"{folder}/__pycache__/{name}", f"{folder}/{name.partition('.')[0]}.py")
+
+
+def _discard_if_misleading(bytecode: str, source: str) -> None:
+    status = os.stat(source)
+    if os.stat(bytecode).st_mtime_ns <= status.st_ctime_ns:
+        with open(bytecode, "rb") as file:
+            # PEP 552: the magic number, flags, then the source's mtime.
+            claimed = int.from_bytes(file.read(12)[8:], "little")
+        if claimed == int(status.st_mtime) & 0xFFFFFFFF:
+            os.unlink(bytecode)
+
+
+_MOST_FILES = 5
+_MOST_CHARACTERS = 50_000
+# To make these is the job of `setup`.
+_INSTALLED = frozenset({"node_modules", ".venv", "venv", "site-packages", "__pycache__"})
+
+
+def uncarried_note(project: Project, source: Project, check: Check, output: str) -> str:
+    """A line on the ignored files of `source` that the check names and `project` lacks. Empty if there are none."""
+    folder = project.root / (check.workdir or "")
+    scripts = (project.text(path, _MOST_CHARACTERS) or "" for path in _files(check.command, project, folder, project))
+    named = _files("\n".join([output, check.command, *scripts]), project, folder, source)
+    lacking = [path for path in named if not os.path.lexists(project.root / path)]
+    if not (ignored := _ignored(source, lacking)[:_MOST_FILES]):
+        return ""
+    setting = json.dumps([globs.literal(path) for path in ignored], ensure_ascii=False)
+    return (
+        f"b2m: git ignores {', '.join(ignored)}, which this clone therefore lacks. If the check needs that,"
+        f" and `setup` cannot make it, the project's owner can put `carry = {setting}` in b2m.toml.\n"
+    )
+
+
+def _files(text: str, project: Project, folder: Path, holder: Project) -> Iterator[str]:
+    """The files of `holder` that a text names, if it is read in a `folder` of `project`."""
+    text = text.replace(f"{project.root}/", f"{os.path.relpath(project.root, folder)}/")
+    words = re.findall(r"[\w.@+/-]+", text) + re.findall(r"""(?<=['"])[^'"\n\0]+(?=['"])""", text)
+    for path in dict.fromkeys(os.path.relpath(folder / word.rstrip("."), project.root) for word in words):
+        if _INSTALLED.isdisjoint(names := path.split("/")) and ".." not in names and os.path.isfile(holder.root / path):
+            yield path
+
+
+def _ignored(source: Project, paths: list[str]) -> list[str]:
+    repository = source.require_repository()
+    return [
+        path.removeprefix(repository.prefix) for path in repository.ignored(repository.prefix + path for path in paths)
+    ]

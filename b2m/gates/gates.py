@@ -1,0 +1,358 @@
+"""One pass over a project's gates: the cascade says which are due, the cache which must run, and an executor how."""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
+from functools import cached_property
+from heapq import heappop, heappush
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Protocol, Self
+
+from msgspec import structs
+
+from b2m.core import holdout
+from b2m.core.checks import Check, GateResult, check_of
+from b2m.core.environment import gate_environment, is_inside_gate, refuse_reentry
+from b2m.core.holdout import with_holdout
+from b2m.core.map import Map
+from b2m.core.project import Project
+from b2m.core.records import AGENT, Contract, Law, contract_path
+from b2m.core.status import Cascade, Standing
+from b2m.gates.cache import Cache, Passes, name_of
+from b2m.gates.store import Store
+from b2m.system import interrupts, progress
+from b2m.system.errors import Refusal
+from b2m.system.git import GATE_LOCK
+
+if TYPE_CHECKING:
+    from b2m.gates.executor import LocalExecutor
+
+
+_POLL_SECONDS = 0.02
+
+
+class Turns:
+    """One pass's hold on the lock in `folder`, by which an `exclusive` gate runs alone among all checkouts.
+
+    Other gates share it. Whoever waits for it holds a second lock, the queue, so a stream of them cannot starve anyone.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._held = folder, ExitStack()
+
+    def take(self, alone: bool) -> None:
+        """Give up the last turn, and wait for the next."""
+        self.close()
+        queue = self._folder / "queue"
+        with suppress(OSError):  # Where the repository is read-only, the folders that exist have to do.
+            queue.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as waiting:
+            _lock(queue, fcntl.LOCK_EX, waiting)
+            _lock(self._folder, fcntl.LOCK_EX if alone else fcntl.LOCK_SH, self._held)
+
+    def close(self) -> None:
+        self._held.close()
+
+
+class CheckoutTurn:
+    """One pass's hold on the project in `root`. It locks `contracts/`: writers lock `root`, and wait for no gate."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._held = root, ExitStack()
+        self._holding: Literal["nothing", "one gate", "all"] = "nothing"
+
+    def take(self, only: str | None = None) -> bool:
+        """Keep other passes out, and return whether one had to be waited for.
+
+        Passes that each need `only` one contract's gate go side by side, if the contracts differ. One that comes to
+        need more lets go before it waits, so that no two wait for each other.
+        """
+        if self._holding == "all":
+            return False
+        folder, holder = self._root / "contracts", "another b2m in this checkout"
+        if only and self._holding == "nothing":
+            self._holding = "one gate"
+            waited = _lock(self._root / contract_path(only), fcntl.LOCK_EX, self._held, holder)
+            return _lock(folder, fcntl.LOCK_SH, self._held, holder) or waited
+        self.close()
+        self._holding = "all"
+        return _lock(folder, fcntl.LOCK_EX, self._held, holder)
+
+    def close(self) -> None:
+        self._held.close()
+
+
+def _lock(path: Path, kind: int, stack: ExitStack, holder: str = "another checkout") -> bool:
+    """Returns whether it waited. It polls, as a thread that blocks on a lock cannot be interrupted."""
+    if not path.exists():
+        return False
+    descriptor = os.open(path, os.O_RDONLY)
+    stack.callback(os.close, descriptor)
+    if _try(descriptor, kind):
+        return False
+    progress.tell([f"waiting for the gates of {holder}"])
+    while not _try(descriptor, kind):
+        interrupts.check()
+        time.sleep(_POLL_SECONDS)
+    return True
+
+
+def _try(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+MAX_JOBS = 200
+
+# Use the cache; run everything and forget the passes of what fails; trust only other landings; or leave it alone.
+Caching = Literal["on", "off", "landing", "untouched"]
+
+
+class Executor(Protocol):
+    """Runs checks, up to `slots` at once, on this machine or on a cluster."""
+
+    @property
+    def slots(self) -> int: ...
+
+    def start(self, key: str, check: Check) -> None: ...
+
+    def wait(self) -> dict[str, GateResult]:
+        """The results of the checks that have ended, as soon as there is one."""
+
+
+class Gates:
+    """Runs each gate at most once, however often it is asked for. `results` holds those that have an outcome.
+
+    From the first check that it has to run until it ends, it keeps other passes out of the checkout. So a gate never
+    runs beside itself, and the next pass finds this one's results in the cache.
+
+    Afterwards `earned` has the new passes. Those of a landing are left for the caller to store, once it has landed.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        jobs: int | None = None,
+        caching: Caching = "untouched",
+        cluster: str | None = None,
+        lists_tests: bool = False,
+    ) -> None:
+        refuse_reentry(project)
+        if jobs is not None and not 1 <= jobs <= MAX_JOBS:
+            raise Refusal(f"Cannot run {jobs} gates at once.", f"Choose from 1 to {MAX_JOBS}.")
+        self.results: dict[str, GateResult] = {}
+        self.cache: Cache | None = None
+        self.earned: Passes | None = None
+        self._project, self._jobs, self._caching, self._cluster = project, jobs, caching, cluster
+        self._lists_tests = lists_tests
+        self._failed: list[str] = []
+        self._cleanup = ExitStack()
+        self._turns: Turns | None = None
+        self._checkout: CheckoutTurn | None = None
+        # A b2m that a gate has started runs in that gate's turn.
+        repository = project.repository
+        if not is_inside_gate(repository.top if repository else project.root):
+            self._checkout = self._cleanup.enter_context(closing(CheckoutTurn(project.root)))
+            if cluster is None and repository:
+                self._turns = self._cleanup.enter_context(closing(Turns(repository.common_folder / GATE_LOCK)))
+
+    def __enter__(self) -> Self:
+        self._remote: Executor | None = None
+        if self._cluster is not None:
+            from b2m.system.errors import require
+
+            require("distributed", "cluster")
+            from b2m.gates.cluster import connect
+
+            self._remote = self._cleanup.enter_context(connect(self._cluster, self._project, self._jobs))
+        self._open_cache()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._cleanup:
+            if self.cache and (kind is None or issubclass(kind, Refusal)):
+                self.earned = self.cache.passes(any_failed=bool(self._failed))
+                if self.earned and self._caching == "on":
+                    self.earned.store()
+            elif self._caching == "off" and self._failed and (repository := self._project.repository):
+                with closing(Store(repository.common_folder)) as store:
+                    store.evict(self._failed)
+
+    def derive(self, map_: Map, scope: Container[str] | None = None) -> Standing:
+        """Run each gate as it becomes due, and return the standing that results."""
+        if with_holdout(map_):
+            holdout.folder_for(self._project)  # A wrong one is refused now, before anyone is paid for work.
+        cascade = Cascade(map_, scope)
+        total = len(map_.in_play) if scope is None else sum(name in scope for name in map_.in_play)
+        for name, result in self._run(map_, lambda: map(map_.contracts.__getitem__, cascade.due()), total):
+            cascade.settle(name, result.ok)
+        return cascade.standing()
+
+    def try_early(self, *contracts: Contract) -> dict[str, GateResult]:
+        """Try some gates whether they are due or not. That makes nothing Done."""
+        # Work that is not submitted yet is in no list of files, so the whole tree counts.
+        pending = (structs.replace(contract, inputs=None) for contract in contracts)
+        return dict(self._run(self._project.map, lambda: pending, len(contracts)))
+
+    def law(self, law: Law) -> GateResult:
+        """Run a law's check on this machine, unless the cache has its result."""
+        map_ = self._project.map
+        check = check_of(law, map_.settings)
+        if result := self._stored(map_, law, check):
+            return result
+        result = self.alone(f"law {law.id}", check)
+        self._note(map_, law, check, result)
+        return result
+
+    def alone(self, label: str, check: Check) -> GateResult:
+        """Run one check on this machine, whatever the cache holds."""
+        self._wait_for_checkout()
+        if turns := self._turns_for(self._project.map):
+            turns.take(alone=False)
+        progress.tell([label])
+        self._local.start(label, check)
+        result = self._explained(check, self._local.wait()[label])
+        if turns:
+            turns.close()
+        return result
+
+    def _stored(self, map_: Map, record: Contract | Law, check: Check) -> GateResult | None:
+        """The cache's result for a check. If it has none, the check may now be run."""
+        if self.cache and (result := self.cache.lookup(map_, record, check)):
+            return result
+        name, recorded = record.name if isinstance(record, Contract) else None, self._project.map
+        # No other pass knows of a gate that is yet to be published, and no cascade comes to one with no submission.
+        if name and name not in recorded.contracts:
+            return None
+        if not self._wait_for_checkout(only=None if name in recorded.in_play else name):
+            return None
+        return self.cache.lookup(map_, record, check) if self.cache else None
+
+    def _wait_for_checkout(self, only: str | None = None) -> bool:
+        """Returns whether another pass came first. The cache and the files are then read anew."""
+        waited = self._checkout is not None and self._checkout.take(only)
+        if waited:
+            self._open_cache()
+        return waited
+
+    def _open_cache(self) -> None:
+        if self._caching in ("on", "landing") and self._project.repository:
+            self.cache = self._cleanup.enter_context(closing(Cache(self._project, self._caching == "landing")))
+
+    def _run(self, map_: Map, due: Callable[[], Iterable[Contract]], total: int) -> Iterator[tuple[str, GateResult]]:
+        """Yield each result as it comes in. The caller may make more gates due each time.
+
+        The gate under the longest chain of dependents starts first, or that chain would run alone at the end.
+        """
+        ordinary: list[tuple[int, str, Contract, Check]] = []
+        exclusive: list[tuple[int, str, Contract, Check]] = []
+        running: dict[str, tuple[Contract, Check]] = {}
+        half_passed: dict[str, tuple[Contract, Check, GateResult]] = {}
+        turns = self._turns_for(map_)
+        while True:
+            for contract in due():
+                check = check_of(contract, map_.settings)
+                if self._lists_tests:
+                    check = structs.replace(check, lists_tests=True)
+                if result := self.results.get(contract.name) or self._stored(map_, contract, check):
+                    self.results[contract.name] = result
+                    yield contract.name, result
+                else:
+                    rank = -map_.depths.get(contract.name, 0)
+                    heappush(exclusive if contract.exclusive else ordinary, (rank, contract.name, contract, check))
+            if not (ordinary or exclusive or running):
+                if not half_passed:
+                    return
+                yield from self._held_out(map_, half_passed)
+                half_passed = {}
+                continue
+            executor = self._remote or self._local
+            # An exclusive gate starts alone, and nothing can become due until it ends.
+            queue, slots = (ordinary, executor.slots) if ordinary else (exclusive, 1)
+            if turns and not running:
+                turns.take(alone=not ordinary)
+            while queue and len(running) < slots:
+                _, _, contract, check = heappop(queue)
+                running[contract.name] = contract, check
+                executor.start(contract.name, check)
+            progress.tell(running, len(self.results), total)
+            for name, outcome in executor.wait().items():
+                contract, check = running.pop(name)
+                if turns and not running:
+                    turns.close()
+                if outcome.ok and check.holdout and self._private:
+                    half_passed[name] = contract, check, outcome
+                    continue
+                self.results[name] = result = self._explained(check, outcome)
+                if not self._remote:
+                    self._note(map_, contract, check, result)
+                yield name, result
+
+    def _held_out(
+        self, map_: Map, half_passed: dict[str, tuple[Contract, Check, GateResult]]
+    ) -> Iterator[tuple[str, GateResult]]:
+        """Finish gates whose own commands have passed. It is done on this machine, while no other gate runs."""
+        from b2m.gates.holdout import run_each, run_held_out
+
+        assert self._private
+        alone = any(contract.exclusive for contract, _, _ in half_passed.values())
+        slots = 1 if alone else self._local.slots
+        if turns := self._turns_for(map_):
+            turns.take(alone)
+        checks = {name: check for name, (_, check, _) in half_passed.items()}
+        results = {name: result for name, (_, _, result) in half_passed.items()}
+        if self._remote:  # A held-out command may need what its gate builds.
+            results = run_each(self._local, checks, slots)
+        passed = {name: (checks[name], result) for name, result in results.items() if result.ok}
+        # An audit or a race tries code that is nobody's work as it stands.
+        keep = self._caching != "untouched" or not self._project.isolation
+        results |= run_held_out(self._project, self._private, passed, slots, keep)
+        if turns:
+            turns.close()
+        for name, result in results.items():
+            self.results[name] = result
+            self._note(map_, half_passed[name][0], checks[name], result)
+            yield name, result
+
+    @cached_property
+    def _private(self) -> Path | None:
+        return holdout.folder_for(self._project)
+
+    def _turns_for(self, map_: Map) -> Turns | None:
+        return self._turns if any(contract.exclusive for contract in map_.contracts.values()) else None
+
+    def _explained(self, check: Check, result: GateResult) -> GateResult:
+        if result.ok or not (isolation := self._project.isolation):
+            return result
+        from b2m.gates import executor
+
+        note = executor.uncarried_note(self._project, isolation.source, check, result.output)
+        return structs.replace(result, output=result.output + note)
+
+    def _note(self, map_: Map, record: Contract | Law, check: Check, result: GateResult) -> None:
+        if not result.ok:
+            self._failed.append(name_of(record))
+        elif self.cache:
+            self.cache.offer(map_, record, check, result)
+
+    @cached_property
+    def _local(self) -> "LocalExecutor":
+        from b2m.gates.executor import LocalExecutor, discard_misleading
+
+        project = self._project
+        discard_misleading(project)
+        # An agent may not change `setup`, so it gets no advice about it.
+        fresh = project.isolation is not None and AGENT not in os.environ
+        executor = LocalExecutor(
+            project.root, gate_environment(project), self._jobs or _cores(), fresh, project.sandbox
+        )
+        return self._cleanup.enter_context(executor)
+
+
+def _cores() -> int:
+    return min(MAX_JOBS, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)

@@ -1,0 +1,178 @@
+"""One pass over the gates and laws, and the other sources of statuses: assuming that gates pass, or earlier results."""
+
+import os
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import ClassVar
+
+from msgspec import Struct
+
+from b2m.core import holdout, status
+from b2m.core.checks import GateResult, LawResult, breach
+from b2m.core.map import Map
+from b2m.core.project import Project
+from b2m.core.records import contract_path, submission_path
+from b2m.core.results import Verification, awaited
+from b2m.core.status import Standing
+from b2m.gates.gates import Gates
+from b2m.system.errors import command, listed
+
+
+def verification(
+    project: Project, gates: Gates | None, *, names: Sequence[str] = (), base: str | None = None, explain: bool = False
+) -> tuple[Verification, status.Standing]:
+    """One pass with the given runner, or a structural one without. `base` is a commit."""
+    results = gates.results if gates else {}
+    measured: dict[str, GateResult] = {}
+    why: dict[str, str] = {}
+    with gates or nullcontext():
+        map_ = project.map
+        named = [map_.live_contract(name) for name in dict.fromkeys(names)]
+        scope = map_.with_imports(names) if names else None
+        standing = gates.derive(map_, scope) if gates else status.structural(map_, scope)
+        if gates:
+            gates.try_early(*named)
+            measured = {} if names else {id: gates.law(law) for id, law in map_.laws.items()}
+            why = _why(project, gates) if explain else {}
+        may_lack_files = not (gates and gates.cache) or gates.cache.tree.lacks_a_file
+    for name, touched in gates.cache.unstored.items() if gates and gates.cache else ():
+        if name in why:
+            why[name] += f"; this pass was not stored, as {listed(sorted(touched), 5)} changed during the run"
+
+    breaches = {id: breach(map_.laws[id], result) for id, result in measured.items()}
+    errors = [*project.errors(), *filter(None, breaches.values())]
+    warnings = [*map(str, map_.warnings), *(_gone_files(project, standing.status) if may_lack_files else ())]
+    failed = {name for name, result in results.items() if not result.ok}
+    if base and standing.failed:
+        from b2m.guard.decide import excused
+        from b2m.guard.diff import diff_since
+
+        cleared, notes = excused(project, standing, diff_since(project, base), base)
+        cleared.difference_update(names)
+        failed -= cleared
+        warnings += notes + [excuse(name, results[name]) for name in sorted(cleared)]
+    report = Verification(
+        dir=str(project.root),
+        ok=not errors and not failed,
+        structural=gates is None,
+        status=standing.status,
+        successors=map_.successors,
+        verdicts=standing.verdicts,
+        failed=sorted(failed),
+        errors=errors,
+        warnings=warnings,
+        gates={name: results[name] for name in standing.status if name in results},
+        laws={id: LawResult(breaches[id] is None, result.value) for id, result in measured.items()},
+        why=why,
+        unchecked=[name for name in holdout.unchecked(project) if name in standing.status],
+        awaits={name: awaited(map_, standing, name) for name in names},
+    )
+    return report, standing
+
+
+def _why(project: Project, gates: Gates) -> dict[str, str]:
+    from b2m.gates.cache import Explainer
+
+    ran = sorted(name for name, result in gates.results.items() if not result.cached)
+    if not gates.cache:
+        return dict.fromkeys(ran, "the cache is off" if project.repository else "there is no cache outside git")
+    explainer = Explainer(gates.cache, project.map)
+    return {name: explainer.why(project.map.contracts[name]) for name in ran}
+
+
+def excuse(name: str, result: GateResult) -> str:
+    """The warning for a failing gate that a change is not to blame for."""
+    cause = f'the gate of "{name}" fails, but this change did not break it. It is on the frontier.'
+    return f"{contract_path(name)}: {cause}\n{result.output}"
+
+
+def _gone_files(project: Project, scope: Container[str]) -> Iterator[str]:
+    """A warning for each newest submission that lists a file which is missing, and was not renamed."""
+    root, exists = f"{project.root}/", partial(os.access, mode=os.F_OK, follow_symlinks=False)
+    for name, attempts in project.map.in_play.items():
+        newest = attempts[-1]
+        if name not in scope or not [path for path in newest.files if not exists(root + path)]:
+            continue
+        if gone := [path for path in project.follow(newest).files if not exists(root + path)]:
+            remedy = f"If the code has moved, {command('submit', name)} records where it is now."
+            yield f"{submission_path(newest.key)}: a listed file is gone: {listed(gone)}. {remedy}"
+
+
+# Picks the contracts to cover, or None for all. It is a function so that git can list files while the map loads.
+Scope = Callable[[Map], Container[str] | None]
+
+
+class Statuses(Struct, frozen=True):
+    """A standing, with the results of the gates and laws behind it."""
+
+    standing: Standing
+    gates: Mapping[str, GateResult] = {}
+    laws: Mapping[str, GateResult] = {}
+
+
+def everything(_: Map) -> None:
+    """The scope that leaves nothing out."""
+
+
+def scope_under(name: str | None) -> Scope:
+    """The scope of `--under NAME`."""
+    return everything if name is None else lambda map_: map_.scope_of(name)
+
+
+class FromRunning(Struct, frozen=True):
+    """Runs the gates that are due, through the cache, and the laws if they are asked for."""
+
+    structural: ClassVar[bool] = False
+    project: Project
+
+    def statuses(self, scope: Scope = everything, laws: bool = False) -> Statuses:
+        with Gates(self.project, caching="on") as gates:
+            map_ = self.project.map
+            standing = gates.derive(map_, scope(map_))
+            measured = {id: gates.law(law) for id, law in map_.laws.items()} if laws else {}
+        return Statuses(standing, gates.results, measured)
+
+
+class FromAssuming(Struct, frozen=True):
+    """Runs nothing, and assumes that every gate passes."""
+
+    structural: ClassVar[bool] = True
+    project: Project
+
+    def statuses(self, scope: Scope = everything, laws: bool = False) -> Statuses:
+        map_ = self.project.map
+        return Statuses(status.structural(map_, scope(map_)))
+
+
+class FromResults(Struct, frozen=True):
+    """Runs nothing, and goes by the results so far of a pass that runs elsewhere."""
+
+    structural: ClassVar[bool] = False
+    project: Project
+    gates: Mapping[str, GateResult]
+    laws: Mapping[str, GateResult]
+
+    def statuses(self, scope: Scope = everything, laws: bool = False) -> Statuses:
+        map_, passed = self.project.map, {name: result.ok for name, result in self.gates.items()}
+        return Statuses(status.derive(map_, passed.get, scope(map_)), self.gates, self.laws)
+
+
+class FromRun(Struct, frozen=True):
+    """Runs nothing, and goes by the gates that `failed` for a run. It is `structural` if that was at another commit."""
+
+    project: Project
+    failed: Container[str]
+    structural: bool
+
+    def statuses(self, scope: Scope = everything, laws: bool = False) -> Statuses:
+        map_ = self.project.map
+        return Statuses(status.derive(map_, lambda name: name not in self.failed, scope(map_)))
+
+
+Source = FromRunning | FromAssuming | FromResults | FromRun
+
+
+def source_for(project: Project, structural: bool) -> Source:
+    """The source that a command uses, with or without `--structural`."""
+    return FromAssuming(project) if structural else FromRunning(project)

@@ -1,0 +1,119 @@
+"""Violations: what no change may do, whoever allows it.
+
+A record that was an error at the base is not frozen, so that it can be mended.
+"""
+
+from collections.abc import Callable, Iterator
+
+from b2m.core import codec
+from b2m.core.records import FROZEN_FIELDS, LOG, MESSAGES, dead_end_path, kind_at, parse_log
+from b2m.guard.diff import Diff
+from b2m.system.errors import Problem, command, listed
+
+
+def violations(diff: Diff, exists: Callable[[str], bool], by_agent: bool = False) -> list[Problem]:
+    """Every violation in a change. `exists` says whether a path of the project is there after it.
+
+    `by_agent` says that the change is known to be an agent's.
+    """
+    checks = (_contracts(diff), _history(diff), _log(diff), _repeated_keys(diff), _new_submissions(diff, exists))
+    return sorted(problem for found in (*checks, _words(diff) if by_agent else ()) for problem in found)
+
+
+def frozen_history(diff: Diff) -> Iterator[str]:
+    """The paths of the changed submissions, dead ends, judgements and messages that were sound at the base."""
+    for path in diff.changed(*MESSAGES):
+        if path in diff.base_records.messages and path.split("/")[1] in diff.before.contracts:
+            yield path
+    for path in diff.changed("submission", "dead-end", "judgement"):
+        _, name, id, *_ = path.split("/")
+        attempt = next((attempt for attempt in diff.before.attempts.get(name, ()) if attempt.id == id), None)
+        match kind_at(path):
+            case "submission":
+                sound = attempt is not None and attempt.submission is not None
+            case "dead-end":
+                sound = attempt is not None and attempt.dead_end is not None
+            case _:
+                sound = _as_data(diff.old[path]) is not None
+        if sound:
+            yield path
+
+
+def _contracts(diff: Diff) -> Iterator[Problem]:
+    for path in diff.changed("contract"):
+        old, new = diff.base_records.contracts.get(path), diff.records.contracts.get(path)
+        if old is None or old.is_placeholder:
+            continue
+        if not diff.changes[path].exists:
+            retire = command("deprecate", old.name, "--reason", "WHY")
+            yield Problem(path, f"a merged contract was deleted or renamed. Restore it, and retire it with {retire}.")
+        elif new is None:
+            yield Problem(path, f"a merged contract was broken: it {' '.join(diff.records.faults.get(path, ()))}")
+        else:
+            was, now = diff.base_records.unknown.get(path, {}), diff.records.unknown.get(path, {})
+            fields = [name for name in FROZEN_FIELDS if getattr(old, name) != getattr(new, name)]
+            fields += [name for name in was | now if was.get(name, ...) != now.get(name, ...)]
+            if fields:
+                revise = command("revise", old.name, "--set", f"{fields[0]}=...", "--reason", "WHY")
+                yield Problem(path, f"frozen after merge, but changed: {listed(fields)}. Undo that, and use {revise}.")
+
+
+def _history(diff: Diff) -> Iterator[Problem]:
+    for path in frozen_history(diff):
+        if kind_at(path) == "judgement":
+            same = _as_data(diff.old[path]) == _as_data(diff.new[path])
+        else:
+            same = diff.base_records.fields(path) == diff.records.fields(path)
+        if diff.changes[path].exists and not same:
+            what = str(kind_at(path)).replace("-", " ")
+            yield Problem(path, f"a merged {what} was changed. Undo that, and record a new one instead.")
+
+
+def _words(diff: Diff) -> Iterator[Problem]:
+    for path in diff.changed("word"):
+        if diff.changes[path].exists:
+            ask = command("ask", path.split("/")[1], "QUESTION")
+            yield Problem(path, f"an agent cannot give a person's word. Undo that. To get one: {ask}.")
+
+
+def _log(diff: Diff) -> Iterator[Problem]:
+    """Deprecations that were changed or removed, or given another successor."""
+    if LOG not in diff.changes:
+        return
+    was, now = (parse_log(records.log)[0].values() for records in (diff.base_records, diff.records))
+    known = diff.before.contracts
+    sound = dict.fromkeys(line for line in was if line.name in known and (line.successor or line.name) in known)
+    kept, settled = set(now), {line.name for line in sound}
+    for line in sound:
+        if line not in kept:
+            yield Problem(LOG, f'the deprecation of "{line.name}" was changed or removed. Put back: {line.line()}')
+    for line in kept.difference(was):
+        if line.name in settled and line.successor not in (None, diff.before.successors.get(line.name)):
+            message = f'"{line.name}" was retired before, so its successor cannot become "{line.successor}".'
+            yield Problem(LOG, f"{message} Remove the new line.")
+
+
+def _repeated_keys(diff: Diff) -> Iterator[Problem]:
+    for path in diff.changed("contract", "submission", "dead-end", "judgement", "law", *MESSAGES):
+        data = diff.new[path]
+        if data and _as_data(data) is not None and (keys := codec.repeated_keys(data)):
+            yield Problem(path, f"has the same key twice: {listed(keys)}. Keep one.")
+
+
+def _new_submissions(diff: Diff, exists: Callable[[str], bool]) -> Iterator[Problem]:
+    for path in diff.new_submissions:
+        submission = diff.records.submissions[path]
+        if submission.contract in diff.before.deprecations:
+            live = diff.after.live_version(submission.contract)
+            remedy = f", and submit to its successor: {command('submit', live)}" if live else ""
+            yield Problem(path, f'"{submission.contract}" is deprecated. Remove this submission{remedy}.')
+        given_up = dead_end_path(path.removeprefix("impl/").removesuffix("/meta.json")) in diff.records.dead_ends
+        if not given_up and (missing := [file for file in submission.files if not exists(file)]):
+            yield Problem(path, f"lists a missing file: {listed(missing)}. Add the file, or take it off the list.")
+
+
+def _as_data(data: bytes | None) -> codec.Fields | None:
+    try:
+        return codec.parse_json(data or b"")
+    except codec.Malformed:
+        return None

@@ -1,1 +1,0 @@
-"""Effects: project files, processes and git."""

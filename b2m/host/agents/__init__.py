@@ -1,1 +1,0 @@
-"""Running an agent's program, and keeping its logs."""

@@ -1,1 +1,0 @@
-"""Private clones of a repository, and the slots that keep them warm. Nothing here knows of a project."""

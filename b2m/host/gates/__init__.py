@@ -1,1 +1,0 @@
-"""Running gates and laws, here or on a cluster."""

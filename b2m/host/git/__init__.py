@@ -1,1 +1,0 @@
-"""Calling git. Nothing here knows of a project."""

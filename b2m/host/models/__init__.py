@@ -1,1 +1,0 @@
-"""Asking a model, through a command or an endpoint."""

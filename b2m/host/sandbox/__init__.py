@@ -1,1 +1,0 @@
-"""Running a command in a clone under bubblewrap."""

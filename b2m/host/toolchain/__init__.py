@@ -1,1 +1,0 @@
-"""The languages and tools that a project uses, and where b2m itself came from."""

@@ -1,0 +1,1 @@
+"""Putting criteria to a model."""

@@ -1,1 +1,0 @@
-"""What landed, as people read it: commit messages, and the text of a pull request."""

@@ -1,1 +1,0 @@
-"""The records linked into one graph of contracts."""

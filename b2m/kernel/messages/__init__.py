@@ -1,1 +1,0 @@
-"""How b2m words an error, and how it quotes other people's text."""

@@ -1,1 +1,0 @@
-"""What runs have done, for people: `status`, the data of the page, and what `prune` may remove."""

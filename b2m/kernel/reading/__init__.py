@@ -1,1 +1,0 @@
-"""The map, put into words and plain data for a reader."""

@@ -1,1 +1,0 @@
-"""The files that a map is made of: their types, their paths, and how they are read and written."""

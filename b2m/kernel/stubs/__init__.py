@@ -1,1 +1,0 @@
-"""Stand-in code for a contract that is not built yet."""

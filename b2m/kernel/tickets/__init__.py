@@ -1,1 +1,0 @@
-"""Backlogs as people and trackers keep them, and the tickets that they become."""

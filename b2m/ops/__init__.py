@@ -1,1 +1,0 @@
-"""One module for each verb: arguments in, data out. Nothing here prints, exits or changes directory."""

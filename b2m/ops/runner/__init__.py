@@ -1,1 +1,0 @@
-"""`b2m run`: agents at work on the frontier, unattended."""

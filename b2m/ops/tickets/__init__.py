@@ -1,1 +1,0 @@
-"""`b2m add`, and setting a priority."""

@@ -1,1 +1,0 @@
-"""What the page shows of a run, and what a person does from there."""

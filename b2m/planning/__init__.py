@@ -1,0 +1,1 @@
+"""Aids to planning a map: `plan`, `race`, `stub`, `misalign` and `stats`."""

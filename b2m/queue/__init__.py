@@ -1,0 +1,1 @@
+"""The merge queue, and the branch that it moves."""

@@ -1,0 +1,122 @@
+"""The one commit that an attempt lands as: its message, and finding it again in a history."""
+
+import os
+import re
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from b2m.core.base import BRANCHES
+from b2m.core.map import Map
+from b2m.guard.diff import Diff
+from b2m.system.git import Repository
+from b2m.system.text import clipped, inline, printable
+
+CONTRACT, AGENT, WORK, RUN = "B2M-Contract", "B2M-Agent", "B2M-Work", "B2M-Run"
+
+_MOST_SUBJECT = 200
+_MOST_BODY = 16_000
+# Git gives these a meaning at the start of a line, and none after a space: the end of a message, and rebase's orders.
+_FOR_GIT = r"---|diff -|Index: |\S+ -{24} >8|(?:fixup|squash|amend)! |b2m-\w+\s*:"
+_COMMENT_OR_TRAILER = r"#|[\w-]+\s*:"
+
+
+class Origin(Struct, frozen=True):
+    """The attempt that a change comes from, which began at the commit `base`. A bare submit has no `agent`.
+
+    A `run` that shares its branch is named, which is how runners learn of each other.
+    """
+
+    contract: str
+    base: str
+    agent: str | None
+    run: str | None = None
+
+
+def of_work(origin: Origin, diff: Diff, work: str, read_back: str) -> str:
+    """`diff` is what the attempt changes, and `work` the commit that kept it until now. A draft has a `read_back`."""
+    name = origin.contract
+    own = (diff.records.submissions[path] for path in sorted(diff.new_submissions))
+    notes = [submission.notes for submission in sorted(own, key=lambda each: each.contract != name)]
+    notes += (diff.after.deprecations[old].reason for old in diff.retired)
+    title = _title(diff.before if name in diff.before.contracts else diff.after, name)
+    dead_ends = (diff.records.dead_ends.get(path) for path in diff.changed("dead-end"))
+    if not diff.submitted and (reasons := [dead_end.reason for dead_end in dead_ends if dead_end]):
+        title, notes = f"Dead end: {title}", reasons + notes
+    elif _states(diff, name):
+        title, notes = f"State: {title}", [read_back]
+    return _message(title, "\n\n".join(dict.fromkeys(filter(None, notes))), origin, work)
+
+
+def of_records(origin: Origin, map_: Map, kind: str, text: str) -> str:
+    """For an attempt of which only a record lands, such as a dead end."""
+    return _message(f"{kind}: {_title(map_, origin.contract)}", text, origin, None)
+
+
+def trailer(message: str, key: str) -> str | None:
+    found = re.findall(rf"^{key}: (.+)$", message, re.MULTILINE)
+    return found[-1] if found else None
+
+
+def body(message: str) -> str:
+    """What stands between the subject and the trailers."""
+    return message.partition("\n")[2].rpartition(f"\n{CONTRACT}: ")[0].strip("\n")
+
+
+def _states(diff: Diff, name: str) -> bool:
+    """Whether a change turns a placeholder into a statement, and does not build it."""
+    old, new = diff.before.contracts.get(name), diff.after.contracts.get(name)
+    return bool(old and new and old.is_placeholder and not new.is_placeholder and name not in diff.submitted)
+
+
+def _title(map_: Map, name: str) -> str:
+    return (name in map_.contracts and inline(printable(map_.contracts[name].title))) or name
+
+
+def _message(title: str, notes: str, origin: Origin, work: str | None) -> str:
+    subject = title if len(title) <= _MOST_SUBJECT else f"{title[: _MOST_SUBJECT - 3]}..."
+    text = clipped(printable(notes).strip(), _MOST_BODY)
+    values = {CONTRACT: origin.contract, AGENT: origin.agent, WORK: work, RUN: origin.run}
+    trailers = "\n".join(f"{key}: {inline(printable(value))}" for key, value in values.items() if value)
+    paragraphs = _indented(_FOR_GIT, subject), _indented(f"{_FOR_GIT}|{_COMMENT_OR_TRAILER}", text), trailers
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _indented(start: str, text: str) -> str:
+    return "\n".join(f" {line}" if re.match(start, line, re.IGNORECASE) else line for line in text.split("\n"))
+
+
+def kept_branches(repository: Repository, remote: str | None = None, *filters: str) -> dict[str, str]:
+    """The commit of each branch that keeps an attempt's work, here or as last fetched from `remote`."""
+    places = ["refs/heads/", *([f"refs/remotes/{remote}/"] if remote else [])]
+    found: dict[str, str] = {}
+    # In this order, a branch that is pushed and then deleted here is seen at least once.
+    for place in places:
+        listing = repository.run("for-each-ref", "--format=%(refname) %(objectname)", *filters, f"{place}{BRANCHES}/")
+        found = dict(line.removeprefix(place).split() for line in os.fsdecode(listing).splitlines()) | found
+    return found
+
+
+def messages(repository: Repository, key: str, *span: str) -> dict[str, str]:
+    """The message of each commit in a span that has the trailer `key`, oldest first."""
+    plain = ("--reverse", "--topo-order", "--no-commit-header", "--encoding=UTF-8", "--format=%H%n%B%x00")
+    listing = repository.run("rev-list", *plain, f"--grep=^{key}: ", *span, "--").decode(errors="replace")
+    return dict(entry.lstrip().partition("\n")[::2] for entry in listing.split("\0")[:-1])
+
+
+def unlanded(repository: Repository, commits: Collection[str], *tips: str) -> set[str]:
+    """Those of the `commits` whose work none of the `tips` has, either as it is or as an attempt's commit.
+
+    Work that landed and was reverted has landed: a person has turned it down, so it must not come back.
+    """
+    if not (commits and tips):
+        return set(commits)
+    revisions = "".join(f"{line}\n" for line in (*commits, *(f"^{tip}" for tip in tips)))
+    outside = repository.run("rev-list", "--stdin", "--boundary", stdin=revisions.encode()).decode().split()
+    if not (waiting := set(commits).intersection(outside)):
+        return waiting
+    # None of them can have landed before the oldest left the branch.
+    forks = {line[1:] for line in outside if line.startswith("-")}
+    oldest = repository.ask("merge-base", "--octopus", *forks) if forks else None
+    since = messages(repository, WORK, *tips, *([f"^{oldest}"] if oldest else []))
+    return waiting - {trailer(message, WORK) for message in since.values()}

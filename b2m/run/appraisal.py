@@ -1,0 +1,152 @@
+"""What an agent's work amounts to. It is judged by the files that the agent left, never by what it said."""
+
+import re
+from collections.abc import Mapping
+
+from b2m.checkout.scratch import Workspace, tidy
+from b2m.core import codec
+from b2m.core.base import FileChange
+from b2m.core.map import history, may_be_revised_by_agents, unheeded
+from b2m.core.project import Project
+from b2m.core.records import DeadEnd, kind_at, submission_path
+from b2m.core.revision import starting_point
+from b2m.gates.gates import Gates
+from b2m.guard.check import compare
+from b2m.guard.diff import Diff, diff_since
+from b2m.run.jobs import Job, NeedsPerson, Ready, Rejected, Result, rejection
+from b2m.system.errors import NotFound, Refusal, listed
+from b2m.system.files import WriteFailed
+from b2m.system.git import GitFailed
+from b2m.verbs.submit import GateFailed, carried_files, submit
+
+
+def bare_submit(space: Workspace, job: Job) -> Ready | None:
+    """Submit the contract as the base stands, if its gate passes there."""
+    project = space.untouched
+    try:
+        with tidy(project):
+            commit = _submit(space, project, job, job.base, {}, None)
+            return Ready(commit=commit, detail="a bare submit was enough", bare=True)
+    except Refusal:
+        return None  # This is the usual case: the contract needs work.
+    finally:
+        space.reset()
+
+
+def appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Result:
+    """`commit` holds the workspace's files.
+
+    A git call that fails can read as a "no", so a rejection that no gate gave stands only if it repeats.
+    """
+    commit = _marked(space, job, commit)
+    try:
+        result = _appraise(space, job, commit, allow_revise)
+        return _appraise(space, job, commit, allow_revise) if isinstance(result, Rejected) else result
+    except GateFailed as failure:
+        return rejection([f'The gate of "{job.contract}" failed.\n{failure.output}'], commit)
+
+
+def _marked(space: Workspace, job: Job, commit: str) -> str:
+    """The commit, or one on top of it in which the contracts that the agent wrote by hand say who stated them."""
+    project = space.project()
+    repository = project.require_repository()
+    only_added = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", job.base, commit)
+    added = repository.fields(*only_added, "--", f":(literal){repository.prefix}contracts")
+    files = {
+        path: codec.encode(project.records.fields(path) | {"stated_by": "agent"})
+        for path in (each.removeprefix(repository.prefix) for each in added)
+        if (contract := project.records.contracts.get(path)) and contract.stated_by != "agent"
+    }
+    if files:
+        project.write(files)
+        commit = space.scratch.commit_files(commit, "Record that an agent stated these contracts", files)
+        space.publish(commit)
+    return commit
+
+
+def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Result:
+    scratch, name = space.scratch, job.contract
+    # A warm clone is cheap to clean, and then has what the agent's changes to `setup_inputs` call for.
+    is_warm = scratch.clone.manifest.key is not None
+    project = scratch.at(commit) if is_warm else space.project()
+    diff = diff_since(project, job.base, within=commit)
+    errors = compare(project, diff, job.base, allow_amendments=False, by_agent=True).errors or project.errors()
+    merged = (old for old in diff.retired if old in diff.before.contracts)
+    if not allow_revise and (held := [old for old in merged if not may_be_revised_by_agents(diff.before, old)]):
+        # Whoever allows the revision allows the rest with it, so they are told of that too.
+        why = f"it revises or deprecates {listed(held)}, which is a person's call"
+        return NeedsPerson(commit=commit, detail="\n".join([why, *errors]))
+    if errors:
+        return rejection(errors, commit)
+    is_rework, dead_end = job.reason == "rework", _new_dead_end(diff, name)
+    if is_rework and not diff.retired and (dead_end or all(map(kind_at, diff.changes))):
+        return _failed_rework(dead_end, commit)
+    # A submission that was written by hand may not say which words it heeds. Then one that does is added below.
+    is_submitted = any(attempt.contract == name for attempt in diff.new_attempts())
+    if name in diff.retired or (is_submitted and not unheeded(diff.after, name)):
+        return Ready(commit=commit)
+    if dead_end and not is_submitted:
+        # One that is dated before a word would cost no attempt, so the run records it anew.
+        if all(path.startswith(f"impl/{name}/") for path in diff.changes) and not history(diff.before, name):
+            return Ready(commit=commit, detail=dead_end.reason, gives_up=True)
+        return Rejected(commit=commit, detail=dead_end.reason, dead_end=dead_end, outcome="gave-up")
+    if diff.retired and all(map(kind_at, diff.changes)):
+        return Ready(commit=commit)
+    # It only edited files. If it also published parts, they are what it meant to build on.
+    live = (part for part in diff.published if part not in diff.retired)
+    parts = [part for part in live if diff.after.contracts[part].serves == name]
+    if is_warm and (errors := scratch.set_up_change(project, job.base, commit)):
+        return rejection(errors, commit)
+    try:
+        return Ready(commit=_submit(space, project, job, commit, diff.changes, parts or None))
+    except (GateFailed, GitFailed, WriteFailed):
+        raise
+    except Refusal as refusal:
+        return rejection(refusal.errors, commit)
+
+
+def _failed_rework(dead_end: DeadEnd | None, commit: str) -> Rejected:
+    """The contract is Done, so a dead end of its rework cannot say that it is blocked."""
+    if dead_end is None:
+        return rejection(["A person asked for rework, and the agent changed nothing but records."], commit)
+    return Rejected(commit=commit, detail=dead_end.reason, dead_end=DeadEnd(dead_end.reason), outcome="gave-up")
+
+
+def is_stray(space: Workspace, job: Job, commit: str) -> bool:
+    """Whether a commit's files make no difference to the contract's gate, as a crash's log makes none."""
+
+    def answer(at: str) -> tuple[int | None, str]:
+        project = space.scratch.ready(at)
+        with Gates(project) as gates:
+            result = gates.try_early(project.map.contract(job.contract))[job.contract]
+        # Times and temporary names differ from run to run.
+        return result.exit_code, re.sub(r"\w*\d\w*|b2m-reports-\w+", "", result.output)
+
+    try:
+        return answer(commit) == answer(job.base)
+    except NotFound:
+        return False
+
+
+def _submit(
+    space: Workspace,
+    project: Project,
+    job: Job,
+    parent: str,
+    changes: Mapping[str, FileChange],
+    imports: list[str] | None,
+) -> str:
+    """A commit that adds a submission to `parent`, and nothing that its gate left lying about."""
+    files = carried_files(project, starting_point(project.map, job.contract), changes)
+    # A record cannot spell a name that is not UTF-8. Such a file lands without being listed.
+    files = [path for path in files if not re.search(r"[\ud800-\udfff]", path)]
+    key = submit(project, name=job.contract, imports=imports, files=files).key
+    commit = space.scratch.commit_files(parent, f"Submit {job.contract}", [submission_path(key)])
+    space.publish(commit)
+    return commit
+
+
+def _new_dead_end(diff: Diff, name: str) -> DeadEnd | None:
+    paths = (path for path in diff.changed("dead-end") if path.startswith(f"impl/{name}/"))
+    new = [diff.records.dead_ends[path] for path in paths if diff.changes[path].blob is None]
+    return max(new, key=lambda dead_end: dead_end.blocked, default=None)

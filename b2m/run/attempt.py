@@ -1,0 +1,284 @@
+"""One attempt at one contract, from a job to its result."""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, field, structs
+
+from b2m.agents.frame import BUDGET, frame, skills
+from b2m.agents.presets import Profile
+from b2m.checkout.commits import LeftOut
+from b2m.checkout.keeping import SUBMODULE_WORK, Unsaved
+from b2m.checkout.scratch import Workspace, workspace
+from b2m.core import codec
+from b2m.core.map import Map
+from b2m.core.project import Project
+from b2m.core.records import kind_at, moment
+from b2m.run import drafts, events
+from b2m.run.appraisal import appraise, bare_submit, is_stray
+from b2m.run.call import Agent
+from b2m.run.drafts import appraise_draft, private_folder
+from b2m.run.jobs import Asks, Exit, Fault, Job, Limits, Rejected, Result, rejection
+from b2m.run.journal import attempt_folder
+from b2m.system import interrupts
+from b2m.system.errors import failure_of, listed
+from b2m.system.text import clipped, fenced, inline, quoted
+
+
+def refresh_records(space: Workspace, job: Job) -> None:
+    """A question goes, with the records that it overruled, so that it is not asked again.
+
+    A submission stops listing the files that newer work has removed, as it would be refused for them.
+    """
+    own, project = new_records(space, job, space.tree()), space.project()
+    if any(kind_at(path) == "question" for path in own):
+        for path in own:
+            (project.root / path).unlink()
+        return
+    for path in project.records.submissions.keys() & own:
+        files = project.records.submissions[path].files
+        if len(present := [file for file in files if os.path.lexists(project.root / file)]) < len(files):
+            project.write({path: codec.encode(project.records.fields(path) | {"files": present})})
+
+
+def new_records(space: Workspace, job: Job, tree: str) -> list[str]:
+    """The paths of the records that a tree adds to the contract's folder."""
+    repository = space.project().require_repository()
+    folder = f":(literal){repository.prefix}impl/{job.contract}"
+    added = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", job.base, tree, "--", folder)
+    return list(filter(kind_at, (path.removeprefix(repository.prefix) for path in added)))
+
+
+def question_in(space: Workspace, job: Job, commit: str) -> Asks | None:
+    """What the agent asked about its contract, unless it went on to submit. `commit` holds the workspace's files."""
+    own = new_records(space, job, commit)
+    if not any(kind_at(path) == "question" for path in own):
+        return None
+    project = space.project()
+    records = project.records
+    changed = project.require_repository().fields("diff-tree", "-r", "-z", "--name-only", job.base, commit)
+    submitted = [moment(records.submissions[path].created) for path in own if path in records.submissions]
+    asked = (records.questions[path] for path in own if path in records.questions)
+    texts = [each.text for each in asked if all(time <= moment(each.created) for time in submitted)]
+    return Asks(detail="\n\n".join(texts), commit=commit, has_work=len(changed) > len(own)) if texts else None
+
+
+# Letting only a few attempts at a time do b2m's own work, such as a checkout or a commit. If dozens did that at once,
+# each would finish late, and the merge queue would get as little of the machine as any one of them. In turns, the first
+# agents start while the others' clones are still being made, and the queue keeps up.
+
+
+# Whoever stays longer is likely to be waiting for `setup`, a gate or a lock, and must not keep the others waiting too.
+LONGEST_SECONDS = 1.0
+
+
+class CpuLimiter:
+    """There is one more than the machine has cores. A desk guards nothing, so its thread may go on once it is lost."""
+
+    def __init__(self) -> None:
+        self.count = (os.cpu_count() or 1) + 1
+        self._door, self._change = threading.Lock(), threading.Condition()
+        self._until: dict[int, float] = {}  # When each thread loses its desk.
+
+    def take(self) -> None:
+        """Wait for a desk. All but the next thread wait at the door, so that a free desk wakes only one."""
+        self.leave()
+        with self._door, self._change:
+            while (wait := self._seconds_until_free()) > 0:
+                interrupts.check()
+                self._change.wait(wait)
+            self._until[threading.get_ident()] = time.monotonic() + LONGEST_SECONDS
+
+    def leave(self) -> None:
+        with self._change:
+            self._until.pop(threading.get_ident(), None)
+            self._change.notify()
+
+    def _seconds_until_free(self) -> float:
+        ends = sorted(self._until.values())
+        return ends[-self.count] - time.monotonic() if len(ends) >= self.count else 0
+
+
+_MOST_READINGS = 20
+_MOST_OTHERS = 30
+_MOST_CLASHES = 100
+
+
+def for_reading(frame: str) -> str:
+    return (
+        f"{frame}\nThis turn is for reading only: change nothing. Print the paths of the files and the names of the"
+        " contracts that you need for the work, one to a line. Your next prompt will hold them.\n"
+    )
+
+
+def for_work(frame: str, notes: Sequence[str]) -> str:
+    closing = (
+        "Nobody reads what you print. You have this checkout to yourself: leave your work in it, and exit. It is"
+        " then checked and merged for you, so do not push, merge or switch branches."
+    )
+    return "\n\n".join([frame.rstrip(), *notes, closing]) + "\n"
+
+
+def earlier_work(left_out: LeftOut | None, note: str) -> Iterator[str]:
+    """For an attempt that goes on from another."""
+    yield "An earlier attempt's work is in this checkout, uncommitted, and `git status` lists it. Go on from there."
+    if note:
+        yield f"As it stood, it did not pass:\n\n{quoted(note)}"
+    if left_out:
+        yield (
+            f"It clashed with newer work in {inline(listed(left_out.files, _MOST_CLASHES))}. Only what clashed is left"
+            f" out. Carry that over, and keep the newer work. `git diff {left_out.whole} -- :/FILE` shows all that the"
+            " attempt did to a file."
+        )
+    if left_out and left_out.diff:
+        yield (
+            "Here are the clashes, each with the attempt's lines after `=======`. The markers are not in the files, and"
+            f" must not get there:\n\n{fenced(clipped(left_out.diff, BUDGET), 'diff')}"
+        )
+
+
+def failing_gate(map_: Map, name: str, output: str) -> Iterator[str]:
+    """For a contract that has a submission already, and so looks finished from inside the checkout."""
+    yield "This contract has been submitted, and its gate fails on the branch."
+    if output.strip():
+        yield fenced(output.strip())
+    if map_.imports.get(name):
+        yield "What it imports is Done, but the fault may lie there all the same. Mend it wherever it is."
+    if map_.contracts[name].holdout:
+        yield (
+            "`b2m verify` and `b2m submit` run no held-out tests for you, so they may call it Done as it stands. Then"
+            " look for what the interface demands and the visible tests leave out."
+        )
+
+
+def others_at_work(map_: Map, names: Iterable[str]) -> Iterator[str]:
+    """What is being built beside this attempt."""
+    if others := [map_.contracts[name] for name in sorted(names) if name in map_.contracts][:_MOST_OTHERS]:
+        lines = "\n".join(f"- `{other.name}`: {inline(other.title)}" for other in others)
+        yield f"Other agents are building these now. Leave that work to them, or yours will conflict:\n\n{lines}"
+
+
+def readings(project: Project, answer: str) -> Iterator[str]:
+    """What a reading turn asked for, of the project's own files and contracts."""
+    files = set(project.files)
+    lines = [line.strip(" \t-*`\"'") for line in answer.splitlines()]
+    words = dict.fromkeys(word.removeprefix("./") for line in lines for word in (line, *re.split(r"[\s,`\"']+", line)))
+    for word in [word for word in words if word in files or word in project.map.contracts][:_MOST_READINGS]:
+        if contract := project.map.contracts.get(word):
+            yield f"You asked for the contract `{word}`:\n\n{quoted(clipped(contract.interface, BUDGET))}"
+        if word in files and (text := project.text(word, BUDGET)) is not None:
+            yield f"You asked for {word}:\n\n{fenced(clipped(text, BUDGET))}"
+
+
+class Crew(Struct, frozen=True):
+    """What all the attempts of one run share. `logs` is the run's folder, and `tell` brings news to its loop.
+
+    `building` has the contract of each attempt under way, by its job's id.
+    """
+
+    project: Project
+    agents: Mapping[str, Profile]
+    limits: Limits
+    logs: Path
+    tell: Callable[[events.Event], None]
+    building: dict[str, str] = {}
+    desks: CpuLimiter = field(default_factory=CpuLimiter)
+
+
+def attempt(crew: Crew, job: Job) -> Result:
+    """Whatever goes wrong in it is this attempt's result, and no other's concern."""
+    logs = attempt_folder(crew.logs, job)
+    crew.building[job.id] = job.contract
+    try:
+        crew.desks.take()
+        with workspace(crew.project, job.base, job.branch, logs) as space:
+            return _work(crew, job, space, logs)
+    except Exception as error:
+        kept = crew.project.require_repository().commit(f"refs/heads/{job.branch}")
+        cause: Literal["unsaved", "error"] = "unsaved" if isinstance(error, Unsaved) else "error"
+        return Fault(cause=cause, detail="\n".join(failure_of(error).errors), commit=kept)
+    finally:
+        crew.desks.leave()
+        del crew.building[job.id]
+
+
+def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
+    if job.try_bare and (ready := bare_submit(space, job)):
+        return ready
+    if not job.calls and not job.exit:
+        return Fault(cause="no-call")
+    logs.mkdir(parents=True, exist_ok=True)
+    notes = list(earlier_work(space.resume(job.resume), job.note)) if job.resume else []
+    if job.resume and not job.exit:
+        refresh_records(space, job)
+    before = space.tree() if job.resume and not job.exit else None
+    preset = None if job.exit else crew.agents[job.agent].preset
+    with space.keeping(f"Work on {job.contract}", but=preset.leaves if preset else ()):
+        exit = job.exit or _call(crew, job, space, logs, notes)
+        crew.desks.take()
+    commit = space.kept
+    if commit and (question := question_in(space, job, commit)):
+        return question
+    if exit.is_limit:
+        return Fault(cause="limit", detail=f"the agent says to try later: {exit.words}", commit=commit)
+    if exit.is_turned_away:
+        return Fault(cause="key", detail=f"the agent's key was refused: {exit.words}", commit=commit)
+    if not commit:
+        return _without_work(crew, exit, space, logs)
+    unchanged = before is not None and space.tree_of(commit) == before
+    drafted = appraise_draft(space, job, commit, crew.limits.trust_drafts) if job.drafts else None
+    result = drafted or appraise(space, job, commit, crew.limits.allow_revise)
+    if not isinstance(result, Rejected) or result.outcome == "gave-up":
+        return result
+    if not exit.is_crash:
+        return structs.replace(result, doubt="idle") if unchanged or job.may_be_idle else result
+    if unchanged or is_stray(space, job, commit):
+        return Fault(cause="crash", detail=f"the agent exited {exit.code}: {exit.words}", commit=commit)
+    return structs.replace(result, doubt="crash")
+
+
+def _call(crew: Crew, job: Job, space: Workspace, logs: Path, notes: list[str]) -> Exit:
+    project = space.project() if job.resume else space.untouched
+    agent = Agent(crew.agents[job.agent], crew.limits.agent_timeout, project, job, logs, crew.tell)
+    if job.drafts:
+        return _draft(crew, job, project, agent, notes)
+    others = set(crew.building.copy().values()) - {job.contract}
+    failing = failing_gate(project.map, job.contract, job.failure) if job.reason == "gate-failed" else ()
+    notes = [*failing, *notes, *others_at_work(project.map, others)]
+    framed, exit = frame(project, name=job.contract), None
+    crew.desks.leave()
+    if job.calls > 1 and not job.conversation and (crew.limits.read_turn or "ask" in framed.moves):
+        exit, answer = agent.turn("read", for_reading(framed.text))
+        notes = [*readings(space.project(), answer), *notes]
+    if not (exit and exit.is_turned_away):
+        exit, _ = agent.turn("work", for_work(framed.text, notes), job.conversation)
+    crew.tell(events.Returned(job.id, exit, time=time.time()))
+    return exit
+
+
+def _draft(crew: Crew, job: Job, project: Project, agent: Agent, notes: list[str]) -> Exit:
+    ticket = project.map.contract(job.contract)
+    if folder := None if ticket.holdout else private_folder(crew.project, job):
+        folder.mkdir(parents=True, exist_ok=True)
+        agent.lend(folder)
+    prompt = drafts.brief(project.followed_map, ticket, skills(project, ticket), folder is not None)
+    crew.desks.leave()
+    exit, _ = agent.turn("draft", "\n".join([prompt, *notes]), job.conversation)
+    crew.tell(events.Returned(job.id, exit, time=time.time()))
+    return exit
+
+
+def _without_work(crew: Crew, exit: Exit, space: Workspace, logs: Path) -> Result:
+    if not space.has_files():
+        return Fault(cause="crash", detail="the agent deleted its own checkout")
+    if (logs / SUBMODULE_WORK).exists():
+        return rejection([f"Work inside a submodule cannot land. The run's logs keep it as {SUBMODULE_WORK}."], None)
+    if exit.is_crash:
+        return Fault(cause="crash", detail=f"the agent exited {exit.code} and changed nothing: {exit.words}")
+    how = f" in {crew.limits.agent_timeout:g} s, and was stopped" if exit.timed_out else ", or nothing that git can see"
+    return structs.replace(rejection([f"The agent changed nothing{how}."], None), doubt="idle")

@@ -1,0 +1,268 @@
+"""Which jobs a run starts, and which agent each gets, and how many calls it may spend."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Container, Iterator
+
+from b2m.agents.presets import UNNAMED, called
+from b2m.agents.usage import Spent
+from b2m.core.checks import for_an_agent
+from b2m.core.frontier import Task, in_own_order
+from b2m.run import events
+from b2m.run.agenda import Agenda
+from b2m.run.events import RunStarted
+from b2m.run.jobs import Job, Limits, attempt_branch
+from b2m.run.ledger import Decisions, Ledger
+from b2m.run.recovery import BRANCH, Backoff, Leftovers, Roster, Unfinished
+
+
+def deadline_of(run: RunStarted) -> float:
+    return math.inf if run.limits.max_hours is None else run.time + run.limits.max_hours * 3600
+
+
+def used_up(ledger: Ledger, calls_left: int, when: float) -> str | None:
+    """Why no call may start at the time `when`. A call that tells nothing counts for no money and no tokens."""
+    assert ledger.start
+    limits = ledger.start.limits
+    if calls_left <= 0:
+        return "the calls ran out (--max-calls)"
+    if limits.max_cost is not None and (ledger.usage.cost_usd or 0) >= limits.max_cost:
+        return "the money ran out (--max-cost)"
+    if limits.max_tokens is not None and (ledger.usage.tokens or 0) >= limits.max_tokens:
+        return "the tokens ran out (--max-tokens)"
+    if when >= deadline_of(ledger.start):
+        return "the time ran out (--max-hours)"
+    return None
+
+
+def unmeasured(limits: Limits, agent: str | None, spent: Spent, timed_out: bool = False) -> Iterator[str]:
+    """A warning for each budget that a call has escaped. The judge's calls have no `agent`."""
+    who, table = (called(agent), f"[agents.{agent}]") if agent else ("the judge", "[model]")
+    tell = "A command can write cost_usd, input_tokens and output_tokens to the file $B2M_USAGE, as a JSON object."
+    if timed_out:
+        tell = "One ran into --agent-timeout before it told its usage. --max-calls and --max-hours bound such calls."
+    if limits.max_cost is not None and spent.cost_usd is None:
+        remedy = tell if spent.tokens is None or agent == UNNAMED else f"Set prices under {table} in b2m.toml."
+        yield f"--max-cost cannot count the calls of {who} that tell no cost. {remedy}"
+    if limits.max_tokens is not None and spent.tokens is None:
+        yield f"--max-tokens cannot count the calls of {who} that tell no tokens. {tell}"
+
+
+class Dispatch:
+    """`working` are the ids of the jobs that have no result yet. `rivals` are other runs on the same branch.
+
+    `failures` has the output of each gate that fails on it.
+    """
+
+    def __init__(
+        self, decisions: Decisions, agenda: Agenda, roster: Roster, rests: Backoff, leftovers: Leftovers
+    ) -> None:
+        self._decisions, self._ledger, self._limits = decisions, decisions.ledger, decisions.run.limits
+        self._agenda, self._roster, self._rests, self._leftovers = agenda, roster, rests, leftovers
+        self.working: set[str] = set()
+        self.rivals: frozenset[str] = frozenset()
+        self.failures: dict[str, str] = {}
+        self._dropped: set[str] = set()
+        self._started: set[str] = set()
+        self._setbacks: Counter[str] = Counter()
+        self._awaited: set[str] = set()
+
+    def set_back(self, name: str) -> None:
+        """Let the other contracts go first, so that one bad contract is not taken for a bad agent."""
+        self._setbacks[name] += 1
+
+    def wait_for(self, id: str) -> None:
+        """Call no agent until this attempt is over. It was paid for already, and may close what else is Open."""
+        self._awaited.add(id)
+
+    def stop_waiting_for(self, id: str) -> None:
+        self._awaited.discard(id)
+
+    def drop(self, is_needless: Callable[[Job], bool]) -> None:
+        for id in sorted(self.working - self._dropped):
+            if is_needless(self._ledger.entries[id].job):
+                self._dropped.add(id)
+                self._decisions.add(events.Dropped(id, time=self._decisions.now))
+
+    def start(self, set_aside: Container[str]) -> list[float]:
+        """Start what can start now. Returns the times at which more could.
+
+        A contract has one attempt at a time, but for those that have landed or are `set_aside`.
+        """
+        if len(self.working) >= self._limits.jobs:
+            return []
+        active = {id: entry for id, entry in self._ledger.under_way.items() if not (entry.landed or id in set_aside)}
+        busy = {entry.job.contract for entry in active.values()}
+        self._awaited.intersection_update(active)
+        self.weigh_budgets()
+        now, deadline, waits = self._decisions.now, deadline_of(self._decisions.run), []
+        for task, needs_agent in self._candidates():
+            if len(self.working) >= self._limits.jobs:
+                break
+            if task.name in busy or (needs_agent and (self._awaited or self._would_clash(task.name, busy))):
+                continue
+            agent, free_at = self._roster.next_for(self._agenda.attempts_used(task.name), now)
+            until = max(
+                self._rests.until(task.name), free_at if needs_agent and not self._agenda.obstacle(task.name) else 0
+            )
+            if until == math.inf:
+                self._agenda.resting[task.name] = f"{called(agent)} says to try later, for longer than --patience"
+            elif until > now:
+                waits.append(min(until, deadline) if now < deadline else until)
+            elif job := self._job(task, agent):
+                busy.add(task.name)
+                self._start(job)
+        return waits
+
+    def weigh_budgets(self) -> None:
+        """The time is up as soon as every agent must wait beyond it."""
+        soonest = self._roster.not_before
+        when = max(self._decisions.now, soonest if soonest < math.inf else 0)
+        self._agenda.used_up = used_up(self._ledger, self._calls_left(), when)
+
+    def _would_clash(self, name: str, busy: set[str]) -> bool:
+        """Contracts that have clashed on one file take turns, as only the first of them to finish could land."""
+        return any(name in rivals and not busy.isdisjoint(rivals) for rivals in self._ledger.clashes.values())
+
+    def _candidates(self) -> list[tuple[Task, bool]]:
+        """Best first, each with whether it needs an agent. Work that has only to be checked needs none."""
+        agenda = self._agenda
+        finished = [
+            task
+            for task in agenda.tasks
+            if (left := self._unfinished(task)) and left.exit and task.name not in agenda.resting
+        ]
+        run = self._decisions.run
+        due = in_own_order(agenda.due(), run.run, self.rivals) if run.remote else agenda.due()
+        due = sorted(due, key=lambda task: self._setbacks[task.name])
+        return [(task, False) for task in finished] + [(task, True) for task in due if task not in finished]
+
+    def _unfinished(self, task: Task) -> Unfinished | None:
+        left = self._leftovers.unfinished(task.name)
+        return left if left and self._agenda.has_use_for(left.job) else None
+
+    def _calls_left(self) -> int:
+        """Those that are neither spent nor promised to a job."""
+        entries = (self._ledger.entries[id] for id in self.working)
+        return self._limits.max_calls - self._ledger.calls - sum(entry.job.calls - entry.calls for entry in entries)
+
+    def _allowance(self, name: str) -> int:
+        """A second call, for a reading turn, is not promised where another contract might go without its first."""
+        if self._agenda.obstacle(name):
+            return 0
+        left = self._calls_left()
+        return min(left, 2 if self._limits.read_turn or left >= 2 * self._limits.jobs else 1)
+
+    def _job(self, task: Task, agent: str) -> Job | None:
+        name, agenda, left = task.name, self._agenda, self._unfinished(task)
+        if left and left.job.drafts != agenda.is_ticket(name):
+            left = None  # A person has stated it meanwhile.
+        exit = left.exit if left else None
+        calls = 0 if exit else self._allowance(name)
+        try_bare = not left and agenda.is_worth_a_bare_submit(task) and (calls > 0 or agenda.carries(task))
+        if not (calls or try_bare or exit):
+            return None
+        conversation = left.conversation if left else None
+        id = f"{self._decisions.run.run}-{len(self._started) + 1}"
+        return Job(
+            id=id,
+            contract=name,
+            reason=task.reason,
+            base=left.job.base if left and exit else agenda.commit,
+            branch=left.job.branch if left and left.shares_branch else attempt_branch(name, id),
+            created=self._decisions.now,
+            drafts=agenda.is_ticket(name),
+            try_bare=try_bare,
+            agent=left.job.agent if left and exit else agent,
+            calls=calls,
+            follows=left.job.id if left else None,
+            resume=left.commit if left else None,
+            exit=exit,
+            may_be_idle=bool(left and exit and (left.job.may_be_idle if left.job.exit else left.job.resume)),
+            note=left.note if left else "",
+            failure=for_an_agent(self.failures.get(name, "")) if task.reason == "gate-failed" else "",
+            conversation=conversation if conversation and conversation.agent == agent else None,
+        )
+
+    def _start(self, job: Job) -> None:
+        self._leftovers.taken_up(job.contract)
+        self._agenda.taken_up(job.contract)
+        self._started.add(job.id)
+        self.working.add(job.id)
+        if job.calls:
+            self._roster.health[job.agent].calling(self._decisions.now)
+        elif job.exit and job.follows not in self._started:
+            self.wait_for(job.id)
+        self._decisions.add(events.Started(job, time=self._decisions.now))
+
+
+DETOUR_SECONDS = 5
+
+
+class Checks:
+    """The merge queue takes one batch at a time, and that holds all the attempts that are waiting and not at rest.
+
+    While `is_tip_stale`, the newest verified commit is no base for new work. Once `is_halted`, no check starts.
+    """
+
+    def __init__(self, decisions: Decisions, rests: Backoff) -> None:
+        self._decisions, self._rests = decisions, rests
+        self._queued: list[str] = []
+        self._batch: list[str] = []
+        self._started_at = self._ended_at = self._giving_way_until = decisions.now
+        self.is_running = False
+        self.is_tip_stale = False
+        self.is_halted = False
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._queued or self.is_running)
+
+    @property
+    def waiting(self) -> int:
+        return len(self._queued) + len(self._batch)
+
+    def give_way(self, rivals: int) -> None:
+        """After a push, leave each rival the time to verify it and to check a batch of its own.
+
+        Else the runner that pushed last, and so has nothing to verify, would win every race.
+        """
+        now = self._decisions.now
+        self._giving_way_until = now + 2 * (now - self._started_at) * max(rivals, 1)
+
+    def queue(self, id: str) -> None:
+        self._queued.append(id)
+
+    def answered(self, id: str) -> None:
+        self._batch.remove(id)
+
+    def ended(self, failed: bool) -> None:
+        """What the batch had no answer for goes first in the next."""
+        self._queued, self._batch = [*self._batch, *self._queued], []
+        self.is_running, self.is_tip_stale, self._ended_at = False, failed, self._decisions.now
+
+    def start(self, is_last: bool) -> list[float]:
+        """Start a check if one is due. Returns the times at which one could be. `is_last`: no job is to come."""
+        now, ledger = self._decisions.now, self._decisions.ledger
+        if self.is_running or self.is_halted or self._rests.is_given_up(BRANCH):
+            return []
+        if (until := self._rests.until(BRANCH)) > now:
+            return [until]
+        rests = {id: self._rests.until(ledger.entries[id].job.contract) for id in self._queued}
+        if not is_last:
+            rests = {id: max(until, self._giving_way_until) for id, until in rests.items()}
+        batch = [id for id, until in rests.items() if until <= now]
+        waits = [until for until in rests.values() if until > now]
+        is_due = bool(batch) or self.is_tip_stale
+        # A run on a detour tries the real branch now and then, and a last time before it ends.
+        if ledger.detour and is_last and not waits:
+            is_due |= self._ended_at < now
+        elif ledger.detour:
+            waits.append(retry_at := self._ended_at + DETOUR_SECONDS)
+            is_due |= retry_at <= now
+        if not is_due:
+            return waits
+        self._queued, self._batch, self.is_running = [id for id in rests if rests[id] > now], list(batch), True
+        self._started_at = now
+        self._decisions.add(events.Checking(batch, time=now))
+        return []

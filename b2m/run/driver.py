@@ -1,0 +1,274 @@
+"""`b2m run`: the driver. It does what the loop in `kernel/runs/` decides, and brings it the news."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from b2m.agents.presets import PRESETS, UNNAMED, Profile, chosen
+from b2m.agents.usage import Spent, listening
+from b2m.checkout.commits import set_branch
+from b2m.checkout.keeping import rescue
+from b2m.checkout.sandbox import sandboxing, sandboxing_if_able
+from b2m.checkout.scratch import scratch_checkout
+from b2m.core.base import BRANCHES
+from b2m.core.environment import refuse_reentry
+from b2m.core.project import Project, Where
+from b2m.core.records import AGENT, RECORD_TOPS, kind_at
+from b2m.queue.branch import Branch, DetouringBranch
+from b2m.queue.history import kept_branches
+from b2m.queue.land import beyond_the_sandbox
+from b2m.queue.watch import Watch
+from b2m.run import events, journal
+from b2m.run.attempt import Crew, attempt
+from b2m.run.dispatch import unmeasured
+from b2m.run.events import Event
+from b2m.run.jobs import Job, Limits, Run, needless
+from b2m.run.journal import earlier_work, note_outcome
+from b2m.run.landing import Lander
+from b2m.run.ledger import Ledger
+from b2m.run.loop import Loop, Tip
+from b2m.run.remote_sync import RemoteSync
+from b2m.system import interrupts, processes
+from b2m.system.errors import Refusal, failure_of, listed
+from b2m.system.files import new_id
+from b2m.system.git import GitFailed, Repository
+from b2m.system.porcelain import is_ancestor
+
+
+def poll_branch(repository: Repository, ledger: Ledger, fetched: str | None) -> events.Moved | None:
+    """News, if the branch has left the run's tip, or work that waited for review has been landed or deleted.
+
+    A remote's branch was last `fetched` at that commit. A git call that fails is no news, as the next look is a second
+    away.
+    """
+    assert ledger.start
+    remote = ledger.start.remote
+    if not (ledger.tip and (tip := fetched if remote else repository.commit(f"refs/heads/{ledger.start.branch}"))):
+        return None
+    if remote and tip != ledger.tip.commit and is_ancestor(repository, tip, ledger.tip.commit):
+        tip = ledger.tip.commit  # The run has fetched or pushed since.
+    held = {need.branch for need in ledger.needs.values() if need.kind == "review" and need.branch}
+    answered: list[str] = []
+    with suppress(GitFailed):
+        answered = sorted(held.difference(kept_branches(repository, remote, f"--no-merged={tip}"))) if held else []
+    return events.Moved(answered, time=time.time()) if answered or tip != ledger.tip.commit else None
+
+
+# It is shown each event, with the ledger that already holds it.
+Watcher = Callable[[Event, Ledger], None]
+
+
+def run(
+    dir: Where = None,
+    *,
+    agent: str | None = None,
+    agents: str | None = None,
+    limits: Limits = Limits(),  # noqa: B008 (frozen)
+    under: str | None = None,
+    onto: str | None = None,
+    remote: str | None = None,
+    cluster: str | None = None,
+    dry_run: bool = False,
+    sandbox: bool | None = None,
+    watcher: Watcher | None = None,
+) -> Run:
+    """Work the frontier of the main branch, or of `onto`, with agents until nothing is left to try.
+
+    `agent` is a shell command. `agents` names presets and profiles, with commas between them. With a `remote`, the
+    branch is that remote's. The gates of landings go to the Dask scheduler at `cluster`.
+    """
+    project = sandboxing(Project.open(dir), sandbox)
+    refuse_reentry(project)
+    repository = project.require_repository()
+    if AGENT in os.environ:
+        raise Refusal("An agent cannot start a run of its own.", "Split the contract, and this run builds the parts.")
+    if not (profiles := chosen(project, agent, agents)) and not dry_run:
+        remedy = f"Pass --with NAME ({listed(PRESETS)}) or --agent CMD, or set one under [run] in b2m.toml."
+        raise Refusal("There is no agent to run.", remedy)
+    processes.make_room(limits.jobs)
+    warnings = list(_doubts(profiles, limits))
+    if sandbox is None and project.records.settings.run.sandbox is None and any(each.preset for each in profiles):
+        project, lacks = sandboxing_if_able(project)
+        warnings += lacks
+    if repository.commit(f"refs/heads/{BRANCHES}"):
+        cause = f'Work is kept under {BRANCHES}/, which git cannot do beside a branch "{BRANCHES}".'
+        raise Refusal(cause, "Rename that one.")
+    id = new_id()
+    branch = DetouringBranch(project, onto, detour=f"{BRANCHES}/_landed/{id}", remote=remote)
+    names = tuple(each.name for each in profiles) or (UNNAMED,)
+    start = events.RunStarted(
+        id, branch.name, repository.prefix, not branch.is_main, limits, names, remote, time=time.time()
+    )
+    warnings += [*beyond_the_sandbox(project, cluster), *_uncommitted(repository), *rescue(repository)]
+    courier = None if remote is None else RemoteSync(repository, remote, branch.name)
+    watch = Watch(project, Branch(project, onto))
+    with (
+        watch.during_run(agents_can_reach=not (dry_run or project.policy or remote)),
+        scratch_checkout(project) as scratch,
+    ):
+        held, leftovers = earlier_work(repository, start, branch.tip())
+        loop = Loop(start, under, [*held, *(courier.new_holds() if courier else ())], leftovers)
+        if dry_run:
+            news: list[Event | Tip] = [events.Warned(text, time=time.time()) for text in warnings]
+            tip = Lander(scratch, branch, watch, news.append, id, cluster).begin(dry_run=True)
+            for warning in news:
+                loop.step(warning)
+            would_start = loop.preview(tip)
+            return loop.ledger.report(None, would_start)
+        logs = journal.runs_folder(repository) / id
+        with journal.writing(logs) as record:
+            driver = _Driver(project, loop, record, logs, watcher, courier)
+            driver.publish([start])
+            for text in warnings:
+                driver.tell(events.Warned(text, time=time.time()))
+            crew = Crew(project, {each.name: each for each in profiles}, limits, logs, driver.tell)
+            driver.drive(crew, Lander(scratch, branch, watch, driver.tell, id, cluster))
+    if record.failure:
+        loop.ledger.warnings.append(f"The run's journal is not whole: {record.failure.strerror}.")
+    return loop.ledger.report(str(logs))
+
+
+def _doubts(profiles: Iterable[Profile], limits: Limits) -> Iterator[str]:
+    """What is better said before any call has been paid for."""
+    for each in profiles:
+        if not each.preset and each.command in PRESETS:
+            bare = f"The command `{each.command}` starts that program with no options, so it may ask and do nothing."
+            yield f"{bare} `--with {each.command}` starts it for unattended work."
+        if each.preset and not (each.preset.tells_cost or each.prices):
+            yield from unmeasured(limits, each.name, Spent(input_tokens=0, output_tokens=0))
+
+
+def _uncommitted(repository: Repository) -> Iterator[str]:
+    """A person who has forgotten to commit a ticket, an answer or a setting would otherwise lose the night."""
+    places = (f":(literal){repository.prefix}{place}" for place in RECORD_TOPS)
+    rows = repository.fields("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--", *places)
+    paths = (row[3:].removeprefix(repository.prefix) for row in rows)
+    if records := [path for path in paths if kind_at(path)]:
+        yield f"A run reads only what is committed, so it does not see the changes to {listed(records)}."
+
+
+class _Driver:
+    """This thread owns the loop. Attempts and the merge queue run on others, and only `tell` it what happened."""
+
+    def __init__(
+        self,
+        project: Project,
+        loop: Loop,
+        record: journal.Journal,
+        logs: Path,
+        watcher: Watcher | None,
+        courier: RemoteSync | None,
+    ) -> None:
+        self._repository, self._loop, self._record = project.require_repository(), loop, record
+        self._logs, self._watcher, self._courier = logs, watcher, courier
+        self._inbox: SimpleQueue[Event | Tip] = SimpleQueue()
+        self._stopping = threading.Event()
+        # What cuts short each attempt that is under way.
+        self._stops: dict[str, threading.Event] = {}
+        self._looked_at = time.monotonic()
+
+    def tell(self, news: Event | Tip) -> None:
+        """News is in the journal before its thread goes on, so that a kill cannot lose what was paid for."""
+        if not isinstance(news, Tip):
+            self._record.append(news)
+        self._inbox.put(news)
+
+    def drive(self, crew: Crew, lander: Lander) -> None:
+        try:
+            self.tell(lander.begin())
+            errands = self._courier.at_work(self.tell) if self._courier else nullcontext()
+            with errands, ThreadPoolExecutor(crew.limits.jobs + 1) as threads:
+                try:
+                    while not self._loop.ledger.end:
+                        self._turn(threads, crew, lander)
+                finally:
+                    for stop in (self._stopping, *self._stops.values()):
+                        stop.set()
+            for news in self._late():
+                if isinstance(news, events.Warned):
+                    self._loop.ledger.add(news)
+        except BaseException as error:
+            why = None if isinstance(error, KeyboardInterrupt) else "\n".join(failure_of(error).errors)
+            with interrupts.deferred():
+                self.publish(self._loop.abort(time.time(), self._late(), why))
+            raise
+
+    def _late(self) -> list[Event | Tip]:
+        return [self._inbox.get() for _ in range(self._inbox.qsize())]
+
+    def publish(self, decisions: Iterable[Event]) -> None:
+        for event in decisions:
+            if isinstance(event, events.Ended) and event.trial.paid:
+                # First, as this file is what keeps a held attempt held.
+                job = self._loop.ledger.entries[event.attempt].job
+                note_outcome(journal.attempt_folder(self._logs, job), event.trial)
+            self._record.append(event)
+            self._show(event)
+            if isinstance(event, events.Ended):
+                self._put_away(event)
+
+    def _turn(self, threads: ThreadPoolExecutor, crew: Crew, lander: Lander) -> None:
+        news = self._next_news()
+        with interrupts.deferred():
+            decisions = self._loop.step(news)
+            if not isinstance(news, Tip | events.Woke):
+                self._show(news)
+            self.publish(decisions)
+        entries = self._loop.ledger.entries
+        for event in decisions:
+            if isinstance(event, events.Started):
+                stop = self._stops[event.job.id] = threading.Event()
+                threads.submit(self._apart, stop, self._attempt, crew, lander, event.job)
+            elif isinstance(event, events.Dropped):
+                self._stops[event.attempt].set()
+            elif isinstance(event, events.Checking):
+                batch = [(entries[id].job, entries[id].result) for id in event.attempts]
+                threads.submit(self._apart, self._stopping, lander.check, batch)
+
+    def _next_news(self) -> Event | Tip:
+        while True:
+            if self._inbox.empty() and self._loop.is_settled and time.monotonic() >= self._looked_at + 1:
+                if moved := poll_branch(
+                    self._repository, self._loop.ledger, self._courier.tip if self._courier else None
+                ):
+                    self.tell(moved)
+                self._looked_at = time.monotonic()
+            wait = 1.0 if self._loop.wake_at is None else self._loop.wake_at - time.time()
+            with suppress(Empty):  # No news is no fault: a pause may be all that there is to wait for.
+                return self._inbox.get(timeout=min(max(wait, 0), 1))
+            if self._loop.wake_at is not None and self._loop.wake_at <= time.time():
+                return events.Woke(time=time.time())
+
+    def _apart(self, stop: threading.Event, work: Callable[..., None], *arguments: object) -> None:
+        with interrupts.cancelled_by(stop), listening(self._voted):
+            work(*arguments)
+
+    def _voted(self, contract: str, spent: Spent) -> None:
+        self.tell(events.Voted(contract, spent, time=time.time()))
+
+    def _attempt(self, crew: Crew, lander: Lander, job: Job) -> None:
+        stop = self._stops[job.id]
+        try:
+            lander.conclude(job, attempt(crew, job))
+        except KeyboardInterrupt:
+            if self._stopping.is_set() or not stop.is_set():
+                raise
+            with interrupts.deferred():
+                lander.conclude(job, needless(self._repository.commit(f"refs/heads/{job.branch}")))
+
+    def _show(self, event: Event) -> None:
+        if self._watcher:
+            self._watcher(event, self._loop.ledger)
+
+    def _put_away(self, ended: events.Ended) -> None:
+        entry = self._loop.ledger.entries[ended.attempt]
+        self._stops.pop(ended.attempt, None)
+        if self._courier:
+            self._courier.take(entry.job, ended.trial)
+        if entry.result and entry.result.commit and not ended.trial.branch:
+            set_branch(self._repository, entry.job.branch, None)

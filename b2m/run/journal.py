@@ -1,0 +1,234 @@
+"""What runs leave in git's common folder: a folder for each run, with its journal and a folder for each attempt.
+
+`b2m prune` can delete a run's folder at any moment. To a reader, that run is then over, and has no events.
+"""
+
+import fcntl
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from glob import glob
+from pathlib import Path
+
+import msgspec
+
+from b2m.queue.history import Origin, kept_branches, unlanded
+from b2m.run.events import Event, Landed, RunStarted
+from b2m.run.jobs import Job, Trial
+from b2m.run.ledger import Ledger
+from b2m.run.recovery import Leftover, left_by
+from b2m.system.git import RUNS, Repository
+
+JOURNAL = "journal.jsonl"
+
+_decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+
+
+def runs_folder(repository: Repository) -> Path:
+    return repository.common_folder / RUNS
+
+
+def files(repository: Repository, pattern: str) -> list[Path]:
+    """What a glob matches in the folder of runs. `Path.glob` would raise if a folder went while it looked."""
+    top = runs_folder(repository)
+    return sorted(top / name for name in glob(pattern, root_dir=top))
+
+
+def runs(repository: Repository) -> list[Path]:
+    """The folder of each run that has a journal, oldest first."""
+    return [file.parent for file in files(repository, f"*/{JOURNAL}")]
+
+
+def runs_of(repository: Repository) -> dict[Path, RunStarted]:
+    """The same for this project alone, each with its first event."""
+    found = {}
+    for run in runs(repository):
+        # A journal that is being pruned, or has no whole first line yet, tells of no run.
+        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError), (run / JOURNAL).open("rb") as file:
+            line = file.readline()
+            start = _decoder.decode(line)
+            if line.endswith(b"\n") and isinstance(start, RunStarted) and start.project == repository.prefix:
+                found[run] = start
+    return dict(sorted(found.items(), key=lambda item: item[1].time))
+
+
+def attempt_folder(run: Path, job: Job) -> Path:
+    return run / f"{job.branch.split('/')[1]}-{job.id.rpartition('-')[2]}"
+
+
+def is_live(run: Path) -> bool:
+    """Whether a run's process is still there. It holds a lock on its journal, which ends with it."""
+    with suppress(FileNotFoundError), (run / JOURNAL).open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def read(run: Path, start: int = 0) -> tuple[list[Event], int]:
+    """The events from the byte `start` on, and the byte to go on from later.
+
+    A line that is torn, or of a kind that only a later release knows, is passed over.
+    """
+    try:
+        with (run / JOURNAL).open("rb") as file:
+            file.seek(start)
+            whole, newline, _ = file.read().rpartition(b"\n")
+    except FileNotFoundError:
+        return [], start
+    found = []
+    for line in whole.split(b"\n"):
+        try:
+            found.append(_decoder.decode(line))
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            continue
+    return found, start + len(whole) + len(newline)
+
+
+def encode(event: msgspec.Struct) -> bytes:
+    """One line, without its end. A file name that is not UTF-8 is spelt with escapes."""
+    try:
+        return msgspec.json.encode(event)
+    except UnicodeEncodeError:
+        return msgspec.json.encode(_valid(msgspec.to_builtins(event)))
+
+
+def _valid(value: object) -> object:
+    match value:
+        case str():
+            return value.encode(errors="backslashreplace").decode()
+        case dict():
+            return {_valid(key): _valid(each) for key, each in value.items()}
+        case list() | tuple():
+            return list(map(_valid, value))
+    return value
+
+
+class Journal:
+    """The journal of a run that is under way. Any thread may append. `failure` is set once a line has been lost."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor, self._lock = descriptor, threading.Lock()
+        self._torn = False
+        self.failure: OSError | None = None
+
+    def append(self, event: Event) -> None:
+        """A full disk does not stop the run: its branches still keep the work."""
+        line = encode(event) + b"\n"
+        with self._lock:
+            line, self._torn = b"\n" + line if self._torn else line, True
+            try:
+                self._torn = os.write(self._descriptor, line) < len(line)
+            except OSError as error:
+                self.failure = error
+
+
+@contextmanager
+def writing(run: Path) -> Iterator[Journal]:
+    run.mkdir(parents=True)
+    # It is locked before it gets its name, so that nobody takes a new run for a dead one.
+    draft = run / f".{JOURNAL}"
+    with draft.open("ab", buffering=0) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        draft.rename(run / JOURNAL)
+        try:
+            yield Journal(file.fileno())
+        finally:
+            with suppress(OSError):  # Without this, only a power cut could lose the last lines.
+                os.fsync(file.fileno())
+
+
+OUTCOME = "outcome.json"
+ACCEPTED = "accepted.json"
+
+
+class Hold(msgspec.Struct, frozen=True):
+    """An attempt that waits for a person. Its work is `commit`, and its run landed `onto` a branch of `remote`.
+
+    One that was read from the remote has its `origin`, as no journal here tells of it.
+    Any other has the `folder` of its logs.
+    """
+
+    trial: Trial
+    commit: str
+    onto: str
+    remote: str | None = None
+    origin: Origin | None = None
+    folder: Path | None = None
+
+
+def earlier_work(repository: Repository, start: RunStarted, tip: str) -> tuple[list[Trial], list[Leftover]]:
+    """The held attempts, and the leftovers of the runs on the same branch. A run that is still going keeps its own."""
+    ledgers = []
+    live: set[str] = set()
+    for folder in runs(repository):
+        is_going, ledger = is_live(folder), Ledger(read(folder)[0])
+        if ledger.start and (ledger.start.branch, ledger.start.project) == (start.branch, start.project):
+            ledgers.append(ledger)
+            if is_going:
+                live.update(ledger.entries)
+    ledgers.sort(key=lambda ledger: ledger.start.time if ledger.start else 0)
+    branches = kept_branches(repository)
+    leftovers = [left for left in left_by(ledgers, branches) if left.job.id not in live]
+    return still_held(repository, branches, tip), leftovers
+
+
+def still_held(repository: Repository, branches: dict[str, str], tip: str) -> list[Trial]:
+    """The attempts that were left for a person, and that nobody has landed or deleted."""
+    held = list(_held(repository, branches))
+    waiting = unlanded(repository, [commit for _, _, commit in held], tip)
+    return [trial for _, trial, commit in held if commit in waiting]
+
+
+def local_holds(repository: Repository, main: str) -> list[Hold]:
+    """The same for all of this project's runs, in order of the branch that each would land on."""
+    starts, every_run, found = runs_of(repository), runs(repository), {}
+    for folder, trial, commit in _held(repository, kept_branches(repository)):
+        if (run := folder.parent) in starts or run not in every_run:
+            onto, remote = (starts[run].branch, starts[run].remote) if run in starts else (main, None)
+            tip = repository.commit(f"refs/heads/{onto}")
+            if not tip or unlanded(repository, [commit], tip):
+                found[trial.branch] = Hold(trial, commit, onto, remote, folder=folder)
+    return sorted(found.values(), key=lambda hold: (hold.onto, hold.trial.contract))
+
+
+def _held(repository: Repository, branches: dict[str, str]) -> Iterator[tuple[Path, Trial, str]]:
+    """Each held attempt whose branch is still there, with its folder and its commit.
+
+    They are read from each attempt's own file, which releases with no journal wrote too.
+    """
+    for file in files(repository, f"*/*/{OUTCOME}"):
+        with suppress(OSError, msgspec.DecodeError):  # A torn file holds nothing back: the contract is tried again.
+            trial = msgspec.json.decode(file.read_bytes(), type=Trial)
+            if trial.outcome == "held" and (commit := branches.get(trial.branch or "")):
+                yield file.parent, trial, commit
+
+
+def origin_of(repository: Repository, branch: str, commit: str) -> Origin | None:
+    """The attempt that left `commit` on its branch. There is none if a person has committed there since."""
+    for folder in reversed(runs_of(repository)):
+        for entry in reversed(Ledger(read(folder)[0]).entries.values()):
+            if entry.job.branch == branch and entry.result and entry.result.commit == commit:
+                return Origin(entry.job.contract, entry.job.base, entry.job.agent if entry.paid else None)
+    return None
+
+
+def note_outcome(folder: Path, trial: Trial) -> None:
+    with suppress(OSError):  # On a full disk the journal reports the loss.
+        folder.mkdir(exist_ok=True)
+        (folder / OUTCOME).write_bytes(msgspec.json.format(encode(trial)) + b"\n")
+
+
+def note_acceptance(folder: Path, landed: Landed) -> None:
+    """Held work lands after its run, or beside it, so its proof cannot go into the journal."""
+    with suppress(OSError):  # The work has landed all the same. A pull request then only lacks its proof.
+        (folder / ACCEPTED).write_bytes(encode(landed) + b"\n")
+
+
+def acceptances(run: Path) -> Iterator[Landed]:
+    """The landings of a run's held work that a person has accepted."""
+    for name in sorted(glob(f"*/{ACCEPTED}", root_dir=run)):
+        with suppress(OSError, msgspec.DecodeError):  # It was torn or pruned, and proves nothing.
+            yield msgspec.json.decode((run / name).read_bytes(), type=Landed)

@@ -1,0 +1,250 @@
+"""The merge queue as a run uses it: in batches, with every verdict and every fault told as news."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from msgspec import structs
+
+from b2m.checkout.commits import check_signing
+from b2m.checkout.scratch import Scratch
+from b2m.checkout.setup import SetupFailed
+from b2m.core import codec, holdout
+from b2m.core.judgement import file_for
+from b2m.core.records import Question, dead_end_path, message_path
+from b2m.core.revision import timestamp
+from b2m.guard import suite
+from b2m.guard.decide import Policy
+from b2m.guard.proof import Proof
+from b2m.queue.batch import Candidate
+from b2m.queue.branch import DetouringBranch, NotPushed, caught_up
+from b2m.queue.history import RUN, Origin, messages, of_records, trailer
+from b2m.queue.land import Landing, Overtaken, Queue, Verified
+from b2m.queue.remote import Unreachable
+from b2m.queue.watch import Unguarded, Watch
+from b2m.run import events
+from b2m.run.agenda import is_needless
+from b2m.run.jobs import Asks, Fault, Job, NeedsPerson, Ready, Rejected, Result, needless, rejection
+from b2m.run.loop import Tip
+from b2m.system.errors import Refusal, failure_of, listed
+from b2m.system.text import clipped
+
+Item = tuple[Job, Result]
+
+_MOST_QUESTION_BYTES = 16_000
+
+
+class Lander:
+    def __init__(
+        self,
+        scratch: Scratch,
+        branch: DetouringBranch,
+        watch: Watch,
+        tell: Callable[[events.Event | Tip], None],
+        run: str,
+        cluster: str | None,
+    ) -> None:
+        self._scratch, self._branch, self._tell, self._run = scratch, branch, tell, run
+        self._queue = Queue(scratch, branch, Policy(by_agents=True, cluster=cluster), self._vet, unattended=True)
+        self._rivals: set[str] = set()
+        self._has_pushed = False
+        self._watch, self._halting = watch, threading.Lock()
+        self._is_halted = False
+        self._told: Verified | None = None
+        self._told_of_detour = False
+
+    def begin(self, dry_run: bool = False) -> Tip:
+        """Verify the branch, with what the main branch has gained. Refuses if no work can start from it."""
+        if lag := self._branch.lag():
+            self._tell(events.Warned(lag, time=time.time()))
+        with self._branch.supposing(self._catch_up(dry_run)):
+            self._told = tip = self._queue.verify_tip()
+        if not dry_run:
+            check_signing(self._scratch.clone)
+            suite.require_working(self._scratch, tip.commit, tip.map, self._queue.suites)
+        if self._branch.remote and not dry_run:
+            self._branch.bring_here(tip.commit, create=True)
+        self._follow(tip)
+        return self._as_news(tip)
+
+    def conclude(self, job: Job, result: Result) -> None:
+        """Tell an attempt's result, on its own thread. Nobody can say who moved the branch, so that blames no agent."""
+        # Any other fault meets the next check too, which reports it.
+        with suppress(Refusal, OSError):
+            self._vet()
+        if self._is_halted and isinstance(result, Rejected):
+            detail = f'"{self._branch.name}" was changed meanwhile, so this attempt does not count'
+            result = Fault(cause="conflict", detail=detail, commit=result.commit)
+        self._tell(events.Concluded(job.id, result, time=time.time()))
+
+    def _vet(self) -> None:
+        """Stop the run if its branch has gained what the guard refuses."""
+        try:
+            self._watch.check()
+        except Unguarded as finding:
+            with self._halting:
+                if not self._is_halted:
+                    self._is_halted = True
+                    self._tell(events.Stopping("\n".join(finding.errors), time=time.time()))
+            raise
+
+    def _catch_up(self, dry_run: bool) -> str:
+        """The commit to start from. The branch is moved there only once that is verified."""
+        branch = self._branch
+        while True:
+            old, (main_name, main) = branch.tip(), branch.main_tip()
+            if branch.is_main or not main:
+                return old
+            new = caught_up(self._scratch, branch.name, old, main_name, main)
+            if new == old or dry_run:
+                return new
+            with branch.supposing(new):
+                self._queue.verify_tip()
+            with branch.turn():
+                if branch.advance(old, new):
+                    return new
+
+    def check(self, batch: Sequence[Item]) -> None:
+        """Dead ends and questions go first, as they need no check. Drafts go apart, as they have other rules."""
+        error, offline = None, False
+        try:
+            self._rejoin()
+            self._follow(self._queue.verify_tip())
+            self._land([item for item in batch if _brings_no_work(item[1])])
+            self._land([item for item in batch if _is_draft(item[1])])
+            self._land([item for item in batch if not (_brings_no_work(item[1]) or _is_draft(item[1]))])
+        except Overtaken:
+            pass  # What has had no answer goes first in the next batch.
+        except Exception as fault:
+            error, offline = "\n".join(failure_of(fault).errors), isinstance(fault, Unreachable)
+        self._tell(events.CheckEnded(error, offline, time=time.time()))
+
+    def _land(self, batch: Sequence[Item], suspected: Iterable[str] = ()) -> None:
+        """Land it whole or, if that fails, in parts."""
+        if not (batch := self._still_needed(batch)):
+            return
+        try:
+            landings = self._queue.land([self._candidate(*item) for item in batch], _is_draft(batch[0][1]), suspected)
+        except (Unguarded, Overtaken, Unreachable):
+            raise
+        except Exception as fault:
+            if isinstance(fault, NotPushed) and not self._has_pushed:
+                raise  # The branch may take no push at all, and then no more work is worth paying for.
+            # A `setup` that fails at the base would fail for each half too.
+            if len(batch) == 1 or isinstance(fault, SetupFailed):
+                for job, _ in batch:
+                    self._tell(events.CheckFailed(job.id, "\n".join(failure_of(fault).errors), time=time.time()))
+                return
+        else:
+            self._has_pushed |= any(landing.landed and not landing.already for landing in landings)
+            self._follow(self._queue.verified)
+            if len(batch) == 1 or not any(landing.errors and not landing.conflicts for landing in landings):
+                for (job, result), landing in zip(batch, landings, strict=True):
+                    self._tell(_news(job, result, landing, self._queue.proof))
+                return
+            if culprits := self._culprits(batch):
+                self._land([item for place, item in enumerate(batch) if place not in culprits])
+                for place, gates in culprits.items():
+                    self._land([batch[place]], gates)
+                return
+        self._land(batch[: len(batch) // 2])
+        self._land(batch[len(batch) // 2 :])
+
+    def _still_needed(self, batch: Sequence[Item]) -> Sequence[Item]:
+        """Drop the attempts at what another runner has done."""
+        if not (self._branch.remote and (tip := self._told)):
+            return batch
+        dropped = [item for item in batch if is_needless(item[0], tip.map, tip.standing)]
+        for job, result in dropped:
+            self._tell(events.Concluded(job.id, needless(result.commit), time=time.time()))
+        return [item for item in batch if item not in dropped]
+
+    def _culprits(self, batch: Sequence[Item]) -> dict[int, set[str]]:
+        """There are none to find if no gate failed, as when the audit or the suite turned the batch down."""
+        try:
+            return self._queue.culprits([self._candidate(*item) for item in batch])
+        except (Refusal, OSError):
+            return {}  # The halves are tried instead. A fault that lasts meets those too, and is told then.
+
+    def _candidate(self, job: Job, result: Result) -> Candidate:
+        is_bare = isinstance(result, Ready) and result.bare
+        origin = Origin(
+            job.contract, job.base, None if is_bare else job.agent, self._run if self._branch.remote else None
+        )
+        if isinstance(result, Asks):
+            return self._question(job, result, origin)
+        if not isinstance(result, Rejected):
+            return Candidate(job.contract, result.commit, origin=origin)
+        assert self._told
+        key, map_ = f"{job.contract}/{job.id}", self._told.map
+        title = of_records(origin, map_, "Dead end", result.dead_end.reason)
+        if any(attempt.key == key for attempt in map_.attempts.get(job.contract, ())):
+            return Candidate(title)  # It landed just before a kill.
+        created = timestamp(map_, job.contract, datetime.fromtimestamp(job.created, UTC))
+        dead_end = structs.replace(result.dead_end, ref=job.branch if result.commit else None, created=created)
+        judged = file_for(key, result.judgement) if result.judgement else {}
+        return Candidate(title, records={dead_end_path(key): codec.encode(dead_end), **judged})
+
+    def _question(self, job: Job, result: Asks, origin: Origin) -> Candidate:
+        assert self._told
+        name, map_ = job.contract, self._told.map
+        title = of_records(origin, map_, "Question", result.detail)
+        if any(each.id == job.id for each in map_.messages.get(name, ())):
+            return Candidate(title)  # It landed just before a kill.
+        created = timestamp(map_, name, datetime.fromtimestamp(job.created, UTC))
+        question = Question(
+            clipped(result.detail, _MOST_QUESTION_BYTES), created, job.branch if result.has_work else None
+        )
+        return Candidate(title, records={message_path("question", name, job.id): codec.encode(question)})
+
+    def _rejoin(self) -> None:
+        with self._branch.turn():
+            how = self._branch.rejoin()
+        if how:
+            self._told, self._told_of_detour = None, False
+            self._tell(events.Rejoined(how == "taken", time=time.time()))
+
+    def _follow(self, tip: Verified | None) -> None:
+        if self._branch.is_on_detour and not self._told_of_detour:
+            self._told_of_detour = True
+            self._tell(events.Detoured(self._branch.detour, self._branch.obstacle, time=time.time()))
+        if tip and tip is not self._told:
+            if self._branch.remote and self._told:
+                self._note_rivals(self._told.commit, tip.commit)
+                self._branch.bring_here(tip.commit, create=True)
+            self._told = tip
+            self._tell(self._as_news(tip))
+
+    def _note_rivals(self, old: str, new: str) -> None:
+        named = messages(self._scratch.source.require_repository(), RUN, f"{old}..{new}")
+        self._rivals |= {str(trailer(text, RUN)) for text in named.values()} - {self._run}
+
+    def _as_news(self, tip: Verified) -> Tip:
+        uncheckable = holdout.uncheckable(self._scratch.source, tip.map)
+        return Tip(time.time(), tip.commit, tip.map, tip.standing, uncheckable, frozenset(self._rivals), tip.failures)
+
+
+def _brings_no_work(result: Result) -> bool:
+    return isinstance(result, Rejected | Asks) or (isinstance(result, Ready) and result.gives_up)
+
+
+def _is_draft(result: Result) -> bool:
+    return isinstance(result, Ready) and result.states
+
+
+def _news(job: Job, result: Result, landing: Landing, proof: Proof) -> events.Event:
+    if landing.landed:
+        return events.Landed(job.id, str(landing.commit), landing.closed, proof, time=time.time())
+    if isinstance(result, Rejected | Asks):
+        return events.CheckFailed(job.id, "\n".join(landing.errors), time=time.time())
+    verdict: Result = rejection(landing.errors, result.commit)
+    if landing.needs_person:
+        verdict = NeedsPerson(detail=verdict.detail, commit=result.commit)
+    elif landing.conflicts:
+        detail = f"It clashed with newer work in {listed(landing.conflicts)}."
+        verdict = Fault(cause="conflict", detail=detail, commit=result.commit, clashes=tuple(landing.conflicts))
+    elif landing.low_scores:
+        verdict = structs.replace(verdict, outcome="low-score", judgement=landing.low_scores.get(job.contract))
+    return events.Concluded(job.id, verdict, time=time.time())

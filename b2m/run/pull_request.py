@@ -1,0 +1,196 @@
+"""`b2m status --markdown`. Git says what changed, and the journals what proved it and what it cost. No gate runs."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from operator import attrgetter
+from typing import Literal
+
+from msgspec import Struct
+
+from b2m.agents.usage import Usage
+from b2m.checkout.scratch import scratch_checkout
+from b2m.core.map import Map
+from b2m.core.project import Project, Where
+from b2m.core.records import kind_at
+from b2m.core.status import structural
+from b2m.guard.proof import Passed, Proof
+from b2m.queue.branch import Branch
+from b2m.queue.history import CONTRACT, WORK, body, messages, trailer
+from b2m.run import journal
+from b2m.run.events import Landed, Verified
+from b2m.run.journal import acceptances
+from b2m.run.ledger import Ledger
+from b2m.run.status import status
+from b2m.system.errors import Refusal
+from b2m.system.git import Repository
+
+
+class Commit(Struct, frozen=True):
+    """One that an attempt landed as. `files` leave out b2m's own records."""
+
+    id: str
+    contract: str
+    subject: str
+    notes: str
+    files: list[str]
+
+
+class Evidence(Struct, frozen=True):
+    """What the newest landing that closed a contract showed, at `commit`. `suite` is as in a `Proof`."""
+
+    commit: str
+    gate: Passed
+    suite: int | None
+
+
+class Part(Struct, frozen=True):
+    """One contract. It is `unproved` if its records say Done, and no run's journal tells of its gate."""
+
+    name: str
+    title: str
+    state: Literal["done", "unproved", "open", "deprecated"]
+    gate: str
+    has_held_out: bool
+    evidence: Evidence | None
+    commits: list[Commit]
+    usage: Usage
+
+
+class Ticket(Struct, frozen=True):
+    """A root, with those of the contracts under it that were worked on."""
+
+    root: Part
+    parts: list[Part]
+
+    @property
+    def commits(self) -> list[Commit]:
+        return [commit for part in (self.root, *self.parts) for commit in part.commits]
+
+    @property
+    def usage(self) -> Usage:
+        return sum((part.usage for part in self.parts), self.root.usage)
+
+
+class Account(Struct, frozen=True):
+    """What the journals say. `proofs` come oldest first, each with its commit.
+
+    `tried` are the contracts that the runs in question worked on, and `open` those that the newest run left Open.
+    """
+
+    proofs: Sequence[tuple[str, Proof]]
+    usage: Sequence[tuple[str, Usage]]
+    tried: Collection[str]
+    open: Collection[str]
+
+
+def tickets(map_: Map, commits: Sequence[Commit], account: Account) -> list[Ticket]:
+    """`map_` is the branch's as it is now. What was done for an earlier version of a contract counts for the newest."""
+    status = structural(map_).status
+    evidence = {
+        name: Evidence(commit, gate, proof.suite)
+        for commit, proof in account.proofs
+        for name, gate in proof.gates.items()
+    }
+    usage: dict[str, Usage] = {}
+    for name, spent in account.usage:
+        usage[_newest(map_, name)] = usage.get(_newest(map_, name), Usage()) + spent
+    landed: dict[str, list[Commit]] = {}
+    for commit in commits:
+        landed.setdefault(_newest(map_, commit.contract), []).append(commit)
+
+    def part(name: str) -> Part:
+        contract, state = map_.contracts[name], "open" if name in account.open else status[name]
+        shown = evidence.get(name) if state == "done" else None
+        return Part(
+            name=name,
+            title=contract.title or name,
+            state="unproved" if state == "done" and not shown else state,
+            gate=contract.acceptance,
+            has_held_out=contract.holdout is not None,
+            evidence=shown,
+            commits=landed.get(name, []),
+            usage=usage.get(name, Usage()),
+        )
+
+    by_root = _by_root(map_, [*landed, *sorted(_newest(map_, name) for name in account.tried)])
+    return [Ticket(part(root), [part(name) for name in names if name != root]) for root, names in by_root.items()]
+
+
+def _newest(map_: Map, name: str) -> str:
+    return map_.live_version(name) or name
+
+
+def _by_root(map_: Map, names: Iterable[str]) -> Mapping[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        if name in map_.contracts:
+            found.setdefault(_root(map_, name), []).append(name)
+    return found
+
+
+def _root(map_: Map, name: str) -> str:
+    chain = [name]
+    while (above := _newest(map_, map_.contracts[chain[-1]].serves or "")) in map_.contracts and above not in chain:
+        chain.append(above)
+    return chain[-1]
+
+
+def pull_request(dir: Where = None, *, run: str | None = None) -> list[Ticket]:
+    """All that a run's branch has and the main one lacks or, if it is the main one, what that run landed."""
+    project = Project.open(dir)
+    if not (id := status(project, run=run).run):
+        raise Refusal("This project has had no run yet, so there is nothing to tell of.", "`b2m run` starts one.")
+    repository = project.require_repository()
+    starts = journal.runs_of(repository)
+    start = next(each for each in starts.values() if each.run == id)
+    if not (tip := repository.commit(f"refs/heads/{start.branch}")):
+        raise Refusal(f'There is no branch "{start.branch}", so there is nothing to tell of.')
+    folders = {each.run: folder for folder, each in starts.items() if each.branch == start.branch}
+    news = {key: journal.read(folder)[0] for key, folder in folders.items()}
+    runs = {key: Ledger(events) for key, events in news.items()}
+    accepted = {key: list(acceptances(folder)) for key, folder in folders.items()}
+    if start.onto:
+        spans = [(Branch(project).tip(), tip)]
+    else:
+        tips = [event.commit for event in news[id] if isinstance(event, Verified)] or [tip]
+        later = sorted(accepted[id], key=attrgetter("time"))
+        spans = [(tips[0], tips[-1]), *((f"{each.commit}^", each.commit) for each in later)]
+    commits = {commit.id: commit for since, until in spans for commit in _commits(repository, since, until, tip)}
+    with scratch_checkout(project) as scratch:
+        map_ = scratch.at(tip).map
+    newest = list(runs.values())[-1]
+    touched = {each.contract for each in _commits(repository, newest.tip.commit, tip, tip)} if newest.tip else set()
+    account = _account(list(runs.values()), runs[id], list(chain(*accepted.values())), touched, start.onto)
+    return tickets(map_, list(commits.values()), account)
+
+
+def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterator[Commit]:
+    """One is left out if `tip` and `since` agree in its records: it has been reverted, or merged by a squash."""
+
+    def changed(*commits: str) -> list[str]:
+        paths = repository.fields("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", *commits, "--")
+        return [repository.from_project(path) for path in paths]
+
+    new_records = {path for path in changed(since, tip) if kind_at(path) in ("contract", "submission", "log")}
+    for id, text in messages(repository, WORK, until, f"^{since}").items():
+        if not new_records.isdisjoint(paths := changed(id)) and (name := trailer(text, CONTRACT)):
+            files = [path for path in paths if not kind_at(path)]
+            yield Commit(id, name, text.partition("\n")[0].strip(), body(text), files)
+
+
+def _account(runs: list[Ledger], chosen: Ledger, accepted: list[Landed], touched: set[str], onto: bool) -> Account:
+    """A landing counts once it has reached the branch, which one on a detour has not.
+
+    `touched` are the contracts whose work has landed since the newest run, so that its word on them is out of date.
+    """
+    arrived = (run.entries.get(end.attempt) for run in runs for end in run.ended if end.commit)
+    landings = [*(entry.landed for entry in arrived if entry and entry.landed), *accepted]
+    closed_since = {name for landing in accepted if landing.time > runs[-1].time for name in landing.closed}
+    still_open = set(runs[-1].end.open) - closed_since - touched if runs[-1].end else set()
+    in_vain = still_open & {name for run in runs for name in run.usage_by_contract} if onto else set()
+    return Account(
+        proofs=[(each.commit, each.proof) for each in sorted(landings, key=attrgetter("time")) if each.proof],
+        usage=[row for run in runs for row in run.usage_by_contract.items()],
+        tried=chosen.usage_by_contract.keys() | in_vain,
+        open=still_open,
+    )

@@ -1,0 +1,287 @@
+"""`b2m status`. It runs no gates, and asks git only what has changed since the run."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from b2m.agents.usage import Usage
+from b2m.core import holdout
+from b2m.core.base import main_branch
+from b2m.core.project import Project, Where
+from b2m.core.records import AGENT, LOG, kind_at
+from b2m.queue.history import kept_branches, unlanded
+from b2m.run import journal
+from b2m.run.events import Detoured, Paused, RunStarted
+from b2m.run.jobs import Need
+from b2m.run.ledger import Ledger, Stage
+from b2m.run.recovery import Leftover, Unfinished, left_by
+from b2m.system.errors import Refusal, listed
+from b2m.system.git import Repository
+
+State = Literal["running", "ended", "interrupted", "killed"]
+
+_MOST_CLASHES = 5
+
+
+class Working(Struct, frozen=True):
+    """An attempt under way. `log` is the file that its agent prints to, once one has been called."""
+
+    contract: str
+    stage: Stage
+    seconds: float
+    log: str | None
+
+
+class Arrived(Struct, frozen=True, gc=False):
+    """An attempt whose work reached the branch, in `commit`."""
+
+    contract: str
+    commit: str
+
+
+class Waiting(Struct, frozen=True):
+    """Work that the next run takes up. If it is `finished`, that needs no agent."""
+
+    contract: str
+    branch: str | None
+    finished: bool
+
+
+class Clash(Struct, frozen=True):
+    """A file, and how many attempts conflicted in it."""
+
+    file: str
+    times: int
+
+
+class HeldOut(Struct, frozen=True):
+    """The last failure of a contract's held-out tests, with what they printed."""
+
+    contract: str
+    time: float
+    output: str
+
+
+class Overview(Struct, frozen=True, kw_only=True):
+    """What `status` reports. Before the first run, `run` is None."""
+
+    run: str | None = None
+    branch: str | None = None
+    state: State | None = None
+    started: float | None = None
+    seconds: float = 0
+    needs_you: list[Need] = []
+    working: list[Working] = []
+    pause: Paused | None = None
+    detour: Detoured | None = None
+    left_over: list[Waiting] = []
+    skipped: dict[str, str] = {}
+    landed: list[Arrived] = []
+    closed: list[str] = []
+    open: list[str] = []
+    attempts: int = 0
+    dead_ends: int = 0
+    usage: Usage = Usage()
+    usage_by_contract: dict[str, Usage] = {}
+    logs: str | None = None
+    warnings: list[str] = []
+    errors: list[str] = []
+    held_out: list[HeldOut] = []
+    clashes: list[Clash] = []
+
+
+class Since(Struct, frozen=True):
+    """What people and later runs have done since a run's last event.
+
+    `unlanded` has the commit of each attempt's branch that is still there and not merged. `answered` are the contracts
+    that have been revised or have a new submission. `has_successor` says that a later run took up the same branch.
+    `told` are the contracts that have a new word.
+    """
+
+    unlanded: Mapping[str, str]
+    answered: Container[str | None]
+    has_successor: bool
+    told: Container[str | None] = ()
+
+
+def overview(ledger: Ledger, since: Since, *, is_live: bool, now: float, logs: str) -> Overview:
+    assert ledger.start
+    state = _state(ledger, is_live)
+    running = state == "running"
+    pause, detour = ledger.pause, ledger.detour
+    leftovers = [] if running or since.has_successor else left_by([ledger], since.unlanded)
+    skipped = ledger.end.skipped if ledger.end else {}
+    return Overview(
+        run=ledger.start.run,
+        branch=ledger.start.branch,
+        state=state,
+        started=ledger.start.time,
+        seconds=_between(ledger.start.time, now if running else ledger.time),
+        needs_you=[need for need in ledger.needs.values() if not _is_answered(need, since)],
+        working=working(ledger, now) if running else [],
+        pause=pause if running and pause and pause.until > now else None,
+        detour=detour if detour and detour.branch in since.unlanded else None,
+        left_over=[_waiting(left, since) for left in leftovers if left.job.contract not in since.answered],
+        skipped={name: why for name, why in skipped.items() if name not in since.answered},
+        landed=[
+            Arrived(end.trial.contract, end.commit)
+            for end in ledger.ended
+            if end.commit and end.trial.outcome == "landed"
+        ],
+        closed=_closed(ledger),
+        open=ledger.end.open if ledger.end else [],
+        attempts=ledger.attempts,
+        dead_ends=ledger.tip.dead_ends if ledger.tip else 0,
+        usage=ledger.usage,
+        usage_by_contract=ledger.usage_by_contract,
+        logs=logs,
+        warnings=ledger.warnings,
+        errors=ledger.errors,
+        clashes=_worst_clashes(ledger),
+    )
+
+
+def working(ledger: Ledger, now: float) -> list[Working]:
+    return [
+        Working(entry.job.contract, entry.stage, _between(entry.started, now), entry.log)
+        for entry in ledger.under_way.values()
+    ]
+
+
+def _worst_clashes(ledger: Ledger) -> list[Clash]:
+    times = Counter({file: len(attempts) for file, attempts in ledger.clashes.items()})
+    return [Clash(*row) for row in times.most_common(_MOST_CLASHES)]
+
+
+def _state(ledger: Ledger, is_live: bool) -> State:
+    if ledger.end:
+        return "interrupted" if ledger.end.interrupted else "ended"
+    return "running" if is_live else "killed"
+
+
+def _is_answered(need: Need, since: Since) -> bool:
+    # The branch of the other kinds only holds a dead end's work, and deleting that answers nothing.
+    if need.kind in ("review", "fault") and need.branch:
+        return need.branch not in since.unlanded
+    return need.contract in since.answered or (need.kind != "fault" and need.contract in since.told)
+
+
+def _waiting(left: Leftover, since: Since) -> Waiting:
+    branch = left.job.branch if left.job.branch in since.unlanded else None
+    return Waiting(left.job.contract, branch, not isinstance(left, Unfinished) or left.exit is not None)
+
+
+def _closed(ledger: Ledger) -> list[str]:
+    if ledger.end:
+        return ledger.end.closed
+    landings = (entry.landed for entry in ledger.entries.values() if entry.ended and entry.ended.commit)
+    return sorted({name for landed in landings if landed for name in landed.closed})
+
+
+def _between(start: float, end: float) -> float:
+    """A clock can be set back."""
+    return round(max(end - start, 0), 3)
+
+
+def status(dir: Where = None, *, run: str | None = None) -> Overview:
+    """The run with that id, or else the project's newest, where one that is still going comes first."""
+    return next(follow(dir, run=run))
+
+
+def follow(dir: Where = None, *, run: str | None = None) -> Iterator[Overview]:
+    """The same as it is each time that it is asked for, until the run is over. No event is read twice."""
+    follower = Follower(Project.open(dir))
+    while (seen := follower.look(run)).state == "running":
+        yield seen
+    yield seen
+
+
+class Follower:
+    """Reads a run's journal as it grows. It keeps to one run until it has seen that end. `ledger` is that run's."""
+
+    def __init__(self, project: Project) -> None:
+        self._project, self.ledger = project, Ledger()
+        self._folder: Path | None = None
+        self._position, self._was_running = 0, False
+
+    def look(self, run: str | None = None) -> Overview:
+        project = self._project
+        runs = journal.runs_of(project.repository) if project.repository else {}
+        folder = self._folder if self._was_running and self._folder in runs else _chosen(list(runs), run)
+        if folder != self._folder:
+            self._folder, self.ledger, self._position = folder, Ledger(), 0
+        if not folder:
+            return Overview(held_out=_held_out(project, 0))
+        # This is asked first, or a run that ends in between would seem to have been killed.
+        is_live = journal.is_live(folder)
+        news, self._position = journal.read(folder, self._position)
+        for event in news:
+            self.ledger.add(event)
+        if not (start := self.ledger.start):  # It has just been pruned.
+            return self.look(run)
+        has_successor = any(other.branch == start.branch and other.time > start.time for other in runs.values())
+        since = _since(project, start, self.ledger, has_successor)
+        seen = overview(self.ledger, since, is_live=is_live, now=time.time(), logs=str(folder))
+        self._was_running = seen.state == "running"
+        return structs.replace(seen, held_out=_held_out(project, start.time))
+
+
+def _held_out(project: Project, since: float) -> list[HeldOut]:
+    """They are for a person alone."""
+    failures = () if AGENT in os.environ else holdout.outputs(project)
+    return [HeldOut(name, when, output) for name, when, output in failures if when >= since]
+
+
+def _chosen(runs: list[Path], id: str | None) -> Path | None:
+    newest_first = runs[::-1]
+    if id is None:
+        return next(filter(journal.is_live, newest_first), runs[-1] if runs else None)
+    if found := next((run for run in runs if run.name == id), None):
+        return found
+    known = listed([run.name for run in newest_first], 10)
+    raise Refusal(f'This project has no run "{id}".', f"Its newest are: {known}." if runs else "`b2m run` starts one.")
+
+
+def _since(project: Project, start: RunStarted, ledger: Ledger, has_successor: bool) -> Since:
+    repository = project.require_repository()
+    names = [start.branch, *([main_branch(repository, project.records.settings.main)] if start.onto else [])]
+    tips = [tip for name in names if (tip := repository.commit(f"refs/heads/{name}"))]
+    branches = kept_branches(repository, start.remote)
+    waiting = unlanded(repository, branches.values(), *tips)
+    kept = {branch: commit for branch, commit in branches.items() if commit in waiting}
+    seen = ledger.tip.commit if ledger.tip else None
+    changes = {tip: _changed(repository, seen, tip) for tip in tips if seen and tip != seen}
+    answered = {name for tip, paths in changes.items() for name in _answered(repository, tip, paths)}
+    told = {path.split("/")[1] for paths in changes.values() for path in paths if kind_at(path) == "word"}
+    return Since(kept, answered, has_successor, told)
+
+
+def _changed(repository: Repository, seen: str, tip: str) -> set[str]:
+    """The paths that `tip` has changed, and the commit `seen` had not."""
+
+    def changed(*commits: str) -> set[str]:
+        # If git has collected the run's commit, nothing is known to be answered.
+        names = repository.ask("diff", "-z", "--name-only", "--no-renames", "--no-relative", *commits, "--")
+        prefix = repository.prefix
+        return {path.removeprefix(prefix) for path in (names or "").split("\0") if path.startswith(prefix)}
+
+    # The first alone has what only the run did, and the second what a squash merge took from the run.
+    return changed(seen, tip) & changed(f"{seen}...{tip}")
+
+
+def _answered(repository: Repository, tip: str, changed: set[str]) -> Iterator[str]:
+    """The contracts that were edited, deprecated or submitted to by a change of these paths."""
+    for path in changed:
+        match kind_at(path):
+            case "contract":
+                yield Path(path).stem
+            case "submission":
+                yield path.split("/")[1]
+            case "log":
+                log = os.fsdecode(repository.file_at(tip, LOG))
+                yield from (words[0] for line in log.removeprefix("\ufeff").splitlines() if (words := line.split()))

@@ -1,0 +1,1 @@
+"""All that b2m knows of each test runner."""

@@ -1,1 +1,0 @@
-"""The live map and the API over HTTP."""

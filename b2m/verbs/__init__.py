@@ -1,0 +1,1 @@
+"""The commands that read or write records, as functions that return data."""

@@ -1,0 +1,177 @@
+"""What the writing verbs share: checking a new contract, naming a new attempt, and what changed since the base."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec import structs
+
+from b2m.checkout.scratch import working_copy
+from b2m.core import codec
+from b2m.core.base import local_changes
+from b2m.core.checks import GateResult
+from b2m.core.codec import Fields
+from b2m.core.gate_files import gate_files
+from b2m.core.map import Map
+from b2m.core.project import Project
+from b2m.core.records import (
+    AGENT,
+    REPORT,
+    Contract,
+    Question,
+    Word,
+    check_new_name,
+    contract_path,
+    kind_at,
+    message_path,
+)
+from b2m.core.revision import timestamp
+from b2m.gates.gates import Gates
+from b2m.system.errors import NameTaken, Refusal, listed
+from b2m.system.files import new_id, temporary_folder
+from b2m.system.git import Call
+
+
+def contract_names(project: Project) -> list[str]:
+    """Every name that is taken, also by a file with an error."""
+    paths = (*project.records.contracts, *(path for path in project.records.faults if path.startswith("contracts/")))
+    return [path.removeprefix("contracts/").removesuffix(".json") for path in paths]
+
+
+def draft_contract(project: Project, fields: Fields) -> tuple[Contract, dict[str, bytes]]:
+    """A new contract and its file, not yet written. A bad or taken name, or a bad field, is refused."""
+    name = fields.get("name")
+    if not isinstance(name, str):
+        raise Refusal("The contract has no name.", 'Give one as an argument, or as "name" in the draft.')
+    if (path := contract_path(name)) in project.records.contracts and _is_new(project, path):
+        remedy = f"It is not merged yet, so you can edit {path}, or delete that and publish it again."
+        raise NameTaken(f'The contract "{name}" already exists.', f"{remedy} Or choose another name.")
+    check_new_name(name, contract_names(project))
+    if AGENT in os.environ:
+        fields = fields | {"stated_by": "agent"}
+    contract = codec.build(Contract, fields, f'The contract "{name}"')
+    unknown = {key: value for key, value in fields.items() if key not in Contract.__struct_fields__}
+    return contract, {contract_path(name): codec.encode(codec.fields_of(contract) | unknown)}
+
+
+def draft_warnings(after: Map, name: str) -> list[str]:
+    """Warnings about the fields of a new contract that have no effect."""
+    contract, path = after.contracts[name], contract_path(name)
+    warnings = [str(warning) for warning in after.warnings if warning.path == path]
+    if contract.min_tests and REPORT not in contract.acceptance:
+        warnings.append(f'{path}: min_tests has no effect until the gate writes a report: --junitxml="${REPORT}".')
+    return warnings
+
+
+def new_attempt(project: Project, name: str) -> tuple[str, str]:
+    """The id of a new attempt, which no other branch will choose, and its `created` time."""
+    now = datetime.now(UTC)
+    return new_id(now), timestamp(project.map, name, now)
+
+
+def draft_message(project: Project, kind: type[Question | Word], name: str, text: str) -> dict[str, bytes]:
+    """The file of a new question or word, not yet written."""
+    project.map.live_contract(name)
+    if not text.strip():
+        raise Refusal("The text is blank.", "Its reader has nothing else to go on.")
+    what, (id, created) = kind.__name__.lower(), new_attempt(project, name)
+    record = codec.build(kind, {"text": text.strip(), "created": created}, f"The {what}")
+    return {message_path(what, name, id): codec.encode(record)}
+
+
+def require_reason(reason: str) -> str:
+    """The reason, which is refused if it is blank."""
+    if not reason.strip():
+        raise Refusal("The reason is blank.", "Say why, in --reason: the next reader has nothing else to go on.")
+    return reason
+
+
+def _is_new(project: Project, path: str) -> bool:
+    change = (local_changes(project) or {}).get(path)
+    return change is not None and change.blob is None
+
+
+Folder = str | os.PathLike[str]
+
+MAX_BYTES = 1_000_000
+_LITTER = {".git", "__pycache__", ".DS_Store"}
+
+
+class Rough:
+    """The files under `folder`. `changes` are the paths of those that the project lacks, or has otherwise."""
+
+    def __init__(self, project: Project, folder: Folder) -> None:
+        self._project, self.folder = project, Path(folder).resolve()
+        if not self.folder.is_dir() or project.root.is_relative_to(self.folder):
+            remedy = "Put just the rough files in a new folder, at the paths that they would have in the project."
+            raise Refusal(f'--try "{folder}" is no folder, or holds the project itself.', remedy)
+        self.changes: list[str] = []
+        total = 0
+        for file in self._files():
+            if (total := total + file.stat().st_size) > MAX_BYTES:
+                raise Refusal(f'--try "{folder}" holds over 1 MB, the limit.', "Keep only the files that you wrote.")
+            path = file.relative_to(self.folder).as_posix()
+            if not (project.root / path).resolve().is_relative_to(project.root):
+                raise Refusal(f'The rough file "{path}" lies behind a link that leaves the project.')
+            if (own := project.root / path).is_dir() or any(map(Path.is_file, own.parents)):
+                raise Refusal(f'The rough file "{path}" has a file or a folder in the way in the project.')
+            if not (own.is_file() and own.read_bytes() == file.read_bytes()):
+                self.changes.append(path)
+
+    @contextmanager
+    def laid_over(self) -> Iterator[Project]:
+        """A temporary copy of the project as its files are now, with the rough ones on top, ready for gates."""
+        with working_copy(self._project) as copy:
+            self._copy(self.folder, copy.root)
+            yield Project(copy.root, copy.isolation)
+
+    def patch(self) -> bytes:
+        """The changes, in the form that `git apply` takes anywhere in the project."""
+        prefix = self._project.repository.prefix if self._project.repository else ""
+        with temporary_folder("rough") as folder:
+            Call(folder, ["init", "--quiet", "--template="]).output()
+            for source, step in ((self._project.root, "--all"), (self.folder, "--intent-to-add")):
+                self._copy(source, folder / prefix)
+                Call(folder, ["add", "--force", step, "."]).output()
+            plain = (
+                "--no-ext-diff",
+                "--no-textconv",
+                "--no-color",
+                "--unified=3",
+                "--src-prefix=a/",
+                "--dst-prefix=b/",
+            )
+            return Call(folder, ["diff", "--binary", *plain]).output()
+
+    def _files(self) -> Iterator[Path]:
+        for parent, folders, names in os.walk(self.folder):
+            folders[:] = sorted(set(folders) - _LITTER)
+            yield from filter(Path.is_file, (Path(parent, name) for name in sorted(set(names) - _LITTER)))
+
+    def _copy(self, source: Path, target: Path) -> None:
+        for path in (path for path in self.changes if (source / path).is_file()):
+            (target / path).parent.mkdir(parents=True, exist_ok=True)
+            (target / path).unlink(missing_ok=True)
+            shutil.copy(source / path, target / path)
+
+
+def try_gate(project: Project, contract: Contract, rough: Rough) -> GateResult:
+    """The gate's pass with the rough solution in place. Refuses if there is none."""
+    if checks := [*gate_files(contract).among(sorted(rough.changes)), *filter(kind_at, rough.changes)]:
+        cause = f"The rough solution would replace {listed(checks)}, so it would show nothing about the gate."
+        raise Refusal(cause, "Keep gate files and records out of it.")
+    if rough.folder.is_relative_to(project.root):
+        inside = f"{rough.folder.relative_to(project.root).as_posix()}/"
+        if any(path.startswith(inside) for path in project.files):
+            raise Refusal(f"{inside} is in the project, and would be committed.", "Move it outside, as to `mktemp -d`.")
+    # A rough solution may well fail the held-out tests, and still show that the gate can pass.
+    visible = structs.replace(contract, holdout=None)
+    with rough.laid_over() as copy, Gates(copy) as gates:
+        result = gates.try_early(visible)[contract.name]
+    if not result.ok:
+        cause = f'The gate of "{contract.name}" fails with the rough solution too, so nothing was recorded.'
+        raise Refusal(cause, f"Mend whichever is wrong, and try again.\n{result.output}")
+    return result

@@ -1,0 +1,291 @@
+"""`b2m init`: start a project, in a new folder or among existing files."""
+
+import json
+import os
+import re
+import shlex
+import unicodedata
+from contextlib import suppress
+from pathlib import Path
+
+from b2m.checkout import toolchain
+from b2m.core import codec
+from b2m.core.base import main_branch, tips
+from b2m.core.records import LOG, SETTINGS, Contract, check_new_name, contract_path
+from b2m.core.results import Initialised
+from b2m.system.errors import Refusal, command
+from b2m.system.files import write_all, write_lock
+from b2m.system.git import Repository
+from b2m.verbs.starters import (
+    ABOUT_THE_ROOT,
+    PLACEHOLDER,
+    STARTERS,
+    FirstSuite,
+    beside_a_test,
+    first_suite,
+    installed_from,
+    runner_in,
+    template,
+)
+
+UNION = f"{LOG} merge=union"
+
+
+def init(
+    dir: Path | str | None = None,
+    *,
+    root: str | None = None,
+    title: str | None = None,
+    interface: str | None = None,
+    acceptance: str | None = None,
+    suite: str | None = None,
+    no_suite: bool = False,
+    holdout: str | None = None,
+) -> Initialised:
+    """Add what a project needs and `dir` lacks. Nothing is overwritten, so it is safe to repeat.
+
+    It runs the project's own tests once: by the command `suite`, or by one that it finds, unless `no_suite`.
+    """
+    folder = Path(dir or ".").resolve()
+    given = {"title": title, "interface": interface, "acceptance": acceptance, "holdout": holdout}
+    stated = {field: text for field, text in given.items() if text is not None}
+    if suite is not None and (no_suite or not suite.strip() or "\0" in suite):
+        raise Refusal("--suite takes a command, and does not go with --no-suite.", "Give one or the other.")
+    _choose_files(folder, root, stated)  # A refusal must not leave an empty folder behind, or wait for the suite.
+    if not folder.is_dir():
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Refusal(f"{folder} cannot be made: {error.strerror}.", "Choose another folder.") from error
+    tried = None if no_suite else first_suite(folder, suite)
+    with write_lock(folder):
+        files = _choose_files(folder, root, stated, tried)
+        write_all(folder, files.created | files.updated)
+    return Initialised(
+        dir=str(folder),
+        root=files.root,
+        created=list(files.created),
+        updated=list(files.updated),
+        kept=files.kept,
+        advice=files.advice,
+    )
+
+
+class _Files:
+    """The files to write, by their paths from `folder`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.repository = Repository.find(_nearest(folder))
+        self.top = self.repository.top if self.repository else folder
+        self.tools = toolchain.detect(folder)
+        self.root: str | None = None
+        self.created: dict[str, bytes] = {}
+        self.updated: dict[str, bytes] = {}
+        self.kept: list[str] = []
+        self.advice: list[str] = []
+        self.root_steps: list[str] = []
+        self.is_root_stated = False
+
+    def create(self, path: str, content: bytes) -> bool:
+        """Plan a new file, unless something is at its path. Returns whether it was planned."""
+        if os.path.lexists(self.folder / path):
+            self.kept.append(path)
+            return False
+        _nearest((self.folder / path).parent)
+        self.created[path] = content
+        return True
+
+    def append(self, path: str, addition: bytes, unless: str) -> None:
+        """Plan an addition to a file, or the file itself, `unless` it holds that text already."""
+        # AGENTS.md is often a link to another tool's file, which may be shared with other repositories.
+        target = (self.folder / path).resolve()
+        if not target.is_file() or not target.is_relative_to(self.top):
+            if not self.create(path, addition):
+                self.advice.append(f"{path} is no file of this repository, so b2m added nothing to it.")
+        elif unless.encode() in (present := self.read(path)):
+            self.kept.append(path)
+        else:
+            newline = b"\r\n" if b"\r\n" in present else b"\n"
+            gap = newline * (1 if present.endswith(b"\n") else 2) if present else b""
+            self.updated[path] = present + gap + addition.replace(b"\n", newline)
+
+    def read(self, path: str) -> bytes:
+        try:
+            return (self.folder / path).read_bytes()
+        except FileNotFoundError:
+            return b""
+        except OSError as error:
+            raise Refusal(f"{path} cannot be read: {error.strerror}.", "Mend that, then run `b2m init`.") from error
+
+
+def _choose_files(folder: Path, root: str | None, stated: dict[str, str], suite: FirstSuite | None = None) -> _Files:
+    """All that `init` would write and advise. Nothing is written yet."""
+    files = _Files(folder)
+    if not files.repository:
+        trouble = Repository.trouble(_nearest(folder))
+        outside = "This folder is outside git. Run `git init -b main` in it: b2m guards the map by history."
+        files.advice.append(f"Git cannot work in this folder. Mend that first.\n{trouble}" if trouble else outside)
+    _add_root(files, root, stated)
+    files.create(LOG, template("deprecations.txt"))
+    files.append(".gitattributes", f"{UNION}\n".encode(), unless=UNION)
+    _add_instructions(files)
+    branch, by_default = _main_branch(files)
+    _add_settings(files, None if by_default else branch)
+    if suite:
+        _add_suite(files, suite)
+    _add_workflow(files, branch)
+    _warn_of_clashes(files)
+    _advise_next_steps(files)
+    return files
+
+
+def _advise_next_steps(files: _Files) -> None:
+    """Tickets need nothing more, so all that concerns the root is set apart as the other way.
+
+    A root that is stated in full needs neither.
+    """
+    where = [] if files.folder == Path.cwd() else ["--dir", os.path.relpath(files.folder)]
+    if files.is_root_stated:
+        run = command("run", "--with", "claude", *where)
+        files.advice.append(f'Next: commit, and {run} has agents split and build "{files.root}".')
+        files.advice.append(f"Or do it yourself: {command('frontier', *where)} lists what to work on.")
+        return
+    add, one = command("add", "--from", "BACKLOG.md", *where), command("add", "TITLE", *where)
+    files.advice.append(f"Next: {add} or {one} writes tickets, which agents can state and build.")
+    if files.root:
+        publish = command("publish", "NAME", "--serves", files.root, *where, "...")
+        steps = [
+            *files.root_steps,
+            f"To add work, write a test that fails today, then {publish}.",
+            f"{command('frontier', *where)} lists what to work on.",
+        ]
+        files.advice.append("\n".join(["Or state the contracts yourself:", *steps]))
+
+
+def _add_root(files: _Files, name: str | None, stated: dict[str, str]) -> None:
+    existing = {path.stem for path in files.folder.glob("contracts/*.json")}
+    if name in existing or (name is None and existing):
+        files.root = name
+        files.kept.append(contract_path(name) if name else "contracts/")
+        if stated:
+            files.advice.append("No contract was changed. Edit one before it is merged, and use `b2m revise` after.")
+        return
+    files.root = name = _slug(files.folder.name) if name is None else name
+    check_new_name(name, existing)
+    record = contract_path(name)
+    fields = {"name": name, "title": name, "interface": PLACEHOLDER, "serves": None, "env": ""} | stated
+    fields["nl_description"] = ABOUT_THE_ROOT
+    runner = runner_in(files.folder)
+    starter = STARTERS[files.tools.language if not runner else "python" if runner.name == "pytest" else runner.name]
+    if "interface" not in stated:
+        files.root_steps.append(
+            f"Say what must be true in the interface of {record}. While it says TODO, it may change."
+        )
+    if "acceptance" not in stated:
+        blanks = {"name": name, "module": re.sub(r"\W", "_", name), **beside_a_test(runner)}
+        gate = os.path.normpath(starter.path.format(**blanks))
+        fields |= {"acceptance": starter.command.format(path=shlex.quote(gate), **blanks), "env": starter.env}
+        if files.create(gate, template(starter.template, name=name)):
+            files.root_steps.append(
+                f"Write the root's gate in {gate} before you merge its interface: that freezes both."
+            )
+    contract = codec.build(Contract, fields, record)
+    files.create(record, codec.encode(contract))
+    files.is_root_stated = "acceptance" in stated and not contract.is_placeholder
+    files.advice.append(f"Open contracts have red gates. To keep them out of your own test run, {starter.keep_apart}.")
+
+
+def _add_instructions(files: _Files) -> None:
+    present = files.read("PROTOCOL.md")
+    about_something_else = (files.folder / "PROTOCOL.md").exists() and b"b2m" not in present
+    protocol = "B2M-PROTOCOL.md" if about_something_else else "PROTOCOL.md"
+    files.create(protocol, template("PROTOCOL.md"))
+    files.append("AGENTS.md", template("agents.md", protocol=protocol), unless="<!-- b2m:begin -->")
+
+
+def _add_settings(files: _Files, branch: str | None) -> None:
+    main = f"main = {_quoted(branch)}" if branch else '# main = "main"'
+    if toolchain.is_python_package(files.folder):
+        example, need = toolchain.OWN_VENV, "`land`, `run` and CI need the package installed in each fresh checkout"
+    else:
+        example, need = "make install", "Gates may need something installed in a fresh checkout, such as a test runner"
+    setup = f"setup = {_quoted(files.tools.setup)}" if files.tools.setup else f"# setup = {_quoted(example)}"
+    read = ", ".join(map(_quoted, toolchain.setup_inputs(files.folder)))
+    inputs = f"setup_inputs = [{read}]" if read else '# setup_inputs = ["Makefile", "requirements.txt"]'
+    created = files.create(SETTINGS, template("settings.toml.txt", main=main, setup=setup, setup_inputs=inputs))
+    if created and not files.tools.setup:
+        files.advice.append(f"{need}: set `setup` in {SETTINGS}. Once that is merged, a change to it is an amendment.")
+
+
+def _add_suite(files: _Files, suite: FirstSuite) -> None:
+    files.advice.append(suite.advice)
+    if not suite.table:
+        return
+    if SETTINGS in files.created:
+        files.created[SETTINGS] += b"\n" + suite.table
+    elif suite.is_stated:
+        files.kept.remove(SETTINGS)
+        files.append(SETTINGS, suite.table, unless=suite.table.decode())
+
+
+def _add_workflow(files: _Files, branch: str) -> None:
+    inside = files.folder.relative_to(files.top)
+    name = "-".join(["b2m", *(re.sub(r"[^\w.-]+", "_", part) for part in inside.parts)])
+    source = installed_from()
+    workflow = template(
+        "workflow.yml.txt",
+        name=name,
+        branch=_quoted(re.sub(r"[+!]", r"\\\g<0>", branch)),  # GitHub reads it as a pattern.
+        folder=_quoted(inside.as_posix().replace("${{", "${{ '${{' }}")),
+        source=f"vars.B2M_SOURCE || '{source}'" if source else "vars.B2M_SOURCE",
+        installers="".join(f"      - run: {command}\n" for command in files.tools.installers),
+    )
+    path = os.path.relpath(files.top / ".github" / "workflows" / f"{name}.yml", files.folder)
+    if files.create(path, workflow) and not source:
+        files.advice.append(
+            f"{path} fails until it knows where to get b2m: `gh variable set B2M_SOURCE --body git+https://...`."
+        )
+
+
+def _warn_of_clashes(files: _Files) -> None:
+    """Warn if setuptools would trip over the new folders, or git would ignore the new files."""
+    if toolchain.guesses_packages(files.folder):
+        files.advice.append(
+            "setuptools will take contracts/ and laws/ for packages, and refuse to build. Name your own in"
+            ' pyproject.toml: include = ["NAME*"] under [tool.setuptools.packages.find].'
+        )
+    if files.repository and files.created:
+        paths = {os.path.relpath(files.folder / path, files.top): path for path in files.created}
+        if ignored := shlex.join(paths[path] for path in files.repository.ignored(paths)):
+            files.advice.append(f"git ignores some of these files. Unignore them, or run `git add -f {ignored}`.")
+
+
+def _main_branch(files: _Files) -> tuple[str, bool]:
+    """The main branch's name, and whether b2m finds it without being told."""
+    with suppress(codec.Malformed):  # Every other command says what is wrong with the settings.
+        if isinstance(name := codec.parse_toml(files.read(SETTINGS)).get("main"), str):
+            return name, False
+    if not (repository := files.repository):
+        return "main", True
+    usual = main_branch(repository, None)
+    name = usual if tips(repository, usual) else repository.branch() or usual
+    return name, name in (usual, "master")
+
+
+def _nearest(folder: Path) -> Path:
+    """The closest folder that exists, from this one upward."""
+    found = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not found.is_dir():
+        raise Refusal(f"{found} is not a folder.", "Move it away, or start the project elsewhere with `b2m init DIR`.")
+    return found
+
+
+def _slug(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^\w.-]+", "-", plain).strip("._-") or "root"
+
+
+def _quoted(text: str) -> str:
+    """A string as both TOML and YAML read it."""
+    return json.dumps(text, ensure_ascii=False)

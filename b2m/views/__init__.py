@@ -1,1 +1,0 @@
-"""Reports turned into text, JSON, diagrams and the map's page."""

@@ -1,1 +1,0 @@
-"""Each result as lines and tables for a person."""

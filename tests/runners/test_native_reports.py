@@ -1,0 +1,95 @@
+"""The reports of cargo, Go and Jest, cut down to the parts that b2m reads."""
+
+import json
+
+import pytest
+
+from b2m.runners import junit
+from b2m.runners.reports import convert
+
+CARGO = """\
+   Compiling calc v0.1.0 (/p)
+     Running unittests src/lib.rs (target/debug/deps/calc-2bf10e105c958d4c)
+
+running 4 tests
+test tests::good ... \x1b[32mok\x1b(B\x1b[m
+test tests::slow ... ignored, takes an hour
+test tests::panics - should panic ... ok
+test tests::bad ... FAILED
+
+failures:
+
+---- tests::bad stdout ----
+test tests::printed ... ok
+
+test result: FAILED. 2 passed; 1 failed; 1 ignored
+     Running tests/it.rs (target/debug/deps/it-0123abcd)
+
+running 2 tests
+test first ... ok
+   Doc-tests calc
+
+running 1 test
+test src/lib.rs - double (line 7) ... ok
+
+test result: ok. 1 passed
+"""
+GO = [
+    {"Action": "run", "Package": "m", "Test": "TestGood"},
+    {"Action": "pass", "Package": "m", "Test": "TestGood"},
+    {"Action": "run", "Package": "m", "Test": "TestExits"},
+    {"Action": "fail", "Package": "m"},
+    {"Action": "build-output", "ImportPath": "m/b [m/b.test]", "Output": "undefined: later\n"},
+    {"Action": "fail", "Package": "m/b"},
+    {"Action": "skip", "Package": "m/none"},
+]
+
+
+def jest(root):
+    tests = [
+        {"ancestorTitles": ["sums"], "title": status, "status": status, "failureMessages": []}
+        for status in ("passed", "failed", "todo")
+    ]
+    files = [("a.js", tests), ("broken.js", [])]
+    results = [
+        {"name": f"{root}/{path}", "status": "failed", "message": "", "assertionResults": each} for path, each in files
+    ]
+    return json.dumps({"testResults": results})
+
+
+def read(folder, text):
+    (report := folder / "report").write_text(text)
+    convert(report, folder)
+    return junit.cases(report)
+
+
+def test_cargo(tmp_path):
+    assert read(tmp_path, CARGO) == {
+        "calc::tests::good": "passed",
+        "calc::tests::slow": "skipped",
+        "calc::tests::panics": "passed",
+        "calc::tests::bad": "failed",
+        "it::first": "passed",
+        "it": "failed",
+        "calc::src/lib.rs - double": "passed",
+    }
+
+
+def test_go(tmp_path):
+    found = read(tmp_path, "\n".join(map(json.dumps, GO)))
+    assert found == {"m::TestGood": "passed", "m::TestExits": "failed", "m/b": "failed"}
+
+
+def test_jest(tmp_path):
+    assert read(tmp_path, jest(tmp_path)) == {
+        "a.js::sums > passed": "passed",
+        "a.js::sums > failed": "failed",
+        "a.js::sums > todo": "skipped",
+        "broken.js": "failed",
+    }
+
+
+@pytest.mark.parametrize("text", ["", "{", "{}", '{"testResults": 1}', "error: could not compile"])
+def test_anything_else_is_no_pass(tmp_path, text):
+    assert read(tmp_path, text) == {}
+    assert junit.shortfall(tmp_path / "report", None)

@@ -1,0 +1,39 @@
+"""Runners' closing lines, for a run with no test and for one with some."""
+
+import pytest
+
+from b2m.runners.reports import ran_no_test
+
+CARGO = "test result: ok. {} passed; 0 failed; 0 ignored; 0 measured; 1 filtered out; finished in 0.00s"
+MAVEN = "[INFO] Tests run: {}, Failures: 0, Errors: 0, Skipped: 1"
+RUNS = {
+    "cargo": (CARGO.format(0), CARGO.format(10)),
+    "cargo, which exits midway": ("running 1 test", f"running 1 test\n{CARGO.format(1)}"),
+    "go": ("ok  \tshop/sum\t0.002s [no tests to run]", "ok  \tshop/sum\t0.002s"),
+    "go, with no file": ("?   \tshop/cmd\t[no test files]", "ok  \tshop/sum\t(cached)"),
+    "pytest": ("==== 2 skipped, 1 warning in 0.01s ====", "1 passed, 2 rerun in 0.16s"),
+    "pytest, collecting": ("3 tests collected in 0.01s", "1 xfailed, 1 xpassed in 0.17s"),
+    "unittest": ("Ran 2 tests in 0.000s\n\nOK (skipped=2)", "Ran 12 tests in 0.000s\n\nOK (skipped=1)"),
+    "node": ("# pass 0", "# pass 10"),
+    "jest": ("Tests:       2 skipped, 2 total", "Tests:       1 todo, 1 passed, 2 total"),
+    "vitest": (
+        "\x1b[2m      Tests \x1b[22m \x1b[33m3 skipped\x1b[39m\x1b[90m (3)",
+        "      Tests  1 passed | 1 todo (2)",
+    ),
+    "mocha": ("  0 passing (1ms)", "  20 passing (3ms)"),
+    "maven": (MAVEN.format(1), MAVEN.format(11)),
+    "rspec": ("0 examples, 0 failures", "1 example, 0 failures"),
+}
+
+
+@pytest.mark.parametrize(("none", "some"), RUNS.values(), ids=RUNS)
+def test_one_passed_test_anywhere_is_enough(none, some):
+    assert ran_no_test(f"Building\n{none}\n")
+    assert ran_no_test(f"Building\n{none}\n".replace("\n", "\r\n"))
+    assert not ran_no_test(f"{some}\n")
+    assert not ran_no_test(f"{none}\n{some}\n{none}\n")
+
+
+@pytest.mark.parametrize("output", ["", "ok\n", "The page says: 0 passing (of 3)\n"])
+def test_other_output_says_nothing(output):
+    assert not ran_no_test(output)
