@@ -9,6 +9,7 @@ from b2m.agents.presets import UNNAMED
 from b2m.agents.readers import Kind
 from b2m.agents.usage import Spent, Usage
 from b2m.core.base import BRANCHES
+from b2m.core.findings import Finding
 from b2m.core.judgement import Judgement
 from b2m.core.records import DeadEnd
 from b2m.system.text import clipped
@@ -141,7 +142,9 @@ class Asks(_Result, frozen=True, kw_only=True, tag="asks"):
 
 
 class NeedsPerson(_Result, frozen=True, kw_only=True, tag="needs-person"):
-    """The commit does something that only a person may allow."""
+    """The commit does something that only a person may allow. `findings` are all such things that it does."""
+
+    findings: tuple[Finding, ...] = ()
 
 
 class Fault(_Result, frozen=True, kw_only=True, tag="fault"):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import msgspec
 
+from b2m.core.findings import Finding
 from b2m.queue.history import Origin, kept_branches, unlanded
 from b2m.run.events import Event, Landed, RunStarted
 from b2m.run.jobs import Job, Trial
@@ -157,6 +158,7 @@ class Hold(msgspec.Struct, frozen=True):
     remote: str | None = None
     origin: Origin | None = None
     folder: Path | None = None
+    findings: tuple[Finding, ...] = ()
 
 
 def earlier_work(repository: Repository, start: RunStarted, tip: str) -> tuple[list[Trial], list[Leftover]]:
@@ -190,8 +192,13 @@ def local_holds(repository: Repository, main: str) -> list[Hold]:
             onto, remote = (starts[run].branch, starts[run].remote) if run in starts else (main, None)
             tip = repository.commit(f"refs/heads/{onto}")
             if not tip or unlanded(repository, [commit], tip):
-                found[trial.branch] = Hold(trial, commit, onto, remote, folder=folder)
+                found[trial.branch] = Hold(trial, commit, onto, remote, folder=folder, findings=_findings(folder))
     return sorted(found.values(), key=lambda hold: (hold.onto, hold.trial.contract))
+
+
+def _findings(folder: Path) -> tuple[Finding, ...]:
+    file = folder / "findings.json"
+    return msgspec.json.decode(file.read_bytes(), type=tuple[Finding, ...]) if file.exists() else ()
 
 
 def _held(repository: Repository, branches: dict[str, str]) -> Iterator[tuple[Path, Trial, str]]:

@@ -12,6 +12,7 @@ import msgspec
 from b2m.checkout.commits import set_branch
 from b2m.checkout.git_folder import Lender
 from b2m.core.base import BRANCHES
+from b2m.core.findings import Finding
 from b2m.queue.history import Origin, unlanded
 from b2m.queue.remote import Remote, Unreachable
 from b2m.run import events, journal
@@ -37,6 +38,7 @@ class _Notice(msgspec.Struct, frozen=True):
     project: str
     onto: str
     origin: Origin
+    findings: tuple[Finding, ...] = ()
 
 
 class Shared:
@@ -97,7 +99,9 @@ def _holds(repository: Repository, remote: str) -> Iterator[Hold]:
             notice = msgspec.json.decode(body, type=_Notice) if subject == _SUBJECT else None
             is_ours = notice and (notice.project, place + str(notice.trial.branch)) == (repository.prefix, ref.strip())
             if notice and is_ours and _COMMIT.fullmatch(notice.origin.base) and _COMMIT.fullmatch(work):
-                found.setdefault(notice.onto, []).append(Hold(notice.trial, work, notice.onto, remote, notice.origin))
+                found.setdefault(notice.onto, []).append(
+                    Hold(notice.trial, work, notice.onto, remote, notice.origin, findings=notice.findings)
+                )
     for onto, holds in found.items():
         tips = filter(None, [repository.commit(place + onto)])
         waiting = unlanded(repository, [hold.commit for hold in holds], *tips)
