@@ -12,7 +12,7 @@ import b2m
 from b2m.cli.main import b2m as cli
 from b2m.core import codec
 from b2m.core.judgement import Judgement
-from b2m.core.records import Contract, DeadEnd, Law, Question, Submission, Word
+from b2m.core.records import Contract, DeadEnd, Feedback, Law, Question, Submission
 from b2m.core.settings import Settings
 
 from sandbox import REPOSITORY
@@ -23,7 +23,7 @@ RECORDS = {
     "submission": Submission,
     "dead-end": DeadEnd,
     "question": Question,
-    "word": Word,
+    "word": Feedback,
     "law": Law,
     "judgement": Judgement,
     "settings": Settings,

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from b2m.core.checks import for_an_agent
 from b2m.core.frontier import repairs
-from b2m.core.map import Map, history, open_question, unheeded
+from b2m.core.map import Map, history, open_question, unaddressed
 from b2m.core.records import Contract
 from b2m.core.status import structural
 from b2m.system.errors import command, listed
@@ -148,14 +148,14 @@ _TURNED_DOWN = "An earlier {kind} was turned down: "
 
 
 def rejection(kind: str, objection: str, interface: str) -> str:
-    """The word that turns held work down. A draft's branch goes, and the objection may make no sense without it."""
+    """The feedback that turns held work down. A draft's branch goes, and the objection may make no sense without it."""
     text = _TURNED_DOWN.format(kind=kind) + objection
     return f"{text}\n\nThat draft said: {clipped(interface, _MOST_INTERFACE_BYTES)}" if interface else text
 
 
-def persons_words(map_: Map, name: str) -> Iterator[str]:
-    """Its paragraphs, if anything was said. A word that is yet to be acted on is never cut or left out."""
-    said, new = history(map_, name), unheeded(map_, name)
+def feedback_paragraphs(map_: Map, name: str) -> Iterator[str]:
+    """Its paragraphs, if anything was said. Feedback that is yet to be acted on is never cut or left out."""
+    said, new = history(map_, name), unaddressed(map_, name)
     if not said:
         return
     yield "## From a person"

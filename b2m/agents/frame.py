@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from b2m.agents import context
-from b2m.agents.context import offer_of_a_question, persons_words
+from b2m.agents.context import feedback_paragraphs, offer_of_a_question
 from b2m.core.gate_files import gate_files, holders
 from b2m.core.judgement import current_judgement
 from b2m.core.map import Map, depth, may_be_revised_by_agents, served
@@ -104,7 +104,7 @@ def frame_text(
     if unexplained := [f"`{word}`" for word in _unexplained(contract.criteria, "\n".join(known))]:
         gaps.append(f"The criteria name {listed(unexplained)}, which nothing here explains.")
     tried = any(attempt.dead_end for attempt in map_.attempts_ever(name))
-    head = () if objections is None else persons_words(map_, name)
+    head = () if objections is None else feedback_paragraphs(map_, name)
     constraints = "\n\n".join([*head, *_constraints(map_, contract, files.paths, skills)])
     objectives = "\n\n".join(_objectives(contract))
 

@@ -34,7 +34,7 @@ from b2m.system.errors import NotFound, Refusal, command, listed
 from b2m.system.git import GitFailed, Repository
 from b2m.system.text import clipped, inline
 from b2m.verbs.drafting import require_reason
-from b2m.verbs.writing import word_files
+from b2m.verbs.writing import feedback_files
 
 MAX_SHOWN_BYTES = 200_000
 
@@ -188,8 +188,8 @@ def _rejection(tip: Project, held: Held, objection: str) -> Candidate:
     name = tip.map.live_version(held.contract) or held.contract
     title = f"Turn down the {held.kind} of {held.contract}"
     if held.kind == "draft" and name in tip.map.contracts and not tip.map.contracts[name].is_placeholder:
-        return Candidate(title)  # The ticket was stated meanwhile, and a word would have that work redone.
-    files = word_files(tip, name, rejection(held.kind, objection, str(held.statement.get("interface", ""))))
+        return Candidate(title)  # The ticket was stated meanwhile, and feedback would have that work redone.
+    files = feedback_files(tip, name, rejection(held.kind, objection, str(held.statement.get("interface", ""))))
     return Candidate(title, records=files)
 
 

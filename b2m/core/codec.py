@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeVar
 
 import msgspec
 
-from b2m.core.records import Contract, DeadEnd, Law, Question, Record, Submission, Word, moment
+from b2m.core.records import Contract, DeadEnd, Feedback, Law, Question, Record, Submission, moment
 from b2m.core.settings import Settings
 from b2m.system.errors import Refusal, suggestion
 from b2m.system.globs import fault as glob_fault
@@ -46,7 +46,7 @@ def decode(kind: type[R], data: bytes) -> tuple[R, Fields]:
 
 def convert(kind: type[R], fields: Fields) -> tuple[R, Fields]:
     """The record that some fields make, and those among them that are unknown. Null counts as absent."""
-    names = kind.__struct_fields__
+    names = kind.__struct_encode_fields__
     known = {key: value for key, value in fields.items() if key in names and value is not None}
     unknown = {key: value for key, value in fields.items() if key not in names}
     # Ignoring "Min_Tests" as unknown would quietly weaken the gate.
@@ -151,7 +151,7 @@ def _decoder(kind: type[R]) -> msgspec.json.Decoder[R]:
 
 def _miscased(kind: type[Record], fields: Fields) -> Iterator[str]:
     """Keys that are known but for their case, also in the tables of the settings."""
-    names = kind.__struct_fields__
+    names = kind.__struct_encode_fields__
     for key, value in fields.items():
         if key not in names and key.lower() in names:
             yield key
@@ -250,7 +250,7 @@ def _value_faults(record: Record) -> Iterator[str]:
             yield f"{path!r} is not a path. Remove it."
         elif leaves_project(path):
             yield f'the path "{path}" leaves the project. Write it relative to the project\'s root.'
-    if isinstance(record, Submission | DeadEnd | Question | Word) and record.created is not None:
+    if isinstance(record, Submission | DeadEnd | Question | Feedback) and record.created is not None:
         try:
             moment(record.created)
         except ValueError:

@@ -66,7 +66,7 @@ class _Linker:
 
     def _unknown_fields(self) -> Iterator[Problem]:
         for path, fields in self.records.unknown.items():
-            known = (self.records.get(path) or self.records.settings).__struct_fields__
+            known = (self.records.get(path) or self.records.settings).__struct_encode_fields__
             for key in fields:
                 yield Problem(path, f'unknown field "{key}" has no effect.{suggestion(key, known)}')
 

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from b2m.core import graphs
-from b2m.core.records import Contract, DeadEnd, Deprecation, Law, Question, Submission, Word, contract_path, moment
+from b2m.core.records import Contract, DeadEnd, Deprecation, Feedback, Law, Question, Submission, contract_path, moment
 from b2m.core.settings import Settings
 from b2m.system.errors import NotFound, Problem, Refusal, command, listed, suggestion
 
@@ -42,11 +42,11 @@ class Attempt(Struct, frozen=True, gc=False):
 
 
 class Message(Struct, frozen=True):
-    """A question or a word, with the contract that it is about."""
+    """A question or feedback, with the contract that it is about."""
 
     contract: str
     id: str
-    record: Question | Word
+    record: Question | Feedback
 
     @property
     def key(self) -> str:
@@ -172,14 +172,14 @@ class Map(Struct, frozen=True, dict=True):
         return self.deprecations.keys().isdisjoint(attempt.imports)
 
     def says_blocked(self, name: str) -> bool:
-        """Whether a contract's newest attempt is a dead end that says it cannot be met, with no word since."""
+        """Whether a contract's newest attempt is a dead end that says it cannot be met, with no feedback since."""
         attempts = self.attempts.get(name, ())
         if not any(attempt.dead_end for attempt in attempts):
             return False
         newest = max(attempts, key=Attempt.last_touched)
-        return bool(newest.dead_end and newest.dead_end.blocked) and self.is_since_last_word(newest)
+        return bool(newest.dead_end and newest.dead_end.blocked) and self.is_since_last_feedback(newest)
 
-    def is_since_last_word(self, attempt: Attempt) -> bool:
+    def is_since_last_feedback(self, attempt: Attempt) -> bool:
         """Whether no person has spoken of an attempt's contract, in any of its versions, after the attempt."""
         said = (message for version in self.versions(attempt.contract) for message in self.messages.get(version, ()))
         return all(message.seniority() < attempt.last_touched() for message in said if message.kind == "word")
@@ -235,7 +235,7 @@ def may_be_revised_by_agents(map_: Map, name: str) -> bool:
 
 
 def history(map_: Map, name: str) -> list[Message]:
-    """The questions and words of all of a contract's versions, oldest first."""
+    """The questions and feedback of all of a contract's versions, oldest first."""
     if not map_.messages:
         return []
     said = (message for version in map_.versions(name) for message in map_.messages.get(version, ()))
@@ -243,7 +243,7 @@ def history(map_: Map, name: str) -> list[Message]:
 
 
 def open_question(map_: Map, name: str) -> Question | None:
-    """A live contract's newest question, unless a word or a submission came after it."""
+    """A live contract's newest question, unless feedback or a submission came after it."""
     if name not in map_.messages or name in map_.deprecations:
         return None
     newest = map_.messages[name][-1]
@@ -251,13 +251,13 @@ def open_question(map_: Map, name: str) -> Question | None:
     return newest.record if isinstance(newest.record, Question) and not overtaken else None
 
 
-def unheeded(map_: Map, name: str) -> list[Message]:
-    """The words that no submission was made with in mind, oldest first.
+def unaddressed(map_: Map, name: str) -> list[Message]:
+    """The feedback that no submission was made with in mind, oldest first.
 
-    Time cannot tell that: an agent may have been at work already when the word was given.
+    Time cannot tell that: an agent may have been at work already when the feedback was given.
     """
-    if not (words := [message for message in history(map_, name) if message.kind == "word"]):
+    if not (feedback := [message for message in history(map_, name) if message.kind == "word"]):
         return []
     attempts = map_.attempts_ever(name)
-    heeded = {id for each in attempts if each.submission and not each.dead_end for id in each.submission.heeds}
-    return [word for word in words if word.id not in heeded]
+    addressed = {id for each in attempts if each.submission and not each.dead_end for id in each.submission.addresses}
+    return [each for each in feedback if each.id not in addressed]

@@ -7,10 +7,10 @@ from msgspec import Struct, field, structs
 
 from b2m.core import codec
 from b2m.core.codec import Fields, Malformed
-from b2m.core.records import Contract, DeadEnd, Law, Question, Record, Submission, Word, kind_at
+from b2m.core.records import Contract, DeadEnd, Feedback, Law, Question, Record, Submission, kind_at
 from b2m.core.settings import Settings
 
-_TABLES = ("contracts", "submissions", "dead_ends", "questions", "words", "laws", "unknown", "faults")
+_TABLES = ("contracts", "submissions", "dead_ends", "questions", "feedback", "laws", "unknown", "faults")
 
 
 class RecordSet(Struct):
@@ -23,7 +23,7 @@ class RecordSet(Struct):
     submissions: dict[str, Submission] = field(default_factory=dict)
     dead_ends: dict[str, DeadEnd] = field(default_factory=dict)
     questions: dict[str, Question] = field(default_factory=dict)
-    words: dict[str, Word] = field(default_factory=dict)
+    feedback: dict[str, Feedback] = field(default_factory=dict)
     laws: dict[str, Law] = field(default_factory=dict)
     unknown: dict[str, Fields] = field(default_factory=dict)
     faults: dict[str, list[str]] = field(default_factory=dict)
@@ -31,9 +31,9 @@ class RecordSet(Struct):
     settings: Settings = field(default_factory=Settings)
 
     @property
-    def messages(self) -> dict[str, Question | Word]:
-        """Questions and words. They have a table each, as a memo could not tell them apart in one."""
-        return {**self.questions, **self.words}
+    def messages(self) -> dict[str, Question | Feedback]:
+        """Questions and feedback. They have a table each, as a memo could not tell them apart in one."""
+        return {**self.questions, **self.feedback}
 
     def put(self, path: str, data: bytes) -> None:
         """Decode the file at `path`, if a record belongs there."""
@@ -65,7 +65,7 @@ class RecordSet(Struct):
         return copy
 
     def get(self, path: str) -> Record | None:
-        tables = (self.contracts, self.submissions, self.dead_ends, self.questions, self.words, self.laws)
+        tables = (self.contracts, self.submissions, self.dead_ends, self.questions, self.feedback, self.laws)
         return next((table[path] for table in tables if path in table), None)
 
     def fields(self, path: str) -> Fields:
@@ -89,7 +89,7 @@ class RecordSet(Struct):
             case "question":
                 self.questions[path], unknown = codec.decode(Question, data)
             case "word":
-                self.words[path], unknown = codec.decode(Word, data)
+                self.feedback[path], unknown = codec.decode(Feedback, data)
             case "law":
                 law, unknown = codec.decode(Law, data)
                 _check_place("id", law.id, "file", path[len("laws/") : -len(".json")])

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from b2m.system.errors import NameTaken, Refusal
 
@@ -73,7 +73,7 @@ Kind = Literal["implementation", "decomposition"]
 class Submission(Record, frozen=True):
     """An attempt at a contract: the files that do the work, and the contracts that it builds on.
 
-    `heeds` has the ids of the words that it acts on.
+    `heeds` has the ids of the feedback that it addresses.
     """
 
     contract: str
@@ -82,7 +82,7 @@ class Submission(Record, frozen=True):
     files: tuple[str, ...]
     notes: str = ""
     created: str | None = None
-    heeds: Texts = ()
+    addresses: Texts = field(default=(), name="heeds")
 
 
 class DeadEnd(Record, frozen=True):
@@ -103,7 +103,7 @@ class Question(Record, frozen=True):
     ref: str | None = None
 
 
-class Word(Record, frozen=True):
+class Feedback(Record, frozen=True):
     """What a person says of a contract: an answer, advice, or a wish for rework."""
 
     text: Text

@@ -11,7 +11,7 @@ from b2m.core import codec
 from b2m.core.checks import GateResult, LawResult
 from b2m.core.codec import Fields
 from b2m.core.frontier import Repair, Task, Waiting
-from b2m.core.map import Attempt, Map, history, open_question, unheeded
+from b2m.core.map import Attempt, Map, history, open_question, unaddressed
 from b2m.core.records import DEFAULT_PRIORITY, Kind
 from b2m.core.status import Standing, Status, Verdict
 from b2m.system.errors import Problem, listed
@@ -176,7 +176,7 @@ class Asked(Struct, frozen=True):
 
 
 class Told(Struct, frozen=True):
-    """A new word, and the `path` of its record.
+    """New feedback, and the `path` of its record.
 
     `answers` is the question that was open. `rework` says that the contract is Done, if its gates pass.
     """
@@ -216,7 +216,7 @@ class AttemptDetail(Struct, frozen=True):
 
 
 class MessageDetail(Struct, frozen=True):
-    """A question or a word. It `waits` until it is answered, or acted on."""
+    """A question or feedback. It `waits` until it is answered, or acted on."""
 
     kind: Literal["question", "word"]
     key: str
@@ -323,7 +323,7 @@ def attempts(map_: Map, standing: Standing, name: str) -> list[AttemptDetail]:
 
 def messages(map_: Map, name: str) -> list[MessageDetail]:
     """What was asked and told of a contract, in any of its versions, oldest first."""
-    waiting = [open_question(map_, name), *(word.record for word in unheeded(map_, name))]
+    waiting = [open_question(map_, name), *(each.record for each in unaddressed(map_, name))]
     return [
         MessageDetail(each.kind, each.key, each.record.text, each.record.created, each.record in waiting)
         for each in history(map_, name)

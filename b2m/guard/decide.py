@@ -265,7 +265,7 @@ def decide(scratch: Scratch, baseline: Baseline, head: str, policy: Policy, judg
         return Rejected(asks, for_review=True)
     files: dict[str, bytes] = {}
     if (least := diff.before.settings.judge.min_score) is not None:
-        reworked = {each.contract for each in diff.new_attempts() if each.submission and each.submission.heeds}
+        reworked = {each.contract for each in diff.new_attempts() if each.submission and each.submission.addresses}
         scores = judge_closed(change, sorted({*closed, *(reworked & standing.done())}), judged)
         if low := {key.partition("/")[0]: each for key, each in scores.items() if each.score < least}:
             return Rejected([shortfall(name, each, least) for name, each in low.items()], low)

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator, Mapping
 from b2m.agents.presets import UNNAMED
 from b2m.core import graphs
 from b2m.core.frontier import Task, frontier
-from b2m.core.map import Attempt, Map, history, open_question, parents, unheeded
+from b2m.core.map import Attempt, Map, history, open_question, parents, unaddressed
 from b2m.core.records import DeadEnd, Question
 from b2m.core.status import Standing
 from b2m.run import events
@@ -16,7 +16,7 @@ from b2m.run.events import RunStarted
 from b2m.run.jobs import Job, Limits, Need
 from b2m.run.ledger import Decisions
 
-# A contract's first version, and how many words it has had. Each word renews its attempts.
+# A contract's first version, and how often it has had feedback, which renews its attempts.
 _Round = tuple[str, int]
 
 
@@ -25,7 +25,7 @@ class Agenda:
 
     `open` is all that keeps the run from success, and `tasks` are those of them that an agent could work on. `resting`
     says why some must be left alone all the same, and `used_up` which budget keeps agents from all of them.
-    A Done contract is among the `tasks` while a person's word asks for rework. `questions` are those that are open.
+    A Done contract is among the `tasks` while feedback asks for rework. `questions` are those that are open.
     """
 
     commit: str
@@ -64,7 +64,7 @@ class Agenda:
         self.open = dict.fromkeys(name for name in standing.having("open") if name in scope and name not in needless)
         tasks, waiting = frontier(map_, standing, drafting=self._drafts)
         spoken_of = {live: None for name in map_.messages if (live := map_.live_version(name)) and live in scope}
-        self._rework = [name for name in spoken_of if standing.status[name] == "done" and unheeded(map_, name)]
+        self._rework = [name for name in spoken_of if standing.status[name] == "done" and unaddressed(map_, name)]
         tasks = [
             *(
                 Task(
@@ -145,8 +145,8 @@ class Agenda:
         return self._skipped | {task.name: why for task in self.tasks if (why := self.obstacle(task.name))}
 
     def is_worth_a_bare_submit(self, task: Task) -> bool:
-        """Never while a word waits, as that would pass for acted on."""
-        is_new = self._tried_at.get(task.name) != self.commit and not unheeded(self.map, task.name)
+        """Never while feedback waits, as that would pass for acted on."""
+        is_new = self._tried_at.get(task.name) != self.commit and not unaddressed(self.map, task.name)
         is_free = task.name not in self.resting and not self.is_ticket(task.name)
         return is_new and is_free and task.reason in ("unstarted", "reopened")
 
@@ -183,7 +183,7 @@ class Agenda:
     def paid_work_landed(self, name: str, attempt: str) -> None:
         """It costs an attempt if the contract, or its successor, is still on the frontier.
 
-        Rework that is still wanted does not count: that is for a word which came too late for the attempt.
+        Rework that is still wanted does not count: that is for feedback which came too late for the attempt.
         """
         if any(task.name == self.map.live_version(name) and task.reason != "rework" for task in self.tasks):
             self._futile[self._round(name)].add(attempt)
@@ -206,13 +206,13 @@ def is_needless(job: Job, map_: Map, standing: Standing) -> bool:
     if job.drafts and job.contract in map_.contracts and not map_.contracts[job.contract].is_placeholder:
         return True
     is_done = standing.status.get(job.contract) == "done"
-    return is_done and not (job.reason == "rework" and unheeded(map_, job.contract))
+    return is_done and not (job.reason == "rework" and unaddressed(map_, job.contract))
 
 
 def dead_ends(map_: Map, name: str) -> int:
-    """A contract's dead ends since its last word. They are counted along its versions: revising it buys no attempts."""
+    """A contract's dead ends since its last feedback, along all its versions: revising it buys no attempts."""
     attempts = map_.attempts_ever(name)
-    return sum(map_.is_since_last_word(attempt) for attempt in attempts if attempt.dead_end)
+    return sum(map_.is_since_last_feedback(attempt) for attempt in attempts if attempt.dead_end)
 
 
 def _unwanted(map_: Map) -> set[str]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from b2m.checkout.scratch import Workspace, tidy
 from b2m.core import codec
 from b2m.core.base import FileChange
-from b2m.core.map import history, may_be_revised_by_agents, unheeded
+from b2m.core.map import history, may_be_revised_by_agents, unaddressed
 from b2m.core.project import Project
 from b2m.core.records import DeadEnd, kind_at, submission_path
 from b2m.core.revision import starting_point
@@ -81,12 +81,12 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
     is_rework, dead_end = job.reason == "rework", _new_dead_end(diff, name)
     if is_rework and not diff.retired and (dead_end or all(map(kind_at, diff.changes))):
         return _failed_rework(dead_end, commit)
-    # A submission that was written by hand may not say which words it heeds. Then one that does is added below.
+    # A submission that was written by hand may not say which feedback it addresses. Then one that does is added below.
     is_submitted = any(attempt.contract == name for attempt in diff.new_attempts())
-    if name in diff.retired or (is_submitted and not unheeded(diff.after, name)):
+    if name in diff.retired or (is_submitted and not unaddressed(diff.after, name)):
         return Ready(commit=commit)
     if dead_end and not is_submitted:
-        # One that is dated before a word would cost no attempt, so the run records it anew.
+        # One that is dated before feedback would cost no attempt, so the run records it anew.
         if all(path.startswith(f"impl/{name}/") for path in diff.changes) and not history(diff.before, name):
             return Ready(commit=commit, detail=dead_end.reason, gives_up=True)
         return Rejected(commit=commit, detail=dead_end.reason, dead_end=dead_end, outcome="gave-up")

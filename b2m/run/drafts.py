@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from b2m.agents import context
-from b2m.agents.context import persons_words
+from b2m.agents.context import feedback_paragraphs
 from b2m.agents.frame import BUDGET, skill_texts
 from b2m.agents.usage import about
 from b2m.checkout.scratch import Workspace
@@ -84,7 +84,7 @@ def brief(map_: Map, ticket: Contract, skills: Mapping[str, str | None], holds_o
 
 def _brief(map_: Map, ticket: Contract, skills: Mapping[str, str | None], holds_out: bool) -> Iterator[str]:
     name = ticket.name
-    yield from persons_words(map_, name)
+    yield from feedback_paragraphs(map_, name)
     yield f"## The ticket `{name}`\n\n{quoted(ticket_text(ticket))}"
     if passages := [*context.surroundings(map_, ticket), *context.earlier_attempts(map_, name, ())]:
         yield from ("## Context", *context.fitted(passages, BUDGET))

@@ -11,7 +11,7 @@ from msgspec import Struct
 from b2m.checkout.keeping import SUBMODULE_WORK
 from b2m.checkout.scratch import scratch_checkout
 from b2m.core.environment import refuse_reentry
-from b2m.core.map import unheeded
+from b2m.core.map import unaddressed
 from b2m.core.project import Project, Where
 from b2m.guard.decide import Policy
 from b2m.queue.branch import Branch
@@ -159,7 +159,7 @@ class _Remains:
         except Refusal as refusal:
             self.warnings.append(f'Could not verify "{target}", so its attempts are kept: {refusal}')
             return []
-        done = {name for name in tip.standing.done() if not unheeded(tip.map, name)}  # Rework keeps its attempts.
+        done = {name for name in tip.standing.done() if not unaddressed(tip.map, name)}  # Rework keeps its attempts.
         known = {branch: name for branch, name in contracts.items() if name in tip.map.contracts}
         return [branch for branch, name in known.items() if tip.map.live_version(name) in done]
 

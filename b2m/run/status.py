@@ -100,7 +100,7 @@ class Since(Struct, frozen=True):
 
     `unlanded` has the commit of each attempt's branch that is still there and not merged. `answered` are the contracts
     that have been revised or have a new submission. `has_successor` says that a later run took up the same branch.
-    `told` are the contracts that have a new word.
+    `told` are the contracts that have new feedback.
     """
 
     unlanded: Mapping[str, str]

@@ -87,7 +87,7 @@ Name = Annotated[str | None, Query(description="Keep to this contract.")]
 _Body = TypeVar("_Body", bound=Struct)
 
 
-class _Word(Struct):
+class _Feedback(Struct):
     contract: str
     text: str
 
@@ -116,12 +116,12 @@ def _taking(kind: type[Struct]) -> Fields:
     return taking(msgspec.json.schema(kind)["$defs"][kind.__name__])
 
 
-@steering.post("/words", status_code=201, openapi_extra=_taking(_Word))
+@steering.post("/words", status_code=201, openapi_extra=_taking(_Feedback))
 async def give_word(request: Request) -> Response:
     """`b2m tell`, landed on the run's branch: 201 with its report, and `{committed, branch, commit}`."""
-    word = await _body(request, _Word)
-    op = partial(tell, name=word.contract, text=word.text)
-    return await aside(request, lambda live: _told(steer(live.root, f"Give a word on {word.contract}", op), 201))
+    feedback = await _body(request, _Feedback)
+    op = partial(tell, name=feedback.contract, text=feedback.text)
+    return await aside(request, lambda live: _told(steer(live.root, f"Give a word on {feedback.contract}", op), 201))
 
 
 @steering.post("/tickets", status_code=201, openapi_extra=_taking(_Ticket))

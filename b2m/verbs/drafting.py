@@ -21,8 +21,8 @@ from b2m.core.records import (
     AGENT,
     REPORT,
     Contract,
+    Feedback,
     Question,
-    Word,
     check_new_name,
     contract_path,
     kind_at,
@@ -72,8 +72,8 @@ def new_attempt(project: Project, name: str) -> tuple[str, str]:
     return new_id(now), timestamp(project.map, name, now)
 
 
-def draft_message(project: Project, kind: type[Question | Word], name: str, text: str) -> dict[str, bytes]:
-    """The file of a new question or word, not yet written."""
+def draft_message(project: Project, kind: type[Question | Feedback], name: str, text: str) -> dict[str, bytes]:
+    """The file of a new question or of new feedback, not yet written."""
     project.map.live_contract(name)
     if not text.strip():
         raise Refusal("The text is blank.", "Its reader has nothing else to go on.")

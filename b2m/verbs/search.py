@@ -1,4 +1,4 @@
-"""`b2m search`: find contracts, attempts, questions and words by what they say."""
+"""`b2m search`: find contracts, attempts, questions and feedback by what they say."""
 
 import re
 import sqlite3

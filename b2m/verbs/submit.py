@@ -13,7 +13,7 @@ from b2m.core.checks import GateResult
 from b2m.core.frontier import endless_wait
 from b2m.core.gate_files import holders
 from b2m.core.holdout import not_run
-from b2m.core.map import Attempt, Map, unheeded
+from b2m.core.map import Attempt, Map, unaddressed
 from b2m.core.project import Project, Where
 from b2m.core.records import (
     AGENT,
@@ -86,8 +86,10 @@ def submit(
         "files": list(dict.fromkeys(files)),
         "notes": notes,
         "created": created,
-        # An agent has read the words of its own contract only.
-        "heeds": [word.id for word in unheeded(before, name) if os.environ.get(AGENT, name) in before.versions(name)],
+        # An agent has read the feedback on its own contract only.
+        "heeds": [
+            each.id for each in unaddressed(before, name) if os.environ.get(AGENT, name) in before.versions(name)
+        ],
     }
     submission = codec.build(Submission, fields, "The submission")
     after, _ = _admit(project, key, submission)

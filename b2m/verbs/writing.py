@@ -16,8 +16,8 @@ from b2m.core.records import (
     Contract,
     DeadEnd,
     Deprecation,
+    Feedback,
     Question,
-    Word,
     appended,
     contract_path,
     dead_end_path,
@@ -229,7 +229,7 @@ def ask(dir: Where = None, *, name: str, text: str) -> Asked:
 def tell(dir: Where = None, *, name: str, text: str) -> Told:
     """Answer a contract's question, lift its block, renew its attempts or, if it is Done, ask for rework."""
     with Project.open(dir).locked() as project:
-        files, map_ = word_files(project, name, text), project.map
+        files, map_ = feedback_files(project, name, text), project.map
         project.write(files)
     [path], question = files, open_question(map_, name)
     is_built = name in structural(map_, map_.with_imports([name])).done()
@@ -237,8 +237,8 @@ def tell(dir: Where = None, *, name: str, text: str) -> Told:
     return Told(name, path, question.text if question else None, map_.says_blocked(name), is_built, is_ticket)
 
 
-def word_files(project: Project, name: str, text: str) -> dict[str, bytes]:
-    """The file of a new word, by its path in the project. It is not written."""
+def feedback_files(project: Project, name: str, text: str) -> dict[str, bytes]:
+    """The file of new feedback, by its path in the project. It is not written."""
     if AGENT in os.environ:
         raise Refusal("An agent cannot give a person's word.", f"To get one: {command('ask', name, 'QUESTION')}.")
-    return draft_message(project, Word, name, text)
+    return draft_message(project, Feedback, name, text)

@@ -41,7 +41,7 @@ def test_the_shipped_schema_is_current(name, kind):
 @pytest.mark.parametrize("kind", LEAST)
 def test_the_schema_and_the_decoder_agree(kind):
     validator, least = Draft202012Validator(codec.schema(kind)), LEAST[kind]
-    drafts = [least | {name: value} for name in (*kind.__struct_fields__, "extra") for value in VALUES]
+    drafts = [least | {name: value} for name in (*kind.__struct_encode_fields__, "extra") for value in VALUES]
     drafts += [{key: value for key, value in least.items() if key != name} for name in least]
     for draft in drafts:
         found = [fault for fault in faults(json.dumps(draft).encode(), kind) if "ISO 8601" not in fault]

@@ -166,7 +166,7 @@ def test_an_answer_is_a_plan_or_is_refused():
     ],
 )
 def test_a_record_is_refused_or_reads_back_as_it_is_written(kind, fields):
-    for text in documents(fields, kind.__struct_fields__, count=150):
+    for text in documents(fields, kind.__struct_encode_fields__, count=150):
         try:
             record, _ = codec.decode(kind, text.encode())
         except Refusal:

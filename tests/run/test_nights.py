@@ -9,7 +9,7 @@ import pytest
 from kernel.runs.world import Night, Weather, World, verify
 
 from b2m.agents.usage import Usage
-from b2m.core.map import unheeded
+from b2m.core.map import unaddressed
 from b2m.run import events
 from b2m.run.jobs import Fault, Limits, Rejected
 from b2m.run.ledger import Ledger
@@ -64,8 +64,8 @@ class Referee:
         said = sorted((record for record in self.world.trees[job.base] if record.created), key=attrgetter("created"))
         own = [record for record in said if record.contract == job.contract]
         if job.contract in self.world.done(job.base):
-            heeded = {id for record in own for id in record.heeds}
-            assert {record.id for record in own if record.kind == "word"} - heeded, "rework that nobody wants"
+            addressed = {id for record in own for id in record.addresses}
+            assert {record.id for record in own if record.kind == "word"} - addressed, "rework that nobody wants"
         assert not own or own[-1].kind != "question", "a call starts before the answer"
         last = next((record for record in reversed(own) if record.kind != "word"), None)
         if last and last.kind == "question" and (job.reason == "rework") == self.world.works[last.work].is_rework:
@@ -175,7 +175,7 @@ def live_through(seed):
         for name in asked:
             world.tell(name)
         report = run(Limits(jobs=4, attempts=1000))
-    assert report.for_review or not any(unheeded(world.map(), name) for name in world.done()), "a word is lost"
+    assert report.for_review or not any(unaddressed(world.map(), name) for name in world.done()), "a word is lost"
     assert report.ok or report.for_review, "a calm run does not finish the work"
 
 

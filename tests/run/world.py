@@ -17,14 +17,14 @@ import msgspec
 
 from b2m.agents.usage import Spent
 from b2m.core.link import link
-from b2m.core.map import open_question, unheeded
+from b2m.core.map import open_question, unaddressed
 from b2m.core.record_set import RecordSet
 from b2m.core.records import (
     Contract,
     DeadEnd,
+    Feedback,
     Question,
     Submission,
-    Word,
     contract_path,
     dead_end_path,
     message_path,
@@ -80,7 +80,7 @@ class Record(NamedTuple):
     imports: tuple = ()
     work: str | None = None
     created: str | None = None
-    heeds: tuple = ()
+    addresses: tuple = ()
 
 
 class Work(NamedTuple):
@@ -98,19 +98,19 @@ class Killed(BaseException):
 @lru_cache(maxsize=256)
 def verify(tree):
     records = RecordSet()
-    for kind, name, id, imports, _, created, heeds in tree:
+    for kind, name, id, imports, _, created, addresses in tree:
         if kind == "contract":
             serves = name.rpartition("-")[0] or None
             records.contracts[contract_path(name)] = Contract(name=name, interface="i", acceptance="a", serves=serves)
         elif kind == "submission":
             how = "decomposition" if imports else "implementation"
             records.submissions[submission_path(f"{name}/{id}")] = Submission(
-                name, how, imports, (), "", created, heeds
+                name, how, imports, (), "", created, addresses
             )
         elif kind == "question":
             records.questions[message_path(kind, name, id)] = Question("text", created)
         elif kind == "word":
-            records.words[message_path(kind, name, id)] = Word("text", created)
+            records.feedback[message_path(kind, name, id)] = Feedback("text", created)
         else:
             records.dead_ends[dead_end_path(f"{name}/{id}")] = DeadEnd("no", created=created)
     map_ = link(records)
@@ -430,9 +430,9 @@ class Night:
             return [Record("dead-end", name, job.id, work=work, created=created)]
         splits = self.world.works[work].move == "split" and name.count("-") < 2
         parts = (f"{name}-a", f"{name}-b") if splits else ()
-        heeds = tuple(word.id for word in unheeded(self.world.map(job.base), name))
+        addresses = tuple(word.id for word in unaddressed(self.world.map(job.base), name))
         return [
-            Record("submission", name, work, parts, work, created, heeds),
+            Record("submission", name, work, parts, work, created, addresses),
             *(Record("contract", part) for part in parts),
         ]
 
