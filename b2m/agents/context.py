@@ -1,20 +1,19 @@
 """A frame's Context: what an agent should know besides its own contract, and how that is cut to fit."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
+from b2m.agents.prompts import macros
 from b2m.core.checks import for_an_agent
 from b2m.core.frontier import repairs
-from b2m.core.map import Map, history, open_question, unaddressed
+from b2m.core.map import Map, Message, history, open_question, unaddressed
 from b2m.core.records import Contract
 from b2m.core.status import structural
-from b2m.system.errors import command, listed
 from b2m.system.text import clipped, fenced, inline, quoted, size
 
 _MOST_RELATED = 20
-_MOST_FILES = 12
 _LEAST_WORTH_SHOWING = 200
 _LEAST_OF_EACH_FILE = 2000
 
@@ -32,58 +31,55 @@ class Passage(Struct, frozen=True):
 
 def surroundings(map_: Map, contract: Contract) -> Iterator[Passage]:
     """The contracts around this one: what it serves, builds on, must repair and replaces, and its relatives."""
+    heading = macros("context")
 
     def headline(other: Contract) -> str:
-        return inline(f"`{other.name}` ({_whereabouts(map_, other.name)}): {other.title}")
+        return inline(heading.headline(other, map_.in_play.get(other.name)))
 
-    def interface(rank: int, role: str, other: Contract) -> Passage:
-        return Passage(rank, f"{role} {headline(other)}", other.interface)
+    def interface(rank: int, role: Callable[[str], str], other: Contract) -> Passage:
+        return Passage(rank, role(headline(other)), other.interface)
 
     name = contract.name
     versions = map_.versions(name)
     served = map_.contracts.get(map_.live_version(contract.serves) or "") if contract.serves else None
     if served:
-        yield interface(3, "It serves", served)
+        yield interface(3, heading.serves, served)
     needs = [*(other for version in versions for other in _imports(map_, version, name)), *contract.waits_for]
     usable = [live for live in dict.fromkeys(map(map_.live_version, needs)) if live in map_.contracts and live != name]
-    yield from (interface(2, "It can build on", map_.contracts[other]) for other in usable)
+    yield from (interface(2, heading.builds_on, map_.contracts[other]) for other in usable)
     for repair in repairs(map_, name):
-        fate = f"is now `{repair.successor}`" if repair.successor else "is retired, with no successor"
-        reason = map_.deprecations[repair.deprecated].reason
-        yield Passage(0, f"Repair: its import `{repair.deprecated}` {fate}", reason)
+        yield Passage(0, heading.repair(repair), map_.deprecations[repair.deprecated].reason)
     for other in filter(map_.says_blocked, usable):
         dead_end = max(map_.attempts[other], key=lambda attempt: attempt.last_touched()).dead_end
-        reason = dead_end.reason if dead_end else ""
-        yield Passage(0, f"Repair: `{other}` cannot be met, so this needs a split without it", reason)
+        yield Passage(0, heading.blocked(other), dead_end.reason if dead_end else "")
     if earlier := map_.predecessors.get(name):
-        yield Passage(1, f"It replaces `{earlier}`", map_.deprecations[earlier].reason)
+        yield Passage(1, heading.replaces(earlier), map_.deprecations[earlier].reason)
 
     shown = {*versions, *usable, *map_.deprecations, served.name if served else name}
     family = {*versions, *(map_.versions(served.name) if served else ())}
     related = {other.name: other for other in map_.contracts.values() if other.serves in family}
     named = [other for other in _named(map_, contract, related) if other not in shown]
-    yield from (interface(2, "It names", map_.contracts[other]) for other in named)
+    yield from (interface(2, heading.names, map_.contracts[other]) for other in named)
     rest = [other for other in related.values() if other.name not in shown and other.name not in named]
     rest.sort(key=lambda other: (other.serves not in versions, other.name not in map_.in_play))
     if rest:
-        yield Passage(4, "Related: `b2m show NAME` gives one", "\n".join(map(headline, rest[:_MOST_RELATED])))
+        yield Passage(4, heading.related(), "\n".join(map(headline, rest[:_MOST_RELATED])))
 
 
 def earlier_attempts(map_: Map, name: str, objections: Sequence[str]) -> Iterator[Passage]:
     """What has been tried, newest first."""
+    heading = macros("context")
     if objections:
-        yield Passage(1, "What the judge found wanting", "\n".join(objections))
+        yield Passage(1, heading.objections(), "\n".join(objections))
     attempts = map_.attempts_ever(name)[::-1]
     if files := next((attempt.files for attempt in attempts if attempt.files and not attempt.dead_end), None):
-        yield Passage(1, inline(f"The work so far is in {listed(files)}"), "")
+        yield Passage(1, inline(heading.work_so_far(files)), "")
     for attempt in attempts:
         if dead_end := attempt.dead_end:
-            kept = f", kept on the branch {dead_end.ref}" if dead_end.ref else ""
-            yield Passage(
-                1, inline(f"Dead end {attempt.key}{kept}"), f"{dead_end.reason}\n{for_an_agent(dead_end.output)}"
-            )
+            why = f"{dead_end.reason}\n{for_an_agent(dead_end.output)}"
+            yield Passage(1, inline(heading.dead_end(attempt.key, dead_end.ref)), why)
         elif attempt.submission and attempt.submission.notes:
-            yield Passage(3, inline(f"Notes of {attempt.key}"), attempt.submission.notes)
+            yield Passage(3, inline(heading.notes(attempt.key)), attempt.submission.notes)
 
 
 def fitted(passages: list[Passage], room: int) -> list[str]:
@@ -112,17 +108,11 @@ def gate_texts(texts: Mapping[str, str], room: int) -> Iterator[str]:
         paths.pop()
     paths.sort(key=lambda path: size(texts[path]))
     for done, path in enumerate(paths):
-        heading, text = f"### The gate's file {inline(path)}\n\n", texts[path].strip("\n")
+        heading, text = f"### {macros('context').gate_file(path)}\n\n", texts[path].strip("\n")
         share = room // (len(paths) - done) - size(heading) - (size(fenced(text)) - size(text)) - 2
         if share >= min(_LEAST_WORTH_SHOWING, size(text)):
             yield (shown := heading + fenced(clipped(text, share)))
             room -= size(shown) + 2
-
-
-def _whereabouts(map_: Map, name: str) -> str:
-    if not (playing := map_.in_play.get(name)):
-        return "not built yet"
-    return f"in {listed(playing[-1].files, _MOST_FILES)}" if playing[-1].files else "sketched"
 
 
 def _named(map_: Map, contract: Contract, related: Mapping[str, Contract]) -> list[str]:
@@ -142,7 +132,6 @@ def _imports(map_: Map, version: str, name: str) -> Sequence[str]:
 
 
 _MOST_EARLIER = 10
-_MOST_BYTES = 1000
 _MOST_INTERFACE_BYTES = 2000
 _TURNED_DOWN = "An earlier {kind} was turned down: "
 
@@ -153,35 +142,26 @@ def rejection(kind: str, objection: str, interface: str) -> str:
     return f"{text}\n\nThat draft said: {clipped(interface, _MOST_INTERFACE_BYTES)}" if interface else text
 
 
-def feedback_paragraphs(map_: Map, name: str) -> Iterator[str]:
-    """Its paragraphs, if anything was said. Feedback that is yet to be acted on is never cut or left out."""
+class Discussion(Struct, frozen=True):
+    """What was said about a contract. `new` is the part of `shown` that is yet to be acted on."""
+
+    shown: list[Message]
+    new: Sequence[Message]
+    draft_is_settled: bool
+    awaits_answer: bool
+    wants_rework: bool
+
+
+def discussion(map_: Map, name: str) -> Discussion | None:
+    """None if nothing was said."""
     said, new = history(map_, name), unaddressed(map_, name)
     if not said:
-        return
-    yield "## From a person"
-    for message in said:
-        text = message.record.text
-        if message in new:
-            yield f"A person says:\n\n{quoted(text)}"
-        elif message in said[-_MOST_EARLIER:]:
-            who = "An agent asked" if message.kind == "question" else "A person said earlier"
-            yield f"{who}:\n\n{quoted(clipped(text, _MOST_BYTES))}"
-    is_stated = not map_.contracts[name].is_placeholder
-    if is_stated and any(message.record.text.startswith(_TURNED_DOWN.format(kind="draft")) for message in new):
-        yield "What was said of a draft is settled: the contract below took its place. Leave its gate as it is."
-    if open_question(map_, name):
-        yield "That question has no answer yet."
-    elif new and name in structural(map_, map_.with_imports([name])).done():
-        yield (
-            "This contract has been built, and the person wants rework. A passing gate is not enough: make the change"
-            " that they describe, and no other. The Constraints still hold."
-        )
-    elif new:
-        yield "Follow the person, and where their words differ, the last. The rules below still hold."
-
-
-def offer_of_a_question(name: str) -> str:
-    return (
-        f"If a choice is a person's to make, and nothing here settles it, do not guess. Run"
-        f" {command('ask', name, 'the choice, and its options')}, and stop. Your work is kept for after the answer."
+        return None
+    turned_down = any(message.record.text.startswith(_TURNED_DOWN.format(kind="draft")) for message in new)
+    return Discussion(
+        shown=[message for message in said if message in new or message in said[-_MOST_EARLIER:]],
+        new=new,
+        draft_is_settled=turned_down and not map_.contracts[name].is_placeholder,
+        awaits_answer=open_question(map_, name) is not None,
+        wants_rework=bool(new) and name in structural(map_, map_.with_imports([name])).done(),
     )

@@ -3,18 +3,18 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from hashlib import file_digest
+from hashlib import file_digest, sha256
 
 from msgspec import Struct, structs
 
 from b2m.agents.frame import framed
+from b2m.agents.prompts import macros, render
 from b2m.checkout.sandbox import confined
-from b2m.core import judgement
 from b2m.core.base import changes_since, local_base
 from b2m.core.environment import gate_environment
-from b2m.core.judgement import MAX_WORK_BYTES, VOTES, Judged, Judgement, Ruling, current_judgement, file_for, stored
+from b2m.core.judgement import VOTES, Judged, Judgement, Ruling, Vote, current_judgement, file_for, stored
 from b2m.core.map import Attempt
 from b2m.core.project import Project, Where
 from b2m.core.records import kind_at
@@ -23,22 +23,33 @@ from b2m.gates.gates import Gates
 from b2m.judge import models
 from b2m.system import globs, processes
 from b2m.system.errors import Refusal, command
+from b2m.system.text import clipped, fenced, size
 
 MAX_VOTES = 25
 _MOST_DIFFS = 500
+MAX_WORK_BYTES = 100_000
+_MOST_REASON_BYTES = 500
+
+ANSWER_SCHEMA = {
+    "type": "object",
+    "properties": {"reason": {"type": "string"}, "pass": {"type": "boolean"}},
+    "required": ["reason", "pass"],
+    "additionalProperties": False,
+}
 
 
 class JudgeInput(Struct, frozen=True):
     """All that a model needs to judge one submission.
 
     `frames` has one for each criterion, in order. `work_text` quotes the files, `work` is a digest of them and the
-    criteria, and `cut` names those that were too long to quote whole.
+    criteria, and `cut` names those that were too long to quote whole. `diff` is what it did to files that existed.
     """
 
     attempt: Attempt
     criteria: tuple[str, ...]
     frames: list[str]
     work_text: str
+    diff: str
     work: str
     cut: tuple[str, ...]
     failed_checks: tuple[str, ...]
@@ -98,15 +109,14 @@ def prepare(
     """`base` is the commit that the work started from, if that is known."""
     attempt, criteria = project.followed_map.in_play[name][-1], project.map.contracts[name].criteria
     texts = {path: text for path in _work(project, attempt) if (text := project.text(path, MAX_WORK_BYTES)) is not None}
-    work, cut = judgement.work_text(texts, MAX_WORK_BYTES)
-    if base and (diff := _diff(project, base, texts)):
-        work += f"\n\n{judgement.change_text(diff)}"
+    work, cut = work_text(texts, MAX_WORK_BYTES)
     return JudgeInput(
         attempt=attempt,
         criteria=criteria,
         frames=frames(project, name),
         work_text=work,
-        work=judgement.work_digest(criteria, {path: _digest(project, path) for path in texts}),
+        diff=_diff(project, base, texts) if base else "",
+        work=work_digest(criteria, {path: _digest(project, path) for path in texts}),
         cut=tuple(cut),
         failed_checks=(
             *([] if gate_passes else ["The gate fails."]),
@@ -125,13 +135,14 @@ def put_to_vote(given: JudgeInput, model: models.Model, votes: int = VOTES) -> J
     else:
         notes = given.attempt.submission.notes if given.attempt.submission else ""
         pairs = zip(given.frames, given.criteria, strict=True)
-        prompts = [judgement.question(frame, notes, given.work_text, criterion) for frame, criterion in pairs]
-        answers = model.ask([prompt for prompt in prompts for _ in range(votes)], judgement.ANSWER_SCHEMA)
-        rulings = [
-            judgement.ruling(each, answers[n * votes : (n + 1) * votes]) for n, each in enumerate(given.criteria)
+        prompts = [
+            render("judge", frame=frame, notes=notes, files=given.work_text, diff=given.diff, criterion=criterion)
+            for frame, criterion in pairs
         ]
+        answers = model.ask([prompt for prompt in prompts for _ in range(votes)], ANSWER_SCHEMA)
+        rulings = [ruling(each, answers[n * votes : (n + 1) * votes]) for n, each in enumerate(given.criteria)]
     return Judgement(
-        score=judgement.score(rulings),
+        score=score(rulings),
         criteria=tuple(rulings),
         work=given.work,
         model=model.name,
@@ -140,6 +151,64 @@ def put_to_vote(given: JudgeInput, model: models.Model, votes: int = VOTES) -> J
         failed_checks=given.failed_checks,
         created=iso(datetime.now(UTC)),
     )
+
+
+def vote(answer: str) -> Vote | None:
+    """The vote in a model's answer, or None if the answer is not of the form asked for."""
+    match models.json_object(answer):
+        case {"pass": bool(passed), "reason": str(reason)}:
+            return Vote(passed, clipped(reason, _MOST_REASON_BYTES))
+    return None
+
+
+def ruling(criterion: str, answers: Sequence[str]) -> Ruling:
+    """Count the answers on one criterion.
+
+    The majority is of the votes asked for, so an answer that is no vote never helps a criterion pass.
+    """
+    votes = tuple(filter(None, map(vote, answers)))
+    ayes = sum(each.passed for each in votes)
+    noes = len(votes) - ayes
+    return Ruling(
+        criterion, "passed" if 2 * ayes > len(answers) else "failed" if 2 * noes > len(answers) else "undecided", votes
+    )
+
+
+def score(rulings: Sequence[Ruling]) -> float:
+    """The share of the criteria that passed."""
+    return sum(each.outcome == "passed" for each in rulings) / len(rulings)
+
+
+def work_digest(criteria: Sequence[str], digests: Mapping[str, str]) -> str:
+    """A digest of the criteria and the files, so that the same work submitted again is not judged again."""
+    return sha256(repr((tuple(criteria), sorted(digests.items()))).encode()).hexdigest()[:32]
+
+
+def work_text(files: Mapping[str, str], most: int) -> tuple[str, list[str]]:
+    """Files as fenced data within a byte limit, and those that were cut. Small files stay whole; the rest share."""
+    label = macros("files")
+    files = {path: label.binary() if "\0" in text else text for path, text in files.items()}
+    shown: dict[str, str] = {}
+    cut, room = [], most
+    for done, path in enumerate(sorted(files, key=lambda path: size(files[path]))):
+        heading = label.heading(path)
+        # The fence is longer than any run of backticks in the file.
+        share = (
+            room // (len(files) - done)
+            - size(heading)
+            - (size(fenced(files[path])) - size(files[path].strip("\n")))
+            - 4
+        )
+        if size(files[path]) > share:
+            cut.append(path)
+        if share >= min(100, size(files[path])):
+            shown[path] = f"{heading}\n{fenced(clipped(files[path], share))}"
+            room -= size(shown[path]) + 2
+    unseen = len(files) - len(shown)
+    parts = [shown[path] for path in files if path in shown]
+    if unseen:
+        parts.append(label.unseen(unseen))
+    return "\n\n".join(parts) or label.empty(), sorted(cut)
 
 
 def shortfall(name: str, result: Judgement, least: float) -> str:

@@ -1,6 +1,7 @@
 """The model that judges and plans: a command, or an endpoint."""
 
 import os
+import re
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Protocol
 
 from b2m.agents.usage import USAGE, Spent, read
 from b2m.checkout.sandbox import Reach, confined
+from b2m.core import codec
 from b2m.core.environment import checkout_environment
 from b2m.core.project import Project
 from b2m.core.records import SETTINGS
@@ -43,6 +45,27 @@ def choose(settings: ModelSettings, command: str | None, project: Project) -> Mo
     from b2m.judge.endpoint import Endpoint
 
     return Endpoint(settings)
+
+
+def json_object(text: str) -> codec.Fields | None:
+    """The one JSON object that ends an answer. Anything else is None.
+
+    A `<think>` block may come first. The object is bare, or fenced after a preamble that holds no other object.
+    """
+    text = text.strip()
+    if text.startswith("<think>"):
+        text = text.partition("</think>")[2].strip()
+    if (fence := text[-3:]) in ("```", "~~~"):
+        preamble, _, block = text.partition(fence)
+        if re.search(r'\{\s*"|```|~~~', preamble):
+            return None
+        text = re.sub(r"^ *[A-Za-z]*", "", block.strip(fence[0]))
+    try:
+        data = text.encode()
+        fields = codec.parse_json(data)
+    except (codec.Malformed, UnicodeEncodeError):
+        return None
+    return None if codec.repeated_keys(data) else fields
 
 
 class CommandModel:

@@ -14,7 +14,7 @@ from b2m.core import codec
 from b2m.core.checks import GateResult
 from b2m.core.codec import Fields, Malformed
 from b2m.core.environment import refuse_reentry
-from b2m.core.judgement import json_object, newest_judgements
+from b2m.core.judgement import newest_judgements
 from b2m.core.map import Map
 from b2m.core.project import Project, Where
 from b2m.core.records import Submission, submission_path
@@ -167,7 +167,7 @@ def _ask(project: Project, name: str, model_command: str | None, structural: boo
     model = models.choose(project.map.settings.model, model_command, project)
     prompt = brief(project, name=name, structural=structural, parts=parts)
     [answer] = model.ask([prompt.text], ANSWER_SCHEMA)
-    if (fields := json_object(answer)) is None:
+    if (fields := models.json_object(answer)) is None:
         remedy = f"{command('plan', name)} asks again.\n{clipped(answer, 1000)}"
         raise Refusal("The model's answer is no JSON object, or more than one.", remedy)
     proposal = read_draft(project.map.contracts[name], fields | {"parts": parts}, "The model's answer")

@@ -4,19 +4,19 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, field, structs
 
-from b2m.agents.frame import BUDGET, frame, skills
+from b2m.agents.frame import BUDGET, frame
 from b2m.agents.presets import Profile
+from b2m.agents.prompts import render
 from b2m.checkout.commits import LeftOut
 from b2m.checkout.keeping import SUBMODULE_WORK, Unsaved
 from b2m.checkout.scratch import Workspace, workspace
 from b2m.core import codec
-from b2m.core.map import Map
 from b2m.core.project import Project
 from b2m.core.records import kind_at, moment
 from b2m.run import drafts, events
@@ -26,8 +26,8 @@ from b2m.run.drafts import appraise_draft, private_folder
 from b2m.run.jobs import Asks, Exit, Fault, Job, Limits, Rejected, Result, rejection
 from b2m.run.journal import attempt_folder
 from b2m.system import interrupts
-from b2m.system.errors import failure_of, listed
-from b2m.system.text import clipped, fenced, inline, quoted
+from b2m.system.errors import failure_of
+from b2m.system.text import clipped
 
 
 def refresh_records(space: Workspace, job: Job) -> None:
@@ -105,74 +105,33 @@ class CpuLimiter:
 
 
 _MOST_READINGS = 20
-_MOST_OTHERS = 30
-_MOST_CLASHES = 100
 
 
-def for_reading(frame: str) -> str:
-    return (
-        f"{frame}\nThis turn is for reading only: change nothing. Print the paths of the files and the names of the"
-        " contracts that you need for the work, one to a line. Your next prompt will hold them.\n"
-    )
+class EarlierWork(Struct, frozen=True):
+    """What an attempt goes on from: what of it clashed, and why it did not pass."""
+
+    left_out: LeftOut | None
+    note: str
 
 
-def for_work(frame: str, notes: Sequence[str]) -> str:
-    closing = (
-        "Nobody reads what you print. You have this checkout to yourself: leave your work in it, and exit. It is"
-        " then checked and merged for you, so do not push, merge or switch branches."
-    )
-    return "\n\n".join([frame.rstrip(), *notes, closing]) + "\n"
+class Reading(Struct, frozen=True):
+    """The text of a file, or the interface of a contract."""
+
+    name: str
+    text: str
+    is_contract: bool
 
 
-def earlier_work(left_out: LeftOut | None, note: str) -> Iterator[str]:
-    """For an attempt that goes on from another."""
-    yield "An earlier attempt's work is in this checkout, uncommitted, and `git status` lists it. Go on from there."
-    if note:
-        yield f"As it stood, it did not pass:\n\n{quoted(note)}"
-    if left_out:
-        yield (
-            f"It clashed with newer work in {inline(listed(left_out.files, _MOST_CLASHES))}. Only what clashed is left"
-            f" out. Carry that over, and keep the newer work. `git diff {left_out.whole} -- :/FILE` shows all that the"
-            " attempt did to a file."
-        )
-    if left_out and left_out.diff:
-        yield (
-            "Here are the clashes, each with the attempt's lines after `=======`. The markers are not in the files, and"
-            f" must not get there:\n\n{fenced(clipped(left_out.diff, BUDGET), 'diff')}"
-        )
-
-
-def failing_gate(map_: Map, name: str, output: str) -> Iterator[str]:
-    """For a contract that has a submission already, and so looks finished from inside the checkout."""
-    yield "This contract has been submitted, and its gate fails on the branch."
-    if output.strip():
-        yield fenced(output.strip())
-    if map_.imports.get(name):
-        yield "What it imports is Done, but the fault may lie there all the same. Mend it wherever it is."
-    if map_.contracts[name].holdout:
-        yield (
-            "`b2m verify` and `b2m submit` run no held-out tests for you, so they may call it Done as it stands. Then"
-            " look for what the interface demands and the visible tests leave out."
-        )
-
-
-def others_at_work(map_: Map, names: Iterable[str]) -> Iterator[str]:
-    """What is being built beside this attempt."""
-    if others := [map_.contracts[name] for name in sorted(names) if name in map_.contracts][:_MOST_OTHERS]:
-        lines = "\n".join(f"- `{other.name}`: {inline(other.title)}" for other in others)
-        yield f"Other agents are building these now. Leave that work to them, or yours will conflict:\n\n{lines}"
-
-
-def readings(project: Project, answer: str) -> Iterator[str]:
+def readings(project: Project, answer: str) -> Iterator[Reading]:
     """What a reading turn asked for, of the project's own files and contracts."""
     files = set(project.files)
     lines = [line.strip(" \t-*`\"'") for line in answer.splitlines()]
     words = dict.fromkeys(word.removeprefix("./") for line in lines for word in (line, *re.split(r"[\s,`\"']+", line)))
     for word in [word for word in words if word in files or word in project.map.contracts][:_MOST_READINGS]:
         if contract := project.map.contracts.get(word):
-            yield f"You asked for the contract `{word}`:\n\n{quoted(clipped(contract.interface, BUDGET))}"
+            yield Reading(word, clipped(contract.interface, BUDGET), is_contract=True)
         if word in files and (text := project.text(word, BUDGET)) is not None:
-            yield f"You asked for {word}:\n\n{fenced(clipped(text, BUDGET))}"
+            yield Reading(word, clipped(text, BUDGET), is_contract=False)
 
 
 class Crew(Struct, frozen=True):
@@ -213,13 +172,13 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
     if not job.calls and not job.exit:
         return Fault(cause="no-call")
     logs.mkdir(parents=True, exist_ok=True)
-    notes = list(earlier_work(space.resume(job.resume), job.note)) if job.resume else []
+    earlier = EarlierWork(space.resume(job.resume), job.note) if job.resume else None
     if job.resume and not job.exit:
         refresh_records(space, job)
     before = space.tree() if job.resume and not job.exit else None
     preset = None if job.exit else crew.agents[job.agent].preset
     with space.keeping(f"Work on {job.contract}", but=preset.leaves if preset else ()):
-        exit = job.exit or _call(crew, job, space, logs, notes)
+        exit = job.exit or _call(crew, job, space, logs, earlier)
         crew.desks.take()
     commit = space.kept
     if commit and (question := question_in(space, job, commit)):
@@ -242,33 +201,40 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
     return structs.replace(result, doubt="crash")
 
 
-def _call(crew: Crew, job: Job, space: Workspace, logs: Path, notes: list[str]) -> Exit:
+def _call(crew: Crew, job: Job, space: Workspace, logs: Path, earlier: EarlierWork | None) -> Exit:
     project = space.project() if job.resume else space.untouched
     agent = Agent(crew.agents[job.agent], crew.limits.agent_timeout, project, job, logs, crew.tell)
     if job.drafts:
-        return _draft(crew, job, project, agent, notes)
+        return _draft(crew, job, project, agent, earlier)
     others = set(crew.building.copy().values()) - {job.contract}
-    failing = failing_gate(project.map, job.contract, job.failure) if job.reason == "gate-failed" else ()
-    notes = [*failing, *notes, *others_at_work(project.map, others)]
-    framed, exit = frame(project, name=job.contract), None
+    framed, exit, answer = frame(project, name=job.contract), None, ""
     crew.desks.leave()
     if job.calls > 1 and not job.conversation and (crew.limits.read_turn or "ask" in framed.moves):
-        exit, answer = agent.turn("read", for_reading(framed.text))
-        notes = [*readings(space.project(), answer), *notes]
+        exit, answer = agent.turn("read", render("read", frame=framed.text))
     if not (exit and exit.is_turned_away):
-        exit, _ = agent.turn("work", for_work(framed.text, notes), job.conversation)
+        prompt = render(
+            "work",
+            frame=framed.text,
+            contract=project.map.contracts[job.contract],
+            imports=project.map.imports.get(job.contract),
+            readings=readings(space.project(), answer) if answer else (),
+            failure=job.failure if job.reason == "gate-failed" else None,
+            earlier=earlier,
+            others=[project.map.contracts[name] for name in sorted(others) if name in project.map.contracts],
+        )
+        exit, _ = agent.turn("work", prompt, job.conversation)
     crew.tell(events.Returned(job.id, exit, time=time.time()))
     return exit
 
 
-def _draft(crew: Crew, job: Job, project: Project, agent: Agent, notes: list[str]) -> Exit:
+def _draft(crew: Crew, job: Job, project: Project, agent: Agent, earlier: EarlierWork | None) -> Exit:
     ticket = project.map.contract(job.contract)
     if folder := None if ticket.holdout else private_folder(crew.project, job):
         folder.mkdir(parents=True, exist_ok=True)
         agent.lend(folder)
-    prompt = drafts.brief(project.followed_map, ticket, skills(project, ticket), folder is not None)
+    prompt = render("draft", **drafts.brief(project, ticket), holds_out=folder is not None, earlier=earlier)
     crew.desks.leave()
-    exit, _ = agent.turn("draft", "\n".join([prompt, *notes]), job.conversation)
+    exit, _ = agent.turn("draft", prompt, job.conversation)
     crew.tell(events.Returned(job.id, exit, time=time.time()))
     return exit
 

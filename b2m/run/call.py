@@ -14,6 +14,7 @@ from typing import BinaryIO, Literal
 from msgspec import structs
 
 from b2m.agents.presets import Profile, called, own_folders
+from b2m.agents.prompts import render
 from b2m.agents.readers import Reader
 from b2m.agents.usage import USAGE, Spent, read
 from b2m.checkout.sandbox import Reach, confined
@@ -102,10 +103,6 @@ Turn = Literal["read", "work", "draft"]
 _KEPT_BYTES = 1_000_000
 _MOST_LOG_BYTES = 16_000_000
 _FRAME = "B2M_FRAME"
-_GO_ON = (
-    "You were cut short. Your checkout is now {root}, and has your work so far. Finish the task, which the command"
-    f' `cat "${_FRAME}"` prints as it now stands.\n'
-)
 
 
 class Agent:
@@ -141,7 +138,7 @@ class Agent:
         with self._file(kind, "output.log").open("wb", buffering=0) as log:
             if conversation and preset and (preset.moves or conversation.folder == str(self._project.root)):
                 stdin = self._file(kind, "resume.md")
-                stdin.write_bytes(os.fsencode(_GO_ON.format(root=self._project.root)))
+                stdin.write_bytes(os.fsencode(render("resume", root=self._project.root)))
                 call = self._call(kind, stdin, log, conversation)
                 if not call.exit.is_crash or call.spent.tokens:
                     return self._exit(call), call.answer

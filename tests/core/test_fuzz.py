@@ -6,11 +6,12 @@ from contextlib import suppress
 
 import pytest
 
-from b2m.core import codec, judgement
+from b2m.core import codec
 from b2m.core import gate_files as finder
 from b2m.core.gate_files import _braces_expanded, gate_files
-from b2m.core.judgement import json_object
 from b2m.core.records import Contract, DeadEnd, Deprecation, Law, Submission, appended, parse_log
+from b2m.judge import judge
+from b2m.judge.models import json_object
 from b2m.planning import race, stub
 from b2m.planning.proposal import read_draft, weaknesses
 from b2m.system.errors import Refusal
@@ -139,7 +140,7 @@ def test_an_answer_is_a_vote_or_nothing(fence):
             has_reason = isinstance(reason := said.get("reason"), str)
             is_vote = has_reason and isinstance(said.get("pass"), bool)
             is_preference = has_reason and said.get("winner") in ("A", "B", "tie")
-            vote, preference = judgement.vote(fence.format(text)), race.vote(fence.format(text))
+            vote, preference = judge.vote(fence.format(text)), race.vote(fence.format(text))
             assert (vote and vote.passed) == (said["pass"] if is_vote else None), text
             assert (preference and preference.winner) == (said["winner"] if is_preference else None), text
             for each in filter(None, (vote, preference)):

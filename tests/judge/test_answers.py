@@ -2,7 +2,7 @@
 
 import pytest
 
-from b2m.core.judgement import json_object
+from b2m.judge.models import json_object
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from test_endpoint import (
     server,  # noqa: F401 (a fixture)
 )
 
-from b2m.core import judgement
+from b2m.judge import judge
 from b2m.planning.proposal import ANSWER_SCHEMA, Child
 
 
@@ -28,7 +28,7 @@ def objects(schema):
         yield from objects(inner)
 
 
-@pytest.mark.parametrize("schema", [ANSWER_SCHEMA, judgement.ANSWER_SCHEMA])
+@pytest.mark.parametrize("schema", [ANSWER_SCHEMA, judge.ANSWER_SCHEMA])
 def test_a_schema_obeys_strict_mode(schema):
     jsonschema.Draft202012Validator.check_schema(schema)
     for each in objects(schema):
