@@ -12,6 +12,7 @@ import itertools
 import mmap
 import os
 import pkgutil
+import shutil
 import signal
 import socket
 import subprocess
@@ -19,8 +20,10 @@ import sys
 import tempfile
 import threading
 import time
-from multiprocessing.connection import Connection, wait
+import zlib
+from multiprocessing.connection import Client, Connection, wait
 from multiprocessing.reduction import recv_handle, send_handle
+from pathlib import Path
 
 # Python and GitPython read these as they start, so a fork cannot take other values.
 READ_AT_START = ("PYTHON", "LC_", "LANG", "TZ", "LD_", "DYLD_", "GIT_PYTHON_")
@@ -37,83 +40,86 @@ def read_at_start(env):
 
 
 class ForkServer:
-    """The client's side. The server starts at the first call, takes one call at a time, and ends with this process."""
+    """The client's side. Given the `folder` of a running server, it uses that one.
 
-    def __init__(self, env):
-        self.env = env
-        self.idle = threading.Lock()
-        self.process = self.line = None
+    Otherwise it starts its own when first needed, which ends with this process.
+    """
+
+    def __init__(self, env, folder=None):
+        self.env, self._folder = env, folder
+        self._starting = threading.Lock()
+
+    @property
+    def folder(self):
+        """Where the server listens."""
+        with self._starting:
+            self._folder = self._folder or self._start()
+        return Path(self._folder)
+
+    def _start(self):
+        folder = tempfile.mkdtemp(prefix="forks-", dir=self.env.get("TMPDIR") or "/tmp")
+        atexit.register(shutil.rmtree, folder)
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(f"{folder}/socket")
+            listener.listen()
+            command = [sys.executable, "-P", __file__, str(listener.fileno())]
+            # A fork keeps the server's `sys.stdout` and `sys.stderr`, which remember that they were opened on pipes.
+            streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+            self._process = subprocess.Popen(command, env=self.env, cwd="/", pass_fds=[listener.fileno()], **streams)
         atexit.register(self._stop)
+        return folder
+
+    def _stop(self):
+        """End the server, and show what it said: nothing, unless it crashed."""
+        self._process.kill()
+        sys.stderr.write(self._process.communicate()[0].decode())
+
+    def is_new(self, command):
+        """True for the first of all the server's clients that asks about `command`."""
+        try:
+            (self.folder / f"seen-{zlib.crc32(os.fsencode(command))}").touch(exist_ok=False)
+        except FileExistsError:
+            return False
+        return True
 
     def suits(self, env):
         """Whether b2m would start under `env` as the server did. Folders put in front of PATH do not matter."""
         return read_at_start(env) == read_at_start(self.env) and env.get("PATH", "").endswith(self.env["PATH"])
 
     def run(self, command, cwd, env, timeout):
-        """Like `subprocess.run` with both outputs captured. Returns None if another thread has the server."""
-        if not self.idle.acquire(blocking=False):
-            return None
-        try:
-            if not self.process:
-                self._start()
-            return self._call(command, os.path.realpath(cwd, strict=True), env, timeout)
-        except (EOFError, ConnectionError):
-            last_words = self.process.stdout.read().decode()
-            self._stop()
-            raise RuntimeError(f"The fork server died:\n{last_words}") from None
-        except BaseException:
-            self._stop()  # Its answer may still be on the way, and the next call would read it.
-            raise
-        finally:
-            self.idle.release()
-
-    def _start(self):
-        ours, theirs = socket.socketpair()
-        with theirs:
-            # A fork keeps the server's `sys.stdout` and `sys.stderr`, which remember that they were opened on pipes.
-            streams = {"stdin": theirs, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-            self.process = subprocess.Popen([sys.executable, "-P", __file__], env=self.env, cwd="/", **streams)
-        self.line = Connection(ours.detach())
-
-    def _stop(self):
-        if self.process:
-            self.line.close()
-            self.process.kill()
-            self.process.wait()
-            self.process.stdout.close()
-            self.process = None
-
-    def _call(self, command, cwd, env, timeout):
+        """Like `subprocess.run` with both outputs captured."""
         give_up = time.monotonic() + timeout
-        self.line.send((command, cwd, env))
         with contextlib.ExitStack() as stack:
-            out, err = (stack.enter_context(self._lend_pipe()) for _ in range(2))
-            pid = self.line.recv()
+            line = stack.enter_context(Client(str(self.folder / "socket")))
+            line.send((command, os.path.realpath(cwd, strict=True), env))
+            out, err = (stack.enter_context(lend_pipe(line)) for _ in range(2))
+            pid = line.recv()
             received = {out: b"", err: b""}
-            awaited = [out, err, self.line]
+            awaited = [out, err, line]
             try:
                 while awaited:
                     if (left := give_up - time.monotonic()) <= 0:
                         raise subprocess.TimeoutExpired(command, timeout, received[out], received[err])
                     for ready in wait(awaited, left):
-                        if ready is self.line:
-                            code = self.line.recv()
+                        if ready is line:
+                            code = line.recv()
                         elif chunk := ready.read(1 << 20):
                             received[ready] += chunk
                             continue
                         awaited.remove(ready)
             finally:
-                if self.line in awaited:
+                if line in awaited:
                     with contextlib.suppress(ProcessLookupError):  # It ended by itself just now.
                         os.kill(pid, signal.SIGKILL)
         return subprocess.CompletedProcess(command, code, received[out], received[err])
 
-    def _lend_pipe(self):
-        """Send the server the end of a new pipe to write to, and return the end to read from."""
-        reading, writing = os.pipe()
-        send_handle(self.line, writing, self.process.pid)
-        os.close(writing)
-        return open(reading, "rb", buffering=0)
+
+def lend_pipe(line):
+    """Send the server the end of a new pipe to write to, and return the end to read from."""
+    reading, writing = os.pipe()
+    send_handle(line, writing, None)
+    os.close(writing)
+    return open(reading, "rb", buffering=0)
 
 
 def import_b2m(but=()):
@@ -132,26 +138,53 @@ def import_b2m(but=()):
         importlib.import_module(name)
 
 
-def serve(line):
-    """Fork for each call, and answer with the pid and then the exit code. Only a fork returns, with its call."""
+def serve(listener, owner):
+    """Fork for each call, and answer with the pid and then the exit code. Only a fork returns, with its call.
+
+    The pipe `owner` closes when the process that started the server ends.
+    """
     used = mmap.mmap(-1, len(SLOW))  # A flag for each, in memory that the forks share.
-    while True:
+    forks = {}  # Each fork's pid and client, by a pipe that closes when the fork ends.
+    while owner not in (ready := wait([owner, listener, *forks])):
+        for ended in forks.keys() & ready:
+            pid, line = forks.pop(ended)
+            os.close(ended)
+            tell(line, os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+            line.close()
+        if listener not in ready:
+            continue
+        line = Connection(listener.accept()[0].detach())
         try:
-            call = line.recv()
-        except EOFError:
-            sys.exit()
-        outputs = [recv_handle(line), recv_handle(line)]
+            call, outputs = line.recv(), [recv_handle(line), recv_handle(line)]
+        except (EOFError, OSError):  # That client was killed, and the others must still be served.
+            continue
         for name in itertools.compress(SLOW, used[:]):
             importlib.import_module(name)
         gc.freeze()
+        ended, alive = os.pipe()
         if not (pid := os.fork()):
-            line.close()
-            atexit.register(lambda: used.write(bytes(name in sys.modules for name in SLOW)))
+            for unneeded in (listener, line, *(other for _, other in forks.values())):
+                unneeded.close()
+            for unneeded in (owner, ended, *forks):
+                os.close(unneeded)
+            atexit.register(note_imports, used)
             return *call, outputs
-        for output in outputs:
-            os.close(output)
-        line.send(pid)
-        line.send(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+        for descriptor in (alive, *outputs):
+            os.close(descriptor)
+        forks[ended] = pid, line
+        tell(line, pid)
+    sys.exit()
+
+
+def tell(line, number):
+    with contextlib.suppress(ConnectionError):  # The client has given up on its call.
+        line.send(number)
+
+
+def note_imports(used):
+    for place, name in enumerate(SLOW):
+        if name in sys.modules:
+            used[place] = 1
 
 
 def become_b2m(command, cwd, env, outputs):
@@ -189,7 +222,7 @@ def exit_quickly(code):
 if __name__ == "__main__":
     gc.disable()
     import_b2m(but=SLOW)
-    client = Connection(os.dup(0))
+    owner = os.dup(0)
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
-    become_b2m(*serve(client))
+    become_b2m(*serve(socket.socket(fileno=int(sys.argv[1])), owner))

@@ -17,7 +17,7 @@ B2M = str(BIN / "b2m")
 
 def inherited_environment():
     """The caller's environment without its git settings, CI markers or the variables of an enclosing gate."""
-    inherited = ("GIT_", "GITHUB_", "B2M_", "PYTEST_", "XDG_", "PYTHONDONTWRITEBYTECODE", "FORCE_COLOR")
+    inherited = ("GIT_", "GITHUB_", "B2M_", "PYTEST_", "XDG_", "PYTHONDONTWRITEBYTECODE", "FORCE_COLOR", "FORK_SERVER")
     return {key: value for key, value in os.environ.items() if not key.startswith(inherited) and key != "CI"}
 
 
@@ -30,24 +30,23 @@ def private_environment(home):
         "TMPDIR": str(home / "tmp"),
         "PATH": f"{BIN}{os.pathsep}{env['PATH']}",
         "GIT_CONFIG_NOSYSTEM": "1",
+        "B2M_SANDBOX": "0",
         # The plugins installed for b2m's own tests would add a third to each start of a project's pytest.
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }
 
 
-_server = ForkServer(inherited_environment())
-_commands_seen = set()
+# `tools/with-fork-server` sets the variable, so that many test processes share one server.
+_server = ForkServer(inherited_environment(), os.environ.get("FORK_SERVER"))
 
 
 def may_fork(arguments, env):
     """Whether a fork of the server can stand in for the installed program. `REAL_B2M=1` says never.
 
-    The first use of each command in a test process is real, so that the imports which b2m puts off are tested too.
+    The first use of each command with a server is real, so that the imports which b2m puts off are tested too.
     """
     command = str(arguments[0]) if arguments else ""
-    seen = command in _commands_seen
-    _commands_seen.add(command)
-    return seen and _server.suits(env) and not env.get("REAL_B2M")
+    return _server.suits(env) and not env.get("REAL_B2M") and not _server.is_new(command)
 
 
 class Sandbox:
@@ -131,9 +130,8 @@ class Sandbox:
         """Run b2m to its end, and return the `CompletedProcess`. Options for `Popen` need the real program."""
         command = [B2M, *map(str, arguments)]
         whole_env = {name: os.fsdecode(value) for name, value in (self.env | (env or {})).items()}
-        forks = not options and may_fork(arguments, whole_env)
-        if forks and (done := _server.run(command, self.root / cwd, whole_env, timeout)):
-            return done
+        if not options and may_fork(arguments, whole_env):
+            return _server.run(command, self.root / cwd, whole_env, timeout)
         with self.spawn(*arguments, env=env, cwd=cwd, **options) as process:
             try:
                 out, err = process.communicate(timeout=timeout)

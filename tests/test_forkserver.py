@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -49,6 +50,17 @@ def test_a_timeout_ends_the_fork_and_the_next_call_is_answered(server, box):
         forked(server, box, "verify", timeout=1)
     assert soon(lambda: not any(running(file.read_text()) for file in box.home.glob("pid")))
     assert forked(server, box, "--version").stdout.startswith(b"b2m ")
+
+
+def test_clients_that_share_a_server_are_served_at_once(server, box):
+    def meet(name, other, verdict):
+        own = box.elsewhere(box.home / name)
+        gate = f"touch ~/{name}.here; until test -e ~/{other}.here; do sleep 0.02; done; {verdict}"
+        own.solved("top", gate, serves=None)
+        return forked(ForkServer(server.env, server.folder), own, "verify").returncode
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(meet, "ab", "ba", ["true", "false"])) == [0, 1]
 
 
 def test_which_calls_stay_on_the_real_program(box):
