@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec import Struct, field, structs
 
-from b2m.agents.context import rejection
+from b2m.agents.frame import rejection
 from b2m.checkout.commits import set_branch
 from b2m.checkout.sandbox import sandboxing
 from b2m.checkout.scratch import scratch_checkout

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from b2m.agents import context
-from b2m.agents.frame import BUDGET, clipped_skills, skills
+from b2m.agents.frame import BUDGET, clipped_skills, discussion, earlier_attempts, fitted, skills, surroundings
 from b2m.agents.prompts import render
 from b2m.agents.usage import about
 from b2m.checkout.scratch import Workspace
@@ -52,13 +51,13 @@ class ReadBack(Struct, frozen=True):
 def brief(project: Project, ticket: Contract) -> dict[str, object]:
     """What the drafter's template tells of a ticket."""
     map_, name = project.followed_map, ticket.name
-    passages = [*context.surroundings(map_, ticket), *context.earlier_attempts(map_, name, ())]
+    passages = [*surroundings(map_, ticket), *earlier_attempts(map_, name, ())]
     return {
         "name": name,
         "path": contract_path(name),
         "ticket": ticket_text(ticket),
-        "discussion": context.discussion(map_, name),
-        "passages": context.fitted(passages, BUDGET),
+        "discussion": discussion(map_, name),
+        "passages": fitted(passages, BUDGET),
         "skills": clipped_skills(skills(project, ticket)),
         "suite": map_.settings.suite,
     }
