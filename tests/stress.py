@@ -23,7 +23,7 @@ from collections import Counter
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from kernel.test_against_model import check_in_memory
+from core.test_against_model import check_in_memory
 from stress_nights import nights
 
 from b2m.cli.main import main as command_line

@@ -56,7 +56,8 @@ def test_it_holds_its_types_licences_and_templates_and_nothing_else(site):
     info = f"b2m-{VERSION}.dist-info"
     assert sorted(os.listdir(site)) == ["b2m", info]
     assert (site / info / "licenses/LICENSE").read_bytes() == (REPOSITORY / "LICENSE").read_bytes()
-    for pattern in ("py.typed", "templates/*", "schemas/*", "views/page/*.*", "views/page/vendor/*.LICENSE"):
+    page = ("serve/static/*.*", "serve/static/vendor/*.LICENSE")
+    for pattern in ("py.typed", "templates/*", "schemas/*", "agents/prompts/*", *page):
         wanted = {path.name for path in (REPOSITORY / "b2m").glob(pattern)}
         assert wanted
         assert {path.name for path in (site / "b2m").glob(pattern)} == wanted

@@ -6,7 +6,7 @@ from collections import defaultdict
 from operator import attrgetter
 
 import pytest
-from kernel.runs.world import Night, Weather, World, verify
+from run.world import Night, Weather, World, verify
 
 from b2m.agents.usage import Usage
 from b2m.core.map import unaddressed

@@ -1,6 +1,6 @@
 """The rules for a failing agent, each by an example."""
 
-from kernel.runs.world import Night, Record, Weather, World
+from run.world import Night, Record, Weather, World
 
 from b2m.run import events
 from b2m.run.jobs import Limits

@@ -4,7 +4,7 @@ import re
 from statistics import mean
 
 import pytest
-from kernel.runs.world import Night, Weather, World
+from run.world import Night, Weather, World
 
 from b2m.run import events
 from b2m.run.jobs import Limits
