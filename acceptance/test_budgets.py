@@ -1,6 +1,9 @@
 """A run adds up what its calls cost, and stops calling when a budget is spent."""
 
 import json
+import os
+import signal
+import sys
 
 import pytest
 
@@ -65,3 +68,47 @@ def test_what_a_killed_run_spent_is_not_forgotten(box):
     assert figures(box.data("status")["usage"]) == [2, 100, 10, 1.5]
     box.run("run", "--agent", f"{SOLVE}; {TELL}")
     assert figures(box.data("stats", "--structural")["usage"]) == [3, 200, 20, 3]
+
+
+# Money at the edges of a run: calls that are cut short, and what a person is told of budgets
+
+# As the real one does, it tells its cost on INT, and not on TERM.
+CLAUDE = f"""#!{sys.executable}
+import signal
+signal.signal(signal.SIGINT, lambda *_: print({json.dumps({"type": "result", "total_cost_usd": 3})!r}))
+print("ready", flush=True)
+signal.pause()
+"""
+
+
+@pytest.fixture
+def two_leaves(box):
+    for name in "ab":
+        box.contract(name, f"test -f {name}.txt", serves=None)
+    box.commit()
+    return box
+
+
+@pytest.mark.parametrize("sandbox", ["--sandbox", "--no-sandbox"])
+def test_a_call_that_is_stopped_still_tells_its_cost(two_leaves, sandbox):
+    two_leaves.elsewhere(two_leaves.home / "bin").put("claude", CLAUDE).chmod(0o755)
+    two_leaves.env["PATH"] = f"{two_leaves.home / 'bin'}{os.pathsep}{two_leaves.env['PATH']}"
+    run = two_leaves.spawn("run", "--with", "claude", sandbox)
+    assert soon(lambda: any("ready" in log.read_text() for log in two_leaves.root.glob(".git/b2m-runs/*/*/output.log")))
+    run.send_signal(signal.SIGINT)
+    run.communicate()
+    assert two_leaves.data("status")["usage"]["cost_usd"] == 3
+
+
+def test_status_says_which_budget_ended_the_run(two_leaves):
+    two_leaves.data("run", "--agent", "true", "--max-cost", 0, exits=1)
+    assert 'Left "b": the money ran out (--max-cost).' in two_leaves.says("status")
+
+
+def test_a_preset_that_is_given_as_a_command_is_pointed_out(two_leaves):
+    [warning] = two_leaves.data("run", "--agent", "claude", "--dry-run")["warnings"]
+    assert "`--with claude`" in warning
+
+
+def test_no_name_is_dropped_when_with_is_repeated(two_leaves):
+    assert 'no agent "clod"' in two_leaves.says("run", "--with", "clod", "--with", "claude", "--dry-run", exits=1)

@@ -2,10 +2,16 @@
 
 import json
 import os
+import random
 import shlex
+import shutil
 import signal
+import subprocess
+import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from sandbox import soon
@@ -128,3 +134,108 @@ def test_the_journal_is_a_json_object_to_a_line(box):
     lines = (Path(run(box, SOLVE)["logs"]) / "journal.jsonl").read_text().splitlines()
     kinds = [json.loads(line)["event"] for line in lines]
     assert (kinds[0], kinds[-1], kinds.count("calling"), kinds.count("ended")) == ("run-started", "run-ended", 1, 1)
+
+
+# Correct work lands at the first call, whatever else goes wrong around it
+
+
+def assert_lands_at_once(box, agent, **options):
+    report = box.data("run", "--agent", f"{box.tally('calls')}; {SOLVE}; {agent}", "--attempts", 1, **options)
+    assert (report["open"], report["dead_ends"], box.count("calls")) == ([], 0, 1)
+
+
+@pytest.mark.parametrize(
+    "mishap",
+    [
+        "rm .git",
+        "rm .git; git init -q",
+        'echo junk > "$(git rev-parse --git-path index)"',
+        "touch \"$(printf 'caf\\351')\" \"$(printf 'two\\nlines')\" ./-rf ':(top)x'; printf '\\377'",
+    ],
+    ids=["no .git", "a new .git", "a corrupt index", "odd names"],
+)
+def test_an_agents_mishap_does_not_cost_its_work(sketch, mishap):
+    assert_lands_at_once(sketch, mishap)
+
+
+@pytest.mark.parametrize("call", ["write-tree", "diff-tree"])
+def test_one_failing_git_call_does_not_cost_the_work(sketch, call):
+    script = f"""#!/bin/sh
+case "$*" in *"{call}"*) if [ -e ~/armed ] && rm ~/armed; then echo 'fatal: Input/output error' >&2; exit 128; fi;; esac
+exec {shlex.quote(shutil.which("git"))} "$@"
+"""
+    git = sketch.elsewhere(sketch.home).put("bin/git", script)
+    git.chmod(0o755)
+    env = {"PATH": f"{git.parent}{os.pathsep}{sketch.env['PATH']}", "REAL_B2M": "1"}
+    assert_lands_at_once(sketch, "touch ~/armed", env=env)
+    assert not (sketch.home / "armed").exists()
+
+
+def test_the_report_names_no_branch_whose_work_has_landed(sketch):
+    said = sketch.says("run", "--agent", f"mkdir ~/once && touch half && exit 75; {SOLVE}")
+    assert "limited" in said
+    assert "did not land" not in said
+
+
+# `b2m run`, killed at random moments, leaves a sound main branch, and the next run finishes
+
+PARTS = [f"part-{number}" for number in range(6)]
+KILLS = 4
+
+# Its first answer to every other contract is wrong, so that kills also fall among refusals.
+AGENT = """echo >> ~/started.tally; echo good > src/$B2M_CONTRACT
+case $B2M_CONTRACT in *[135]) mkdir ~/$B2M_CONTRACT && echo bad > src/$B2M_CONTRACT;; esac; true"""
+
+
+def assert_sound(box, clone):
+    """Whatever the main branch holds has passed its gate, and nothing that it held is gone."""
+    clone.git("pull", "--quiet", "--ff-only")
+    clone.run("verify", "--no-cache")
+    assert {path.read_text() for path in clone.root.glob("src/*")} == {"good\n"}
+    box.git("fsck", "--no-dangling")
+
+
+@pytest.mark.parametrize(("seed", "kill"), [(1, os.kill), (2, os.killpg)], ids=["the process", "its whole group"])
+def test_a_killed_run_leaves_a_sound_main_branch_and_the_next_one_finishes(sketch, seed, kill):
+    for name in PARTS:
+        sketch.contract(name, f"grep -qx good src/{name}", serves=None)
+    sketch.commit()
+    sketch.git("clone", "--quiet", ".", sketch.home / "clone")
+    clone, dice = sketch.elsewhere(sketch.home / "clone"), random.Random(seed)
+    arguments = ("run", "--agent", AGENT, "-j", 2)
+
+    for round in range(KILLS):
+        started = sketch.count("started")
+        with sketch.spawn(*arguments, start_new_session=True, stderr=subprocess.DEVNULL) as process:
+            # The first kill falls in the start-up. The others wait for an agent, however slow the machine is.
+            if round:
+                soon(lambda started=started: sketch.count("started") > started or process.poll() is not None)
+            time.sleep(dice.uniform(0, 0.8))
+            with suppress(ProcessLookupError):
+                if process.poll() is None:
+                    kill(process.pid, signal.SIGKILL)
+        assert_sound(sketch, clone)
+
+    assert sketch.data(*arguments)["open"] == []
+    assert_sound(sketch, clone)
+    assert clone.frontier() == {}
+    assert (sketch.git("status", "--porcelain"), len(sketch.git("worktree", "list").splitlines())) == ("", 1)
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP, signal.SIGCONT], ids=["killed too", "slow", "alive"])
+def test_a_kill_loses_no_work_whatever_becomes_of_the_watchdog(sketch, fate):
+    agent = 'echo half > src/right; touch "$(git rev-parse --git-path index.lock)" ~/begun; exec sleep 120'
+    with sketch.spawn("run", "--agent", agent) as process:
+        assert soon((sketch.home / "begun").exists, 60)
+        [watchdog] = [each for each in psutil.Process(process.pid).children() if "keeping" in " ".join(each.cmdline())]
+        watchdog.send_signal(fate)
+        process.kill()
+    try:
+        if fate != signal.SIGCONT:
+            sketch.data("run", "--dry-run")
+    finally:
+        if fate == signal.SIGSTOP:
+            watchdog.resume()
+
+    [kept] = soon(lambda: sketch.git("branch", "--list", "--format=%(refname)", "attempts/*").split())
+    assert sketch.git("show", f"{kept}:src/right") == "half"

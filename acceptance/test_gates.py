@@ -1,7 +1,9 @@
 """How a gate is run: its surroundings, its neighbours, its end and its output."""
 
 import os
+import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 
 import pytest
@@ -229,3 +231,58 @@ def test_of_a_flood_the_head_and_tail_are_kept(box, exits):
     assert len(output) < 1_000_000
     assert "opening" in output
     assert "closing" in output
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_an_edit_of_the_same_size_within_the_same_second_is_what_the_gate_tests(box, in_git):
+    if not in_git:
+        shutil.rmtree(box.root / ".git")
+    box.put(".gitignore", "__pycache__/\n")
+    source = box.put("pkg/mul.py", "def mul(a, b): return a * b\n")
+    box.put("pkg/other.py", "")
+    box.solved("mul", "python -c 'import pkg.other; from pkg.mul import mul; assert mul(2, 3) == 6'")
+    box.run("verify")
+    written = source.stat().st_mtime_ns
+    box.put("pkg/mul.py", "def mul(a, b): return a + b\n")
+    os.utime(source, ns=(written, written))
+    [sound] = box.root.glob("pkg/__pycache__/other.*.pyc")
+    before = sound.stat().st_mtime_ns
+    assert box.data("verify", exits=1)["status"] == {"mul": "open"}
+    assert sound.stat().st_mtime_ns == before
+
+
+# Commands that run gates in one checkout at the same time
+
+
+def with_database(name):
+    """A gate that fails if it runs beside itself."""
+    return f'mkdir "$HOME/{name}.db" && sleep 0.3 && rmdir "$HOME/{name}.db"'
+
+
+def test_first_submissions_of_one_contract_never_run_its_gate_side_by_side(box):
+    box.contract("top", with_database("top"), serves=None)
+    with ThreadPoolExecutor() as pool:
+        verdicts = pool.map(lambda _: box.data("submit", "top", env={"REAL_B2M": "1"})["verdict"], range(3))
+        assert sorted(verdicts) == ["ACCEPTED", "DUPLICATE", "DUPLICATE"]
+
+
+def test_two_that_go_on_to_their_parents_do_not_wait_for_each_other_for_ever(box):
+    for name, other in (("left", "right"), ("right", "left")):
+        box.contract(name, f'touch "$HOME/{name}"; until test -e "$HOME/{other}"; do sleep 0.05; done', serves=None)
+        box.solved(f"over-{name}", with_database("shared"), imports=[name], serves=None)
+    with ThreadPoolExecutor() as pool:
+        left = pool.submit(box.data, "submit", "left", env={"REAL_B2M": "1"})
+        assert soon((box.home / "left").exists)
+        assert sorted(box.data("submit", "right")["closed"]) == ["over-right", "right"]
+        assert sorted(left.result()["closed"]) == ["left", "over-left"]
+
+
+# Which of the gates that are due starts first
+
+
+def test_the_longest_chain_goes_first(box):
+    imports = {"top": ["a-leaf", "middle"], "a-leaf": [], "middle": ["z-lower"], "z-lower": ["z-deep"], "z-deep": []}
+    for name, children in imports.items():
+        box.solved(name, f"echo {name} >> order", imports=children, serves=None)
+    box.run("verify", "-j", 1)
+    assert box.get("order").split() == ["z-deep", "z-lower", "a-leaf", "middle", "top"]
