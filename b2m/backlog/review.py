@@ -129,7 +129,7 @@ def review(
 def _unfetched(repository: Repository) -> Iterator[str]:
     """Where a clone has had no run, or one on a remote, the work that is looked for may be on another machine."""
     used = [start.remote for start in journal.runs_of(repository).values()]
-    for name in dict.fromkeys(used or (repository.ask("remote") or "").split()):
+    for name in dict.fromkeys(used or repository.text("remote").split()):
         if name:
             yield f"Runners elsewhere may hold work. {command('review', '--remote', name)} fetches it."
 
@@ -206,7 +206,8 @@ def _holds(project: Project, remote: str | None) -> list[Hold]:
 def _shown_hold(project: Project, hold: Hold) -> Held:
     repository = project.require_repository()
     name, commit = hold.trial.contract, hold.commit
-    fork = hold.origin.base if hold.origin else repository.ask("merge-base", f"refs/heads/{hold.onto}", commit)
+    onto = repository.commit(f"refs/heads/{hold.onto}")
+    fork = hold.origin.base if hold.origin else onto and repository.ask("merge-base", onto, commit)
     base = fork or f"{commit}^"
     plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--unified=3", base, commit, "--")
     diff = repository.run("diff", *plain).decode(errors="replace")
@@ -243,7 +244,7 @@ def _draft(project: Project, held: Held, base: str, ticket: Contract, stated: Co
         statement={name: value for name, value in codec.fields_of(stated).items() if name in drafts.STATED and value},
         gate={path: _shown(repository.file_at(held.commit, path)) for path in paths},
         held_out={path: _shown(file.read_bytes()) for path, file in private.items()},
-        read_back=repository.ask("log", "-1", "--no-show-signature", "--format=%b", held.commit) or None,
+        read_back=repository.text("log", "-1", "--no-show-signature", "--format=%b", held.commit) or None,
     )
 
 

@@ -184,7 +184,7 @@ def _conflicts(clone: Clone, merging: Callable[[], object]) -> list[str]:
 
 def _commit_index(clone: Clone, parent: str, message: str) -> str:
     tree = clone.git().write_tree()
-    is_same = tree == clone.repository.ask("rev-parse", f"{parent}^{{tree}}")
+    is_same = tree == clone.repository.text("rev-parse", f"{parent}^{{tree}}")
     return parent if is_same else _commit_tree(clone, tree, [parent], message)
 
 

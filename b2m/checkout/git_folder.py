@@ -141,7 +141,9 @@ class Lender:
         try:
             for role in ("AUTHOR", "COMMITTER"):
                 self.repository.run("var", f"GIT_{role}_IDENT")
-        except GitFailed:
+        except GitFailed as failure:
+            if not any(sign in failure.message for sign in ("identity unknown", "ident name", "name consists")):
+                raise
             return "user.name=b2m", "user.email=b2m@localhost"
         return ()
 
@@ -177,9 +179,14 @@ GITLINK = "160000"
 
 def declared(repository: Repository, commit: str) -> dict[str, str]:
     """The name of each submodule that a commit's `.gitmodules` lists, by its path."""
-    listing = repository.ask(
-        "config", "--null", "--blob", f"{commit}:.gitmodules", "--get-regexp", r"^submodule\..*\.path$"
-    )
+    if not (blob := repository.object_at(commit, ".gitmodules", "blob")):
+        return {}
+    try:
+        listing = repository.ask("config", "--null", "--blob", blob, "--get-regexp", r"^submodule\..*\.path$")
+    except GitFailed as failure:
+        if "bad config line" not in failure.message:
+            raise
+        return {}  # A malformed file declares nothing, and must not keep the work beside it from being saved.
     entries = (entry.partition("\n") for entry in (listing or "").split("\0") if entry)
     return {path: key.removeprefix("submodule.").removesuffix(".path") for key, _, path in entries}
 
@@ -260,9 +267,9 @@ def _lender_of(lender: Lender, path: str, commit: str) -> Lender | None:
 
 def _is_pushed(repository: Repository, commit: str) -> bool:
     """A release's tag may be on no branch, and only the remote can say if it has a tag."""
-    if repository.ask("for-each-ref", "--count=1", "--contains", commit, "refs/remotes"):
+    if repository.text("for-each-ref", "--count=1", "--contains", commit, "refs/remotes"):
         return True
-    return commit in (repository.ask("ls-remote", "--quiet") or "").split()
+    return any(commit in repository.text("ls-remote", remote).split() for remote in repository.text("remote").split())
 
 
 def _holder(repository: Repository, path: str, commit: str) -> Repository | None:

@@ -87,9 +87,10 @@ def _save(clone: Clone, work: Work) -> str | None:
     """Little is asked of the agent's `.git` before it is replaced, and nothing that runs a program of its choice."""
     start, forced = work.base, []
     if (clone.top / ".git").is_dir():
-        # An agent that went to an older commit has not thereby undone the newer ones.
-        start = clone.repository.ask("merge-base", "HEAD", work.base) or work.base
-        with suppress(GitFailed):  # It broke its index, which only loses the ignored files that it added by force.
+        # The agent may have broken its `.git`. Its files are saved all the same, but for ignored ones that it added.
+        with suppress(GitFailed):
+            # An agent that went to an older commit has not thereby undone the newer ones.
+            start = clone.repository.ask("merge-base", "HEAD", work.base) or work.base
             if start != work.base or _has_added(clone):
                 forced = clone.repository.fields("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
     with suppress(GitFailed, PermissionError):  # Git can fail once by chance, or on what the agent has locked.

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from b2m.core.project import Project
 from b2m.system.errors import Refusal
-from b2m.system.git import GitFailed, Repository
+from b2m.system.git import Repository
 
 
 class FileChange(Struct, frozen=True):
@@ -58,15 +58,16 @@ def find_base(repository: Repository, ref: str | None, configured_main: str | No
         ends, remedy = tips(repository, ref), 'Fetch it, or name the main branch in b2m.toml: main = "NAME".'
     else:
         ends, remedy = list(filter(None, [repository.commit(ref)])), "Fetch it, or name another ref."
-    bases = {base for tip in ends if (base := repository.ask("merge-base", "HEAD", tip))}
+    head = repository.commit("HEAD")
+    bases = {base for tip in ends if head and (base := repository.ask("merge-base", head, tip))}
     if len(bases) > 1:
         return repository.run("rev-list", "--date-order", "--max-count=1", *bases).decode().strip()
     if bases:
         return bases.pop()
     cause = f'"{ref}" shares no history with HEAD' if ends else f'there is no ref "{ref}"'
-    if repository.commit("HEAD") is None:
+    if head is None:
         cause, remedy = f'"{ref}" and HEAD have no commit yet', "Make the first commit."
-    elif repository.ask("rev-parse", "--is-shallow-repository") == "true":
+    elif repository.text("rev-parse", "--is-shallow-repository") == "true":
         remedy = "This clone is shallow: run `git fetch --unshallow`, or set `fetch-depth: 0` in the workflow."
     raise NoBase(f"Cannot find the base: {cause}.", remedy)
 
@@ -121,13 +122,13 @@ def _changes(
         if tag == "?" and path not in changes:
             changes[path] = FileChange(None, True)
         # `git diff` looks past files that were taken out of the index, or marked assume-unchanged or skip-worktree.
-        elif (repository.top / path).is_file() and (old_blob := repository.ask("rev-parse", f"{base}:{path}")):
+        elif (repository.top / path).is_file() and (old_blob := repository.object_at(base, path)):
             changes.pop(path, None)
-            if old_blob != repository.ask("hash-object", "--", path):
+            if old_blob != repository.text("hash-object", "--", path):
                 changes[path] = FileChange(old_blob, True)
         # A file that is gone under skip-worktree is only outside a sparse checkout.
         elif tag == "h" and not os.path.lexists(repository.top / path):
-            changes[path] = FileChange(repository.ask("rev-parse", f"{base}:{path}"), False)
+            changes[path] = FileChange(repository.object_at(base, path), False)
     return changes
 
 
@@ -135,14 +136,12 @@ def _submodule_changes(repository: Repository, path: str, commit: str | None) ->
     """The files that changed inside a submodule or, where that cannot be known, the submodule as one file."""
     folder = repository.top / path
     inner = Repository.find(folder) if commit and os.path.lexists(folder / ".git") else None
-    try:
-        if inner and commit:
-            return {
-                f"{path}/{name}": structs.replace(change, submodule=posixpath.join(path, change.submodule))
-                for name, change in _changes(inner, commit).items()
-            }
-    except GitFailed:
-        pass  # It lacks the commit. As one file, it counts as changed for every gate that reaches into it.
+    if inner and commit and inner.commit(commit):
+        return {
+            f"{path}/{name}": structs.replace(change, submodule=posixpath.join(path, change.submodule))
+            for name, change in _changes(inner, commit).items()
+        }
+    # As one file, it counts as changed for every gate that reaches into it.
     return {path: FileChange(commit, folder.exists(), opaque=True)}
 
 

@@ -6,7 +6,7 @@ import shutil
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from posixpath import dirname
@@ -146,7 +146,7 @@ class Moves:
         """Add the moves that are not committed yet, as a last step that is never remembered."""
         if self._repository and self._head and not self._has_read_working_tree:
             self._has_read_working_tree = True
-            with suppress(GitFailed):  # Harmless, for the reason given in `_renames`.
+            with _unless_offline():
                 self._renames.add_step(uncommitted(self._repository, self._head))
 
     @cached_property
@@ -156,8 +156,7 @@ class Moves:
     @cached_property
     def _renames(self) -> Renames:
         if self._repository and self._head:
-            # Git fails in a partial clone that is offline. The file then counts as gone, which `verify` reports.
-            with suppress(GitFailed):
+            with _unless_offline():
                 return self._committed(self._repository, self._head)
         return Renames()
 
@@ -165,10 +164,7 @@ class Moves:
         file = repository.memos / f"renames-{crc32(os.fsencode(repository.prefix)):x}"
         shallow = _contents(repository.common_folder / "shallow")
         memo = stamps.recall(file, _Memo) if self._remembers else None
-        if memo and not (
-            memo.shallow == shallow
-            and (memo.head == head or repository.ask("merge-base", "--is-ancestor", memo.head, head) is not None)
-        ):
+        if memo and not (memo.shallow == shallow and (memo.head == head or _leads_to(repository, memo.head, head))):
             memo = None
         renames = memo.renames if memo else Renames()
         if memo is None or memo.head != head:
@@ -177,6 +173,21 @@ class Moves:
             if self._remembers:
                 stamps.remember(file, _Memo(head, shallow, renames))
         return renames
+
+
+@contextmanager
+def _unless_offline() -> Iterator[None]:
+    """A partial clone that is offline cannot compare files. A moved one then counts as gone, which `verify` reports."""
+    try:
+        yield
+    except GitFailed as failure:
+        if "promisor remote" not in failure.message:
+            raise
+
+
+def _leads_to(repository: Repository, old: str, head: str) -> bool:
+    """Git may have collected the `old` commit."""
+    return bool(repository.commit(old)) and repository.ask("merge-base", "--is-ancestor", old, head) is not None
 
 
 def _contents(file: Path) -> bytes:
@@ -219,8 +230,12 @@ def uncommitted(repository: Repository, head: str) -> list[PathChange]:
             shutil.copy2(repository.own_folder / "index", index)
         env = {"GIT_INDEX_FILE": str(index), "GIT_OBJECT_DIRECTORY": str(objects)}
         add = ("-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null", "add", "--intent-to-add")
-        with suppress(GitFailed):  # It fails on what it cannot add, such as an empty repository, and adds the rest.
+        try:
             Call(repository.top / repository.prefix, [*add, "--ignore-errors", "."], env=env).output()
+        except GitFailed as failure:
+            # It names what it cannot add, such as an empty repository, and adds the rest.
+            if "error: " not in failure.message or "fatal: " in failure.message:
+                raise
         [changes] = _steps([head, *Call(repository.top, compare, env=env).fields()])
     old_folders = set(repository.fields("ls-tree", "-z", "-r", "-d", "--name-only", head))
     folders = {folder for change in changes for folder in _folders_above(change.new)}

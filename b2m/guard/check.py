@@ -76,11 +76,7 @@ def _trusted_main(project: Project) -> str | None:
     if configured and configured == repository.branch():
         usual = main_branch(repository, None)
         folder = f"{repository.prefix}contracts"
-        named = [
-            _main_at(repository, tip)
-            for tip in tips(repository, usual)
-            if repository.ask("rev-parse", f"{tip}:{folder}")
-        ]
+        named = [_main_at(repository, tip) for tip in tips(repository, usual) if repository.object_at(tip, folder)]
         if named and configured not in named:
             return usual
     return configured

@@ -220,5 +220,5 @@ def misalign(dir: Where = None, *, since: str | None = None) -> Misalignment:
     commits = read_history(project.root, f"{start}..{head}" if start else head) if head else []
     earlier = read_history(project.root, "--diff-filter=R", start) if start else []
     found = misalignment(project.map, set(project.files), commits, earlier)
-    is_shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
+    is_shallow = repository.text("rev-parse", "--is-shallow-repository") == "true"
     return structs.replace(found, warnings=[_SHALLOW] if is_shallow else [], errors=project.errors())

@@ -179,8 +179,8 @@ class Branch:
         return self._repository.commit(f"refs/heads/{name}") or self._repository.commit(f"refs/remotes/origin/{name}")
 
     def _commits(self, span: str) -> str | None:
-        count = self._repository.ask("rev-list", "--count", span, "--")
-        return None if count in (None, "0") else "1 commit" if count == "1" else f"{count} commits"
+        count = self._repository.text("rev-list", "--count", "--ignore-missing", span, "--")
+        return None if count == "0" else "1 commit" if count == "1" else f"{count} commits"
 
     def _refusal(self, failure: GitFailed) -> Refusal:
         cause = f'Could not move "{self.name}", so nothing landed.'

@@ -78,7 +78,7 @@ def _checkout_of(repository: Repository, folder: Path, branch: str) -> Repositor
     is_linked, there = folder != repository.common_folder, f"--git-dir={folder}"
     if is_linked:
         top = (folder / _text(folder / "gitdir")).parent
-    elif repository.ask(there, "rev-parse", "--is-bare-repository") == "true":
+    elif repository.text(there, "rev-parse", "--is-bare-repository") == "true":
         return None
     else:
         top = folder / (repository.ask(there, "config", "core.worktree") or "..")
@@ -114,7 +114,7 @@ def _in_the_way(checkout: Repository, old: str, new: str) -> list[str]:
         is_folder = path in holders or f"{path}/" in untracked
         is_folder |= any(f"{each}/" in untracked for each in Path(path).parents) and (checkout.top / path).is_dir()
         # A new submodule leaves a folder as it is.
-        return is_folder and checkout.ask("cat-file", "-t", f"{new}:{path}") == "blob"
+        return is_folder and checkout.object_at(new, path, "blob") is not None
 
     return sorted(differing("--diff-filter=U") | (changed & mine) | set(filter(displaces, added)))
 

@@ -27,6 +27,8 @@ def bare_submit(space: Workspace, job: Job) -> Ready | None:
         with tidy(project):
             commit = _submit(space, project, job, job.base, {}, None)
             return Ready(commit=commit, detail="a bare submit was enough", bare=True)
+    except GitFailed:
+        raise
     except Refusal:
         return None  # This is the usual case: the contract needs work.
     finally:
@@ -34,14 +36,10 @@ def bare_submit(space: Workspace, job: Job) -> Ready | None:
 
 
 def appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Result:
-    """`commit` holds the workspace's files.
-
-    A git call that fails can read as a "no", so a rejection that no gate gave stands only if it repeats.
-    """
+    """`commit` holds the workspace's files."""
     commit = _marked(space, job, commit)
     try:
-        result = _appraise(space, job, commit, allow_revise)
-        return _appraise(space, job, commit, allow_revise) if isinstance(result, Rejected) else result
+        return _appraise(space, job, commit, allow_revise)
     except GateFailed as failure:
         return rejection([f'The gate of "{job.contract}" failed.\n{failure.output}'], commit)
 

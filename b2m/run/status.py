@@ -265,11 +265,13 @@ def _changed(repository: Repository, seen: str, tip: str) -> set[str]:
     """The paths that `tip` has changed, and the commit `seen` had not."""
 
     def changed(*commits: str) -> set[str]:
-        # If git has collected the run's commit, nothing is known to be answered.
-        names = repository.ask("diff", "-z", "--name-only", "--no-renames", "--no-relative", *commits, "--")
+        names = repository.text("diff", "-z", "--name-only", "--no-renames", "--no-relative", *commits, "--")
         prefix = repository.prefix
-        return {path.removeprefix(prefix) for path in (names or "").split("\0") if path.startswith(prefix)}
+        return {path.removeprefix(prefix) for path in names.split("\0") if path.startswith(prefix)}
 
+    # If git has collected the run's commit, or history was replaced, nothing is known to be answered.
+    if not (repository.commit(seen) and repository.ask("merge-base", seen, tip)):
+        return set()
     # The first alone has what only the run did, and the second what a squash merge took from the run.
     return changed(seen, tip) & changed(f"{seen}...{tip}")
 

@@ -1,7 +1,12 @@
-"""Git for the hot paths: finding a repository, listing its files, and comparing them with a commit."""
+"""Git for the hot paths: finding a repository, listing its files, and comparing them with a commit.
+
+A call has three ends: an answer, git's own "no", and a failure. Only `Call.answer` tells the last two apart, and a
+failure is always raised.
+"""
 
 import os
 import posixpath
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -47,6 +52,11 @@ GIT = ("git", *(word for setting in SETTINGS for word in ("-c", setting)))
 CACHE, MEMOS, GATE_LOCK = "b2m", "b2m-memos", "b2m-gates"
 RUNS = "b2m-runs"
 
+# Git also exits 1 after some errors, such as an object or a ref that it cannot read.
+_COMPLAINT = re.compile(rb"^(error:|fatal:|warning: ignoring broken ref)", re.MULTILINE)
+# There is no exit code for this. The last is git's refusal to work in another user's repository.
+_NO_WORKING_TREE = re.compile(r"fatal: .*(not a git repository|invalid gitfile|in a work tree|dubious ownership)")
+
 
 def unlocated_environment() -> dict[str, str]:
     """This process's environment, without what would aim git at one particular repository."""
@@ -54,7 +64,11 @@ def unlocated_environment() -> dict[str, str]:
 
 
 class GitFailed(Refusal):
-    """A git command failed. The message holds what it said."""
+    """A git command failed, which answers no question. The message holds what it said."""
+
+
+class GitMissing(GitFailed):
+    """Git is not installed."""
 
 
 class Repository:
@@ -65,12 +79,16 @@ class Repository:
 
     @classmethod
     def find(cls, folder: Path) -> Self | None:
-        try:
-            found = Call(
-                folder, ["rev-parse", "--show-toplevel", "--show-prefix", "--git-dir", "--git-common-dir"]
-            ).output()
-        except GitFailed:
+        """The working tree that a folder is in. None if git says that there is none, or is not installed."""
+        if not os.access(f"{folder}/.", os.X_OK):
             return None
+        places = ("--show-toplevel", "--show-prefix", "--git-dir", "--git-common-dir")
+        try:
+            found = Call(folder, ["rev-parse", *places]).output()
+        except GitFailed as failure:
+            if isinstance(failure, GitMissing) or _NO_WORKING_TREE.search(failure.message):
+                return None
+            raise
         top, prefix, own, common = os.fsdecode(found).split("\n")[:4]
         return cls(Path(top), prefix, (folder / own).resolve(), (folder / common).resolve())
 
@@ -105,12 +123,13 @@ class Repository:
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return self.start(*arguments).output(stdin)
 
+    def text(self, *arguments: str) -> str:
+        return os.fsdecode(self.run(*arguments)).strip()
+
     def ask(self, *arguments: str) -> str | None:
-        """What git prints, or None if it fails."""
-        try:
-            return os.fsdecode(self.run(*arguments)).strip()
-        except GitFailed:
-            return None
+        """What git prints, or None if it says no, as `config`, `merge-base` and `rev-parse --verify --quiet` can."""
+        answer = self.start(*arguments).answer()
+        return None if answer is None else os.fsdecode(answer).strip()
 
     def fields(self, *arguments: str) -> list[str]:
         return self.start(*arguments).fields()
@@ -120,26 +139,35 @@ class Repository:
 
     def branch(self) -> str | None:
         """The branch that is checked out."""
-        return self.ask("branch", "--show-current") or None
+        return self.text("branch", "--show-current") or None
 
     def from_project(self, path: str) -> str:
         """Turn a path from the top into one from the project: `../x` outside it."""
         return posixpath.relpath(f"/{path}", f"/{self.prefix}")
 
+    def object_at(self, commit: str, path: str, kind: str | None = None) -> str | None:
+        """The id of what a commit has at a path from the top, if that is of the `kind`: blob, tree or commit."""
+        for entry in self.fields("--literal-pathspecs", "ls-tree", "-z", commit, "--", path):
+            _, found, id = entry.partition("\t")[0].split()
+            if kind in (None, found):
+                return id
+        return None
+
     def file_at(self, commit: str, path: str) -> bytes:
-        """One of the project's files as a commit has it."""
-        try:
-            return self.run("cat-file", "blob", f"{commit}:{self.prefix}{path}")
-        except GitFailed:
-            return b""  # That commit has no such file.
+        """One of the project's files as a commit has it. It is empty if the commit has no such file."""
+        id = self.object_at(commit, self.prefix + path, "blob")
+        return self.run("cat-file", "blob", id) if id else b""
 
     def ignored(self, paths: Iterable[str]) -> list[str]:
         """Those of some paths from the top that git ignores."""
-        if asked := os.fsencode("".join(f"./{path}\0" for path in paths)):
-            with suppress(GitFailed):  # It exits 1 when none is ignored.
-                found = os.fsdecode(self.run("check-ignore", "-z", "--stdin", stdin=asked))
-                return [path.removeprefix("./") for path in found.split("\0")[:-1]]
-        return []
+        asked = os.fsencode("".join(f"./{path}\0" for path in paths if self._is_own(path)))
+        found = self.start("check-ignore", "-z", "--stdin").answer(asked) if asked else None
+        return [path.removeprefix("./") for path in os.fsdecode(found or b"").split("\0")[:-1]]
+
+    def _is_own(self, path: str) -> bool:
+        """Git takes no question on a path that is outside, behind a link or in a submodule."""
+        folders = (self.top / folder for folder in Path(path).parents[:-1])
+        return not any(each.name == ".." or os.path.islink(each) or os.path.lexists(each / ".git") for each in folders)
 
     def blobs(self, ids: Iterable[str]) -> list[bytes]:
         ids = list(ids)
@@ -164,13 +192,29 @@ class Call:
         try:
             self._process = Popen([*GIT, *arguments], cwd=folder, env=env, stdin=PIPE, stdout=PIPE, stderr=PIPE)
         except OSError as error:
-            raise GitFailed(f"Could not run git: {error.strerror}.", "Install git, and put it on PATH.") from None
+            if error.filename == "git" and isinstance(error, FileNotFoundError | PermissionError):
+                raise GitMissing(f"Could not run git: {error.strerror}.", "Install git, and put it on PATH.") from None
+            raise GitFailed(f"Could not run git in {folder}: {error.strerror}.") from None
 
     def output(self, stdin: bytes = b"") -> bytes:
         out, err = self._process.communicate(stdin)
         if self._process.returncode:
-            raise GitFailed(f"`{' '.join(self._words)}` failed: {err.decode(errors='replace').strip()}")
+            raise self._failure(err)
         return out
+
+    def answer(self, stdin: bytes = b"") -> bytes | None:
+        """The output, or None for git's "no": it exits 1, and reports no error."""
+        out, err = self._process.communicate(stdin)
+        if self._process.returncode == 1 and not _COMPLAINT.search(err):
+            return None
+        if self._process.returncode:
+            raise self._failure(err)
+        return out
+
+    def _failure(self, err: bytes) -> GitFailed:
+        code = self._process.returncode
+        how = f"It was killed by signal {-code}." if code < 0 else f"It exited {code}."
+        return GitFailed(f"`{' '.join(self._words)}` failed: {err.decode(errors='replace').strip() or how}")
 
     def fields(self) -> list[str]:
         """The output of a command that ends each field with NUL."""

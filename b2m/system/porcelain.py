@@ -50,9 +50,7 @@ class Porcelain(Git):
 
 
 def is_ancestor(repository: Repository, older: str, newer: str) -> bool:
-    git = Porcelain(repository.top)
-    status, _, _ = git.merge_base("--is-ancestor", older, newer, with_extended_output=True, with_exceptions=False)
-    return bool(status == 0)
+    return repository.ask("merge-base", "--is-ancestor", older, newer) is not None
 
 
 def worktrees(repository: Repository) -> dict[Path, str | None]:
