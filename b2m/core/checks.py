@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from b2m.core.records import REPORT, Contract, Law
 from b2m.core.settings import Settings
-from b2m.runners.junit import Verdict
+from b2m.runners import any_of
+from b2m.runners.base import Verdict
 
 SETUP_NOTE = "this ran in a fresh checkout. If it needs installed packages, set `setup` in b2m.toml."
 
@@ -99,28 +100,13 @@ def for_an_agent(output: str) -> str:
     return output.replace(f"b2m: {SETUP_NOTE}", "")[-1500:]
 
 
-_SIGNS = {
-    "pytest": r"errors? during collection|ERROR collecting|ERROR: (file or directory )?not found|^ERROR: usage",
-    "Python": r"^(SyntaxError|IndentationError|ModuleNotFoundError|ImportError): |python[\d.]*: No module named ",
-    "JavaScript": r"Cannot find (module|package) |Test suite failed to run|Failed Suites|^(# | *)SyntaxError: ",
-    "TypeScript": r"\berror TS\d+: ",
-    "cargo": r"^error: (could not compile|no test target)",
-    "go": r"\[(build|setup) failed\]",
-    "Java": r"COMPILATION ERROR|Compilation failed",
-    "Ruby": r"\(LoadError\)|error occurred while loading",
-    "sh": r": [Ss]yntax error",
-}
-# What Jest, Vitest, Mocha, pytest and Go say when they were given nothing that they take for a test.
-_NO_TESTS = r"No tests found|No test files found|\bno tests ran in |no packages to test|\[no test files\]"
-
-
 def found_no_test(result: GateResult) -> bool:
     """Whether a command that was asked to list its tests had none to run. No work could then make it pass."""
-    return not (result.ok or result.tests or could_not_load(result)) and bool(re.search(_NO_TESTS, result.output))
+    return not (result.ok or result.tests or could_not_load(result)) and bool(
+        any_of("found_nothing").search(result.output)
+    )
 
 
 def could_not_load(result: GateResult) -> bool:
     """Whether a red gate stopped before any test ran. Its tests may then be as wrong as they like."""
-    return not result.ok and (
-        result.exit_code in (126, 127) or bool(re.search("|".join(_SIGNS.values()), result.output, re.MULTILINE))
-    )
+    return not result.ok and (result.exit_code in (126, 127) or bool(any_of("cannot_load").search(result.output)))

@@ -4,12 +4,12 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
 
 from msgspec import Struct
 
 from b2m.core.codec import leaves_project
 from b2m.core.records import Contract, Law
+from b2m.runners import all_of, any_of, known
 from b2m.system.globs import Finder, Globs, fault, literal, select
 
 _TOKEN = re.compile(r"""#[^\n]*|(?:[^\s;&|<>()`'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[<>]+&?|[;&|()`\n]""", re.DOTALL)
@@ -18,40 +18,9 @@ _TEST_LIKE = re.compile(
     r"(^|/)(acceptance|[Tt]ests?|spec|__tests__)(/|$)|(^|/)test_[^/]*$|([._](test|spec)|\.cy)\.[^/]*$"
 )
 _BUILT = re.compile(r"(^|/)(_?build|cmake-build[^/]*|dist|out|target)/")
-_GO_PACKAGE = re.compile(r"\.\.?(/.*)?")
 _SURELY_A_PATH = re.compile(r"/|\.[a-z]{1,4}$")
-_MODULE = re.compile(r"((?:[\w./]*?[./])??test_\w+)(\.[A-Z][\w.]*)?")
-_CARGO_TEST = re.compile(r"\s--test[ =]([\w-]{1,200})(?![^\s;&|)'\"])")
 _NOT_THE_PROGRAM = re.compile(r"\w+=|(!|\{|if|then|else|do|while|exec|time)$")
 _SHELL_SCRIPT_NEXT = re.compile(r"(^|[ /])(ba|da|z)?sh( -\S+| pipefail)* -[a-z]*c$")
-# The word after one of these options is a filter, or something that a run writes, builds or leaves out.
-_NO_INPUT_NEXT = re.compile(
-    r"-k|-run|-cover(pkg|profile)|--(junit-?xml|ignore(-glob)?|deselect|exclude|basetemp|output(File)?|.*-destination"
-    r"|test-dir|tests|filter|(test-)?reporter)"
-)
-# To these, `test` is a subcommand or a target, whether or not a folder has that name.
-_TASK_RUNNERS = frozenset(
-    {
-        "npm",
-        "pnpm",
-        "yarn",
-        "bun",
-        "deno",
-        "playwright",
-        "go",
-        "cargo",
-        "make",
-        "just",
-        "mix",
-        "mvn",
-        "mvnw",
-        "gradle",
-        "gradlew",
-        "sbt",
-        "swift",
-        "dotnet",
-    }
-)
 _MOST_NESTING = 3
 _MOST_BEFORE_TASK = 50
 # A longer word is no path, and matching it could take hours.
@@ -108,27 +77,17 @@ def _named_tests(command: str, workdir: str) -> GateFiles:
         if _TEST_LIKE.search(path):
             is_path = _SURELY_A_PATH.search(posixpath.relpath(f"/{path}", f"/{workdir}"))
             found[_glob(path)] = bool(is_path) and not _BUILT.search(path)
-        # `python -m unittest tests.test_add` names a file too.
-        if module := _MODULE.fullmatch(path):
-            found.setdefault(_glob(module[1].replace(".", "/") + ".py"), False)
-    # `cargo test --test add` names tests/add.rs, or the folder tests/add.
-    for name in _CARGO_TEST.findall(command) if "cargo " in command else ():
-        for path in filter(None, (_path(f"tests/{name}{ending}", workdir) for ending in (".rs", ""))):
-            found.setdefault(_glob(path), False)
-    for path in _go_tests(command, workdir) if "go test" in command else ():
+    for path in _implied_tests(command, workdir):
         found.setdefault(_glob(path), False)
     return GateFiles(tuple(found), tuple(glob for glob, sure in found.items() if sure))
 
 
-def _go_tests(command: str, workdir: str) -> Iterator[str]:
-    """The tests of the packages that `go test` is given, which lie among their code."""
+def _implied_tests(command: str, workdir: str) -> Iterator[str]:
+    """The tests that a runner finds by a package, a module or a target which the command names."""
     for folder, words in _commands(command, workdir):
-        if ("go", "test") in pairwise(words):
-            named = (word for before, word in pairwise(words) if not _NO_INPUT_NEXT.fullmatch(before))
-            packages = [word for word in named if _GO_PACKAGE.fullmatch(word) or word.endswith((".go", "/..."))]
-            for package in packages or ["."]:
-                if _GO_PACKAGE.fullmatch(package) and not package.endswith(".go") and (path := _path(package, folder)):
-                    yield posixpath.normpath(f"{path}/{'**/' if package.endswith('/...') else ''}*_test.go")
+        inputs = list(_inputs(folder, words))
+        for runner in known():
+            yield from filter(None, (_path(word, folder) for word in runner.files_of(words, inputs)))
 
 
 def _glob(path: str) -> str:
@@ -143,12 +102,18 @@ def _unquoted(quoted: re.Match[str]) -> str:
 def _paths(command: str, workdir: str) -> Iterator[str]:
     """Every word of a shell command that could be a path, relative to the project."""
     for folder, words in _commands(command, workdir):
-        before: list[str] = []
-        for word in words:
-            if len(folder) + len(word) < _LONGEST_PATH and _may_be_input(word, before):
-                yield from filter(None, (_path(choice, folder) for choice in _braces_expanded(word)))
-            if before or not _NOT_THE_PROGRAM.match(word):
-                before.append(word)
+        for word in _inputs(folder, words):
+            yield from filter(None, (_path(choice, folder) for choice in _braces_expanded(word)))
+
+
+def _inputs(folder: str, words: Sequence[str]) -> Iterator[str]:
+    """Those words of a simple command that could name something for it to read."""
+    before: list[str] = []
+    for word in words:
+        if len(folder) + len(word) < _LONGEST_PATH and _may_be_input(word, before):
+            yield word
+        if before or not _NOT_THE_PROGRAM.match(word):
+            before.append(word)
 
 
 def _commands(script: str, folder: str, nesting: int = 0) -> Iterator[tuple[str, list[str]]]:
@@ -183,10 +148,11 @@ def _may_be_input(word: str, before: list[str]) -> bool:
     """Whether a word could name a file that the command reads. `before` are the words from the program on."""
     if not before:
         return "/" in word or "=" in word
-    start = before[:_MOST_BEFORE_TASK]
-    runs_tasks = not _TASK_RUNNERS.isdisjoint(map(posixpath.basename, start)) and "--" not in start
-    is_task = runs_tasks and word in ("test", "tests", "acceptance")
-    return not is_task and not _NO_INPUT_NEXT.fullmatch(before[-1])
+    if word in ("test", "tests", "acceptance"):
+        start = before[:_MOST_BEFORE_TASK]
+        if "--" not in start and any(posixpath.basename(each) in all_of("task_programs") for each in start):
+            return False
+    return not (before[-1].startswith("-") and any_of("no_input_option").fullmatch(before[-1]))
 
 
 def _braces_expanded(word: str) -> list[str]:

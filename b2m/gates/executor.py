@@ -17,6 +17,7 @@ from b2m.checkout.toolchain import unmet
 from b2m.core.checks import SETUP_NOTE, Check, GateResult, measure
 from b2m.core.project import Project, read
 from b2m.core.records import REPORT
+from b2m.runners.base import Run
 from b2m.system import globs
 from b2m.system.processes import Command, Finished, Pool
 
@@ -89,7 +90,8 @@ class LocalExecutor:
 
             outcome = structs.replace(outcome, output=outcome.output + convert(report, self._root))
         value = measure(outcome.stdout) if check.measures else None
-        notes = list(_objections(check, report, outcome, value))
+        run = Run(self._root / check.workdir if check.workdir else self._root, outcome.output)
+        notes = list(_objections(check, report, outcome, run, value))
         ok = outcome.ok and not notes
         if not ok:
             if check.env not in self._unmet_pins:
@@ -104,7 +106,7 @@ class LocalExecutor:
         if report and not ok:
             from b2m.runners.junit import failures
 
-            if unseen := failures(report, printed):
+            if unseen := failures(report, run):
                 printed = f"{printed.rstrip()}\n{unseen}".lstrip("\n")
         parts = (outcome.stdout, printed, *(f"b2m: {note}\n" for note in notes))
         output = "".join(part if part.endswith("\n") or not notes else f"{part}\n" for part in parts if part)
@@ -113,7 +115,7 @@ class LocalExecutor:
             return result
         from b2m.runners.junit import cases
 
-        tests = cases(report)
+        tests = cases(report, run)
         passed = sum(verdict == "passed" for verdict in tests.values())
         return structs.replace(result, tests=tests if tests and check.lists_tests else None, passed=passed or None)
 
@@ -129,7 +131,7 @@ def _scripts_with_crlf(check: Check, root: Path) -> Iterator[str]:
                 yield f"{word} has CRLF line ends, which a shell misreads. Put `*.sh eol=lf` in .gitattributes."
 
 
-def _objections(check: Check, report: Path | None, outcome: Finished, value: float | None) -> Iterator[str]:
+def _objections(check: Check, report: Path | None, outcome: Finished, run: Run, value: float | None) -> Iterator[str]:
     """What fails a run apart from its exit code."""
     if outcome.timed_out:
         yield f"timed out after {check.timeout:g} s. If it needs longer, raise its `timeout`."
@@ -138,12 +140,12 @@ def _objections(check: Check, report: Path | None, outcome: Finished, value: flo
     if report:
         from b2m.runners.junit import shortfall
 
-        if why := shortfall(report, check.min_tests):
+        if why := shortfall(report, check.min_tests, run):
             yield f"the command exited 0, but {why}."
     elif outcome.output and not outcome.is_cut and not check.may_run_no_test:
         from b2m.runners.reports import ran_no_test
 
-        if ran_no_test(outcome.output):
+        if ran_no_test(run):
             yield "the command exited 0, but its runner says that it ran no test, or skipped them all."
     if check.measures and value is None:
         yield "the last line of its stdout must be a number, and is not."

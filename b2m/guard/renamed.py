@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import takewhile
 
+from b2m.runners import known
+
 Texts = Mapping[str, str]
 
 _IMPORT = re.compile(r"\b(import|from|require|use|mod)\b")
@@ -98,15 +100,7 @@ def _dotted(line: str) -> str:
     return line.replace("::", ".").replace("/", ".")
 
 
-# JavaScript's tests that are only a title: a `todo`, and an empty `describe`. jest-junit and Node report them as they
-# report a pass, so only the source can tell which they are.
-
-
-_DECLARED = re.compile(
-    r"""(?x)\b(?:it|test|describe|suite) (?P<todo>\.todo)? \(\s* (?P<quote>['"`]) (?P<title>.+?) (?P=quote)
-    (?P<empty> \s* (?: ,\s* (?:async\s*)? (?:function\s*)? \(\) \s* (?:=>\s*)? \{ (?:\s|//.*+|/\*(?s:.*?)\*/)*+ \} )?
-    [\s,]* \) )?"""
-)
+# Some runners report a test that is only a title as they report a pass, so only the source can tell which it is.
 
 
 def emptied(tests: Collection[str], before: Texts, after: Texts) -> set[str]:
@@ -126,8 +120,8 @@ def _titles(files: Texts) -> tuple[Counter[str], Counter[str]]:
     """The titles with a body, and those without."""
     written, bare = Counter[str](), Counter[str]()
     for text in files.values():
-        for found in _DECLARED.finditer(text):
-            (bare if found["todo"] or found["empty"] else written)[found["title"]] += 1
+        for title, has_body in (each for runner in known() for each in runner.titles(text)):
+            (written if has_body else bare)[title] += 1
     return written, bare
 
 

@@ -10,7 +10,7 @@ from b2m.core.records import MESSAGES, kind_at
 from b2m.core.settings import Settings
 from b2m.gates.cache import env_parts
 from b2m.gates.store import Pass, PastInputs, Store
-from b2m.runners.junit import Verdict
+from b2m.runners.base import Verdict
 from b2m.system.git import Repository
 from b2m.system.stamps import digest_of
 

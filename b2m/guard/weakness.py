@@ -1,11 +1,8 @@
 """Weak contracts: gates and criteria that promise less than they seem to."""
 
-import ast
 import posixpath
 import re
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from b2m.core.gate_files import gate_files, holders
 from b2m.core.map import Attempt, Map
@@ -13,6 +10,7 @@ from b2m.core.records import SETTINGS
 from b2m.core.results import Finding, Weakness
 from b2m.guard.manifests import is_manifest
 from b2m.guard.test_side import TestSide
+from b2m.runners import known
 from b2m.system import globs
 from b2m.system.errors import command
 
@@ -105,8 +103,6 @@ def possible_work(map_: Map, paths: Sequence[str]) -> list[str]:
 # silences the runner as it is imported.
 
 
-# Using a name that nothing defines fails a run, a type check and a lint alike.
-_UNDEFINED = "b2m_broke_this_test_on_purpose"
 # The first line is a syntax error in any language. PHP, doctest and cram would take it for prose, so each has its own.
 _NONSENSE = b""") b2m broke this file on purpose (
 <?php )
@@ -118,23 +114,7 @@ _NONSENSE = b""") b2m broke this file on purpose (
 def broken(path: str, content: bytes) -> bytes:
     """What to put in place of a gate file."""
     shebang = content.partition(b"\n")[0] + b"\n" if content.startswith(b"#!") else b""
-    if path.endswith(".py") and b">>>" not in content and (source := _with_failing_tests(content)):
-        return shebang + source.encode()
-    if re.search(r"\.[cm]?[jt]sx?$", path) and re.search(rb"""(?<![\w.])(test|it)\(\s*['"`]""", content):
-        # A module's imports run before its first statement.
-        return shebang + f"{_UNDEFINED};\n".encode() + content.removeprefix(shebang)
+    for runner in known():
+        if failing := runner.broken(path, content.removeprefix(shebang)):
+            return shebang + failing
     return _NONSENSE
-
-
-def _with_failing_tests(content: bytes) -> str | None:
-    """A Python file in which every test function and every `assert` fails. None if it has no test function."""
-    # A file that this Python cannot parse is broken as a whole, and what it would warn of is not b2m's to say.
-    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
-        tree, has_tests = ast.parse(content), False
-        for node in ast.walk(tree):
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith("test"):
-                node.body, has_tests = [ast.Expr(ast.Name(_UNDEFINED))], True
-            elif isinstance(node, ast.Assert):
-                node.test = ast.Name(_UNDEFINED)
-        return ast.unparse(tree) + "\n" if has_tests else None
-    return None

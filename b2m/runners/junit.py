@@ -1,16 +1,11 @@
 """Reading the JUnit report that a gate left at `$B2M_REPORT`: one file, or a folder of them."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
-from msgspec import Struct, field, structs
-
-Verdict = Literal["passed", "failed", "skipped"]
-
+from b2m.runners import known
+from b2m.runners.base import Case, Report, Run, Verdict
 
 MAX_REPORT_BYTES = 100_000_000
 _MOST_FAILURES = 5
@@ -21,31 +16,10 @@ class _Unreadable(Exception):
     """Its text says what the command left in place of a report."""
 
 
-class _Case(Struct, frozen=True):
-    """One `<testcase>`. `message` and `detail` are the short and the long account of its failure.
-
-    `within` names the `<testsuite>`s around it.
-    """
-
-    within: tuple[str, ...]
-    group: str
-    name: str
-    verdict: Verdict
-    message: str = ""
-    detail: str = ""
-
-
-class _Report(Struct):
-    """`totals` counts tests, which `cases` may outnumber. It also has those that never finished."""
-
-    cases: list[_Case] = field(default_factory=list)
-    totals: Counter[str] = field(default_factory=Counter)
-
-
-def shortfall(report: Path, min_tests: int | None) -> str | None:
+def shortfall(report: Path, min_tests: int | None, run: Run) -> str | None:
     """Why a report does not show a pass, or None if it does."""
     try:
-        tests = _read(report).totals
+        tests = _read(report, run).totals
     except _Unreadable as fault:
         return str(fault)
     if tests["failed"]:
@@ -59,24 +33,25 @@ def shortfall(report: Path, min_tests: int | None) -> str | None:
     return None
 
 
-def cases(report: Path) -> dict[str, Verdict]:
+def cases(report: Path, run: Run) -> dict[str, Verdict]:
     """Each test of a report as `classname::name`. Empty if there is none to read.
 
     Tests that share a name get the worst of their verdicts.
     """
     found: dict[str, Verdict] = {}
-    for case in _cases(report):
+    for case in _cases(report, run):
         name = "::".join(filter(None, (case.group, case.name)))
         if case.verdict == "failed" or found.get(name, "passed") == "passed":
             found[name] = case.verdict
     return found
 
 
-def failures(report: Path, printed: str) -> str:
-    """The first failed tests in the report's words, but for those that the runner has `printed` itself."""
+def failures(report: Path, run: Run) -> str:
+    """The first failed tests in the report's words, but for those that the runner has printed itself."""
+    printed = run.output
     unseen = [
         case
-        for case in _cases(report)
+        for case in _cases(report, run)
         if case.verdict == "failed"
         if not (
             case.message and case.name.rpartition(" > ")[2] in printed and case.message.partition("\n")[0] in printed
@@ -88,15 +63,15 @@ def failures(report: Path, printed: str) -> str:
     return "".join(text[:_MOST_CHARACTERS].rstrip() + "\n" for text in shown)
 
 
-def _cases(report: Path) -> list[_Case]:
+def _cases(report: Path, run: Run) -> list[Case]:
     try:
-        return _read(report).cases
+        return _read(report, run).cases
     except _Unreadable:
         return []  # `shortfall` says why.
 
 
-def _read(report: Path) -> _Report:
-    whole = _Report()
+def _read(report: Path, run: Run) -> Report:
+    whole = Report()
     try:
         files = [file for file in (sorted(report.rglob("*.xml")) if report.is_dir() else [report]) if file.is_file()]
         if not files:
@@ -104,6 +79,8 @@ def _read(report: Path) -> _Report:
         if sum(file.stat().st_size for file in files) > MAX_REPORT_BYTES:
             raise _Unreadable("left a report at $B2M_REPORT that is over 100 MB, the limit")
         for part in map(_read_file, files):
+            for runner in known():
+                runner.correct_junit(part, run)
             whole.cases += part.cases
             whole.totals += part.totals
     except (ParseError, ValueError, LookupError, OSError) as error:
@@ -111,51 +88,43 @@ def _read(report: Path) -> _Report:
     return whole
 
 
-def _read_file(file: Path) -> _Report:
-    """Some runners write a `<testcase>` with no fault in it for what never passed. Their own counts give it away."""
-    found, totals = list[_Case](), Counter[str]()
-    stated: Counter[str] = Counter()
+def _read_file(file: Path) -> Report:
+    report = Report()
+    totals = report.totals
     for tag, element, within in _elements(file):
         if tag in ("failure", "error"):
             totals["failed"] += 1
         elif tag in ("testsuite", "testsuites"):
             totals["failed"] += sum(int(element.get(kind) or 0) > 0 for kind in ("failures", "errors"))
             if (count := element.get("tests", "")).isdecimal():
-                stated[tag] += int(count)
-        elif tag == "comment" and (passes := re.fullmatch(r" pass (\d+) ", element.text or "")):
-            stated["passes"] = int(passes[1])
+                report.stated[tag] += int(count)
+        elif tag == "comment":
+            report.comments.append(element.text or "")
         elif tag == "testcase" and element.get("name") is None:
             # This is all that pytest writes of a test that ends the session.
             totals["unfinished"] += 1
         elif tag == "testcase":
-            found.append(_case(element, within))
-            totals[found[-1].verdict] += 1
+            report.cases.append(_case(element, within))
+            totals[report.cases[-1].verdict] += 1
             element.clear()
-
-    if "passes" in stated:
-        # Node writes one for an empty `describe`.
-        totals["passed"] = min(totals["passed"], stated["passes"])
-        # It gives all tests one class, so only the `describe`s around two namesakes tell them apart.
-        found = [structs.replace(case, name=" > ".join([*case.within, case.name])) for case in found]
-    elif "testsuites" in stated:
-        # Jest writes one for a `todo`.
-        todo = max(0, len(found) - stated["testsuites"])
-        totals.update(passed=-todo, skipped=todo)
-    elif "testsuite" in stated:
-        # pytest writes one for each failed try of a test that it runs again.
-        repeats = len(found) - len({(case.group, case.name) for case in found})
-        totals["passed"] -= min(repeats, max(0, len(found) - stated["testsuite"]))
-    return _Report(found, totals)
+    return report
 
 
-def _case(element: Element, within: tuple[str, ...]) -> _Case:
-    group, name = element.get("classname", ""), element.get("name", "")
+def _case(element: Element, within: tuple[str, ...]) -> Case:
     parts = {_local(part.tag): part for part in element}
-    if (fault := parts.get("failure", parts.get("error"))) is not None:
-        return _Case(within, group, name, "failed", fault.get("message", "").strip(), (fault.text or "").strip())
     # GoogleTest and CTest mark a skip in an attribute.
-    skipped = "skipped" in parts or element.get("status") in ("notrun", "disabled", "skipped")
-    return _Case(within, group, name, "skipped" if skipped else "passed")
+    is_skipped = "skipped" in parts or element.get("status") in ("notrun", "disabled", "skipped")
+    fault = parts.get("failure", parts.get("error"))
+    return Case(
+        element.get("classname", ""),
+        element.get("name", ""),
+        "failed" if fault is not None else "skipped" if is_skipped else "passed",
+        detail="" if fault is None else (fault.text or "").strip(),
+        message="" if fault is None else fault.get("message", "").strip(),
+        within=within,
+        file=element.get("file", ""),
+        skip=parts["skipped"].get("type", "") if "skipped" in parts else "",
+    )
 
 
 def _elements(file: Path) -> Iterator[tuple[str, Element, tuple[str, ...]]]:

@@ -19,12 +19,12 @@ from b2m.system.git import Repository
 from b2m.verbs.starters import (
     ABOUT_THE_ROOT,
     PLACEHOLDER,
-    STARTERS,
     FirstSuite,
-    beside_a_test,
     first_suite,
+    gate_text,
     installed_from,
-    runner_in,
+    starter_for,
+    suite_in,
     template,
 )
 
@@ -176,17 +176,18 @@ def _add_root(files: _Files, name: str | None, stated: dict[str, str]) -> None:
     record = contract_path(name)
     fields = {"name": name, "title": name, "interface": PLACEHOLDER, "serves": None, "env": ""} | stated
     fields["nl_description"] = ABOUT_THE_ROOT
-    runner = runner_in(files.folder)
-    starter = STARTERS[files.tools.language if not runner else "python" if runner.name == "pytest" else runner.name]
+    suite = suite_in(files.folder)
+    starter = starter_for(suite, files.tools.language)
     if "interface" not in stated:
         files.root_steps.append(
             f"Say what must be true in the interface of {record}. While it says TODO, it may change."
         )
     if "acceptance" not in stated:
-        blanks = {"name": name, "module": re.sub(r"\W", "_", name), **beside_a_test(runner)}
+        blanks = {"name": name, "module": re.sub(r"\W", "_", name)}
+        blanks |= suite.runner.gate_place(suite.tests) if suite else {}
         gate = os.path.normpath(starter.path.format(**blanks))
         fields |= {"acceptance": starter.command.format(path=shlex.quote(gate), **blanks), "env": starter.env}
-        if files.create(gate, template(starter.template, name=name)):
+        if files.create(gate, gate_text(starter, name).encode()):
             files.root_steps.append(
                 f"Write the root's gate in {gate} before you merge its interface: that freezes both."
             )

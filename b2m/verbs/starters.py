@@ -1,14 +1,12 @@
-"""The root that `init` makes up: its red gate for each test runner, and whether anybody has touched it since."""
+"""The root that `init` makes up: its red gate, and whether anybody has touched it since."""
 
 import json
 import math
-import os
 import re
 import shlex
 from collections import Counter
 from importlib import metadata, resources
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 from msgspec import Struct
@@ -23,79 +21,36 @@ from b2m.core.project import Project
 from b2m.core.record_set import RecordSet
 from b2m.core.records import SETTINGS, Contract
 from b2m.gates.executor import LocalExecutor
-from b2m.runners.detect import CARGO, GO, JEST, NODE, PYTEST, VITEST, Name, Runner, find
+from b2m.runners import known
+from b2m.runners.base import Starter, Suite
+from b2m.runners.detect import find
 from b2m.system import progress
 
 PLACEHOLDER = "TODO: say what must be true of the finished whole, as its users see it."
 ABOUT_THE_ROOT = "The root. Every other contract serves it."
 
 
-class Starter(NamedTuple):
-    """A first gate, which fails until somebody writes it.
-
-    `keep_apart` advises how to keep gates out of the project's own test run.
-    """
-
-    template: str
-    path: str
-    command: str
-    env: str
-    keep_apart: str
+def starter_for(suite: Suite | None, language: toolchain.Language) -> Starter:
+    """That of the project's test runner, or else of its language, or else a shell script."""
+    if suite and suite.runner.starter:
+        return suite.runner.starter
+    *starters, script = _starters()
+    return next((starter for starter in starters if starter.default_for == language), script)
 
 
-# By the project's test runner, or else by its language.
-STARTERS: dict[Name | toolchain.Language, Starter] = {
-    "python": Starter(
-        "gate.py.txt",
-        "acceptance/test_{module}.py",
-        PYTEST.format("{path}"),
-        "python",
-        "name your own tests' folder as testpaths in pytest's settings, or pass --ignore=acceptance",
-    ),
-    "node": Starter(
-        "gate.mjs.txt",
-        "acceptance/{name}.test.mjs",
-        NODE.format("{path}"),
-        "node>=20.8",
-        "name your own tests in the test script, as in `node --test test/*.js` or `vitest --dir src`",
-    ),
-    # These two run only the files that their settings include, so the gate lies beside a test and is named like it.
-    "vitest": Starter(
-        "gate.vitest.txt",
-        "{beside}/{name}.gate{ending}",
-        VITEST.format("{path}"),
-        "node",
-        "pass `--exclude '**/*.gate.*'`",
-    ),
-    "jest": Starter(
-        "gate.jest.txt",
-        "{beside}/{name}.gate{ending}",
-        JEST.format("{path}"),
-        "node",
-        "pass `--testPathIgnorePatterns='[.]gate[.]'`",
-    ),
-    "cargo": Starter(
-        "gate.rs.txt",
-        "{beside}/{module}_gate.rs",
-        CARGO.format("--workspace --test {module}_gate"),
-        "cargo",
-        "name your own targets, as in `cargo test --lib`",
-    ),
-    "go": Starter(
-        "gate.go.txt",
-        "acceptance/{module}_test.go",
-        GO.format("./{path}"),
-        "go",
-        "name your own packages in place of `./...`",
-    ),
-    "other": Starter(
-        "gate.sh.txt",
+def gate_text(starter: Starter, name: str) -> str:
+    return starter.text.replace("@name@", name)
+
+
+def _starters() -> list[Starter]:
+    script = Starter(
+        template("gate.sh.txt", name="@name@").decode(),
         "acceptance/{name}.sh",
         'sh {path} "$B2M_REPORT"',
         "",
         "keep gates in acceptance/, and leave that folder out of it",
-    ),
-}
+    )
+    return [*(runner.starter for runner in known() if runner.starter), script]
 
 
 def untouched_starter(project: Project, records: RecordSet) -> list[str]:
@@ -125,23 +80,12 @@ def _starter_gate(project: Project, root: Contract) -> str | None:
     module = re.sub(r"\W", "_", root.name)
     for path in project.files:
         if (root.name in path or module in path) and not (project.root / path).is_symlink():
-            for starter in STARTERS.values():
+            for starter in _starters():
                 if root.acceptance == starter.command.format(path=shlex.quote(path), module=module):
-                    text = template(starter.template, name=root.name).decode()
+                    text = gate_text(starter, root.name)
                     if project.text(path, len(text)) == text:
                         return path
     return None
-
-
-def beside_a_test(runner: Runner | None) -> dict[str, str]:
-    """The folder and the ending for a gate that the runner will take for one of its own tests."""
-    test = runner.tests[0] if runner and runner.tests else ""
-    if runner and runner.name == "cargo":
-        sources = (path for path in sorted(runner.tests, key=len) if "src/" in path)
-        return {"beside": next(sources, "").partition("src/")[0] + "tests"}
-    if ending := re.search(r"(\.test|\.spec)?\.\w+$", f".{os.path.basename(test)}"):
-        return {"beside": os.path.dirname(test) or ".", "ending": ending[0]}
-    return {"beside": "acceptance", "ending": ".test.js"}
 
 
 def template(file: str, /, **values: str) -> bytes:
@@ -166,7 +110,7 @@ class FirstSuite(Struct, frozen=True):
     is_stated: bool
 
 
-def runner_in(folder: Path) -> Runner | None:
+def suite_in(folder: Path) -> Suite | None:
     return find(folder, Project(folder).files) if folder.is_dir() else None
 
 
@@ -177,8 +121,8 @@ def first_suite(folder: Path, stated: str | None) -> FirstSuite | None:
             return None
         if not _lacks_suite(folder / SETTINGS):
             return FirstSuite(b"", f"The suite was not changed. Edit [suite] in {SETTINGS}.", True)
-    runner = runner_in(folder)
-    if not (command := stated or (runner and runner.tests and runner.command)):
+    found = suite_in(folder)
+    if not (command := stated or (found and found.tests and found.command)):
         remedy = "If the project has some, name their command with `b2m init --suite CMD`."
         return FirstSuite(b"", f"b2m found no tests here, so only gates will hold a change. {remedy}", False)
     check = Check(command, TRIAL_SECONDS, lists_tests=True)
@@ -188,7 +132,7 @@ def first_suite(folder: Path, stated: str | None) -> FirstSuite | None:
     lines = [
         "[suite]",
         f"command = {_quoted(command)}",
-        f"files = [{', '.join(map(_quoted, runner.files if runner else ['tests/']))}]",
+        f"files = [{', '.join(map(_quoted, found.files if found else ['tests/']))}]",
         f"timeout = {max(_LEAST_TIMEOUT, math.ceil(_SLACK * result.seconds))}",
     ]
     if not works:

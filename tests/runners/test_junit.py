@@ -2,7 +2,8 @@
 
 import pytest
 
-from b2m.runners.junit import cases, failures, shortfall
+from b2m.runners import junit
+from b2m.runners.base import Run
 
 JEST_TODO = """<testsuites name="jest tests" tests="1" failures="0" errors="0">
   <testsuite name="undefined" errors="0" failures="0" skipped="0" tests="1">
@@ -19,6 +20,18 @@ XFAIL = '<testcase classname="test_r" name="test_x"><skipped type="pytest.xfail"
 VITEST_FAILURE = """<testcase classname="v.test.mjs" name="sums">
   <failure message="expected 1 to be 2" type="AssertionError">AssertionError: expected 1 to be 2</failure>
 </testcase>"""
+
+
+def shortfall(report, min_tests, printed=""):
+    return junit.shortfall(report, min_tests, Run(report.parent, printed))
+
+
+def cases(report):
+    return junit.cases(report, Run(report.parent))
+
+
+def failures(report, printed):
+    return junit.failures(report, Run(report.parent, printed))
 
 
 def written(path, text):

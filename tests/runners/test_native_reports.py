@@ -5,6 +5,7 @@ import json
 import pytest
 
 from b2m.runners import junit
+from b2m.runners.base import Run
 from b2m.runners.reports import convert
 
 CARGO = """\
@@ -60,7 +61,7 @@ def jest(root):
 def read(folder, text):
     (report := folder / "report").write_text(text)
     convert(report, folder)
-    return junit.cases(report)
+    return junit.cases(report, Run(folder))
 
 
 def test_cargo(tmp_path):
@@ -92,4 +93,4 @@ def test_jest(tmp_path):
 @pytest.mark.parametrize("text", ["", "{", "{}", '{"testResults": 1}', "error: could not compile"])
 def test_anything_else_is_no_pass(tmp_path, text):
     assert read(tmp_path, text) == {}
-    assert junit.shortfall(tmp_path / "report", None)
+    assert junit.shortfall(tmp_path / "report", None, Run(tmp_path))

@@ -25,14 +25,14 @@ def package(script="", *needs):
         ({"test/a.js": "", "package.json": package("node --test")}, "node", ["test/"]),
         ({"Cargo.toml": "", "src/lib.rs": ""}, "cargo", ["tests/"]),
         ({"go.mod": "", "a_test.go": "", "testdata/a": ""}, "go", ["testdata/", "*_test.go"]),
-        ({"test/a.js": "", "package.json": package("mocha")}, None, None),
+        ({"test/a.js": "", "package.json": package("ava")}, None, None),
         ({"acceptance/test_a.py": "", "package.json": "[]"}, None, None),
     ],
 )
 def test_the_runner_is_found(tmp_path, files, name, globs):
     (tmp_path / "package.json").write_text(files.get("package.json", ""), "utf-8")
     found = find(tmp_path, sorted(files))
-    assert (found and found.name, found and found.files) == (name, globs)
+    assert (found and found.runner.name, found and found.files) == (name, globs)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,114 @@
+"""pytest, and what other runners of Python share with it."""
+
+import re
+import shlex
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from b2m.runners.base import NOT_RUN, SOME, UNDEFINED, Mixer, Report, Run, Runner, Starter, Suite, suite_of
+from b2m.runners.tables import with_keys
+from b2m.system import globs
+
+_TESTS = ("test_*.py", "*_test.py")
+_PYPROJECT = (
+    *(f"tool.{name}" for name in ("pytest", "tox", "coverage", "hatch.envs", "ruff", "mypy", "pyright", "pylint")),
+    "project.entry-points.pytest11",
+)
+_GATE = '''\
+"""The gate of `@name@`. Test the finished whole here, as its users would meet it."""
+
+import pytest
+
+
+def test_the_whole_works():
+    pytest.fail("This gate is not written yet.")
+'''
+
+
+def _pyproject(old_text: str, new_text: str) -> bytes | None:
+    import tomllib
+
+    new = tomllib.loads(new_text)
+    mixed = with_keys(tomllib.loads(old_text), new, _PYPROJECT)
+    return None if mixed == new else msgspec.toml.encode(mixed)
+
+
+class Pytest(Runner):
+    name = "pytest"
+    command = 'python -m pytest -q {} --junitxml="$B2M_REPORT"'
+    starter = Starter(
+        _GATE,
+        "acceptance/test_{module}.py",
+        command.format("{path}"),
+        "python",
+        "name your own tests' folder as testpaths in pytest's settings, or pass --ignore=acceptance",
+        default_for="python",
+    )
+    no_input_option = r"-k|--(junit-?xml|ignore(-glob)?|deselect|basetemp)"
+    loading_option = r"\bpytest\b[^;&|]{0,200} -c "
+    settings = (
+        "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py .coveragerc"
+        " sitecustomize.py usercustomize.py *.pyc"
+        # `python -m` finds these in the current folder first.
+        " /pytest.py /pytest/ /_pytest/ /_pytest.py /pluggy/ /pluggy.py /iniconfig/ /iniconfig.py"
+        " /*.dist-info/ /*.egg-info/"
+    )
+    fixture_files = "conftest.py"
+    test_file = r"(^|/)test_\w+\.py$|[._](test|spec)\.py$"
+    manifests: Mapping[str, Mixer] = {"pyproject.toml": _pyproject}
+    none_passed = rf"=* ?(?:no tests ran|{NOT_RUN}(?:, {NOT_RUN})*|[\d/]+ tests? collected(?: \(.*\))?) in [\d.]+s"
+    some_passed = rf"=* ?(?:\d+ \w+, )*{SOME} x?passed\b.* in [\d.]+s"
+    cannot_load = (
+        r"errors? during collection|ERROR collecting|ERROR: (file or directory )?not found|(?m:^)ERROR: usage"
+        r"|(?m:^)(SyntaxError|IndentationError|ModuleNotFoundError|ImportError): |python[\d.]*: No module named "
+    )
+    found_nothing = r"\bno tests ran in "
+
+    def detect(self, folder: Path, paths: Sequence[str]) -> Suite | None:
+        if not (tests := [path for path in globs.select(_TESTS, paths) if path.endswith(".py")]):
+            return None
+        top, inside, _ = tests[0].partition("/")
+        is_one_folder = inside and all(path.startswith(f"{top}/") for path in tests)
+        where = shlex.quote(top) if is_one_folder else "--ignore=acceptance"
+        # Else one file that cannot be imported keeps every other from running.
+        return suite_of(self, self.command_for(f"{where} --continue-on-collection-errors"), _TESTS, tests, paths)
+
+    def broken(self, path: str, content: bytes) -> bytes | None:
+        is_code = path.endswith(".py") and b">>>" not in content
+        return source.encode() if is_code and (source := _with_failing_tests(content)) else None
+
+    def correct_junit(self, report: Report, run: Run) -> None:
+        if report.stated.keys() != {"testsuite"} or report.comments:
+            return
+        cases, totals, stated = report.cases, report.totals, report.stated["testsuite"]
+        # Each failed try of a test that is run again is written as a pass.
+        repeats = len(cases) - len({(case.group, case.name) for case in cases})
+        totals["passed"] -= min(repeats, max(0, len(cases) - stated))
+        # A test that passes with a skipped subtest is written as a skip. Only the closing line tells the two apart.
+        closing = re.findall(r"(?m)^=* ?(\d+) passed, .*\b(\d+) subtests passed\b.* in [\d.]+s", run.output)
+        if closing and stated > len(cases):
+            passed, subtests = map(int, closing[-1])
+            totals["passed"] += max(0, min(passed - totals["passed"], totals["skipped"], subtests))
+
+
+def _with_failing_tests(content: bytes) -> str | None:
+    """A Python file in which every test function and every `assert` fails. None if it has no test function."""
+    import ast
+
+    # A file that this Python cannot parse is broken as a whole, and what it would warn of is not b2m's to say.
+    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
+        tree, has_tests = ast.parse(content), False
+        for node in ast.walk(tree):
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith("test"):
+                node.body, has_tests = [ast.Expr(ast.Name(UNDEFINED))], True
+            elif isinstance(node, ast.Assert):
+                node.test = ast.Name(UNDEFINED)
+        return ast.unparse(tree) + "\n" if has_tests else None
+    return None
+
+
+RUNNER = Pytest()
