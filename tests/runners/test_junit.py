@@ -93,3 +93,41 @@ def test_nodes_namesakes_are_told_apart_by_their_groups(tmp_path):
         "test::neg > of 0 > works": "failed",
         "test::works": "passed",
     }
+
+
+NODE = "<testsuites>{}<!-- pass {} --><!-- fail {} --><!-- cancelled 0 --></testsuites>"
+
+
+def test_a_todo_of_node_may_fail(tmp_path):
+    group = """<testsuite name="g" errors="0" tests="2" failures="1" skipped="1"><testcase name="one"/>
+      <testcase name="later" failure="x"><skipped type="todo" message="true"/><failure message="x"/></testcase>
+    </testsuite>"""
+    report = written(tmp_path / "report", NODE.format(group, 1, 0))
+    assert shortfall(report, 1) is None
+    assert cases(report) == {"g > one": "passed", "g > later": "skipped"}
+    assert "1 skipped" in shortfall(report, None)
+    assert "a failure" in shortfall(written(report, NODE.format(group + VITEST_FAILURE, 1, 1)), 1)
+
+
+@pytest.mark.parametrize(
+    ("source", "attributes", "is_a_test"),
+    [
+        pytest.param('import "node:test"', 'name="a.mjs" file="{}/a.mjs"', False, id="a file with all filtered out"),
+        pytest.param('import "node:test"', 'name="a.mjs"', False, id="the same with no path"),
+        pytest.param("", 'name="b.test.mjs"', False, id="the same after a cd"),
+        pytest.param('import "node:assert"', 'name="a.mjs" file="{}/a.mjs"', True, id="a plain script"),
+        pytest.param('import "node:test"', 'name="b.test.mjs" file="{}/a.mjs"', True, id="a test named like a file"),
+    ],
+)
+def test_node_reports_a_file_with_no_tests_as_a_pass(tmp_path, source, attributes, is_a_test):
+    written(tmp_path / "a.mjs", source)
+    report = written(tmp_path / "report", NODE.format(f"<testcase {attributes.format(tmp_path)}/>", 1, 0))
+    assert (shortfall(report, None) is None, bool(cases(report))) == (is_a_test, is_a_test)
+
+
+def test_a_skipped_subtest_leaves_its_test_a_pass(tmp_path):
+    skip = '<testcase classname="test_s" name="test_b"><skipped type="pytest.skip" message="no"/></testcase>'
+    report = written(tmp_path / "report", PYTEST.format(5, PASS + skip))
+    assert shortfall(report, 2, "2 passed, 1 skipped, 2 subtests passed in 0.07s\n") is None
+    assert "holds 1 passed" in shortfall(report, 2, "1 passed, 1 skipped, 3 subtests passed in 0.07s\n")
+    assert "holds 1 passed" in shortfall(report, 2, "2 passed, 3 skipped in 0.07s\n")

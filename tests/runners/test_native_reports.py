@@ -94,3 +94,39 @@ def test_jest(tmp_path):
 def test_anything_else_is_no_pass(tmp_path, text):
     assert read(tmp_path, text) == {}
     assert junit.shortfall(tmp_path / "report", None, Run(tmp_path))
+
+
+def test_a_go_test_passes_nothing_if_the_filter_leaves_it_no_subtest(tmp_path):
+    events = [
+        {"Action": "pass", "Package": "m", "Test": "TestAdd"},
+        {"Action": "output", "Package": "m", "Output": "ok  \tm\t0.013s [no tests to run]\n"},
+        {"Action": "pass", "Package": "m/b", "Test": "TestAdd"},
+    ]
+    assert read(tmp_path, "\n".join(map(json.dumps, events))) == {"m/b::TestAdd": "passed"}
+
+
+RUNNING = "     Running tests/a.rs (target/debug/deps/a-9f985b3a)\n\n"
+ONE = "test result: ok. 1 passed; 0 failed; 0 ignored; 0 measured; 3 filtered out; finished in 0.01s\n"
+TWO = ONE.replace("1 passed", "2 passed")
+
+
+@pytest.mark.parametrize(
+    ("text", "passed", "failed"),
+    [
+        pytest.param(f"running 1 test\n.\n{ONE}\nrunning 1 test\n.\n{ONE}", ["passed test 1", "passed test 2"], []),
+        pytest.param(
+            "running 1 test\nz --- FAILED\n\nfailures:\n\nfailures:\n    z\n\ntest result: FAILED. 0 passed; 1 failed",
+            [],
+            ["z"],
+        ),
+        pytest.param(f"running 1 test\n\nrunning 1 test\n.\n{ONE}", [], ["cargo test"]),
+        pytest.param(f"{RUNNING}running 2 tests\ntest x ... hi\nok\nhitest y ... ok\n{TWO}", ["a::x", "a::y"], []),
+        pytest.param(
+            f"{RUNNING}running 1 test\nrunning 1 test\ntest y ... ok\n{ONE}test x ... ok\n{ONE}", ["passed test 1"], []
+        ),
+        pytest.param(f"{RUNNING}running 1 test\nrunning 1 test\ntest x ... ok\n{ONE}", ["a::x"], []),
+    ],
+    ids=["quiet", "quiet and red", "quiet, with an early exit", "a child prints", "a child tests", "a child exits"],
+)
+def test_cargo_goes_by_its_closing_lines(tmp_path, text, passed, failed):
+    assert read(tmp_path, text) == dict.fromkeys(passed, "passed") | dict.fromkeys(failed, "failed")
