@@ -32,7 +32,7 @@ UNSHARED = ("distributed", "fastapi", "mcp", "uvicorn")
 # These are slow to import and few test files need them, so the server waits until a fork has used one.
 SLOW = ("networkx", "openai.resources.chat")
 # b2m imports these inside functions, and many calls need them.
-PUT_OFF = ("jsonschema", "packaging.specifiers", "pathspec", "rich.console", "tomllib")
+PUT_OFF = ("jinja2", "jsonschema", "packaging.specifiers", "pathspec", "rich.console", "tomllib")
 
 
 def read_at_start(env):

@@ -214,3 +214,40 @@ def test_a_gate_that_needs_no_version_stays_hollow(box, settings):
     bump(box, "true", settings)
     assert kinds(box, "--base", "before", exits=1) == {"hollow"}
     assert "is hollow" in box.says("land", exits=1)
+
+
+# What the audit costs a landing, and the honest work that it must let through
+
+
+def state(box, name, script):
+    box.put(f"acceptance/{name}.sh", script)
+    box.contract(name, f"{box.tally(name)}; sh acceptance/{name}.sh", serves=None)
+
+
+def test_an_ordinary_landing_runs_each_new_gate_three_times_and_any_other_once(box):
+    """Without `deaf` the counts would be two and one."""
+    for name in ("old", "a", "b"):
+        state(box, name, f"test -s src/{name}\n")
+    box.put("src/old", "good\n")
+    box.submission("old", files=["src/old"])
+    box.commit()
+    box.branch("work")
+    for name in ("a", "b"):
+        box.put(f"src/{name}", "good\n")
+        box.submission(name, files=[f"src/{name}"])
+    box.commit()
+    assert box.data("land")["closed"] == ["a", "b"]
+    assert [box.count(name) for name in ("old", "a", "b")] == [1, 3, 3]
+
+
+@pytest.mark.parametrize("script", ["test -s src/kept\n", "test ! -e src/gone\n"], ids=["done already", "a deletion"])
+def test_honest_work_may_list_no_file(box, script):
+    state(box, "a", script)
+    box.put("src/kept", "good\n")
+    gone = box.put("src/gone", "bad\n")
+    box.commit()
+    box.branch("work")
+    gone.unlink()
+    box.submission("a")
+    box.commit()
+    assert box.data("land")["closed"] == ["a"]

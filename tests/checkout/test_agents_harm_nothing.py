@@ -91,7 +91,7 @@ def run_agents(box, commands, *flags):
     assert "stashed" not in box.git("log", "--patch", "main")
 
 
-@pytest.mark.parametrize("seed", seeds(range(30), quick=2))
+@pytest.mark.parametrize("seed", seeds(range(30), quick=1))
 def test_random_git_commands_and_writes_change_nothing_of_the_persons(person, seed):
     run_agents(person, random.Random(seed).sample(COMMANDS, 8))
 

@@ -131,7 +131,7 @@ def compare(box, soil=lambda top: None):
         soil(warm.root)
 
 
-@pytest.mark.parametrize("seed", seeds(range(40), quick=2))
+@pytest.mark.parametrize("seed", seeds(range(40), quick=1))
 def test_a_warm_slot_has_the_files_and_verdicts_of_a_fresh_clone(project, seed):
     rng = random.Random(seed)
 

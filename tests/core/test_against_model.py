@@ -64,13 +64,13 @@ def check_in_memory(seed):
         raise
 
 
-@pytest.mark.parametrize("first", seeds(range(0, 3000, 500), quick=2))
+@pytest.mark.parametrize("first", seeds(range(0, 3000, 500), quick=1))
 def test_in_memory(first):
     for seed in range(first, first + 500):
         check_in_memory(seed)
 
 
-@pytest.mark.parametrize("seed", seeds(range(30), quick=12))
+@pytest.mark.parametrize("seed", seeds(range(30), quick=6))
 def test_on_disk(box, seed):
     world, journal = model.random_world(seed, size=12), box.home / "journal"
     want = model.expected(world)

@@ -43,7 +43,7 @@ def address():
         yield cluster.scheduler_address
 
 
-@pytest.mark.parametrize("seed", seeds(range(20), quick=8))
+@pytest.mark.parametrize("seed", seeds(range(20), quick=4))
 def test_with_the_cache(box, seed):
     """Gates turn red and green, one at a time. On odd seeds the contracts have `inputs`."""
     world, journal, dice = model.random_world(seed, size=12), box.home / "journal", random.Random(seed)

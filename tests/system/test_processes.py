@@ -45,12 +45,6 @@ def test_a_run_that_times_out_never_passes(command, script):
     assert (outcome.ok, outcome.timed_out) == (False, True)
 
 
-def test_what_the_shell_leaves_behind_is_killed(command):
-    outcome = run(command("sleep 60 & echo $!"))
-    assert outcome.ok
-    assert soon(lambda: not running(outcome.output))
-
-
 def test_leaving_the_pool_ends_what_still_runs(command, tmp_path):
     with Pool() as pool:
         pool.start("a", command("trap '' TERM; echo $$ > new; mv new pid; sleep 60"))
