@@ -18,6 +18,7 @@ from b2m.core import codec, holdout
 from b2m.core.base import main_branch
 from b2m.core.codec import Fields
 from b2m.core.environment import refuse_reentry
+from b2m.core.findings import Finding
 from b2m.core.holdout import named_paths
 from b2m.core.project import Project, Where
 from b2m.core.records import AGENT, LOG, Contract, contract_path
@@ -26,12 +27,14 @@ from b2m.guard.proof import Proof
 from b2m.queue.batch import Candidate
 from b2m.queue.branch import Branch
 from b2m.queue.land import Landing, Queue
+from b2m.queue.remote import KeptBranches
 from b2m.run import drafts, journal
 from b2m.run.events import Landed
-from b2m.run.journal import Hold, local_holds, note_acceptance, origin_of
-from b2m.run.remote_sync import Shared, remotes_with_holds
+from b2m.run.holds import Hold, waiting
+from b2m.run.journal import note_acceptance
 from b2m.system.errors import NotFound, Refusal, command, listed
 from b2m.system.git import GitFailed, Repository
+from b2m.system.porcelain import Porcelain
 from b2m.system.text import clipped, inline
 from b2m.verbs.drafting import require_reason
 from b2m.verbs.writing import feedback_files
@@ -40,7 +43,7 @@ MAX_SHOWN_BYTES = 200_000
 
 
 class Held(Struct, frozen=True, kw_only=True):
-    """Work that waits for a person on `branch`, and would land `onto` another.
+    """Work that waits for a person on `branch`, and would land `onto` another. To accept it allows its `findings`.
 
     Only a draft has its `ticket`, the `statement` made of it, the text of each file of its `gate` and of its
     `held_out` tests, and a model's `read_back`.
@@ -50,6 +53,7 @@ class Held(Struct, frozen=True, kw_only=True):
     kind: Literal["draft", "revision", "amendment"]
     title: str
     reason: str
+    findings: tuple[Finding, ...]
     branch: str
     commit: str
     onto: str
@@ -96,7 +100,7 @@ def review(
     if reject is not None and (accept or not names):
         raise Refusal("A rejection is of the contracts that it names, and goes with no acceptance.", "Name them.")
     project = Project.open(dir)
-    holds = {str(hold.trial.branch): hold for hold in _holds(project, remote)}
+    holds = {hold.branch: hold for hold in _holds(project, remote)}
     everything = [_shown_hold(project, hold) for hold in holds.values()]
     unfetched = [] if everything or remote else list(_unfetched(project.require_repository()))
     if absent := [name for name in names if not any(name in (each.contract, each.branch) for each in everything)]:
@@ -174,14 +178,13 @@ def _delete(repository: Repository, branch: str, remote: str | None) -> Iterator
     set_branch(repository, branch, None)
     try:
         if remote:
-            Shared(repository, remote).delete(branch)
+            KeptBranches(repository, remote).delete(branch)
     except GitFailed as failure:
         yield f"Delete the branch with `{shlex.join(['git', 'push', str(remote), '--delete', branch])}`. {failure}"
 
 
 def _acceptance(repository: Repository, hold: Hold) -> Candidate:
-    origin = hold.origin or origin_of(repository, str(hold.trial.branch), hold.commit)
-    return Candidate(hold.trial.contract, hold.commit, origin=origin)
+    return Candidate(hold.trial.contract, hold.commit, origin=hold.origin)
 
 
 def _rejection(tip: Project, held: Held, objection: str) -> Candidate:
@@ -195,11 +198,12 @@ def _rejection(tip: Project, held: Held, objection: str) -> Candidate:
 
 def _holds(project: Project, remote: str | None) -> list[Hold]:
     repository = project.require_repository()
-    holds = local_holds(repository, main_branch(repository, project.records.settings.main))
-    for name in dict.fromkeys([*remotes_with_holds(repository), *([remote] if remote else [])]):
-        shared = Shared(repository, name)
-        shared.fetch()
-        holds += shared.holds()
+    main = main_branch(repository, project.records.settings.main)
+    holds = waiting(repository, main)
+    known = [name for name in Porcelain(repository.top).remote().split() if waiting(repository, main, name)]
+    for name in dict.fromkeys([*known, *([remote] if remote else [])]):
+        KeptBranches(repository, name).fetch()
+        holds += waiting(repository, main, name)
     return sorted(holds, key=lambda hold: (hold.remote or "", hold.onto, hold.trial.contract))
 
 
@@ -217,7 +221,8 @@ def _shown_hold(project: Project, hold: Hold) -> Held:
         kind="amendment",
         title=ticket.title if ticket else "",
         reason=hold.trial.detail,
-        branch=str(hold.trial.branch),
+        findings=hold.findings,
+        branch=hold.branch,
         commit=commit,
         onto=hold.onto,
         diff=clipped(diff, MAX_SHOWN_BYTES),

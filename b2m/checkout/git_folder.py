@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import stat
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -74,7 +75,10 @@ class Lender:
     def commit_tree(self, top: Path, tree: str, parents: Iterable[str], message: str) -> str:
         """A commit made in the checkout `top`, which is signed if the lender's are. No ref moves."""
         words = [*(["--gpg-sign"] if self.signs else []), *(word for parent in parents for word in ("-p", parent))]
-        return str(self.git(top).commit_tree(*words, "-m", message, tree))
+        with tempfile.TemporaryFile() as file:  # A message can be too long for an argument.
+            file.write(os.fsencode(message.removesuffix("\n") + "\n"))
+            file.seek(0)
+            return str(self.git(top).commit_tree(*words, tree, istream=file))
 
     def setting(self, key: str) -> str | None:
         return next((value for _, name, value in reversed(self._settings) if name == key), None)

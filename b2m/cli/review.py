@@ -16,6 +16,10 @@ from b2m.system.errors import command, listed
 def held(work: Held) -> Blocks:
     yield Line(one_line(f"{work.contract} ({work.kind}): {work.title}"), "heading")
     yield Line(f"Why it is held:\n{work.reason}")
+    for finding in work.findings:
+        # The reason may be clipped, and consent is to each finding by its rule and subject.
+        rest = "" if finding.message in work.reason else f": {finding.message}"
+        yield Line(one_line(f"Accepting allows {finding.rule} ({finding.subject}){rest}"))
     if work.kind != "draft":
         yield Line(f"The change, on {work.branch}:\n{work.diff}")
         return

@@ -65,9 +65,9 @@ class Branch:
 
     def __init__(self, project: Project, name: str | None = None, remote: str | None = None) -> None:
         self._repository = project.require_repository()
-        self._main = main_branch(self._repository, project.records.settings.main)
-        self.name = self._main if name is None else name
-        self.is_main = self.name == self._main
+        self.main = main_branch(self._repository, project.records.settings.main)
+        self.name = self.main if name is None else name
+        self.is_main = self.name == self.main
         self._ref, self._git = f"refs/heads/{self.name}", Porcelain(self._repository.top)
         if not self.is_main:
             check_branch_name(self._repository, self.name)
@@ -82,29 +82,29 @@ class Branch:
             yield
 
     def tip(self) -> str:
-        for name in dict.fromkeys([self.name, self._main]):
+        for name in dict.fromkeys([self.name, self.main]):
             if tip := self._tip_of(name):
                 return tip
         remedy = 'Commit first, or name the main branch in b2m.toml: main = "NAME".'
-        raise Refusal(f'There is no branch "{self._main}"{f" on {self.remote.name}" if self.remote else ""}.', remedy)
+        raise Refusal(f'There is no branch "{self.main}"{f" on {self.remote.name}" if self.remote else ""}.', remedy)
 
     def main_tip(self) -> tuple[str, str | None]:
         """The main branch's name, and its commit."""
-        return self._main, self._tip_of(self._main)
+        return self.main, self._tip_of(self.main)
 
     def lag(self) -> str | None:
         """A warning, if the main branch that agents start from lacks commits of its twin, here or upstream."""
-        main = f"refs/heads/{self._main}"
+        main = f"refs/heads/{self.main}"
         if self.remote:
-            tip = self.remote.tip(self._main)
+            tip = self.remote.tip(self.main)
             commits = tip and self._commits(f"{tip}..{main}")
-            ahead = f'"{self._main}" has {commits} that {self.remote.name} lacks, so agents do not see that work.'
+            ahead = f'"{self.main}" has {commits} that {self.remote.name} lacks, so agents do not see that work.'
             return f"{ahead} Push it." if commits else None
         upstream = self._repository.ask("for-each-ref", "--format=%(upstream)", main)
         if not (upstream and (commits := self._commits(f"{main}..{upstream}"))):
             return None
         name = upstream.split("/", 2)[-1]
-        return f'"{self._main}" is {commits} behind "{name}", so agents may redo work. Update it with `git pull`.'
+        return f'"{self.main}" is {commits} behind "{name}", so agents may redo work. Update it with `git pull`.'
 
     def bring_here(self, commit: str, create: bool = False) -> None:
         """Move the local twin of a remote's branch forward to one of its commits, where nothing is in the way."""

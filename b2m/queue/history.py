@@ -1,10 +1,12 @@
-"""The one commit that an attempt lands as: its message, and finding it again in a history."""
+"""Attempts in git's history: the branch that keeps one, and the one commit that it lands as."""
 
 import os
 import re
 from collections.abc import Collection
+from typing import Annotated, TypeVar
 
-from msgspec import Struct
+import msgspec
+from msgspec import Meta, Struct
 
 from b2m.core.base import BRANCHES
 from b2m.core.map import Map
@@ -13,6 +15,8 @@ from b2m.system.git import Repository
 from b2m.system.text import clipped, inline, printable
 
 CONTRACT, AGENT, WORK, RUN = "B2M-Contract", "B2M-Agent", "B2M-Work", "B2M-Run"
+# The subject of the commit that says why the work below it is held.
+NOTICE = "Hold this work for `b2m review`"
 
 _MOST_SUBJECT = 200
 _MOST_BODY = 16_000
@@ -28,9 +32,19 @@ class Origin(Struct, frozen=True):
     """
 
     contract: str
-    base: str
+    base: Annotated[str, Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
     agent: str | None
     run: str | None = None
+
+
+class Source(Struct, frozen=True, kw_only=True):
+    """What a landing needs of a notice. `work` is the commit that it was put on, which release 0.2 did not say."""
+
+    origin: Origin | None
+    work: str | None = None
+
+
+_Notice = TypeVar("_Notice", bound=Source)
 
 
 def of_work(origin: Origin, diff: Diff, work: str, read_back: str) -> str:
@@ -86,9 +100,11 @@ def _indented(start: str, text: str) -> str:
     return "\n".join(f" {line}" if re.match(start, line, re.IGNORECASE) else line for line in text.split("\n"))
 
 
-def kept_branches(repository: Repository, remote: str | None = None, *filters: str) -> dict[str, str]:
-    """The commit of each branch that keeps an attempt's work, here or as last fetched from `remote`."""
-    places = ["refs/heads/", *([f"refs/remotes/{remote}/"] if remote else [])]
+def kept_branches(
+    repository: Repository, remote: str | None = None, *filters: str, here: bool = True
+) -> dict[str, str]:
+    """The commit of each branch that keeps an attempt's work, `here` and as last fetched from `remote`."""
+    places = [*(["refs/heads/"] if here else []), *([f"refs/remotes/{remote}/"] if remote else [])]
     found: dict[str, str] = {}
     # In this order, a branch that is pushed and then deleted here is seen at least once.
     for place in places:
@@ -97,10 +113,33 @@ def kept_branches(repository: Repository, remote: str | None = None, *filters: s
     return found
 
 
+def notice_in(message: str, type: type[_Notice]) -> _Notice | None:
+    subject, _, data = message.partition("\n\n")
+    try:
+        return msgspec.json.decode(data, type=type) if subject == NOTICE else None
+    except msgspec.DecodeError:
+        return None  # A person wrote it, and it is a commit like any other.
+
+
+def work_at(repository: Repository, tip: str) -> tuple[str, Origin | None]:
+    """The work that a kept branch holds. If that is held, and just as its attempt left it, also that attempt."""
+    [message] = texts(repository, "--max-count=1", tip).values()
+    if not (notice := notice_in(message, Source)):
+        return tip, None
+    work, before, after = repository.run("rev-parse", f"{tip}^", f"{tip}^^{{tree}}", f"{tip}^{{tree}}").decode().split()
+    # A person may have amended the notice, or rebased the branch.
+    return (work, notice.origin) if before == after and notice.work in (work, None) else (tip, None)
+
+
 def messages(repository: Repository, key: str, *span: str) -> dict[str, str]:
     """The message of each commit in a span that has the trailer `key`, oldest first."""
+    return texts(repository, f"--grep=^{key}: ", *span)
+
+
+def texts(repository: Repository, *selection: str) -> dict[str, str]:
+    """The message of each commit that `git rev-list` selects, oldest first."""
     plain = ("--reverse", "--topo-order", "--no-commit-header", "--encoding=UTF-8", "--format=%H%n%B%x00")
-    listing = repository.run("rev-list", *plain, f"--grep=^{key}: ", *span, "--").decode(errors="replace")
+    listing = repository.run("rev-list", *plain, *selection, "--").decode(errors="replace")
     return dict(entry.lstrip().partition("\n")[::2] for entry in listing.split("\0")[:-1])
 
 

@@ -20,8 +20,8 @@ from b2m.guard.proof import Proof
 from b2m.guard.suite_runs import SuiteMemory
 from b2m.queue.batch import Candidate, Line, culprits
 from b2m.queue.branch import Branch
+from b2m.queue.history import work_at
 from b2m.queue.watch import Watch
-from b2m.run.journal import origin_of
 from b2m.system.errors import Refusal, listed
 
 
@@ -76,7 +76,7 @@ def land(
         title = (project.require_repository().branch() or commit[:10]) if ref == "HEAD" else ref
         kept = title.removeprefix("refs/heads/")
         is_an_attempt = re.match(rf"((refs/remotes/)?[^/]+/)?{BRANCHES}/", kept) is not None
-        origin = origin_of(project.require_repository(), kept, commit) if is_an_attempt else None
+        commit, origin = work_at(project.require_repository(), commit) if is_an_attempt else (commit, None)
         queue = Queue(scratch, branch, Policy(allow_amendments, by_agent or is_an_attempt, cluster=cluster))
         [landing] = queue.land([Candidate(title, commit, origin=origin)])
     landing.warnings.extend(beyond_the_sandbox(project, cluster))

@@ -4,6 +4,7 @@ import os
 from contextlib import AbstractContextManager
 
 from b2m.checkout.git_folder import unpushed
+from b2m.core.base import BRANCHES
 from b2m.system.errors import Refusal, listed
 from b2m.system.files import write_lock
 from b2m.system.git import GitFailed, Repository
@@ -105,3 +106,26 @@ class Remote:
         if os.access(hook, os.X_OK) and b"git lfs pre-push" in hook.read_bytes():
             return False
         return bool(ask("grep", "-l", "filter=lfs", commit, "--", ":(glob)**/.gitattributes"))
+
+
+class KeptBranches:
+    """The branches of attempts on a remote, where any clone can read them."""
+
+    def __init__(self, repository: Repository, name: str) -> None:
+        self._repository, self.remote = repository, Remote(repository, name)
+
+    def fetch(self) -> None:
+        self.remote.track(BRANCHES)
+
+    def tip(self, branch: str) -> str | None:
+        """Where a branch was at the last fetch."""
+        return self._repository.commit(f"refs/remotes/{self.remote.name}/{branch}")
+
+    def push(self, branch: str, base: str, commit: str) -> None:
+        self.remote.push(branch, self.tip(branch), base, commit)
+        self.fetch()
+
+    def delete(self, branch: str) -> None:
+        if commit := self.tip(branch):
+            self.remote.delete(branch, commit)
+            self.fetch()

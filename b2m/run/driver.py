@@ -1,4 +1,4 @@
-"""`b2m run`: the driver. It does what the loop in `kernel/runs/` decides, and brings it the news."""
+"""`b2m run`: the driver. It does what the loop decides, and brings it the news."""
 
 import os
 import threading
@@ -20,17 +20,17 @@ from b2m.core.environment import refuse_reentry
 from b2m.core.project import Project, Where
 from b2m.core.records import AGENT, RECORD_TOPS, kind_at
 from b2m.queue.branch import Branch, DetouringBranch
-from b2m.queue.history import kept_branches
+from b2m.queue.history import kept_branches, unlanded
 from b2m.queue.land import beyond_the_sandbox
 from b2m.queue.watch import Watch
-from b2m.run import events, journal
+from b2m.run import events, holds, journal
 from b2m.run.attempt import Crew, attempt
 from b2m.run.dispatch import unmeasured
 from b2m.run.events import Event
-from b2m.run.jobs import Job, Limits, Run, needless
-from b2m.run.journal import earlier_work, note_outcome
+from b2m.run.jobs import Job, Limits, Run, Trial, needless
+from b2m.run.journal import note_outcome
 from b2m.run.landing import Lander
-from b2m.run.ledger import Ledger
+from b2m.run.ledger import Entry, Ledger
 from b2m.run.loop import Loop, Tip
 from b2m.run.remote_sync import RemoteSync
 from b2m.system import interrupts, processes
@@ -91,7 +91,7 @@ def run(
         remedy = f"Pass --with NAME ({listed(PRESETS)}) or --agent CMD, or set one under [run] in b2m.toml."
         raise Refusal("There is no agent to run.", remedy)
     processes.make_room(limits.jobs)
-    warnings = list(_doubts(profiles, limits))
+    warnings = list(_agent_warnings(profiles, limits))
     if sandbox is None and project.records.settings.run.sandbox is None and any(each.preset for each in profiles):
         project, lacks = sandboxing_if_able(project)
         warnings += lacks
@@ -105,14 +105,14 @@ def run(
         id, branch.name, repository.prefix, not branch.is_main, limits, names, remote, time=time.time()
     )
     warnings += [*beyond_the_sandbox(project, cluster), *_uncommitted(repository), *rescue(repository)]
-    courier = None if remote is None else RemoteSync(repository, remote, branch.name)
+    sync = None if remote is None else RemoteSync(repository, remote, branch.name, branch.main)
     watch = Watch(project, Branch(project, onto))
     with (
         watch.during_run(agents_can_reach=not (dry_run or project.policy or remote)),
         scratch_checkout(project) as scratch,
     ):
-        held, leftovers = earlier_work(repository, start, branch.tip())
-        loop = Loop(start, under, [*held, *(courier.new_holds() if courier else ())], leftovers)
+        held = [*_held_here(repository, branch), *(sync.new_holds() if sync else ())]
+        loop = Loop(start, under, held, journal.leftovers(repository, start))
         if dry_run:
             news: list[Event | Tip] = [events.Warned(text, time=time.time()) for text in warnings]
             tip = Lander(scratch, branch, watch, news.append, id, cluster).begin(dry_run=True)
@@ -122,7 +122,7 @@ def run(
             return loop.ledger.report(None, would_start)
         logs = journal.runs_folder(repository) / id
         with journal.writing(logs) as record:
-            driver = _Driver(project, loop, record, logs, watcher, courier)
+            driver = _Driver(project, loop, record, logs, watcher, sync)
             driver.publish([start])
             for text in warnings:
                 driver.tell(events.Warned(text, time=time.time()))
@@ -133,7 +133,14 @@ def run(
     return loop.ledger.report(str(logs))
 
 
-def _doubts(profiles: Iterable[Profile], limits: Limits) -> Iterator[str]:
+def _held_here(repository: Repository, branch: Branch) -> list[Trial]:
+    """The attempts that wait for a person, whichever branch they were meant for, unless this one has their work."""
+    held = holds.waiting(repository, branch.main)
+    commits = unlanded(repository, [hold.commit for hold in held], branch.tip())
+    return [hold.trial for hold in held if hold.commit in commits]
+
+
+def _agent_warnings(profiles: Iterable[Profile], limits: Limits) -> Iterator[str]:
     """What is better said before any call has been paid for."""
     for each in profiles:
         if not each.preset and each.command in PRESETS:
@@ -162,10 +169,10 @@ class _Driver:
         record: journal.Journal,
         logs: Path,
         watcher: Watcher | None,
-        courier: RemoteSync | None,
+        sync: RemoteSync | None,
     ) -> None:
         self._repository, self._loop, self._record = project.require_repository(), loop, record
-        self._logs, self._watcher, self._courier = logs, watcher, courier
+        self._logs, self._watcher, self._sync = logs, watcher, sync
         self._inbox: SimpleQueue[Event | Tip] = SimpleQueue()
         self._stopping = threading.Event()
         # What cuts short each attempt that is under way.
@@ -181,7 +188,7 @@ class _Driver:
     def drive(self, crew: Crew, lander: Lander) -> None:
         try:
             self.tell(lander.begin())
-            errands = self._courier.at_work(self.tell) if self._courier else nullcontext()
+            errands = self._sync.at_work(self.tell) if self._sync else nullcontext()
             with errands, ThreadPoolExecutor(crew.limits.jobs + 1) as threads:
                 try:
                     while not self._loop.ledger.end:
@@ -204,13 +211,25 @@ class _Driver:
     def publish(self, decisions: Iterable[Event]) -> None:
         for event in decisions:
             if isinstance(event, events.Ended) and event.trial.paid:
-                # First, as this file is what keeps a held attempt held.
-                job = self._loop.ledger.entries[event.attempt].job
-                note_outcome(journal.attempt_folder(self._logs, job), event.trial)
+                # First, as no later run takes up an attempt that the journal says is held.
+                entry = self._loop.ledger.entries[event.attempt]
+                note_outcome(journal.attempt_folder(self._logs, entry.job), event.trial)
+                self._hold(entry)
             self._record.append(event)
             self._show(event)
             if isinstance(event, events.Ended):
                 self._put_away(event)
+
+    def _hold(self, entry: Entry) -> None:
+        assert self._loop.ledger.start
+        try:
+            if hold := holds.hold_of(self._repository, self._loop.ledger.start, entry):
+                holds.store(self._repository, hold)
+                if self._sync:
+                    self._sync.take_hold(hold)
+        except GitFailed as failure:
+            text = f'Only the logs of this run say that "{entry.job.branch}" is held. {failure}'
+            self.tell(events.Warned(text, time=time.time()))
 
     def _turn(self, threads: ThreadPoolExecutor, crew: Crew, lander: Lander) -> None:
         news = self._next_news()
@@ -233,9 +252,7 @@ class _Driver:
     def _next_news(self) -> Event | Tip:
         while True:
             if self._inbox.empty() and self._loop.is_settled and time.monotonic() >= self._looked_at + 1:
-                if moved := poll_branch(
-                    self._repository, self._loop.ledger, self._courier.tip if self._courier else None
-                ):
+                if moved := poll_branch(self._repository, self._loop.ledger, self._sync.tip if self._sync else None):
                     self.tell(moved)
                 self._looked_at = time.monotonic()
             wait = 1.0 if self._loop.wake_at is None else self._loop.wake_at - time.time()
@@ -268,7 +285,7 @@ class _Driver:
     def _put_away(self, ended: events.Ended) -> None:
         entry = self._loop.ledger.entries[ended.attempt]
         self._stops.pop(ended.attempt, None)
-        if self._courier:
-            self._courier.take(entry.job, ended.trial)
+        if self._sync:
+            self._sync.take(entry.job, ended.trial)
         if entry.result and entry.result.commit and not ended.trial.branch:
             set_branch(self._repository, entry.job.branch, None)

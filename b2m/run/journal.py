@@ -13,15 +13,14 @@ from pathlib import Path
 
 import msgspec
 
-from b2m.core.findings import Finding
-from b2m.queue.history import Origin, kept_branches, unlanded
+from b2m.queue.history import kept_branches
 from b2m.run.events import Event, Landed, RunStarted
 from b2m.run.jobs import Job, Trial
 from b2m.run.ledger import Ledger
 from b2m.run.recovery import Leftover, left_by
 from b2m.system.git import RUNS, Repository
 
-JOURNAL = "journal.jsonl"
+JOURNAL, OUTCOME, ACCEPTED = "journal.jsonl", "outcome.json", "accepted.json"
 
 _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 
@@ -141,28 +140,8 @@ def writing(run: Path) -> Iterator[Journal]:
                 os.fsync(file.fileno())
 
 
-OUTCOME = "outcome.json"
-ACCEPTED = "accepted.json"
-
-
-class Hold(msgspec.Struct, frozen=True):
-    """An attempt that waits for a person. Its work is `commit`, and its run landed `onto` a branch of `remote`.
-
-    One that was read from the remote has its `origin`, as no journal here tells of it.
-    Any other has the `folder` of its logs.
-    """
-
-    trial: Trial
-    commit: str
-    onto: str
-    remote: str | None = None
-    origin: Origin | None = None
-    folder: Path | None = None
-    findings: tuple[Finding, ...] = ()
-
-
-def earlier_work(repository: Repository, start: RunStarted, tip: str) -> tuple[list[Trial], list[Leftover]]:
-    """The held attempts, and the leftovers of the runs on the same branch. A run that is still going keeps its own."""
+def leftovers(repository: Repository, start: RunStarted) -> list[Leftover]:
+    """What the earlier runs on the same branch did not finish. A run that is still going keeps its own."""
     ledgers = []
     live: set[str] = set()
     for folder in runs(repository):
@@ -172,54 +151,14 @@ def earlier_work(repository: Repository, start: RunStarted, tip: str) -> tuple[l
             if is_going:
                 live.update(ledger.entries)
     ledgers.sort(key=lambda ledger: ledger.start.time if ledger.start else 0)
-    branches = kept_branches(repository)
-    leftovers = [left for left in left_by(ledgers, branches) if left.job.id not in live]
-    return still_held(repository, branches, tip), leftovers
+    return [left for left in left_by(ledgers, kept_branches(repository)) if left.job.id not in live]
 
 
-def still_held(repository: Repository, branches: dict[str, str], tip: str) -> list[Trial]:
-    """The attempts that were left for a person, and that nobody has landed or deleted."""
-    held = list(_held(repository, branches))
-    waiting = unlanded(repository, [commit for _, _, commit in held], tip)
-    return [trial for _, trial, commit in held if commit in waiting]
-
-
-def local_holds(repository: Repository, main: str) -> list[Hold]:
-    """The same for all of this project's runs, in order of the branch that each would land on."""
-    starts, every_run, found = runs_of(repository), runs(repository), {}
-    for folder, trial, commit in _held(repository, kept_branches(repository)):
-        if (run := folder.parent) in starts or run not in every_run:
-            onto, remote = (starts[run].branch, starts[run].remote) if run in starts else (main, None)
-            tip = repository.commit(f"refs/heads/{onto}")
-            if not tip or unlanded(repository, [commit], tip):
-                found[trial.branch] = Hold(trial, commit, onto, remote, folder=folder, findings=_findings(folder))
-    return sorted(found.values(), key=lambda hold: (hold.onto, hold.trial.contract))
-
-
-def _findings(folder: Path) -> tuple[Finding, ...]:
-    file = folder / "findings.json"
-    return msgspec.json.decode(file.read_bytes(), type=tuple[Finding, ...]) if file.exists() else ()
-
-
-def _held(repository: Repository, branches: dict[str, str]) -> Iterator[tuple[Path, Trial, str]]:
-    """Each held attempt whose branch is still there, with its folder and its commit.
-
-    They are read from each attempt's own file, which releases with no journal wrote too.
-    """
+def outcomes(repository: Repository) -> Iterator[tuple[Path, Trial]]:
+    """How each attempt that has logs ended, with their folder."""
     for file in files(repository, f"*/*/{OUTCOME}"):
-        with suppress(OSError, msgspec.DecodeError):  # A torn file holds nothing back: the contract is tried again.
-            trial = msgspec.json.decode(file.read_bytes(), type=Trial)
-            if trial.outcome == "held" and (commit := branches.get(trial.branch or "")):
-                yield file.parent, trial, commit
-
-
-def origin_of(repository: Repository, branch: str, commit: str) -> Origin | None:
-    """The attempt that left `commit` on its branch. There is none if a person has committed there since."""
-    for folder in reversed(runs_of(repository)):
-        for entry in reversed(Ledger(read(folder)[0]).entries.values()):
-            if entry.job.branch == branch and entry.result and entry.result.commit == commit:
-                return Origin(entry.job.contract, entry.job.base, entry.job.agent if entry.paid else None)
-    return None
+        with suppress(OSError, msgspec.DecodeError):  # It was torn or pruned, and tells nothing.
+            yield file.parent, msgspec.json.decode(file.read_bytes(), type=Trial)
 
 
 def note_outcome(folder: Path, trial: Trial) -> None:

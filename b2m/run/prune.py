@@ -17,8 +17,8 @@ from b2m.guard.decide import Policy
 from b2m.queue.branch import Branch
 from b2m.queue.history import kept_branches
 from b2m.queue.land import Queue
-from b2m.run import journal
-from b2m.run.journal import OUTCOME, still_held
+from b2m.run import holds, journal
+from b2m.run.journal import OUTCOME
 from b2m.run.ledger import Ledger
 from b2m.run.recovery import left_by
 from b2m.system.errors import Refusal
@@ -109,10 +109,12 @@ class _Remains:
         self._live = {folder.name for folder in folders if journal.is_live(folder)}
         self._runs = {folder.name: run for folder in folders if (run := Ledger(journal.read(folder)[0])).start}
         self._main = Branch(project)
-        self._held = {trial.branch for trial in still_held(self._repository, self.branches, self._main.tip())}
+        self._held = {hold.branch: hold for hold in holds.waiting(self._repository, self._main.name)}
 
     def spent_branches(self) -> list[str]:
-        in_use = self._held | {ref.removeprefix("refs/heads/") for ref in worktrees(self._repository).values() if ref}
+        in_use = self._held.keys() | {
+            ref.removeprefix("refs/heads/") for ref in worktrees(self._repository).values() if ref
+        }
         # The branch that each attempt was to land on, and its contract. A dead end tells of it once its logs are gone.
         owners = {
             attempt.dead_end.ref: (self._main.name, name)
@@ -164,8 +166,7 @@ class _Remains:
         return [branch for branch, name in known.items() if tip.map.live_version(name) in done]
 
     def _holds_work(self, run: Path) -> bool:
-        """Whether it has files that git could not keep, or the outcome that makes a branch wait for a person."""
+        """Whether it has files that git could not keep, or the logs of an attempt that waits for a person."""
         if any(run.glob("*/files")) or any(run.glob(f"*/{SUBMODULE_WORK}")):
             return True
-        outcomes = (file.read_bytes() for file in run.glob(f"*/{OUTCOME}"))
-        return any(f'"{branch}"'.encode() in outcome for outcome in outcomes for branch in self._held)
+        return any(hold.folder and hold.folder.parent == run for hold in self._held.values())

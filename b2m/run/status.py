@@ -15,7 +15,7 @@ from b2m.core.base import main_branch
 from b2m.core.project import Project, Where
 from b2m.core.records import AGENT, LOG, kind_at
 from b2m.queue.history import kept_branches, unlanded
-from b2m.run import journal
+from b2m.run import holds, journal
 from b2m.run.events import Detoured, Paused, RunStarted
 from b2m.run.jobs import Need
 from b2m.run.ledger import Ledger, Stage
@@ -249,9 +249,11 @@ def _chosen(runs: list[Path], id: str | None) -> Path | None:
 
 def _since(project: Project, start: RunStarted, ledger: Ledger, has_successor: bool) -> Since:
     repository = project.require_repository()
-    names = [start.branch, *([main_branch(repository, project.records.settings.main)] if start.onto else [])]
+    main = main_branch(repository, project.records.settings.main) if start.onto else start.branch
+    names = dict.fromkeys([start.branch, main])
     tips = [tip for name in names if (tip := repository.commit(f"refs/heads/{name}"))]
-    branches = kept_branches(repository, start.remote)
+    held = (hold for place in dict.fromkeys([start.remote, None]) for hold in holds.stored(repository, main, place))
+    branches = kept_branches(repository, start.remote) | {hold.branch: hold.commit for hold in held}
     waiting = unlanded(repository, branches.values(), *tips)
     kept = {branch: commit for branch, commit in branches.items() if commit in waiting}
     seen = ledger.tip.commit if ledger.tip else None
