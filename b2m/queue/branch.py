@@ -56,6 +56,9 @@ _LOCK_PAUSES = (0.2, 1.0)
 _IN_THE_WAY = ("would be overwritten", "would be removed", "not uptodate", "would lose", "index.lock': File exists")
 
 
+Following = Literal["level", "behind", "overtaken"]
+
+
 class NotPushed(Refusal):
     """The remote can be reached, and yet a push to it has failed."""
 
@@ -194,22 +197,29 @@ class Branch:
         return Refusal(cause, str(failure))
 
 
-class DetouringBranch(Branch):
-    """What cannot be moved onto the real branch gathers on the branch `detour`. `obstacle` then says why."""
+def own_branch(run: str) -> str:
+    return f"{BRANCHES}/_landed/{run}"
 
-    def __init__(self, project: Project, name: str | None, detour: str, remote: str | None = None) -> None:
+
+class RunBranch(Branch):
+    """A branch as a run lands on it. Work always lands on the run's `own` branch, and the real one follows when it can.
+
+    The run's own exists only while the real one `is_behind` it. `obstacle` then says why.
+    """
+
+    def __init__(self, project: Project, name: str | None, run: str, remote: str | None = None) -> None:
         super().__init__(project, name, remote)
-        self.detour, self.obstacle = detour, ""
-        # Where the real branch was when the detour left it, and where the detour is.
-        self._span: tuple[str, str] | None = None
+        self.own, self.obstacle = own_branch(run), ""
+        # Where the real branch was left, and where the run's own is.
+        self._lead: tuple[str, str] | None = None
         self._supposed: str | None = None
 
     @property
-    def is_on_detour(self) -> bool:
-        return self._span is not None
+    def is_behind(self) -> bool:
+        return self._lead is not None
 
     def tip(self) -> str:
-        return self._supposed or (self._span[1] if self._span else super().tip())
+        return self._supposed or (self._lead[1] if self._lead else super().tip())
 
     @contextmanager
     def supposing(self, commit: str) -> Iterator[None]:
@@ -221,31 +231,40 @@ class DetouringBranch(Branch):
             self._supposed = None
 
     def advance(self, old: str, new: str) -> bool:
-        if not self._span:
-            try:
-                return super().advance(old, new)
-            except Busy as busy:
-                self.obstacle = str(busy)
-        set_branch(self._repository, self.detour, new)
-        self._span = self._span[0] if self._span else old, new
-        return True
-
-    def rejoin(self) -> Literal["taken", "overtaken"] | None:
-        """Try to end the detour. It is `overtaken`, and dropped, if a person has moved the real branch meanwhile."""
-        if not self._span:
-            return None
-        (fork, ahead), self._span = self._span, None
+        """A branch that is behind already waits for the next `follow`, as dropping its lead undoes earlier landings."""
+        set_branch(self._repository, self.own, new)
+        if self._lead:
+            self._lead = self._lead[0], new
+            return True
         try:
-            real = super().tip()
-            taken = super().advance(fork, ahead) if real == fork else is_ancestor(self._repository, ahead, real)
-        except Busy as busy:
-            self._span, self.obstacle = (fork, ahead), str(busy)
-            return None
+            return self._follow(old, new) != "overtaken"
+        finally:
+            self._tidy()
+
+    def follow(self) -> Following:
+        """Bring the real branch up to the run's own. If a person has moved it, the run's lead is `overtaken` and lost."""
+        lead, self._lead = self._lead, None
+        try:
+            how = self._follow(*lead) if lead else "level"
         except BaseException:
-            self._span = fork, ahead
+            self._lead = lead
             raise
-        set_branch(self._repository, self.detour, None)
-        return "taken" if taken else "overtaken"
+        if lead:
+            self._tidy()
+        return how
+
+    def _follow(self, fork: str, ahead: str) -> Following:
+        try:
+            # A person may have merged the run's own branch by hand.
+            is_level = super().advance(fork, ahead) or is_ancestor(self._repository, ahead, super().tip())
+        except Busy as busy:
+            self._lead, self.obstacle = (fork, ahead), str(busy)
+            return "behind"
+        return "level" if is_level else "overtaken"
+
+    def _tidy(self) -> None:
+        if not self._lead:
+            set_branch(self._repository, self.own, None)
 
 
 def caught_up(scratch: Scratch, name: str, tip: str, main_name: str, main: str) -> str:

@@ -19,7 +19,7 @@ from b2m.core.base import BRANCHES
 from b2m.core.environment import refuse_reentry
 from b2m.core.project import Project, Where
 from b2m.core.records import AGENT, RECORD_TOPS, kind_at
-from b2m.queue.branch import Branch, DetouringBranch
+from b2m.queue.branch import Branch, RunBranch
 from b2m.queue.history import kept_branches, unlanded
 from b2m.queue.land import beyond_the_sandbox
 from b2m.queue.watch import Watch
@@ -99,7 +99,7 @@ def run(
         cause = f'Work is kept under {BRANCHES}/, which git cannot do beside a branch "{BRANCHES}".'
         raise Refusal(cause, "Rename that one.")
     id = new_id()
-    branch = DetouringBranch(project, onto, detour=f"{BRANCHES}/_landed/{id}", remote=remote)
+    branch = RunBranch(project, onto, id, remote)
     names = tuple(each.name for each in profiles) or (UNNAMED,)
     start = events.RunStarted(
         id, branch.name, repository.prefix, not branch.is_main, limits, names, remote, time=time.time()

@@ -112,7 +112,7 @@ class CheckEnded(_Event, frozen=True):
 
 
 class Detoured(_Event, frozen=True):
-    """A person's checkout is busy, so landings gather on `branch` for now."""
+    """A person's checkout is busy, so the real branch stays behind the run's own `branch` for now."""
 
     branch: str
     why: str

@@ -19,7 +19,7 @@ from b2m.guard import suite
 from b2m.guard.decide import Policy
 from b2m.guard.proof import Proof
 from b2m.queue.batch import Candidate
-from b2m.queue.branch import DetouringBranch, NotPushed, caught_up
+from b2m.queue.branch import NotPushed, RunBranch, caught_up
 from b2m.queue.history import RUN, Origin, messages, of_records, trailer
 from b2m.queue.land import Landing, Overtaken, Queue, Verified
 from b2m.queue.remote import Unreachable
@@ -40,7 +40,7 @@ class Lander:
     def __init__(
         self,
         scratch: Scratch,
-        branch: DetouringBranch,
+        branch: RunBranch,
         watch: Watch,
         tell: Callable[[events.Event | Tip], None],
         run: str,
@@ -110,7 +110,7 @@ class Lander:
         """Dead ends and questions go first, as they need no check. Drafts go apart, as they have other rules."""
         error, offline = None, False
         try:
-            self._rejoin()
+            self._bring_level()
             self._follow(self._queue.verify_tip())
             self._land([item for item in batch if _brings_no_work(item[1])])
             self._land([item for item in batch if _is_draft(item[1])])
@@ -199,17 +199,19 @@ class Lander:
         )
         return Candidate(title, records={message_path("question", name, job.id): codec.encode(question)})
 
-    def _rejoin(self) -> None:
+    def _bring_level(self) -> None:
+        if not self._branch.is_behind:
+            return
         with self._branch.turn():
-            how = self._branch.rejoin()
-        if how:
+            how = self._branch.follow()
+        if how != "behind":
             self._told, self._told_of_detour = None, False
-            self._tell(events.Rejoined(how == "taken", time=time.time()))
+            self._tell(events.Rejoined(how == "level", time=time.time()))
 
     def _follow(self, tip: Verified | None) -> None:
-        if self._branch.is_on_detour and not self._told_of_detour:
+        if self._branch.is_behind and not self._told_of_detour:
             self._told_of_detour = True
-            self._tell(events.Detoured(self._branch.detour, self._branch.obstacle, time=time.time()))
+            self._tell(events.Detoured(self._branch.own, self._branch.obstacle, time=time.time()))
         if tip and tip is not self._told:
             if self._branch.remote and self._told:
                 self._note_rivals(self._told.commit, tip.commit)

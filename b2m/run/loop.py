@@ -11,7 +11,8 @@ things can keep an attempt waiting on the way:
 - A rejection in doubt, of an agent that did nothing or crashed, waits for the next call to show whether the agent
   works at all. If it does not, the run stops, and none of those count.
 - After a fault, its contract rests for a moment. Then a new job goes on from the work that is left over.
-- While a person's checkout is busy, landings gather on a detour. They end when the real branch has them.
+- Work lands on the run's own branch, and its attempt ends once the real branch has followed. While a person's busy
+  checkout keeps that behind, the journal calls it a detour.
 
 This file says where each piece of news leads. Its parts each answer one question:
 

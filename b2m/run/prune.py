@@ -14,8 +14,8 @@ from b2m.core.environment import refuse_reentry
 from b2m.core.map import unaddressed
 from b2m.core.project import Project, Where
 from b2m.guard.decide import Policy
-from b2m.queue.branch import Branch
-from b2m.queue.history import kept_branches
+from b2m.queue.branch import Branch, own_branch
+from b2m.queue.history import CONTRACT, kept_branches, messages
 from b2m.queue.land import Queue
 from b2m.run import holds, journal
 from b2m.run.journal import OUTCOME
@@ -129,10 +129,12 @@ class _Remains:
             owners |= {entry.job.branch: (target, entry.job.contract) for entry in run.entries.values()}
             if id in self._live:
                 in_use.update(entry.job.branch for entry in run.entries.values())
-            elif run.detour and (commit := self.branches.get(run.detour.branch)):
+            elif commit := self.branches.get(own := own_branch(id)):
                 is_merged = is_ancestor(self._repository, commit, Branch(self._project, target).tip())
-                if is_merged or landed_anew(run, commit, list(self._runs.values())):
-                    spent.append(run.detour.branch)
+                # With no detour, a kill came in the middle of a landing, whose attempts still have their branches.
+                is_stray = not run.detour and not self._is_a_persons(commit)
+                if is_merged or is_stray or landed_anew(run, commit, list(self._runs.values())):
+                    spent.append(own)
         by_target: defaultdict[str, dict[str, str]] = defaultdict(dict)
         for branch in self.branches.keys() & owners.keys() - in_use:
             target, contract = owners[branch]
@@ -140,6 +142,9 @@ class _Remains:
         for target, contracts in by_target.items():
             spent += self._of_done_contracts(target, contracts)
         return sorted(set(spent) - in_use)
+
+    def _is_a_persons(self, commit: str) -> bool:
+        return not messages(self._repository, CONTRACT, f"{commit}^!")
 
     def spent_logs(self, before: float) -> Iterator[Path]:
         top = journal.runs_folder(self._repository)
