@@ -13,7 +13,7 @@ from b2m.agents.presets import called
 from b2m.agents.usage import Usage
 from b2m.cli import options, output
 from b2m.run import events
-from b2m.run.jobs import VERDICTS, Need, Run, Trial
+from b2m.run.jobs import VERDICTS, Need, Run, Trial, resumed_by
 from b2m.run.ledger import Ledger
 from b2m.run.prune import Pruned
 from b2m.run.status import Overview
@@ -147,7 +147,7 @@ def _news(event: events.Event, ledger: Ledger) -> str | None:
         case events.RunStarted():
             return f'Run {event.run} is verifying "{event.branch}".'
         case events.Started(job=job):
-            return f"{job.contract}: started{', from earlier work' if job.resume else ''}"
+            return f"{job.contract}: started{', from earlier work' if resumed_by(job) else ''}"
         case events.Recovered(job=job):
             return f"{job.contract}: taken up from an earlier attempt"
         case events.Calling():

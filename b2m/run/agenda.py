@@ -13,7 +13,7 @@ from b2m.core.records import DeadEnd, Question
 from b2m.core.status import Standing
 from b2m.run import events
 from b2m.run.events import RunStarted
-from b2m.run.jobs import Job, Limits, Need
+from b2m.run.jobs import Job, Limits, Need, is_drafting
 from b2m.run.ledger import Decisions
 
 # A contract's first version, and how often it has had feedback, which renews its attempts.
@@ -203,7 +203,7 @@ class Agenda:
 
 def is_needless(job: Job, map_: Map, standing: Standing) -> bool:
     """Whether what a job set out to do has been done."""
-    if job.drafts and job.contract in map_.contracts and not map_.contracts[job.contract].is_placeholder:
+    if is_drafting(job) and job.contract in map_.contracts and not map_.contracts[job.contract].is_placeholder:
         return True
     is_done = standing.status.get(job.contract) == "done"
     return is_done and not (job.reason == "rework" and unaddressed(map_, job.contract))

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import Struct, field, structs
 
@@ -23,7 +23,21 @@ from b2m.run import drafts, events
 from b2m.run.appraisal import appraise, bare_submit, is_stray
 from b2m.run.call import Agent
 from b2m.run.drafts import appraise_draft, private_folder
-from b2m.run.jobs import Asks, Exit, Fault, Job, Limits, Rejected, Result, rejection
+from b2m.run.jobs import (
+    Asks,
+    Build,
+    Draft,
+    Exit,
+    Fault,
+    Job,
+    Limits,
+    Recheck,
+    Rejected,
+    Result,
+    Submit,
+    is_drafting,
+    rejection,
+)
 from b2m.run.journal import attempt_folder
 from b2m.system import interrupts
 from b2m.system.errors import failure_of
@@ -167,19 +181,54 @@ def attempt(crew: Crew, job: Job) -> Result:
 
 
 def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
-    if job.try_bare and (ready := bare_submit(space, job)):
-        return ready
-    if not job.calls and not job.exit:
-        return Fault(cause="no-call")
+    match job:
+        case Submit():
+            return bare_submit(space, job) or Fault(cause="no-call")
+        case Recheck():
+            return _recheck(crew, job, space, logs)
+        case Build():
+            return (bare_submit(space, job) if job.try_bare else None) or _with_agent(crew, job, space, logs, _build)
+        case Draft():
+            return _with_agent(crew, job, space, logs, _draft)
+
+
+def _recheck(crew: Crew, job: Recheck, space: Workspace, logs: Path) -> Result:
     logs.mkdir(parents=True, exist_ok=True)
-    earlier = EarlierWork(space.resume(job.resume), job.note) if job.resume else None
-    if job.resume and not job.exit:
-        refresh_records(space, job)
-    before = space.tree() if job.resume and not job.exit else None
-    preset = None if job.exit else crew.agents[job.agent].preset
-    with space.keeping(f"Work on {job.contract}", but=preset.leaves if preset else ()):
-        exit = job.exit or _call(crew, job, space, logs, earlier)
+    space.resume(job.resume)
+    with space.keeping(f"Work on {job.contract}"):
         crew.desks.take()
+    return _result(crew, job, space, logs, job.exit, before=None)
+
+
+_Kind = TypeVar("_Kind", Build, Draft)
+
+
+def _with_agent(
+    crew: Crew,
+    job: _Kind,
+    space: Workspace,
+    logs: Path,
+    turns: Callable[[Crew, _Kind, Workspace, Project, Agent, EarlierWork | None], Exit],
+) -> Result:
+    """`turns` has the agent do what this kind of job is for."""
+    logs.mkdir(parents=True, exist_ok=True)
+    earlier = before = None
+    if job.resume:
+        earlier = EarlierWork(space.resume(job.resume), job.note)
+        refresh_records(space, job)
+        before = space.tree()
+    profile = crew.agents[job.agent]
+    with space.keeping(f"Work on {job.contract}", but=profile.preset.leaves if profile.preset else ()):
+        project = space.project() if job.resume else space.untouched
+        agent = Agent(profile, crew.limits.agent_timeout, project, job, logs, crew.tell)
+        exit = turns(crew, job, space, project, agent, earlier)
+        crew.tell(events.Returned(job.id, exit, time=time.time()))
+        crew.desks.take()
+    return _result(crew, job, space, logs, exit, before)
+
+
+def _result(crew: Crew, job: Job, space: Workspace, logs: Path, exit: Exit, before: str | None) -> Result:
+    """What the work that was kept amounts to. `before` is the tree of the earlier work that its agent was handed."""
     commit = space.kept
     if commit and (question := question_in(space, job, commit)):
         return question
@@ -190,22 +239,21 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
     if not commit:
         return _without_work(crew, exit, space, logs)
     unchanged = before is not None and space.tree_of(commit) == before
-    drafted = appraise_draft(space, job, commit, crew.limits.trust_drafts) if job.drafts else None
+    drafted = appraise_draft(space, job, commit, crew.limits.trust_drafts) if is_drafting(job) else None
     result = drafted or appraise(space, job, commit, crew.limits.allow_revise)
     if not isinstance(result, Rejected) or result.outcome == "gave-up":
         return result
     if not exit.is_crash:
-        return structs.replace(result, doubt="idle") if unchanged or job.may_be_idle else result
+        may_be_idle = unchanged or (isinstance(job, Recheck) and job.may_be_idle)
+        return structs.replace(result, doubt="idle") if may_be_idle else result
     if unchanged or is_stray(space, job, commit):
         return Fault(cause="crash", detail=f"the agent exited {exit.code}: {exit.words}", commit=commit)
     return structs.replace(result, doubt="crash")
 
 
-def _call(crew: Crew, job: Job, space: Workspace, logs: Path, earlier: EarlierWork | None) -> Exit:
-    project = space.project() if job.resume else space.untouched
-    agent = Agent(crew.agents[job.agent], crew.limits.agent_timeout, project, job, logs, crew.tell)
-    if job.drafts:
-        return _draft(crew, job, project, agent, earlier)
+def _build(
+    crew: Crew, job: Build, space: Workspace, project: Project, agent: Agent, earlier: EarlierWork | None
+) -> Exit:
     others = set(crew.building.copy().values()) - {job.contract}
     framed, exit, answer = frame(project, name=job.contract), None, ""
     crew.desks.leave()
@@ -223,11 +271,12 @@ def _call(crew: Crew, job: Job, space: Workspace, logs: Path, earlier: EarlierWo
             others=[project.map.contracts[name] for name in sorted(others) if name in project.map.contracts],
         )
         exit, _ = agent.turn("work", prompt, job.conversation)
-    crew.tell(events.Returned(job.id, exit, time=time.time()))
     return exit
 
 
-def _draft(crew: Crew, job: Job, project: Project, agent: Agent, earlier: EarlierWork | None) -> Exit:
+def _draft(
+    crew: Crew, job: Draft, space: Workspace, project: Project, agent: Agent, earlier: EarlierWork | None
+) -> Exit:
     ticket = project.map.contract(job.contract)
     if folder := None if ticket.holdout else private_folder(crew.project, job):
         folder.mkdir(parents=True, exist_ok=True)
@@ -235,7 +284,6 @@ def _draft(crew: Crew, job: Job, project: Project, agent: Agent, earlier: Earlie
     prompt = render("draft", **drafts.brief(project, ticket), holds_out=folder is not None, earlier=earlier)
     crew.desks.leave()
     exit, _ = agent.turn("draft", prompt, job.conversation)
-    crew.tell(events.Returned(job.id, exit, time=time.time()))
     return exit
 
 

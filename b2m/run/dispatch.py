@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Container, Iterator
+from typing import Any
 
 from b2m.agents.presets import UNNAMED, called
 from b2m.agents.usage import Spent
@@ -11,7 +12,19 @@ from b2m.core.frontier import Task, in_own_order
 from b2m.run import events
 from b2m.run.agenda import Agenda
 from b2m.run.events import RunStarted
-from b2m.run.jobs import Job, Limits, attempt_branch
+from b2m.run.jobs import (
+    AgentJob,
+    Build,
+    Draft,
+    Job,
+    Limits,
+    Recheck,
+    Submit,
+    attempt_branch,
+    calls_of,
+    is_drafting,
+    resumed_by,
+)
 from b2m.run.ledger import Decisions, Ledger
 from b2m.run.recovery import BRANCH, Backoff, Leftovers, Roster, Unfinished
 
@@ -144,7 +157,7 @@ class Dispatch:
     def _calls_left(self) -> int:
         """Those that are neither spent nor promised to a job."""
         entries = (self._ledger.entries[id] for id in self.working)
-        return self._limits.max_calls - self._ledger.calls - sum(entry.job.calls - entry.calls for entry in entries)
+        return self._limits.max_calls - self._ledger.calls - sum(calls_of(entry.job) - entry.calls for entry in entries)
 
     def _allowance(self, name: str) -> int:
         """A second call, for a reading turn, is not promised where another contract might go without its first."""
@@ -155,43 +168,45 @@ class Dispatch:
 
     def _job(self, task: Task, agent: str) -> Job | None:
         name, agenda, left = task.name, self._agenda, self._unfinished(task)
-        if left and left.job.drafts != agenda.is_ticket(name):
+        if left and is_drafting(left.job) != agenda.is_ticket(name):
             left = None  # A person has stated it meanwhile.
-        exit = left.exit if left else None
-        calls = 0 if exit else self._allowance(name)
-        try_bare = not left and agenda.is_worth_a_bare_submit(task) and (calls > 0 or agenda.carries(task))
-        if not (calls or try_bare or exit):
-            return None
-        conversation = left.conversation if left else None
         id = f"{self._decisions.run.run}-{len(self._started) + 1}"
-        return Job(
-            id=id,
-            contract=name,
-            reason=task.reason,
-            base=left.job.base if left and exit else agenda.commit,
-            branch=left.job.branch if left and left.shares_branch else attempt_branch(name, id),
-            created=self._decisions.now,
-            drafts=agenda.is_ticket(name),
-            try_bare=try_bare,
-            agent=left.job.agent if left and exit else agent,
-            calls=calls,
-            follows=left.job.id if left else None,
-            resume=left.commit if left else None,
-            exit=exit,
-            may_be_idle=bool(left and exit and (left.job.may_be_idle if left.job.exit else left.job.resume)),
-            note=left.note if left else "",
-            failure=for_an_agent(self.failures.get(name, "")) if task.reason == "gate-failed" else "",
-            conversation=conversation if conversation and conversation.agent == agent else None,
-        )
+        common: dict[str, Any] = {
+            "id": id,
+            "contract": name,
+            "reason": task.reason,
+            "base": agenda.commit,
+            "branch": left.job.branch if left and left.shares_branch else attempt_branch(name, id),
+            "created": self._decisions.now,
+            "agent": agent,
+            "follows": left.job.id if left else None,
+        }
+        if left and left.exit and left.commit:
+            earlier = left.job
+            common |= {"base": earlier.base, "agent": earlier.agent}
+            may_be_idle = earlier.may_be_idle if isinstance(earlier, Recheck) else bool(resumed_by(earlier))
+            return Recheck(
+                **common, resume=left.commit, exit=left.exit, drafts=is_drafting(earlier), may_be_idle=may_be_idle
+            )
+        try_bare = not left and agenda.is_worth_a_bare_submit(task)
+        if not (calls := self._allowance(name)):
+            return Submit(**common) if try_bare and agenda.carries(task) else None
+        if left:
+            conversation = left.conversation if left.conversation and left.conversation.agent == agent else None
+            common |= {"resume": left.commit, "note": left.note, "conversation": conversation}
+        if agenda.is_ticket(name):
+            return Draft(**common, calls=calls)
+        failure = for_an_agent(self.failures.get(name, "")) if task.reason == "gate-failed" else ""
+        return Build(**common, calls=calls, try_bare=try_bare, failure=failure)
 
     def _start(self, job: Job) -> None:
         self._leftovers.taken_up(job.contract)
         self._agenda.taken_up(job.contract)
         self._started.add(job.id)
         self.working.add(job.id)
-        if job.calls:
+        if isinstance(job, AgentJob):
             self._roster.health[job.agent].calling(self._decisions.now)
-        elif job.exit and job.follows not in self._started:
+        elif isinstance(job, Recheck) and job.follows not in self._started:
             self.wait_for(job.id)
         self._decisions.add(events.Started(job, time=self._decisions.now))
 

@@ -71,16 +71,10 @@ class Conversation(Struct, frozen=True):
     spent: Spent
 
 
-class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One attempt at a contract, from the commit `base`. Its work is kept on `branch`. If it `drafts`, it states a
-    ticket, and builds nothing.
+class _Job(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
+    """One attempt at a contract, from the commit `base`. Its work is kept on `branch`.
 
-    With `try_bare` a bare submit comes first. Then `agent` may be called `calls` times: twice allows a reading turn.
-
-    A job that `follows` an earlier attempt starts with the work in the commit `resume`. If that attempt's agent had
-    finished, `exit` says how, and the work is only checked. `note` says what was wrong with it. `may_be_idle`
-    says that this agent was itself handed earlier work, and that nobody saw whether it added to that. A
-    `conversation` was cut short, and is to go on. `failure` ends its gate's output, if that fails at `base`.
+    It `follows` the earlier attempt that it goes on from, if any.
     """
 
     id: str
@@ -89,17 +83,68 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     base: str
     branch: str
     created: float
-    drafts: bool = False
-    try_bare: bool = False
     agent: str = UNNAMED
-    calls: int = 0
     follows: str | None = None
-    resume: str | None = None
-    exit: Exit | None = None
+
+
+class Submit(_Job, frozen=True, kw_only=True, tag="submit"):
+    """Try a bare submit, and call no agent."""
+
+
+class Recheck(_Job, frozen=True, kw_only=True, tag="recheck"):
+    """Only check the commit `resume`, whose agent had finished with `exit`. If it `drafts`, that work is a draft.
+
+    `may_be_idle` says that the agent was itself handed earlier work, and that nobody saw whether it added to that.
+    """
+
+    resume: str
+    exit: Exit
+    drafts: bool = False
     may_be_idle: bool = False
+
+
+class AgentJob(_Job, frozen=True, kw_only=True):
+    """A job that may call its agent `calls` times.
+
+    It starts with the work in the commit `resume`, and `note` says what was wrong with that. A `conversation` was cut
+    short, and is to go on.
+    """
+
+    calls: int
+    resume: str | None = None
     note: str = ""
     conversation: Conversation | None = None
+
+
+class Build(AgentJob, frozen=True, kw_only=True, tag="build"):
+    """Make the contract's gate pass. With `try_bare` a bare submit comes first. A second call allows a reading turn.
+
+    `failure` ends the gate's output, if that fails at `base`.
+    """
+
+    try_bare: bool = False
     failure: str = ""
+
+
+class Draft(AgentJob, frozen=True, kw_only=True, tag="draft"):
+    """State a ticket as a contract, and build nothing."""
+
+
+# A new kind joins this union. `Dispatch._job` says when it starts, and `attempt._work` what it does.
+Job: TypeAlias = Submit | Recheck | Build | Draft
+
+
+def calls_of(job: Job) -> int:
+    return job.calls if isinstance(job, AgentJob) else 0
+
+
+def resumed_by(job: Job) -> str | None:
+    """The commit of the earlier work that a job starts with."""
+    return None if isinstance(job, Submit) else job.resume
+
+
+def is_drafting(job: Job) -> bool:
+    return isinstance(job, Draft) or (isinstance(job, Recheck) and job.drafts)
 
 
 class _Result(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="end"):

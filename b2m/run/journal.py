@@ -81,10 +81,23 @@ def read(run: Path, start: int = 0) -> tuple[list[Event], int]:
     found = []
     for line in whole.split(b"\n"):
         try:
-            found.append(_decoder.decode(line))
+            found.append(_event(line))
         except (msgspec.DecodeError, UnicodeDecodeError):
             continue
     return found, start + len(whole) + len(newline)
+
+
+def _event(line: bytes) -> Event:
+    try:
+        return _decoder.decode(line)
+    except msgspec.ValidationError:
+        # Release 0.2 named no kind of job, and its fields tell which it was.
+        match msgspec.json.decode(line):
+            case {"job": dict(job)} as event if "kind" not in job:
+                calls = "draft" if job.get("drafts") else "build"
+                job["kind"] = "recheck" if job.get("exit") else calls if job.get("calls") else "submit"
+                return _decoder.decode(msgspec.json.encode(event))
+        raise
 
 
 def encode(event: msgspec.Struct) -> bytes:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from b2m.agents.usage import Spent, Usage
 from b2m.run import events
 from b2m.run.events import Event
-from b2m.run.jobs import VERDICTS, Conversation, Exit, Fault, Job, Need, Outcome, Result, Run, Trial
+from b2m.run.jobs import VERDICTS, AgentJob, Conversation, Exit, Fault, Job, Need, Outcome, Recheck, Result, Run, Trial
 
 Stage = Literal["starting", "reading", "working", "testing", "queued", "checking", "waiting for the branch", "ended"]
 
@@ -68,9 +68,11 @@ class Ledger:
                 self._progress(event)
             case events.Used(attempt=id) if id in self._unsettled:
                 self._unsettled[id], self.entries[id].conversation = event.spent, event.conversation
-            case events.Started(job=job):
-                paid = job.exit is not None
-                self._open(Entry(job, event.time, paid=paid, conversation=job.conversation, exit=job.exit))
+            case events.Started(job=Recheck() as job):
+                self._open(Entry(job, event.time, paid=True, exit=job.exit))
+            case events.Started():
+                conversation = event.job.conversation if isinstance(event.job, AgentJob) else None
+                self._open(Entry(event.job, event.time, conversation=conversation))
             case events.Checking():
                 for id in self.under_way.keys() & event.attempts:
                     self.under_way[id].stage = "checking"
@@ -84,8 +86,8 @@ class Ledger:
                 self._count(event.contract, event.spent)
             case events.CheckEnded():
                 pass
-            case events.Recovered(job=job):
-                self._open(Entry(job, event.time, "queued", event.paid, result=event.result))
+            case events.Recovered():
+                self._open(Entry(event.job, event.time, "queued", event.paid, result=event.result))
             case events.Needed(need=need):
                 self.needs[need.contract, need.kind] = need
             case events.Cleared(need=need):

@@ -36,7 +36,7 @@ from b2m.run import events
 from b2m.run.agenda import Agenda, Needs, fault, is_needless, low_score, review
 from b2m.run.dispatch import Checks, Dispatch, deadline_of, unmeasured
 from b2m.run.events import Event
-from b2m.run.jobs import Asks, Exit, Fault, NeedsPerson, Outcome, Ready, Rejected, Trial
+from b2m.run.jobs import AgentJob, Asks, Exit, Fault, NeedsPerson, Outcome, Ready, Rejected, Trial, is_drafting
 from b2m.run.ledger import Decisions, Entry
 from b2m.run.recovery import BRANCH, MOST_IN_A_ROW, Backoff, Leftover, Leftovers, Roster, UnconfirmedFailures
 from b2m.system.errors import listed
@@ -301,7 +301,7 @@ class Loop:
             self._dispatch.rivals = tip.rivals
             self._dispatch.drop(lambda job: is_needless(job, tip.map, tip.standing))
             # What an agent does without the answer to another runner's question would go against it, or ask again.
-            self._dispatch.drop(lambda job: job.calls > 0 and job.contract in self.agenda.questions)
+            self._dispatch.drop(lambda job: isinstance(job, AgentJob) and job.contract in self.agenda.questions)
         self._tell_tip()
         self._needs.tell()
 
@@ -324,7 +324,7 @@ class Loop:
             case Ready(gives_up=True):
                 self._landings.append((entry, "gave-up", result.detail))
             case Ready():
-                if entry.paid and not entry.job.drafts:
+                if entry.paid and not is_drafting(entry.job):
                     agenda.paid_work_landed(name, entry.job.id)
                 above = agenda.map.with_dependents([name])
                 own, red = sorted(above.intersection(closed)), sorted(above.intersection(agenda.failed))

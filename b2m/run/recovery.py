@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from msgspec import Struct, structs
 
 from b2m.run import events
-from b2m.run.jobs import VERDICTS, Asks, Conversation, Exit, Fault, Job, NeedsPerson, Ready, Rejected
+from b2m.run.jobs import VERDICTS, Asks, Conversation, Exit, Fault, Job, NeedsPerson, Ready, Rejected, resumed_by
 from b2m.run.ledger import Decisions, Entry, Ledger
 
 
@@ -89,7 +89,7 @@ def leftover(entry: Entry, commit: str | None, same_run: bool) -> Leftover | Non
         return Unlanded(job, result, entry.paid) if commit or not result.commit else None
     is_cut_short = not entry.exit or entry.exit.is_turned_away
     conversation = entry.conversation if is_cut_short else None
-    if not (commit := commit or job.resume) or not (entry.paid or job.resume):
+    if not (commit := commit or resumed_by(job)) or not (entry.paid or resumed_by(job)):
         return Unfinished(job, None, None, True, conversation=conversation) if same_run and conversation else None
     unchecked = result is None or (isinstance(result, Fault) and result.cause == "error")
     if unchecked and not is_cut_short:

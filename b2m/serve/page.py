@@ -23,7 +23,7 @@ from b2m.core.results import why
 from b2m.core.status import Standing, Verdict, derive
 from b2m.gates.verify import Source, scope_under, source_for
 from b2m.run.events import Detoured, Paused
-from b2m.run.jobs import Limits, Need, Outcome
+from b2m.run.jobs import Limits, Need, Outcome, is_drafting
 from b2m.run.ledger import Entry, Ledger, Stage
 from b2m.run.status import HeldOut, Overview, State
 from b2m.system.blocks import as_json
@@ -273,7 +273,7 @@ def _span(entry: Entry) -> Span:
         outcome=end.trial.outcome if end else None,
         detail=clipped(end.trial.detail, _MOST_DETAIL_BYTES) if end else "",
         agent=None if job.agent == UNNAMED else job.agent,
-        drafts=job.drafts,
+        drafts=is_drafting(job),
         has_output=entry.log is not None,
     )
 

@@ -15,6 +15,7 @@ from b2m.backlog.review import review
 from b2m.core.codec import Fields
 from b2m.core.project import Project
 from b2m.core.records import Priority
+from b2m.run.jobs import is_drafting
 from b2m.run.status import status
 from b2m.serve.auth import MayWrite, not_for_readers
 from b2m.serve.page import PageData
@@ -76,7 +77,7 @@ def get_output(
     """`{text, offset, skipped}`: what an attempt's agent has printed since `offset`, or else the last 64 kB of it. An
     agent that drafts may print held-out tests, so its output needs the write token."""
     entry = watcher.attempt(attempt)
-    if entry.job.drafts and not may_write:
+    if is_drafting(entry.job) and not may_write:
         return not_for_readers(request, "The output of an agent that drafts")
     return reply(output(entry.log, offset))
 

@@ -11,7 +11,7 @@ from run.world import Night, Weather, World, verify
 from b2m.agents.usage import Usage
 from b2m.core.map import unaddressed
 from b2m.run import events
-from b2m.run.jobs import Fault, Limits, Rejected
+from b2m.run.jobs import AgentJob, Fault, Limits, Rejected
 from b2m.run.ledger import Ledger
 
 from seeds import seeds
@@ -40,7 +40,7 @@ class Referee:
                 self.jobs[job.id] = job
                 self.working.add(job.id)
                 assert len(self.working) <= night.limits.jobs
-                if job.calls:
+                if isinstance(job, AgentJob):
                     self._nothing_is_owed(job)
                     self._follows_the_talk(job)
                     self._is_within_budgets(night.limits, event.time)

@@ -32,7 +32,21 @@ from b2m.core.records import (
 )
 from b2m.core.status import structural
 from b2m.run import events, journal
-from b2m.run.jobs import TRY_LATER, Asks, Conversation, Exit, Fault, Limits, NeedsPerson, Ready, Rejected, rejection
+from b2m.run.jobs import (
+    TRY_LATER,
+    Asks,
+    Build,
+    Conversation,
+    Exit,
+    Fault,
+    Limits,
+    NeedsPerson,
+    Ready,
+    Recheck,
+    Rejected,
+    Submit,
+    rejection,
+)
 from b2m.run.ledger import Ledger
 from b2m.run.loop import Loop, Tip
 from b2m.run.recovery import left_by
@@ -303,11 +317,11 @@ class Night:
         world, weather = self.world, self.weather
         if world.chance(weather.setup_fails):
             return Fault(cause="error", detail="setup failed", commit=world.branches.get(job.branch))
-        if job.try_bare and world.chance(weather.bare_submit):
+        if (isinstance(job, Submit) or (isinstance(job, Build) and job.try_bare)) and world.chance(weather.bare_submit):
             return Ready(commit=world.keep(job, "bare"))
-        if not (job.calls or job.exit):
+        if isinstance(job, Submit):
             return Fault(cause="no-call")
-        exit, commit, unchanged = job.exit, job.resume, False
+        exit, commit, unchanged = job.exit if isinstance(job, Recheck) else None, job.resume, False
         if commit:
             world.branches[job.branch] = commit
         if not exit:
@@ -349,7 +363,8 @@ class Night:
             return NeedsPerson(commit=commit, detail="it revises a contract")
         if exit.is_crash and (unchanged or not commit):
             return Fault(cause="crash", commit=commit)
-        doubt = "crash" if exit.is_crash else "idle" if unchanged or job.may_be_idle or not commit else None
+        may_be_idle = isinstance(job, Recheck) and job.may_be_idle
+        doubt = "crash" if exit.is_crash else "idle" if unchanged or may_be_idle or not commit else None
         if doubt:
             self.finished.pop(commit, None)  # If it is excused, the contract gets the call that a dead end would bring.
         return msgspec.structs.replace(rejection([exit.words], commit), doubt=doubt)
