@@ -2,7 +2,6 @@
 
 import os
 import re
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -22,6 +21,7 @@ from b2m.core.records import kind_at, moment
 from b2m.run import drafts, events
 from b2m.run.appraisal import appraise, bare_submit, is_stray
 from b2m.run.call import Agent
+from b2m.run.cpu_limiter import CpuLimiter
 from b2m.run.drafts import appraise_draft, private_folder
 from b2m.run.jobs import (
     Asks,
@@ -39,7 +39,6 @@ from b2m.run.jobs import (
     rejection,
 )
 from b2m.run.journal import attempt_folder
-from b2m.system import interrupts
 from b2m.system.errors import failure_of
 from b2m.system.text import clipped
 
@@ -80,42 +79,6 @@ def question_in(space: Workspace, job: Job, commit: str) -> Asks | None:
     asked = (records.questions[path] for path in own if path in records.questions)
     texts = [each.text for each in asked if all(time <= moment(each.created) for time in submitted)]
     return Asks(detail="\n\n".join(texts), commit=commit, has_work=len(changed) > len(own)) if texts else None
-
-
-# Letting only a few attempts at a time do b2m's own work, such as a checkout or a commit. If dozens did that at once,
-# each would finish late, and the merge queue would get as little of the machine as any one of them. In turns, the first
-# agents start while the others' clones are still being made, and the queue keeps up.
-
-
-# Whoever stays longer is likely to be waiting for `setup`, a gate or a lock, and must not keep the others waiting too.
-LONGEST_SECONDS = 1.0
-
-
-class CpuLimiter:
-    """There is one more than the machine has cores. A desk guards nothing, so its thread may go on once it is lost."""
-
-    def __init__(self) -> None:
-        self.count = (os.cpu_count() or 1) + 1
-        self._door, self._change = threading.Lock(), threading.Condition()
-        self._until: dict[int, float] = {}  # When each thread loses its desk.
-
-    def take(self) -> None:
-        """Wait for a desk. All but the next thread wait at the door, so that a free desk wakes only one."""
-        self.leave()
-        with self._door, self._change:
-            while (wait := self._seconds_until_free()) > 0:
-                interrupts.check()
-                self._change.wait(wait)
-            self._until[threading.get_ident()] = time.monotonic() + LONGEST_SECONDS
-
-    def leave(self) -> None:
-        with self._change:
-            self._until.pop(threading.get_ident(), None)
-            self._change.notify()
-
-    def _seconds_until_free(self) -> float:
-        ends = sorted(self._until.values())
-        return ends[-self.count] - time.monotonic() if len(ends) >= self.count else 0
 
 
 _MOST_READINGS = 20
@@ -160,7 +123,7 @@ class Crew(Struct, frozen=True):
     logs: Path
     tell: Callable[[events.Event], None]
     building: dict[str, str] = {}
-    desks: CpuLimiter = field(default_factory=CpuLimiter)
+    cpu: CpuLimiter = field(default_factory=CpuLimiter)
 
 
 def attempt(crew: Crew, job: Job) -> Result:
@@ -168,7 +131,7 @@ def attempt(crew: Crew, job: Job) -> Result:
     logs = attempt_folder(crew.logs, job)
     crew.building[job.id] = job.contract
     try:
-        crew.desks.take()
+        crew.cpu.take()
         with workspace(crew.project, job.base, job.branch, logs) as space:
             return _work(crew, job, space, logs)
     except Exception as error:
@@ -176,7 +139,7 @@ def attempt(crew: Crew, job: Job) -> Result:
         cause: Literal["unsaved", "error"] = "unsaved" if isinstance(error, Unsaved) else "error"
         return Fault(cause=cause, detail="\n".join(failure_of(error).errors), commit=kept)
     finally:
-        crew.desks.leave()
+        crew.cpu.leave()
         del crew.building[job.id]
 
 
@@ -196,7 +159,7 @@ def _recheck(crew: Crew, job: Recheck, space: Workspace, logs: Path) -> Result:
     logs.mkdir(parents=True, exist_ok=True)
     space.resume(job.resume)
     with space.keeping(f"Work on {job.contract}"):
-        crew.desks.take()
+        crew.cpu.take()
     return _result(crew, job, space, logs, job.exit, before=None)
 
 
@@ -223,7 +186,7 @@ def _with_agent(
         agent = Agent(profile, crew.limits.agent_timeout, project, job, logs, crew.tell)
         exit = turns(crew, job, space, project, agent, earlier)
         crew.tell(events.Returned(job.id, exit, time=time.time()))
-        crew.desks.take()
+        crew.cpu.take()
     return _result(crew, job, space, logs, exit, before)
 
 
@@ -256,7 +219,7 @@ def _build(
 ) -> Exit:
     others = set(crew.building.copy().values()) - {job.contract}
     framed, exit, answer = frame(project, name=job.contract), None, ""
-    crew.desks.leave()
+    crew.cpu.leave()
     if job.calls > 1 and not job.conversation and (crew.limits.read_turn or "ask" in framed.moves):
         exit, answer = agent.turn("read", render("read", frame=framed.text))
     if not (exit and exit.is_turned_away):
@@ -282,7 +245,7 @@ def _draft(
         folder.mkdir(parents=True, exist_ok=True)
         agent.lend(folder)
     prompt = render("draft", **drafts.brief(project, ticket), holds_out=folder is not None, earlier=earlier)
-    crew.desks.leave()
+    crew.cpu.leave()
     exit, _ = agent.turn("draft", prompt, job.conversation)
     return exit
 

@@ -68,10 +68,10 @@ class Dispatch:
     """
 
     def __init__(
-        self, decisions: Decisions, agenda: Agenda, roster: Roster, rests: Backoff, leftovers: Leftovers
+        self, decisions: Decisions, agenda: Agenda, roster: Roster, backoff: Backoff, leftovers: Leftovers
     ) -> None:
         self._decisions, self._ledger, self._limits = decisions, decisions.ledger, decisions.run.limits
-        self._agenda, self._roster, self._rests, self._leftovers = agenda, roster, rests, leftovers
+        self._agenda, self._roster, self._backoff, self._leftovers = agenda, roster, backoff, leftovers
         self.working: set[str] = set()
         self.rivals: frozenset[str] = frozenset()
         self.failures: dict[str, str] = {}
@@ -116,7 +116,7 @@ class Dispatch:
                 continue
             agent, free_at = self._roster.next_for(self._agenda.attempts_used(task.name), now)
             until = max(
-                self._rests.until(task.name), free_at if needs_agent and not self._agenda.obstacle(task.name) else 0
+                self._backoff.until(task.name), free_at if needs_agent and not self._agenda.obstacle(task.name) else 0
             )
             if until == math.inf:
                 self._agenda.resting[task.name] = f"{called(agent)} says to try later, for longer than --patience"
@@ -215,13 +215,13 @@ DETOUR_SECONDS = 5
 
 
 class Checks:
-    """The merge queue takes one batch at a time, and that holds all the attempts that are waiting and not at rest.
+    """The merge queue takes one batch at a time, and that holds all the attempts that are waiting, but for those that back off.
 
     While `is_tip_stale`, the newest verified commit is no base for new work. Once `is_halted`, no check starts.
     """
 
-    def __init__(self, decisions: Decisions, rests: Backoff) -> None:
-        self._decisions, self._rests = decisions, rests
+    def __init__(self, decisions: Decisions, backoff: Backoff) -> None:
+        self._decisions, self._backoff = decisions, backoff
         self._queued: list[str] = []
         self._batch: list[str] = []
         self._started_at = self._ended_at = self._giving_way_until = decisions.now
@@ -259,15 +259,15 @@ class Checks:
     def start(self, is_last: bool) -> list[float]:
         """Start a check if one is due. Returns the times at which one could be. `is_last`: no job is to come."""
         now, ledger = self._decisions.now, self._decisions.ledger
-        if self.is_running or self.is_halted or self._rests.is_given_up(BRANCH):
+        if self.is_running or self.is_halted or self._backoff.is_given_up(BRANCH):
             return []
-        if (until := self._rests.until(BRANCH)) > now:
+        if (until := self._backoff.until(BRANCH)) > now:
             return [until]
-        rests = {id: self._rests.until(ledger.entries[id].job.contract) for id in self._queued}
+        due_at = {id: self._backoff.until(ledger.entries[id].job.contract) for id in self._queued}
         if not is_last:
-            rests = {id: max(until, self._giving_way_until) for id, until in rests.items()}
-        batch = [id for id, until in rests.items() if until <= now]
-        waits = [until for until in rests.values() if until > now]
+            due_at = {id: max(until, self._giving_way_until) for id, until in due_at.items()}
+        batch = [id for id, until in due_at.items() if until <= now]
+        waits = [until for until in due_at.values() if until > now]
         is_due = bool(batch) or self.is_tip_stale
         # A run on a detour tries the real branch now and then, and a last time before it ends.
         if ledger.detour and is_last and not waits:
@@ -277,7 +277,7 @@ class Checks:
             is_due |= retry_at <= now
         if not is_due:
             return waits
-        self._queued, self._batch, self.is_running = [id for id in rests if rests[id] > now], list(batch), True
+        self._queued, self._batch, self.is_running = [id for id in due_at if due_at[id] > now], list(batch), True
         self._started_at = now
         self._decisions.add(events.Checking(batch, time=now))
         return []

@@ -143,7 +143,7 @@ class Woke(_Event, frozen=True):
 # Decisions
 
 
-class Verified(_Event, frozen=True):
+class TipVerified(_Event, frozen=True, tag="verified"):
     """The run goes on from `commit`. `closed` and `dead_ends` count what has reached the branch in this run.
 
     `failed` are the contracts whose gates failed there. An older journal does not say.
@@ -238,7 +238,7 @@ Event: TypeAlias = (
     | Moved
     | HeldElsewhere
     | Woke
-    | Verified
+    | TipVerified
     | Started
     | Recovered
     | Dropped

@@ -38,7 +38,7 @@ class Ledger:
 
     def __init__(self, past: Iterable[Event] = ()) -> None:
         self.start: events.RunStarted | None = None
-        self.tip: events.Verified | None = None
+        self.tip: events.TipVerified | None = None
         self.pause: events.Paused | None = None
         self.detour: events.Detoured | None = None
         self.end: events.RunEnded | None = None
@@ -80,7 +80,7 @@ class Ledger:
                 self.ended.append(event)
                 if entry := self.under_way.pop(event.attempt, None):
                     entry.stage, entry.ended = "ended", event
-            case events.Verified():
+            case events.TipVerified():
                 self.tip = event
             case events.Voted():
                 self._count(event.contract, event.spent)

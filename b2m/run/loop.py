@@ -8,18 +8,22 @@
 The merge queue may turn a Ready into a Rejected, which is then checked in as a dead end, or into a conflict. Three
 things can keep an attempt waiting on the way:
 
-- A rejection in doubt, of an agent that did nothing or crashed, waits for the next call to show whether the agent
+- A rejection of an agent that did nothing or crashed waits for the next call to show whether the agent
   works at all. If it does not, the run stops, and none of those count.
-- After a fault, its contract rests for a moment. Then a new job goes on from the work that is left over.
+- After a fault, its contract backs off for a moment. Then a new job goes on from the work that is left over.
 - Work lands on the run's own branch, and its attempt ends once the real branch has followed. While a person's busy
   checkout keeps that behind, the journal calls it a detour.
 
 This file says where each piece of news leads. Its parts each answer one question:
 
-    Agenda     Which contracts are worth an attempt?     Roster   Which agent may be called?
-    Dispatch   Which jobs start, with how many calls?    Doubts   Which rejections wait for a sign?
-    Checks     What goes to the merge queue, and when?   Rests    When is a fault tried again?
-    Leftovers  What work is there to go on from?         Needs    What waits for a person?
+    Agenda                Which contracts are worth an attempt?
+    Dispatch              Which jobs start, with how many calls?
+    Roster                Which agent may be called?
+    Checks                What goes to the merge queue, and when?
+    UnconfirmedFailures   Which rejections wait for a sign that their agent works?
+    Backoff               When is a fault tried again?
+    Leftovers             What work is there to go on from?
+    Needs                 What waits for a person?
 """
 
 import math
@@ -55,7 +59,7 @@ _OUTCOME_OF_FAULT: dict[str, Outcome] = {
 
 
 class Tip(Struct, frozen=True):
-    """News that a commit of the branch has been verified. It is too large for the journal, which gets `Verified`.
+    """News that a commit of the branch has been verified. It is too large for the journal, which gets less.
 
     `uncheckable` says why no work on some contracts could land. `rivals` are the other runs that have landed there
     since this one began. `failures` has the output of each gate that fails there.
@@ -85,11 +89,11 @@ class Loop:
         self.agenda = Agenda(under, run.limits.attempts, run.limits.draft or run.limits.trust_drafts)
         self.wake_at: float | None = None
         self._roster = Roster(run.agents, run.limits.patience)
-        self._rests = Backoff()
+        self._backoff = Backoff()
         self._leftovers = Leftovers(leftovers)
-        self._doubts = UnconfirmedFailures(self._decisions)
-        self._checks = Checks(self._decisions, self._rests)
-        self._dispatch = Dispatch(self._decisions, self.agenda, self._roster, self._rests, self._leftovers)
+        self._unconfirmed = UnconfirmedFailures(self._decisions)
+        self._checks = Checks(self._decisions, self._backoff)
+        self._dispatch = Dispatch(self._decisions, self.agenda, self._roster, self._backoff, self._leftovers)
         self._needs = Needs(self._decisions, self.agenda)
         # How each attempt that has landed is to end, once the real branch has it.
         self._landings: list[tuple[Entry, Outcome, str]] = []
@@ -174,11 +178,11 @@ class Loop:
             # Work that cannot land for now is hidden from other runners, who may do it again.
             is_backed_up = self._run.remote and self._checks.waiting >= self._run.limits.jobs
             if not (self.ledger.errors or is_backed_up):
-                waits = self._dispatch.start(set_aside=self._doubts.crashes())
+                waits = self._dispatch.start(set_aside=self._unconfirmed.crashes())
         is_last = not (waits or self._dispatch.working)
-        if self._doubts and is_last and self._checks.is_idle and not self._checks.is_tip_stale:
+        if self._unconfirmed and is_last and self._checks.is_idle and not self._checks.is_tip_stale:
             # No other contract is left to show whether the agent works.
-            self._settle_doubts(idleness_counts=True)
+            self._settle_unconfirmed(idleness_counts=True)
         if self._run.limits.watch and not (self.ledger.errors or self.agenda.used_up):
             waits.append(deadline_of(self._run))
             is_last = False
@@ -198,7 +202,7 @@ class Loop:
             self._checks.answered(entry.job.id)
         self._send_on(entry)
         if self.ledger.errors:
-            self._settle_doubts()
+            self._settle_unconfirmed()
 
     def _recover(self) -> None:
         """A result that was left over waits until its contract is Open, as that may itself be published by another."""
@@ -218,7 +222,7 @@ class Loop:
             case Rejected(doubt="idle" | "crash"):
                 self._dispatch.set_back(entry.job.contract)
                 self._dispatch.stop_waiting_for(entry.job.id)
-                self._doubts.add(entry, result)
+                self._unconfirmed.add(entry, result)
                 if result.doubt == "crash":
                     self._leftovers.keep(entry)
             case Ready() | Rejected() | Asks():
@@ -237,7 +241,7 @@ class Loop:
         match fault.cause:
             case "crash":
                 self._dispatch.set_back(name)
-            case "error" if self._rests.fault(name, self._now):
+            case "error" if self._backoff.fault(name, self._now):
                 if not entry.paid:
                     self.agenda.not_tried(name)
             case "error" | "unsaved":
@@ -276,7 +280,7 @@ class Loop:
                 if not health.idled(name):
                     self._stop(name, f"Stopped, as {who} did nothing on {MOST_IN_A_ROW} contracts in a row. {said}")
             case Ready() | Rejected() | Asks() | NeedsPerson():
-                self._settle_doubts(agent, idleness_counts=True, crash_counts=health.failed_once)
+                self._settle_unconfirmed(agent, idleness_counts=True, crash_counts=health.failed_once)
                 health.worked()
 
     def _pause(self, agent: str, cause: Literal["limit", "crash"], words: str) -> None:
@@ -284,10 +288,10 @@ class Loop:
         if (until := self._roster.health[agent].not_before) < math.inf:
             self._decisions.add(events.Paused(until, cause, words, agent, time=self._now))
 
-    def _settle_doubts(
+    def _settle_unconfirmed(
         self, agent: str | None = None, idleness_counts: bool = False, crash_counts: bool = False
     ) -> None:
-        for entry in self._doubts.settle(agent, idleness_counts=idleness_counts, crash_counts=crash_counts):
+        for entry in self._unconfirmed.settle(agent, idleness_counts=idleness_counts, crash_counts=crash_counts):
             self._leftovers.drop(entry.job)
             self._checks.queue(entry.job.id)
 
@@ -308,12 +312,12 @@ class Loop:
     def _tell_tip(self) -> None:
         agenda = self.agenda
         counts = len(agenda.closed()), len(agenda.open), agenda.new_dead_ends()
-        self._decisions.add(events.Verified(agenda.commit, *counts, agenda.failed, time=self._now))
+        self._decisions.add(events.TipVerified(agenda.commit, *counts, agenda.failed, time=self._now))
 
     def _landed(self, entry: Entry, closed: list[str]) -> None:
         name, agenda = entry.job.contract, self.agenda
         self._checks.answered(entry.job.id)
-        self._rests.worked(name)
+        self._backoff.worked(name)
         if self._run.remote:
             self._checks.give_way(len(self._dispatch.rivals))
         match result := entry.result:
@@ -356,7 +360,7 @@ class Loop:
 
     def _check_failed(self, entry: Entry, detail: str) -> None:
         self._checks.answered(entry.job.id)
-        if self._rests.fault(entry.job.contract, self._now):
+        if self._backoff.fault(entry.job.contract, self._now):
             self._checks.queue(entry.job.id)
         else:
             self._decisions.end(entry, "fault", detail)
@@ -364,10 +368,10 @@ class Loop:
 
     def _check_ended(self, news: events.CheckEnded) -> None:
         self._checks.ended(failed=news.error is not None)
-        rests, patience = self._rests, self._run.limits.patience
+        backoff, patience = self._backoff, self._run.limits.patience
         if news.error is None:
-            rests.worked(BRANCH)
-        elif not (rests.offline(self._now, patience) if news.offline else rests.fault(BRANCH, self._now)):
+            backoff.worked(BRANCH)
+        elif not (backoff.offline(self._now, patience) if news.offline else backoff.fault(BRANCH, self._now)):
             self._stop(None, news.error)
 
     # What is left to a person

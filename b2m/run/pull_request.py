@@ -17,7 +17,7 @@ from b2m.guard.proof import Passed, Proof
 from b2m.queue.branch import Branch
 from b2m.queue.history import CONTRACT, WORK, body, messages, trailer
 from b2m.run import journal
-from b2m.run.events import Landed, Verified
+from b2m.run.events import Landed, TipVerified
 from b2m.run.journal import acceptances
 from b2m.run.ledger import Ledger
 from b2m.run.status import status
@@ -152,7 +152,7 @@ def pull_request(dir: Where = None, *, run: str | None = None) -> list[Ticket]:
     if start.onto:
         spans = [(Branch(project).tip(), tip)]
     else:
-        tips = [event.commit for event in news[id] if isinstance(event, Verified)] or [tip]
+        tips = [event.commit for event in news[id] if isinstance(event, TipVerified)] or [tip]
         later = sorted(accepted[id], key=attrgetter("time"))
         spans = [(tips[0], tips[-1]), *((f"{each.commit}^", each.commit) for each in later)]
     commits = {commit.id: commit for since, until in spans for commit in _commits(repository, since, until, tip)}

@@ -206,13 +206,13 @@ class Roster:
 
 
 MOST_FAULTS = 5
-LONGEST_OFFLINE_REST = 60
+LONGEST_OFFLINE_WAIT = 60
 # It stands for the run's branch, where a contract's name is expected.
 BRANCH = None
 
 
 class Backoff:
-    """The faults of each contract, and of the branch. The rest after each doubles from one second."""
+    """The faults of each contract, and of the branch. The wait after each doubles from one second."""
 
     def __init__(self) -> None:
         self._faults: Counter[str | None] = Counter()
@@ -232,7 +232,7 @@ class Backoff:
         self._offline_since = self._offline_since or now
         if (waited := now - self._offline_since) >= patience:
             self._faults[BRANCH] = MOST_FAULTS
-        self._until[BRANCH] = now + min(max(waited, 1), LONGEST_OFFLINE_REST)
+        self._until[BRANCH] = now + min(max(waited, 1), LONGEST_OFFLINE_WAIT)
         return not self.is_given_up(BRANCH)
 
     def worked(self, name: str | None) -> None:
@@ -248,11 +248,13 @@ class Backoff:
         return self._faults[name] >= MOST_FAULTS
 
 
-# The rejections that may be the moment's fault, as their agent did nothing or crashed. Each waits until later calls
-# show whether the agent works. Then it is confirmed, and goes on to be a dead end, or it is excused, and costs nothing.
-
-
 class UnconfirmedFailures:
+    """The rejections that may be the moment's fault, as their agent did nothing or crashed.
+
+    Each waits until later calls show whether the agent works. Then it is confirmed, and goes on to be a dead end, or it
+    is excused, and costs nothing.
+    """
+
     def __init__(self, decisions: Decisions) -> None:
         self._decisions = decisions
         self._waiting: list[tuple[Entry, Rejected]] = []

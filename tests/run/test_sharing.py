@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from b2m.core.frontier import Task, in_own_order
-from b2m.run.recovery import BRANCH, LONGEST_OFFLINE_REST, Backoff
+from b2m.run.recovery import BRANCH, LONGEST_OFFLINE_WAIT, Backoff
 
 RUNNERS = {"one", "two", "three"}
 TASKS = [Task(f"c{number}", number % 3, "", "unstarted", 0, False) for number in range(300)]
@@ -28,16 +28,16 @@ def test_what_is_urgent_goes_first_whoever_owns_it():
 
 
 def test_a_remote_is_tried_at_least_once_a_minute_until_the_patience_ends():
-    rests, now = Backoff(), 1000.0
-    while rests.offline(now, patience=3600):
-        assert 1 <= rests.until(BRANCH) - now <= LONGEST_OFFLINE_REST
-        now = rests.until(BRANCH)
-    assert 3600 <= now - 1000 <= 3600 + LONGEST_OFFLINE_REST
-    assert rests.is_given_up(BRANCH)
+    backoff, now = Backoff(), 1000.0
+    while backoff.offline(now, patience=3600):
+        assert 1 <= backoff.until(BRANCH) - now <= LONGEST_OFFLINE_WAIT
+        now = backoff.until(BRANCH)
+    assert 3600 <= now - 1000 <= 3600 + LONGEST_OFFLINE_WAIT
+    assert backoff.is_given_up(BRANCH)
 
 
 def test_each_outage_has_all_the_patience():
-    rests = Backoff()
-    assert rests.offline(1000, patience=60)
-    rests.worked(BRANCH)
-    assert rests.offline(5000, patience=60)
+    backoff = Backoff()
+    assert backoff.offline(1000, patience=60)
+    backoff.worked(BRANCH)
+    assert backoff.offline(5000, patience=60)
