@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from b2m.run import events, journal
-from b2m.run.jobs import Exit, Job, Limits, Ready, Trial, attempt_branch
+from b2m.run.jobs import Build, Exit, Limits, Ready, Trial, attempt_branch
 
 EVENTS_EACH = 10
 _RUN, _COMMIT = "20260101-000000-00000000", "1" * 40
@@ -22,14 +22,22 @@ def _night(attempts: int) -> Iterator[events.Event]:
     yield events.RunStarted(_RUN, "main", "", False, Limits(), time=0)
     for number in range(attempts):
         id, name, time = f"{_RUN}-{number}", f"part-{number}", float(number)
-        job = Job(id=id, contract=name, reason="unstarted", base=_COMMIT, branch=attempt_branch(name, id), created=time)
+        job = Build(
+            id=id,
+            contract=name,
+            reason="unstarted",
+            base=_COMMIT,
+            branch=attempt_branch(name, id),
+            created=time,
+            calls=2,
+        )
         yield events.Started(job, time=time)
         yield events.Calling(id, "read", f"{name}/read-output.log", time=time)
         yield events.Calling(id, "work", f"{name}/output.log", time=time)
         yield events.Returned(id, Exit(0, words="The gate passes."), time=time)
         yield events.Concluded(id, Ready(commit=_COMMIT), time=time)
         yield events.Checking([id], time=time)
-        yield events.Verified(_COMMIT, number + 1, attempts - number - 1, 0, time=time)
+        yield events.TipVerified(_COMMIT, number + 1, attempts - number - 1, 0, time=time)
         yield events.Landed(id, _COMMIT, [name], time=time)
         yield events.Ended(id, Trial(name, "landed", f"closed {name}", None, 1, True), _COMMIT, time=time)
         yield events.CheckEnded(time=time)

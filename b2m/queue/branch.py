@@ -242,7 +242,7 @@ class RunBranch(Branch):
             self._tidy()
 
     def follow(self) -> Following:
-        """Bring the real branch up to the run's own. If a person has moved it, the run's lead is `overtaken` and lost."""
+        """Bring the real branch up to the run's own. If a person has moved it, the run is `overtaken`."""
         lead, self._lead = self._lead, None
         try:
             how = self._follow(*lead) if lead else "level"

@@ -215,7 +215,7 @@ DETOUR_SECONDS = 5
 
 
 class Checks:
-    """The merge queue takes one batch at a time, and that holds all the attempts that are waiting, but for those that back off.
+    """The merge queue takes one batch at a time, which holds all the waiting attempts that are not backing off.
 
     While `is_tip_stale`, the newest verified commit is no base for new work. Once `is_halted`, no check starts.
     """
