@@ -288,3 +288,35 @@ def test_a_gates_output_stays_text_on_github(box):
 def test_json_stays_one_object_on_github(work):
     work.put("conftest.py")
     assert work.data("check-immutability", exits=1, env={"GITHUB_ACTIONS": "true"})["amendments"]
+
+
+def test_a_script_that_gives_a_verdict_is_frozen_and_the_program_under_test_is_not(sketch):
+    sketch.contract("examined", "sh examine.sh")
+    sketch.contract("greets", 'test "$(sh greet.sh)" = hello')
+    sketch.contract("unwritten", "sh later.sh")
+    sketch.contract("written", "sh app.sh")
+    sketch.submission("written", files=["app.sh"])
+    sketch.law("tidy", "sh tools/tidy")
+    scripts = ("examine.sh", "greet.sh", "app.sh", "tools/tidy")
+    for path in scripts:
+        sketch.put(path, "false\n")
+    branched(sketch).put("later.sh", "true\n")
+    sketch.submission("unwritten", files=["later.sh"])
+    assert passes(sketch)
+    sketch.submission("examined", files=["examine.sh"])
+    assert amended(sketch) == {"examine.sh"}
+    for path in scripts:
+        sketch.put(path, "true\n")
+    assert amended(sketch) == {"examine.sh", "tools/tidy"}
+
+
+def test_a_gate_file_may_follow_a_renamed_module_and_do_no_more(sketch):
+    sketch.contract("adds", "python tests/test_add.py")
+    sketch.put("calc.py", "def add(a, b):\n    return a + b\n")
+    sketch.put("tests/test_add.py", "import calc\nassert calc.add(1, 2) == 3\n")
+    branched(sketch).put("tests/test_add.py", "import sums\nassert sums.add(1, 2) == 3\n")
+    assert amended(sketch) == {"tests/test_add.py"}
+    (sketch.root / "calc.py").rename(sketch.root / "sums.py")
+    assert passes(sketch)
+    sketch.put("tests/test_add.py", "import sums\nassert sums.add(1, 2) != 4\n")
+    assert amended(sketch) == {"tests/test_add.py"}

@@ -135,6 +135,7 @@ def changes(report: LawChanges) -> Blocks:
         bound = bounds(law.at_least, law.at_most)
         fate = f", and its bound {'is now' if law.changed else 'stays'} {bound}" if bound else ""
         yield Line(f'The law "{law.id}" {level}{fate}.', "good" if law.changed else "plain")
+    yield from problems(report.warnings)
     if not report.laws:
         yield Line("No law has a bound to tighten. `b2m law add --ratchet` makes one.")
     elif any(law.changed for law in report.laws):

@@ -1,4 +1,4 @@
-"""Which files make up a gate: those that its `gate` globs match, else the tests that its command names."""
+"""Which files make up a gate: those that its `gate` globs match, else the tests and scripts of its command."""
 
 import posixpath
 import re
@@ -7,34 +7,32 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from b2m.core import shell
 from b2m.core.codec import leaves_project
+from b2m.core.map import Map
 from b2m.core.records import Contract, Law
 from b2m.runners import all_of, any_of, known
 from b2m.system.globs import Finder, Globs, fault, literal, select
 
-_TOKEN = re.compile(r"""#[^\n]*|(?:[^\s;&|<>()`'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[<>]+&?|[;&|()`\n]""", re.DOTALL)
-_QUOTED = re.compile(r"""\\(.)|'([^']*)'|"((?:[^"\\]|\\.)*)\"""", re.DOTALL)
 _TEST_LIKE = re.compile(
     r"(^|/)(acceptance|[Tt]ests?|spec|__tests__)(/|$)|(^|/)test_[^/]*$|([._](test|spec)|\.cy)\.[^/]*$"
 )
 _BUILT = re.compile(r"(^|/)(_?build|cmake-build[^/]*|dist|out|target)/")
 _SURELY_A_PATH = re.compile(r"/|\.[a-z]{1,4}$")
-_NOT_THE_PROGRAM = re.compile(r"\w+=|(!|\{|if|then|else|do|while|exec|time)$")
-_SHELL_SCRIPT_NEXT = re.compile(r"(^|[ /])(ba|da|z)?sh( -\S+| pipefail)* -[a-z]*c$")
-_MOST_NESTING = 3
+_WORD = re.compile(r"\w+")
 _MOST_BEFORE_TASK = 50
-# A longer word is no path, and matching it could take hours.
-_LONGEST_PATH = 1024
 
 
 class GateFiles(Struct, frozen=True):
     """The globs that pick out the files of one gate.
 
     `expected` are those that must match something. The others may be plain words, as in `rake test`.
+    `scripts` are those of a contract's that count only because their exit status is its verdict.
     """
 
     globs: Globs
     expected: Globs
+    scripts: tuple[str, ...] = ()
 
     def among(self, paths: Sequence[str]) -> list[str]:
         """Those of the sorted `paths` that are gate files."""
@@ -51,22 +49,59 @@ def gate_files(record: Contract | Law) -> GateFiles:
     expected = tuple(glob for glob in declared if not glob.startswith("!"))
     if isinstance(record, Law):
         named = tuple(_glob(path) for path in _paths(record.check, ".") if path.startswith("laws/"))
-        return GateFiles(declared + named, expected + named)
+        scripts = _scripts(record.check, ".") if record.gate is None else ()
+        return GateFiles((*declared, *named, *map(literal, scripts)), expected + named)
     if record.gate is not None:
         return GateFiles(declared, expected)
-    return _named_tests(record.acceptance, record.workdir or ".")
+    tests = _named_tests(record.acceptance, record.workdir or ".")
+    scripts = tuple(
+        path for path in _scripts(record.acceptance, record.workdir or ".") if literal(path) not in tests.globs
+    )
+    return GateFiles((*tests.globs, *map(literal, scripts)), tests.expected, scripts)
 
 
 def holders(records: Iterable[Contract | Law], paths: Sequence[str]) -> dict[str, list[Contract | Law]]:
-    """Each of the sorted `paths` that is a gate file, with the records that have it."""
+    """Each of the sorted `paths` that is a gate file whoever wrote it, with the records that have it.
+
+    That leaves out the scripts of contracts, which may be the work: see `script_holders`.
+    """
     any_tests = any(re.search(r"[Tt]est|spec|acceptance|\.cy\.", path) for path in paths)
     finder = Finder(paths)
     found: dict[str, list[Contract | Law]] = {}
     for record in records:
-        if any_tests or record.gate or isinstance(record, Law):
-            for path in finder.select(gate_files(record).globs):
-                found.setdefault(path, []).append(record)
+        if isinstance(record, Law) or record.gate is not None:
+            globs = gate_files(record).globs
+        else:
+            globs = _named_tests(record.acceptance, record.workdir or ".").globs if any_tests else ()
+        for path in finder.select(globs) if globs else ():
+            found.setdefault(path, []).append(record)
     return found
+
+
+def script_holders(map_: Map, contracts: Iterable[Contract], paths: Iterable[str]) -> dict[str, list[Contract]]:
+    """Each of `paths` whose exit status is the verdict of some `contracts`, unless it is work on the map."""
+    wanted = set(paths)
+    # Reading every command of a large map is slow. One that runs a file has a word of its name, as `a.b` has of a/b.py.
+    names = {
+        word for path in wanted for word in _WORD.findall(posixpath.basename(path.removesuffix("/__main__.py")))[:1]
+    }
+    found: dict[str, list[Contract]] = {}
+    for contract in contracts if wanted else ():
+        if not names.isdisjoint(_WORD.findall(contract.acceptance)):
+            for path in wanted.intersection(gate_files(contract).scripts):
+                found.setdefault(path, []).append(contract)
+    return {path: found[path] for path in sorted(found.keys() - listed_as_work(map_))} if found else {}
+
+
+def listed_as_work(map_: Map) -> set[str]:
+    """The paths that submissions list. A gate that runs one of them runs the program under test."""
+    attempts = (attempt for each in map_.attempts.values() for attempt in each)
+    return {posixpath.normpath(path) for attempt in attempts for path in attempt.files}
+
+
+@lru_cache(maxsize=4096)
+def _scripts(command: str, workdir: str) -> tuple[str, ...]:
+    return tuple(path for path in shell.verdict_files(command, workdir) if not _BUILT.search(path))
 
 
 @lru_cache(maxsize=4096)
@@ -94,11 +129,6 @@ def _glob(path: str) -> str:
     return "/" + path if ("*" in path or "?" in path) and not fault("/" + path) else literal(path)
 
 
-def _unquoted(quoted: re.Match[str]) -> str:
-    """A quoted part of a shell word without its quotes, as `shlex` would give it but in linear time."""
-    return quoted[1] or quoted[2] or re.sub(r'\\(["\\])', r"\1", quoted[3] or "")
-
-
 def _paths(command: str, workdir: str) -> Iterator[str]:
     """Every word of a shell command that could be a path, relative to the project."""
     for folder, words in _commands(command, workdir):
@@ -110,38 +140,15 @@ def _inputs(folder: str, words: Sequence[str]) -> Iterator[str]:
     """Those words of a simple command that could name something for it to read."""
     before: list[str] = []
     for word in words:
-        if len(folder) + len(word) < _LONGEST_PATH and _may_be_input(word, before):
+        if len(folder) + len(word) < shell.LONGEST_PATH and _may_be_input(word, before):
             yield word
-        if before or not _NOT_THE_PROGRAM.match(word):
+        if before or not shell.NOT_THE_PROGRAM.match(word):
             before.append(word)
 
 
-def _commands(script: str, folder: str, nesting: int = 0) -> Iterator[tuple[str, list[str]]]:
+def _commands(script: str, folder: str) -> Iterator[tuple[str, list[str]]]:
     """The words of each simple command in a shell script, after the folder in which it runs."""
-    words: list[str] = []
-    outer_folders, previous, program = [], "", ""
-    for token in [*_TOKEN.findall(script.replace("\\\n", "")), "\n"]:
-        redirected, previous = previous.startswith(">"), token
-        if token in ";&|()`\n":
-            yield folder, words
-            words, program = [], ""
-        if token == "(":
-            outer_folders.append(folder)
-        elif token == ")" and outer_folders:
-            folder = outer_folders.pop()
-        if token[0] in ";&|()`\n<>#" or redirected:
-            continue
-        word = _QUOTED.sub(_unquoted, token)
-        if program == "cd":
-            folder = posixpath.join(folder, word)[:_LONGEST_PATH]
-        elif _SHELL_SCRIPT_NEXT.search(" ".join(words[-4:])):
-            if nesting < _MOST_NESTING:
-                yield from _commands(word, folder, nesting + 1)
-            words.append("")
-        else:
-            words.append(word)
-        if not program and not _NOT_THE_PROGRAM.match(word):
-            program = word
+    return ((command.folder, command.words) for command in shell.flattened(shell.parse(script, folder)))
 
 
 def _may_be_input(word: str, before: list[str]) -> bool:

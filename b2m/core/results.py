@@ -309,6 +309,7 @@ class LawChange(Struct, frozen=True):
 
 class LawChanges(Struct, frozen=True):
     laws: list[LawChange]
+    warnings: list[str] = []
 
 
 class Laws(Struct, frozen=True):

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from b2m.core import codec
 from b2m.core.checks import breach
-from b2m.core.gate_files import gate_files
+from b2m.core.gate_files import gate_files, listed_as_work
 from b2m.core.project import Project, Where
 from b2m.core.records import LAW_INDEX, Contract, Law, check_new_name, law_path
 from b2m.core.results import LawChange, LawChanges, Laws
@@ -67,7 +67,8 @@ def existing_gate_files(project: Project, record: Contract | Law) -> list[str]:
         return []
     if missing := wanted.missing(project.files):
         raise Refusal(f"Gate files are missing, or git ignores them: {listed(missing)}.", "Write the gate first.")
-    return [path for path in wanted.among(project.files) if "__pycache__/" not in path]
+    work = listed_as_work(project.map).intersection(wanted.scripts) if wanted.scripts else ()
+    return [path for path in wanted.among(project.files) if "__pycache__/" not in path and path not in work]
 
 
 def list_laws(dir: Where = None) -> Laws:
@@ -95,7 +96,7 @@ def add_law(
     slack = int(slack) if slack is not None and float(slack).is_integer() else slack
     fields = {"id": id, "dimension": dimension, "statement": statement, "check": check, "slack": slack}
     law = codec.build(Law, fields, f'The law "{id}"')
-    existing_gate_files(project, law)
+    frozen = existing_gate_files(project, law)
     with Gates(project) as gates:
         level = _level(gates, structs.replace(law, at_most=float("inf")) if ratchet else law)
     if ratchet and level is not None:
@@ -103,7 +104,8 @@ def add_law(
     with project.locked() as current:
         _check_new_id(current, id)
         _write(current, [law])
-    return LawChanges([LawChange(id, level, law.at_most, law.at_least, changed=True)])
+    unfrozen = f"Nothing is frozen with it. If it relies on a script or data, list that as `gate` in {law_path(id)}."
+    return LawChanges([LawChange(id, level, law.at_most, law.at_least, changed=True)], [] if frozen else [unfrozen])
 
 
 def tighten_laws(dir: Where = None, *, id: str | None = None) -> LawChanges:

@@ -1,4 +1,4 @@
-"""The edits to a gate file that `additions = true` allows: a new layout, and more tests at its end."""
+"""The allowed edits to a gate file: following a renamed module and, with `additions`, a new layout and more tests."""
 
 import ast
 import inspect
@@ -10,6 +10,7 @@ from typing import Literal
 from b2m.core.gate_files import gate_files, holders
 from b2m.core.records import REPORT, Contract, Law
 from b2m.guard.diff import Diff
+from b2m.guard.renamed import following
 from b2m.guard.test_side import is_a_test, is_conftest
 from b2m.system import globs
 
@@ -37,6 +38,16 @@ def addition(diff: Diff, path: str, owners: Iterable[Contract | Law]) -> Additio
         return None  # What cannot be read is an amendment, and is reported as one.
     reports = all(isinstance(owner, Contract) and REPORT in owner.acceptance for owner in owners)
     return "appended" if reports and _is_appended(old, new) else None
+
+
+def follows_renames(diff: Diff, path: str) -> bool:
+    """Whether all that changes in a gate file is the names of modules of the work that the change moves."""
+    old, new = diff.old.get(path), diff.new.get(path)
+    if not diff.moves or old is None or new is None:
+        return False
+    moves = [move for move in diff.moves if move[0] not in diff.test_side]
+    before, after = ({path: data.decode(errors="surrogateescape")} for data in (old, new))
+    return following(moves, before, after) == after
 
 
 def is_a_further_test(diff: Diff, path: str, contract: Contract) -> bool:

@@ -3,6 +3,7 @@
 Agents do what a message suggests, so none here says how to allow one.
 """
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -10,11 +11,11 @@ from typing import Any
 from msgspec import structs
 
 from b2m.core import codec
-from b2m.core.gate_files import gate_files, holders
+from b2m.core.gate_files import gate_files, holders, script_holders
 from b2m.core.holdout import with_holdout
 from b2m.core.records import LOG, SETTINGS, Contract, Law, contract_path, kind_at
 from b2m.core.status import derive, structural
-from b2m.guard.additions import addition, is_a_further_test, only_adds_fixtures
+from b2m.guard.additions import addition, follows_renames, is_a_further_test, only_adds_fixtures
 from b2m.guard.diff import Diff
 from b2m.guard.violations import frozen_history
 from b2m.system import globs
@@ -26,7 +27,7 @@ def amendments(diff: Diff, allowed: bool = False, others: Iterable[Problem] = ()
 
     Once they are `allowed`, the messages stop asking for them to be undone.
     """
-    checks = (_deletions, _undone, _gate_files, _laws, _protected, _programs, _roots, _holdouts, _inputs)
+    checks = (_deletions, _undone, _gate_files, _claimed, _laws, _protected, _programs, _roots, _holdouts, _inputs)
     found = (problem for check in checks for problem in check(diff))
     remedy = "" if allowed else " Undo it, or ask a person."
     return sorted(Problem(problem.path, problem.message + remedy) for problem in (*found, *others))
@@ -65,13 +66,16 @@ def _gate_files(diff: Diff) -> Iterator[Problem]:
     """Gate files that were changed or deleted, or that were created along with a submission to their contract."""
     before, after = diff.before, diff.after
     live: list[Contract | Law] = [law for id, law in before.laws.items() if id in after.laws]
-    live += (contract for name, contract in diff.frozen.items() if name in after.contracts)
+    live += _staying(diff)
     owned = holders(live, diff.inside)
+    # A script that the base lacks is not the check of a contract that the base has. It is the work.
+    for path, contracts in script_holders(before, _staying(diff), diff.edited).items():
+        owned.setdefault(path, []).extend(contract for contract in contracts if contract not in owned[path])
     for path in (path for path, change in diff.changes.items() if change.opaque):
         if records := [record for record in live if _reaches_into(record, path)]:
             owned[path] = records
     for path, records in owned.items():
-        if addition(diff, path, records):
+        if addition(diff, path, records) or follows_renames(diff, path):
             continue
         names = [record.name for record in records if isinstance(record, Contract)]
         what = "submodule with gate files" if diff.changes[path].opaque else "gate file"
@@ -86,6 +90,20 @@ def _gate_files(diff: Diff) -> Iterator[Problem]:
             if name in diff.submitted and not is_a_further_test(diff, path, before.contracts[name])
         ]:
             yield Problem(path, f"this {what} of {listed(own)} was created by the change that submits to it.")
+
+
+def _staying(diff: Diff) -> list[Contract]:
+    return [contract for name, contract in diff.frozen.items() if name in diff.after.contracts]
+
+
+def _claimed(diff: Diff) -> Iterator[Problem]:
+    """Scripts of gates that a new submission lists as its work, after which they would no longer be frozen."""
+    claimed = {
+        posixpath.normpath(file) for path in diff.new_submissions for file in diff.records.submissions[path].files
+    }
+    for path, contracts in script_holders(diff.before, _staying(diff), claimed - diff.changes.keys()).items():
+        names = listed([contract.name for contract in contracts])
+        yield Problem(path, f"this gate file of {names} is listed as a submission's work, which would unfreeze it.")
 
 
 def _reaches_into(record: Contract | Law, folder: str) -> bool:

@@ -1,18 +1,18 @@
 """A change to a project, as the guard sees it: the map at the base, the map now, and the files that differ."""
 
-import re
-from collections.abc import Container, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache, cached_property, partial
 
+from b2m.core import renames
 from b2m.core.base import FileChange, changes_listed_by, changes_since
-from b2m.core.gate_files import holders
+from b2m.core.gate_files import holders, script_holders
 from b2m.core.link import link
 from b2m.core.map import Attempt, Map
 from b2m.core.project import Project, read
 from b2m.core.record_set import RecordSet
 from b2m.core.records import LOG, Contract, contract_path, kind_at, submission_path
 from b2m.guard.manifests import is_makefile, is_manifest, may_hold_tests
-from b2m.guard.test_side import LOADING_SETTINGS, is_conftest, loaded_by
+from b2m.guard.test_side import Loaded, TestSide, is_conftest, loaded_at
 from b2m.system.git import Repository
 
 
@@ -20,7 +20,7 @@ class Diff:
     """A change to a project: the maps `before` and `after` it, and the `changes` to its files by path.
 
     `old` and `new` hold the bytes of the changed files that must be compared as data, or None for no file.
-    `loaded` are the scripts that the base's settings have a test runner load.
+    `load` reads the base's checks, given its map. `moves` are old and new paths, if a gate file may have followed them.
     """
 
     def __init__(
@@ -30,9 +30,10 @@ class Diff:
         changes: Mapping[str, FileChange],
         old: Mapping[str, bytes | None],
         new: Mapping[str, bytes | None],
-        loaded: Sequence[str] = (),
+        load: Callable[[Map], Loaded] = lambda _: Loaded(),
+        moves: Collection[tuple[str, str]] = (),
     ) -> None:
-        self.changes, self.old, self.new, self.loaded = changes, old, new, loaded
+        self.changes, self.old, self.new, self._load, self.moves = changes, old, new, load, moves
         # A record that has left git but not the disk is deleted all the same.
         deleted = {path: None for path, data in new.items() if data is None and (records.get(path) or path == LOG)}
         self.records = records.having(deleted) if deleted else records
@@ -43,6 +44,15 @@ class Diff:
     def changed(self, *kinds: str) -> Iterator[str]:
         """The paths of the records of these kinds that were added, changed or deleted."""
         return (path for path in self.changes if kind_at(path) in kinds)
+
+    @cached_property
+    def loaded(self) -> Loaded:
+        """Only a file that the base has can be one of these, so a change that edits none is spared the reading."""
+        return self._load(self.before) if any(not kind_at(path) for path in self.edited) else Loaded()
+
+    @cached_property
+    def test_side(self) -> TestSide:
+        return TestSide(self.before, self.loaded)
 
     @cached_property
     def inside(self) -> list[str]:
@@ -95,13 +105,14 @@ def diff_since(project: Project, base: str, within: str | None = None) -> Diff:
     """
     repository = project.require_repository()
     changes = _committed(repository, base, within) if within else changes_since(repository, base, lambda: project.map)
-    gates = _edited_gate_files(project.map, changes) if project.map.settings.additions else ()
+    may_move = any(not change.exists and not kind_at(path) for path, change in changes.items())
+    gates = _edited_gate_files(project.map, changes) if project.map.settings.additions or may_move else set()
     compared = [path for path, change in changes.items() if _is_compared(path, change) or path in gates]
     old = dict.fromkeys(compared) | dict(_old_contents(repository, {path: changes[path] for path in compared}))
     new = {path: _contents(project, path) if changes[path].exists else None for path in compared}
-    edits_scripts = any(change.blob and re.search(r"\.[cm]?[jt]sx?$", path) for path, change in changes.items())
-    loaded = list(_loaded_by_runners(repository, base)) if edits_scripts else []
-    return Diff(project.records, project.map, changes, old, new, loaded)
+    renamed = renames.uncommitted(repository, base) if may_move and gates else ()
+    moves = [(each.old, each.new) for each in renamed if each.old and each.new]
+    return Diff(project.records, project.map, changes, old, new, partial(_loaded, repository, base), moves)
 
 
 def staged_records(project: Project, base: str, before: RecordSet) -> Diff:
@@ -130,17 +141,31 @@ def _is_compared(path: str, change: FileChange) -> bool:
     return bool(kind_at(path)) or path.endswith(".toml") or is_manifest(path) or is_makefile(path) or is_conftest(path)
 
 
-def _loaded_by_runners(repository: Repository, commit: str) -> Iterator[str]:
-    paths = repository.fields("ls-tree", "-r", "-z", "--name-only", commit)
-    wanted = re.compile(rf"{re.escape(repository.prefix)}((?:.*/)?(?:{LOADING_SETTINGS}))")
-    settings = [found for path in paths if (found := wanted.fullmatch(path))]
-    for found, data in zip(settings, repository.blobs(f"{commit}:{found[0]}" for found in settings), strict=True):
-        yield from loaded_by(found[1], data.decode(errors="replace"))
+def _loaded(repository: Repository, commit: str, map_: Map) -> Loaded:
+    blobs = {}
+    for entry in repository.fields("ls-tree", "-r", "-z", commit):
+        details, _, path = entry.partition("\t")
+        if " blob " in details and path.startswith(repository.prefix):
+            blobs[path.removeprefix(repository.prefix)] = details.split()[2]
+
+    @cache
+    def shell_scripts() -> dict[str, bytes]:
+        """Each of thousands of gates may have one, so they are read in one call."""
+        paths = [path for path in blobs if path.endswith(".sh")]
+        return dict(zip(paths, repository.blobs(blobs[path] for path in paths), strict=True))
+
+    @cache
+    def text(path: str) -> str:
+        data = shell_scripts()[path] if path.endswith(".sh") else repository.blobs([blobs[path]])[0]
+        return data.decode(errors="replace")
+
+    return loaded_at(map_, blobs, text)
 
 
-def _edited_gate_files(map_: Map, changes: dict[str, FileChange]) -> Container[str]:
+def _edited_gate_files(map_: Map, changes: dict[str, FileChange]) -> set[str]:
     edited = [path for path, change in changes.items() if change.blob and not (change.opaque or path.startswith("../"))]
-    return holders([*map_.contracts.values(), *map_.laws.values()], edited)
+    contracts = map_.contracts.values()
+    return {*holders([*contracts, *map_.laws.values()], edited), *script_holders(map_, contracts, edited)}
 
 
 def _old_contents(repository: Repository, changes: dict[str, FileChange]) -> Iterator[tuple[str, bytes]]:

@@ -5,13 +5,19 @@ It is wider than the gate files, which are frozen. A change may edit it, but may
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 
+from msgspec import Struct
+
+from b2m.core.gate_files import listed_as_work
 from b2m.core.map import Map
+from b2m.core.shell import verdict_files
+from b2m.guard.verdict_files import Read, VerdictFiles
 from b2m.runners import all_of, any_of, known
 from b2m.system import globs
 
 _FOLDERS = "acceptance test tests Test Tests spec specs testdata cypress __tests__ __mocks__ __snapshots__ __fixtures__"
+_FOLDER_NAMES = frozenset(_FOLDERS.split())
 # Deeper down, a folder of such a name is often part of the product, as `numpy/testing` is.
 _TOP_FOLDERS = "testing fixtures e2e golden snapshots expected"
 _TESTS = (
@@ -38,29 +44,66 @@ _KNOWN = (
     *_SCRIPTS,
     *_LINTERS.split(),
 )
+# These say how strict a compiler or a linter is. A first one loosens nothing, so only those that the base has count.
+_STRICTNESS = re.compile(
+    r"[tj]sconfig(\.[\w.-]+)?\.json|biome\.jsonc|\.?rustfmt\.toml|\.clang-(tidy|format)|staticcheck\.conf"
+    r"|\.(shellcheck|stylelint|prettier|oxlint)rc.*|(prettier|stylelint)\.config\.\w+|\.(markdownlint|yamllint|swiftlint).*"
+)
 # The settings in which a runner can be told to load a file of any name.
 LOADING_SETTINGS = any_of("loading_settings").pattern
 
 
-class TestSide:
-    """Judged by a map's settings and commands, which for a change are those of its base.
+class Loaded(Struct, frozen=True):
+    """What only the contents of a commit tell: further `files` that check the work, and those that run the `suite`."""
 
-    `loaded` are further files, which the runners' settings name.
-    """
+    files: frozenset[str] = frozenset()
+    suite: frozenset[str] = frozenset()
+
+
+def loaded_at(map_: Map, paths: Collection[str], read: Read) -> Loaded:
+    """Follow the commands of a map's gates, laws and suite through the files of its commit, which are `paths`."""
+    gates, laws, suite = (VerdictFiles(paths, read, _is_among_tests) for _ in range(3))
+    for contract in map_.live.values():
+        gates.follow(contract.acceptance, contract.workdir or ".")
+    for law in map_.laws.values():
+        laws.follow(law.check)
+    if map_.settings.suite:
+        suite.follow(map_.settings.suite.command)
+    files = (gates.scripts - listed_as_work(map_)) | laws.scripts | suite.scripts
+    for path in paths:
+        if re.fullmatch(LOADING_SETTINGS, name := posixpath.basename(path)):
+            files.update(loaded_by(path, read(path)))
+        elif _STRICTNESS.fullmatch(name):
+            files.add(path)
+    return Loaded(frozenset(files), frozenset(suite.scripts | suite.task_files))
+
+
+class TestSide:
+    """What checks the work, for gates, laws and the suite alike. For a change, `map_` and `loaded` are its base's."""
 
     __test__ = False  # Despite its name, pytest is not to collect it.
 
-    def __init__(self, map_: Map, loaded: Iterable[str] = ()) -> None:
-        contracts = map_.contracts.values()
-        commands = [contract.acceptance for contract in contracts]
-        of_runners = [glob for runner in known() for glob in runner.checking_files(commands)]
+    def __init__(self, map_: Map, loaded: Loaded | None = None) -> None:
+        """Without `loaded`, the suite's command is not followed into the files that it starts."""
+        suite = map_.settings.suite
+        scripts = frozenset(verdict_files(suite.command) if suite else ())
+        self._loaded = loaded or Loaded(scripts, scripts)
+        commands = [(contract.acceptance, contract.workdir or "") for contract in map_.contracts.values()]
+        commands += [(law.check, "") for law in map_.laws.values()] + ([(suite.command, "")] if suite else [])
+        of_runners = [glob for runner in known() for glob in runner.checking_files([each for each, _ in commands])]
         named = {
-            posixpath.normpath(posixpath.join(contract.workdir or "", word))
-            for contract in contracts
-            for word in _loaded_by_options(contract.acceptance)
+            posixpath.normpath(posixpath.join(folder, word))
+            for command, folder in commands
+            for word in _loaded_by_options(command)
         }
-        files = map(globs.literal, sorted(named.union(loaded) - {"."}))
-        self._globs = (*_KNOWN, *of_runners, *files, *map(_with_its_files, map_.settings.test_side))
+        chosen = tuple(map(_with_its_files, map_.settings.test_side))
+        self._globs = (*_KNOWN, *of_runners, *map(globs.literal, sorted(named - {"."})), *chosen)
+        self._unless_taken_out = ("*", *chosen)
+        self._suite_files = suite.files if suite else ()
+
+    def runs_the_suite(self, path: str) -> bool:
+        """Whether a file is a script of the suite, or the makefile or package.json through which it runs."""
+        return path in self._loaded.suite and not is_a_test(path)
 
     def __contains__(self, path: str) -> bool:
         """Runners read settings from the folders above a project too, but another project's files are not its own."""
@@ -68,7 +111,16 @@ class TestSide:
         if inside != path and "/" in inside and not inside.startswith("."):
             return False
         # A contract may be called `test_x`, and its records are no tests.
-        return not inside.startswith(("contracts/", "impl/")) and globs.matches(self._globs, inside)
+        if inside.startswith(("contracts/", "impl/")):
+            return False
+        if path in self._loaded.files:
+            return globs.matches(self._unless_taken_out, path)
+        return globs.matches(self._globs, inside) or (inside == path and globs.matches(self._suite_files, path))
+
+
+def _is_among_tests(path: str) -> bool:
+    *folders, name = path.split("/")
+    return not _FOLDER_NAMES.isdisjoint(folders) or bool(re.match(r"test_|.*(_test|\.test|\.spec)\.", name))
 
 
 def loaded_by(path: str, text: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
-from b2m.core.gate_files import gate_files, holders
+from b2m.core.gate_files import gate_files, holders, script_holders
 from b2m.core.map import Attempt, Map
 from b2m.core.records import SETTINGS
 from b2m.core.results import Finding, Weakness
@@ -83,7 +83,8 @@ def work_of(map_: Map, attempt: Attempt, files: Sequence[str]) -> list[str]:
 def without_checks(map_: Map, paths: Sequence[str]) -> list[str]:
     """Those of the sorted `paths` that can count as work: no gate file does, and nothing on the test side."""
     side, gates = TestSide(map_), holders(map_.contracts.values(), paths)
-    return [path for path in paths if path not in gates and path not in side]
+    scripts = script_holders(map_, map_.contracts.values(), paths)
+    return [path for path in paths if path not in gates and path not in scripts and path not in side]
 
 
 def possible_work(map_: Map, paths: Sequence[str]) -> list[str]:

@@ -15,7 +15,7 @@ from b2m.checkout.scratch import scratch_checkout
 from b2m.checkout.setup import SetupFailed
 from b2m.core import codec
 from b2m.core.environment import refuse_reentry
-from b2m.core.gate_files import gate_files
+from b2m.core.gate_files import holders, script_holders
 from b2m.core.project import Project, Where
 from b2m.core.records import SETTINGS, Contract, kind_at
 from b2m.gates.gates import Gates
@@ -95,7 +95,7 @@ def why_disqualified(contract: Contract, diff: Diff) -> str | None:
     """
     if (rubric := rubric_path(contract.name)) in diff.changes:
         return f"It changed the rubric, {rubric}."
-    if tampered := gate_files(contract).among(diff.edited):
+    if tampered := [*holders([contract], diff.edited), *script_holders(diff.before, [contract], diff.edited)]:
         return f"It changed the gate: {listed(tampered)}."
     return None
 

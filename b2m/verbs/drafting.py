@@ -14,7 +14,7 @@ from b2m.core import codec
 from b2m.core.base import local_changes
 from b2m.core.checks import GateResult
 from b2m.core.codec import Fields
-from b2m.core.gate_files import gate_files
+from b2m.core.gate_files import holders, script_holders
 from b2m.core.map import Map
 from b2m.core.project import Project
 from b2m.core.records import (
@@ -160,7 +160,8 @@ class Rough:
 
 def try_gate(project: Project, contract: Contract, rough: Rough) -> GateResult:
     """The gate's pass with the rough solution in place. Refuses if there is none."""
-    if checks := [*gate_files(contract).among(sorted(rough.changes)), *filter(kind_at, rough.changes)]:
+    scripts = script_holders(project.map, [contract], set(project.files).intersection(rough.changes))
+    if checks := [*holders([contract], sorted(rough.changes)), *scripts, *filter(kind_at, rough.changes)]:
         cause = f"The rough solution would replace {listed(checks)}, so it would show nothing about the gate."
         raise Refusal(cause, "Keep gate files and records out of it.")
     if rough.folder.is_relative_to(project.root):

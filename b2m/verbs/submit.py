@@ -11,7 +11,7 @@ from b2m.core import codec
 from b2m.core.base import FileChange, local_changes
 from b2m.core.checks import GateResult
 from b2m.core.frontier import endless_wait
-from b2m.core.gate_files import holders
+from b2m.core.gate_files import holders, script_holders
 from b2m.core.holdout import not_run
 from b2m.core.map import Attempt, Map, unaddressed
 from b2m.core.project import Project, Where
@@ -172,7 +172,14 @@ def carried_files(project: Project, previous: Attempt | None, changes: Mapping[s
         and (project.root / path).exists()
     ]
     gates = holders([*project.map.contracts.values(), *project.map.laws.values()], changed)
-    return kept + [path for path in changed if path not in gates]
+    changed = [path for path in changed if path not in gates]
+    # A gate's script is the work if it is written after its contract was merged, or if there is no other.
+    checks = {
+        path
+        for path, contracts in script_holders(project.map, project.map.contracts.values(), changed).items()
+        if changes[path].blob or all(contract_path(contract.name) in changes for contract in contracts)
+    }
+    return kept + ([path for path in changed if path not in checks] or ([] if kept else changed))
 
 
 def _existing(project: Project, path: str) -> str:

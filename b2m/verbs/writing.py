@@ -86,9 +86,13 @@ def publish(
     )
 
 
+def _nothing_frozen(contract: Contract) -> str:
+    return f"Nothing freezes its tests. List them as `gate` in {contract_path(contract.name)}."
+
+
 def _warnings(map_: Map, contract: Contract, pinned: list[str], result: GateResult) -> Iterator[str]:
     if not pinned:
-        yield f"Nothing freezes its tests. List them as `gate` in {contract_path(contract.name)}."
+        yield _nothing_frozen(contract)
     if result.exit_code in (126, 127) or result.timed_out:
         yield "The gate is red because it timed out or could not run. Check that it can pass at all."
     if shared := holders(map_.live.values(), pinned):
@@ -196,7 +200,10 @@ def revise(
             raise Refusal(f'This revision of "{name}" changes nothing.', remedy)
         wanted = gate_files(new)
         missing = wanted.missing(project.files) if wanted.expected else []
+        is_unfrozen = not (missing or new.is_placeholder or wanted.among(project.files))
         retired = retire(project, Deprecation(name, new.name, reason), files)
+    if is_unfrozen:
+        retired.warnings.append(_nothing_frozen(new))
     if missing:
         cause = f"Gate files are missing, or git ignores them: {listed(missing)}."
         retired.warnings.append(f"{cause} Write them before this is merged: after that, they need a person.")

@@ -41,7 +41,7 @@ def contract(command="true", **fields):
         ("python -m unittest tests.test_add", [ADD]),
         ("python -m unittest tests.test_add.TestAdd.test_zero", [ADD]),
         ("python -m unittest discover -s tests -p 'test_*.py'", [ADD, MUL, "test_top.py"]),
-        ("python src/contest.py src/add.py", []),
+        ("python src/contest.py src/add.py | grep 3", []),
         (f"node --test {JS}", [JS]),
         ('node --test "test/**/*.test.mjs"', [JS]),
         (f"npx vitest run {SPEC}", [SPEC]),
