@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 
 from b2m.runners.base import Runner
 
-_NAMES = ("Makefile", "makefile", "GNUmakefile")
+NAMES = ("Makefile", "makefile", "GNUmakefile")
 _SOURCE = r"\.(?:[chsS]|[ch]pp|[ch]xx|cc|hh|m|f90|o)"
 _LINE = r"(?:\\\r?\n|[^\n])*\n|.+"
 _GAP = r"(?:\\\r?\n|\s)+"
@@ -22,11 +22,11 @@ class Make(Runner):
     loading_option = r"\bg?make\b[^;&|]{0,200} -f "
 
     def checking_files(self, commands: Sequence[str]) -> Iterable[str]:
-        return () if _only_builds(commands) else (*_NAMES, "*.mk")
+        return () if _only_builds(commands) else (*NAMES, "*.mk")
 
 
 def is_makefile(path: str) -> bool:
-    return posixpath.basename(path) in _NAMES or path.endswith(".mk")
+    return posixpath.basename(path) in NAMES or path.endswith(".mk")
 
 
 def with_old_rules(old: bytes, new: bytes, moved: Iterable[str]) -> bytes:
