@@ -57,7 +57,7 @@ def test_it_holds_its_types_licences_and_templates_and_nothing_else(site):
     assert sorted(os.listdir(site)) == ["b2m", info]
     assert (site / info / "licenses/LICENSE").read_bytes() == (REPOSITORY / "LICENSE").read_bytes()
     page = ("serve/static/*.*", "serve/static/vendor/*.LICENSE")
-    for pattern in ("py.typed", "templates/*", "schemas/*", "agents/prompts/*", *page):
+    for pattern in ("py.typed", "templates/*", "schemas/*", "agents/prompts/*.jinja", *page):
         wanted = {path.name for path in (REPOSITORY / "b2m").glob(pattern)}
         assert wanted
         assert {path.name for path in (site / "b2m").glob(pattern)} == wanted
