@@ -49,6 +49,7 @@ This page is made from `b2m --help` by `tools/regenerate`.
 | 0 | Fine |
 | 1 | Red, or refused. A refused command has written nothing |
 | 2 | Wrong usage |
+| 70 | A fault in b2m itself, which is no verdict on the work. A run that meets one carries on, and ends with this |
 | 130 | Interrupted |
 
 Progress goes to stderr. `B2M_DEBUG=1` shows where a fault in b2m itself lies.

@@ -8,7 +8,7 @@ import click
 
 from b2m.cli import output
 from b2m.system import interrupts
-from b2m.system.errors import failure_of, suggestion
+from b2m.system.errors import MET_A_BUG, failure_of, suggestion
 from b2m.version import VERSION
 
 # Each heading of the help, with its commands and the module that holds each.
@@ -81,8 +81,5 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         code = output.fail(failure_of(KeyboardInterrupt()).errors, as_json, 130)
     except Exception as error:
-        failure = failure_of(error)
-        if failure.is_bug and os.environ.get("B2M_DEBUG"):
-            raise
-        code = output.fail(failure.errors, as_json)
-    sys.exit(code)
+        code = output.fail(failure_of(error).errors, as_json)
+    sys.exit(os.EX_SOFTWARE if MET_A_BUG.is_set() else code)

@@ -1,12 +1,17 @@
 """How b2m says that something is wrong: where, why, and what mends it."""
 
+import os
 import shlex
 import sys
 from collections.abc import Iterable
 from importlib import metadata
 from importlib.util import find_spec
+from threading import Event
 
 from msgspec import Struct
+
+# Set once a fault in b2m itself has been put into words. A run carries on after one, and must still not end as usual.
+MET_A_BUG = Event()
 
 
 class Refusal(Exception):
@@ -58,12 +63,11 @@ def listed(names: Iterable[str], most: int = 8) -> str:
 
 
 class Failure(Struct, frozen=True):
-    """What went wrong, what mends it, and any further reasons. `is_bug` says that b2m itself is at fault."""
+    """What went wrong, what mends it, and any further reasons."""
 
     message: str
     remedy: str = ""
     details: tuple[str, ...] = ()
-    is_bug: bool = False
 
     @property
     def errors(self) -> list[str]:
@@ -80,8 +84,10 @@ def failure_of(error: BaseException) -> Failure:
             return Failure("An argument or a file name is not UTF-8 text. Nothing was written.")
         case OSError():
             return Failure(f"{error.filename or 'The system refused'}: {error.strerror or error}.")
-    remedy = "Running the command with B2M_DEBUG=1 shows where."
-    return Failure(f"A fault in b2m itself: {error!r}.", remedy, is_bug=True)
+    MET_A_BUG.set()
+    if os.environ.get("B2M_DEBUG"):
+        sys.excepthook(type(error), error, error.__traceback__)
+    return Failure(f"A fault in b2m itself: {error!r}.", "Running the command with B2M_DEBUG=1 shows where.")
 
 
 def require(module: str, extra: str) -> None:
