@@ -1,9 +1,9 @@
 """How one check is run, and when it counts as passed."""
 
-import glob
 import json
 import os
 import re
+import struct
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
@@ -151,12 +151,11 @@ def _objections(check: Check, report: Path | None, outcome: Finished, run: Run, 
         yield "the last line of its stdout must be a number, and is not."
 
 
-# Deleting stale Python bytecode before gates run. Python trusts a .pyc while its source keeps its size and its mtime to
-# the second. Agents edit faster than that.
-
-
 def discard_misleading(project: Project) -> None:
-    """Delete the bytecode that Python would take for current, though its source has changed since it was written."""
+    """Delete the bytecode that Python would take for current, though its source has changed since it was written.
+
+    Python trusts a .pyc while its source keeps its size and its mtime to the second. Agents edit faster than that.
+    """
     if repository := project.repository:
         # In a scratch checkout, b2m has told git of every source before it runs a gate. That spares a search.
         untracked = () if project.isolation else ("--others", "--exclude-standard")
@@ -166,19 +165,27 @@ def discard_misleading(project: Project) -> None:
         top, sources = project.root, [path for path in project.files if path.endswith(".py")]
     for inside in {source.rpartition("/")[0] for source in sources}:
         folder = f"{top}/{inside}"
-        has_any = os.access(f"{folder}/__pycache__", os.F_OK)
-        for name in glob.glob("*.pyc", root_dir=f"{folder}/__pycache__") if has_any else ():
-            with suppress(OSError):  # Its source is gone, so Python ignores it, or the folder is read-only.
-                _discard_if_misleading(f"{folder}/__pycache__/{name}", f"{folder}/{name.partition('.')[0]}.py")
+        try:
+            for name in _bytecode_in(f"{folder}/__pycache__"):
+                with suppress(FileNotFoundError):  # It is gone, or its source is, and then Python ignores it.
+                    _discard_if_misleading(f"{folder}/__pycache__/{name}", f"{folder}/{name.partition('.')[0]}.py")
+        except OSError as error:
+            cause = f"Bytecode that may be stale cannot be deleted: {error.filename}: {error.strerror}."
+            raise Refusal(f"{cause} Python could run it in place of its source.", "Delete that __pycache__.") from None
+
+
+def _bytecode_in(folder: str) -> list[str]:
+    # Python cannot read it either, in a folder that may not be entered.
+    return [name for name in os.listdir(folder) if name.endswith(".pyc")] if os.access(folder, os.X_OK) else []
 
 
 def _discard_if_misleading(bytecode: str, source: str) -> None:
     status = os.stat(source)
-    if os.stat(bytecode).st_mtime_ns <= status.st_ctime_ns:
+    if os.stat(bytecode).st_mtime_ns <= status.st_ctime_ns and os.access(bytecode, os.R_OK):
         with open(bytecode, "rb") as file:
-            # PEP 552: the magic number, flags, then the source's mtime.
-            claimed = int.from_bytes(file.read(12)[8:], "little")
-        if claimed == int(status.st_mtime) & 0xFFFFFFFF:
+            # PEP 552: the magic number, flags, then the source's mtime and size.
+            claimed = file.read(16)[8:]
+        if claimed == struct.pack("<II", int(status.st_mtime) & 0xFFFFFFFF, status.st_size & 0xFFFFFFFF):
             os.unlink(bytecode)
 
 
