@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct, field
@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from b2m.core import graphs
 from b2m.core.map import Attempt, Map, imports_of, parents
 from b2m.core.records import DEFAULT_PRIORITY, PRIORITIES
-from b2m.core.status import Standing
+from b2m.core.status import Standing, structural
 
 
 def priorities(map_: Map) -> dict[str, int]:
@@ -127,16 +127,28 @@ def repairs(map_: Map, name: str) -> tuple[Repair, ...]:
     return tuple(Repair(old, map_.live_version(old)) for old in map_.imports.get(name, ()) if old in map_.deprecations)
 
 
-def endless_wait(map_: Map, standing: Standing, name: str) -> list[str] | None:
-    """A cycle of imports and waits through `name`, on which no contract could be finished before the others."""
+def endless_waits(map_: Map) -> Iterator[tuple[str, list[str]]]:
+    """Each cycle of imports and waits on which no contract could be finished first, after one that waits on it.
 
-    def needs(each: str) -> list[str]:
-        others = imports_of(attempts) if (attempts := map_.in_play.get(each)) else _awaited(map_, each)
-        return [other for other in others if standing.status[other] == "open"]
+    An import of a revised contract stands for its successor, as that is what the repair will import.
+    """
 
-    edges = {each: needs(each) for each in graphs.reach([name], needs)}
-    cycles = (cycle for members, cycle in graphs.knots(edges) if name in members)
-    return next((cycle for cycle in cycles if not all(map(map_.in_play.get, cycle))), None)
+    def waits(name: str) -> list[str]:
+        is_under_way = name in map_.deprecations or any(map(map_.is_viable, map_.in_play.get(name, ())))
+        return [] if is_under_way else _awaited(map_, name)
+
+    def needs(name: str) -> list[str]:
+        imports = map(map_.live_version, imports_of(map_.in_play.get(name, [])))
+        return [*waits(name), *(live for live in imports if live and live != name)]
+
+    reached = graphs.reach(filter(waits, map_.waits_for), needs)
+    edges = {name: needs(name) for name in reached}
+    if len(graphs.top_down(edges)) == len(edges):
+        return
+    done = structural(map_).done()
+    for members, cycle in graphs.knots({name: [] if name in done else others for name, others in edges.items()}):
+        if waiting := [name for name in (*cycle, *sorted(members)) if not members.isdisjoint(waits(name))]:
+            yield waiting[0], cycle
 
 
 def _reason(map_: Map, name: str, failed: set[str], blocked: set[str]) -> Reason | None:

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
+from msgspec import structs
+
 from b2m.core import graphs
+from b2m.core.frontier import endless_waits
 from b2m.core.map import Attempt, Attempts, Map, Message, imports_of
 from b2m.core.record_set import RecordSet
 from b2m.core.records import (
@@ -41,7 +44,7 @@ class _Linker:
             kept = {name: [a for a in group if a.key not in tangled] for name, group in attempts.items()}
             attempts = {name: group for name, group in kept.items() if group}
             in_play = _in_play(attempts, deprecations)
-        return Map(
+        map_ = Map(
             contracts=self.contracts,
             attempts=attempts,
             in_play=in_play,
@@ -53,6 +56,8 @@ class _Linker:
             errors=sorted(self.errors),
             warnings=sorted(self.warnings),
         )
+        endless = [_endless(name, cycle) for name, cycle in endless_waits(map_)]
+        return structs.replace(map_, errors=sorted([*self.errors, *endless])) if endless else map_
 
     def _is_known(self, name: str, path: str, role: str, remedy: str) -> bool:
         """Whether a contract exists. If not, that is reported, unless its own file has been reported already."""
@@ -171,6 +176,11 @@ def _in_play(attempts: Attempts, deprecations: dict[str, Deprecation]) -> Attemp
     """The submissions that can still count: those of live contracts that were not given up."""
     live = ((name, group) for name, group in attempts.items() if name not in deprecations)
     return {name: playing for name, group in live if (playing := [a for a in group if a.dead_end is None])}
+
+
+def _endless(name: str, cycle: list[str]) -> Problem:
+    cause = f"a cycle of imports and waits_for, on which these would wait for each other for ever: {_arrows(cycle)}."
+    return Problem(contract_path(name), f"{cause} A part cannot need what is built on it. Take that wait out.")
 
 
 def _key(path: str) -> str:

@@ -10,7 +10,6 @@ from msgspec import structs
 from b2m.core import codec
 from b2m.core.base import FileChange, local_changes
 from b2m.core.checks import GateResult
-from b2m.core.frontier import endless_wait
 from b2m.core.gate_files import holders, script_holders
 from b2m.core.holdout import not_run
 from b2m.core.map import Attempt, Map, unaddressed
@@ -137,12 +136,7 @@ def _admit(project: Project, key: str, submission: Submission) -> tuple[Map, dic
         id, (folder.name for folder in (project.root / "impl" / name).glob("*") if any(folder.glob("*"))), "submission"
     )
     record = {submission_path(key): codec.encode(submission)}
-    after = project.map_with(record)
-    if submission.imports and after.waits_for and (cycle := endless_wait(after, structural(after), name)):
-        files = listed(contract_path(each) for each in dict.fromkeys(cycle) if not after.in_play.get(each))
-        cause = f"These would wait for each other for ever, by imports and waits_for: {' -> '.join(cycle)}."
-        raise Refusal(cause, f"A part cannot need what is built on it. Take that name out of waits_for in {files}.")
-    return after, record
+    return project.map_with(record), record
 
 
 def _carried_imports(map_: Map, name: str, previous: Attempt | None) -> list[str]:
