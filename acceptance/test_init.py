@@ -79,7 +79,7 @@ def test_what_is_there_is_kept(box):
     box.put("AGENTS.md", b"\xef\xbb\xbfMy rules\r\nMore")
     box.put(".gitattributes", "*.png binary")
     before = box.files()
-    box.run("init", "--root", "shop", "--force")
+    box.run("init", "--root", "shop")
     after = box.files()
     assert {path for path in before if after[path] != before[path]} == {"AGENTS.md", ".gitattributes"}
     assert after["AGENTS.md"].startswith(before["AGENTS.md"] + b"\r\n")

@@ -134,7 +134,6 @@ holdout = click.option("--holdout", metavar="CMD", help="A second command, for p
 @holdout
 @click.option("--suite", metavar="CMD", help="The command that runs the project's own tests. Default: look for one.")
 @click.option("--no-suite", is_flag=True, help="Do not look for the project's own tests, or run them.")
-@click.option("--force", is_flag=True, expose_value=False, help="Accepted for build2me's sake. Nothing is overwritten.")
 def init(folder: str | None, dir: str | None, json: bool, **arguments: Any) -> None:
     """Start a project, in a new folder or an existing repository.
 
