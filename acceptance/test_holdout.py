@@ -255,3 +255,36 @@ def test_pytest_runs_from_the_folder_and_its_litter_spoils_no_pass(box, unreport
     box.put("lib.py", "def double(x): return x + x\n")
     assert [box.data("verify", env=unreported)["gates"]["lib"]["cached"] for _ in range(2)] == [False, True]
     assert box.data("status")["held_out"] == []
+
+
+def test_a_known_failure_keeps_it_open_until_the_code_changes_or_passes(box, private):
+    box.run("run", "--agent", writes(HONEST), env=private)
+    (box.home / "private/double.sh").write_text(CASES.replace("42", "43").replace(" | tee left-behind", ""))
+    box.run("verify", env=private, exits=1)
+    box.run("tell", "double", "A new record mends nothing")
+    for flags in ([], ["--structural"]):
+        report = box.data("verify", *flags, exits=1)
+        assert (report["status"], report["failed"]) == ({"double": "open"}, ["double"])
+        assert SECRET not in str(report)
+        assert box.frontier(*flags) == ["double"]
+    assert box.data("show", "double")["status"] == "open"
+    assert [box.data("status")[key] for key in ("closed", "open")] == [[], ["double"]]
+    box.put("double.sh", f"{HONEST}# Other code\n")
+    assert box.data("verify")["status"] == {"double": "done"}
+    box.put("double.sh", HONEST)
+    box.run("verify", exits=1)
+    (box.home / "private/double.sh").write_text("true\n" + CASES.replace(" | tee left-behind", ""))
+    box.run("verify", env=private)
+    box.run("verify")
+
+
+def test_the_failure_of_refused_work_opens_nothing(box, private):
+    submit(box, HONEST)
+    box.branch("work")
+    box.put("double.sh", HARD_CODED)
+    box.commit()
+    box.git("checkout", "-q", "main")
+    assert "held-out" in box.says("land", "work", env=private, exits=1)
+    assert box.data("verify")["status"] == {"double": "done"}
+    box.git("checkout", "-q", "work")
+    assert box.data("verify", exits=1)["status"] == {"double": "open"}

@@ -20,6 +20,7 @@ from b2m.core.map import Map
 from b2m.core.project import Project
 from b2m.core.records import AGENT, Contract, Law, contract_path
 from b2m.core.status import Cascade, Standing
+from b2m.gates import known_failures
 from b2m.gates.cache import Cache, Passes, name_of
 from b2m.gates.store import Store
 from b2m.system import interrupts, progress
@@ -245,10 +246,36 @@ class Gates:
             self.cache = self._cleanup.enter_context(closing(Cache(self._project, self._caching == "landing")))
 
     def _run(self, map_: Map, due: Callable[[], Iterable[Contract]], total: int) -> Iterator[tuple[str, GateResult]]:
-        """Yield each result as it comes in. The caller may make more gates due each time.
+        """Yield each result as it comes in. The caller may make more gates due each time."""
+        project, outcomes = self._project, self._outcomes(map_, due, total)
+        source = (project.isolation.source if project.isolation else project).repository
+        if not (source and with_holdout(map_)):
+            yield from outcomes
+        elif not self._private:
+            failures = known_failures.known(project)
+            for name, result in outcomes:
+                self.results[name] = result = failures.get(name, result) if result.ok else result
+                yield name, result
+        elif not self._keeps_held_out:
+            yield from outcomes
+        else:
+            # Gates leave files behind, so the code that failed is known both with them and without.
+            before = known_failures.states(project, map_)
+            for name, result in outcomes:
+                if name in before:
+                    after = before if result.cached else known_failures.states(project, map_)
+                    known_failures.record(source, name, {before[name], after[name]}, result)
+                yield name, result
 
-        The gate under the longest chain of dependents starts first, or that chain would run alone at the end.
-        """
+    @property
+    def _keeps_held_out(self) -> bool:
+        """An audit or a race tries code that is nobody's work as it stands."""
+        return self._caching != "untouched" or not self._project.isolation
+
+    def _outcomes(
+        self, map_: Map, due: Callable[[], Iterable[Contract]], total: int
+    ) -> Iterator[tuple[str, GateResult]]:
+        """The gate under the longest chain of dependents starts first, or that chain would run alone at the end."""
         ordinary: list[tuple[int, str, Contract, Check]] = []
         exclusive: list[tuple[int, str, Contract, Check]] = []
         running: dict[str, tuple[Contract, Check]] = {}
@@ -309,9 +336,7 @@ class Gates:
         if self._remote:  # A held-out command may need what its gate builds.
             results = run_each(self._local, checks, slots)
         passed = {name: (checks[name], result) for name, result in results.items() if result.ok}
-        # An audit or a race tries code that is nobody's work as it stands.
-        keep = self._caching != "untouched" or not self._project.isolation
-        results |= run_held_out(self._project, self._private, passed, slots, keep)
+        results |= run_held_out(self._project, self._private, passed, slots, self._keeps_held_out)
         if turns:
             turns.close()
         for name, result in results.items():

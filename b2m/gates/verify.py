@@ -15,6 +15,7 @@ from b2m.core.project import Project
 from b2m.core.records import contract_path, submission_path
 from b2m.core.results import Verification, awaited
 from b2m.core.status import Standing
+from b2m.gates import known_failures
 from b2m.gates.gates import Gates
 from b2m.system.errors import command, listed
 
@@ -30,8 +31,11 @@ def verification(
         map_ = project.map
         named = [map_.live_contract(name) for name in dict.fromkeys(names)]
         scope = map_.with_imports(names) if names else None
-        standing = gates.derive(map_, scope) if gates else status.structural(map_, scope)
-        if gates:
+        if not gates:
+            assumed = FromAssuming(project).statuses(lambda _: scope)
+            standing, results = assumed.standing, dict(assumed.gates)
+        else:
+            standing = gates.derive(map_, scope)
             gates.try_early(*named)
             measured = {} if names else {id: gates.law(law) for id, law in map_.laws.items()}
             why = _why(project, gates) if explain else {}
@@ -44,7 +48,7 @@ def verification(
     errors = [*project.errors(), *filter(None, breaches.values())]
     warnings = [*map(str, map_.warnings), *(_gone_files(project, standing.status) if may_lack_files else ())]
     failed = {name for name, result in results.items() if not result.ok}
-    if base and standing.failed:
+    if base and gates and standing.failed:
         from b2m.guard.decide import excused
         from b2m.guard.diff import diff_since
 
@@ -135,14 +139,16 @@ class FromRunning(Struct, frozen=True):
 
 
 class FromAssuming(Struct, frozen=True):
-    """Runs nothing, and assumes that every gate passes."""
+    """Runs nothing, and assumes that every gate passes unless its held-out tests are known to fail."""
 
     structural: ClassVar[bool] = True
     project: Project
 
     def statuses(self, scope: Scope = everything, laws: bool = False) -> Statuses:
         map_ = self.project.map
-        return Statuses(status.structural(map_, scope(map_)))
+        failures = known_failures.known(self.project) if holdout.with_holdout(map_) else {}
+        standing = status.derive(map_, lambda name: name not in failures, scope(map_))
+        return Statuses(standing, {name: failures[name] for name in standing.failed})
 
 
 class FromResults(Struct, frozen=True):

@@ -14,6 +14,8 @@ from b2m.core import holdout
 from b2m.core.base import main_branch
 from b2m.core.project import Project, Where
 from b2m.core.records import AGENT, LOG, kind_at
+from b2m.core.status import derive, structural
+from b2m.gates.known_failures import known_at
 from b2m.queue.history import kept_branches, unlanded
 from b2m.run import holds, journal
 from b2m.run.events import Detoured, Paused, RunStarted
@@ -228,7 +230,18 @@ class Follower:
         since = _since(project, start, self.ledger, has_successor)
         seen = overview(self.ledger, since, is_live=is_live, now=time.time(), logs=str(folder))
         self._was_running = seen.state == "running"
-        return structs.replace(seen, held_out=_held_out(project, start.time))
+        return structs.replace(_reopened(project, seen), held_out=_held_out(project, start.time))
+
+
+def _reopened(project: Project, seen: Overview) -> Overview:
+    """What the run closed is Open again if held-out tests, its own or an import's, have since failed on the branch."""
+    tip = project.require_repository().commit(f"refs/heads/{seen.branch}") if seen.closed else None
+    if not (tip and (failures := known_at(project, tip))):
+        return seen
+    map_ = Project(project.root).map
+    lost = structural(map_).done() - derive(map_, lambda name: name not in failures).done()
+    closed = [name for name in seen.closed if name not in lost]
+    return structs.replace(seen, closed=closed, open=sorted(lost.union(seen.open)))
 
 
 def _held_out(project: Project, since: float) -> list[HeldOut]:

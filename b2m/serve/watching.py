@@ -15,6 +15,7 @@ from b2m.core.base import changes_since
 from b2m.core.environment import refuse_reentry
 from b2m.core.project import Committed, Project, Where
 from b2m.core.records import kind_at
+from b2m.gates.known_failures import known_at
 from b2m.gates.verify import FromRun
 from b2m.guard.decide import Policy
 from b2m.queue.batch import Candidate
@@ -91,7 +92,8 @@ class Watcher:
         if not (always or is_live) and is_ancestor(repository, found, "HEAD"):
             return None
         is_verified = found == verified.commit and verified.failed is not None
-        return _Tip(seen.branch, found, frozenset(verified.failed or ()), is_verified)
+        failed = frozenset([*(verified.failed or ()), *known_at(self._project, found)])
+        return _Tip(seen.branch, found, failed, is_verified)
 
 
 def snapshot(dir: Where = None, *, run: str | None = None) -> tuple[PageData, RunData]:
