@@ -19,6 +19,7 @@ from b2m.core.project import Project, read
 from b2m.core.records import REPORT
 from b2m.runners.base import Run
 from b2m.system import globs
+from b2m.system.errors import Refusal
 from b2m.system.processes import Command, Finished, Pool
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from b2m.core.project import Project
 from b2m.core.records import kind_at
 from b2m.core.tree import Listing, Tree
 from b2m.gates.cache import TreeInputs
-from b2m.system.files import write_all
+from b2m.system.files import WriteFailed, write_all, write_lock
 from b2m.system.git import Repository
 from b2m.system.stamps import digest_of
 
@@ -36,8 +36,9 @@ def record(repository: Repository, name: str, seen_at: Collection[str], result: 
     """Keep a held-out failure at some states, or forget it after a pass."""
     files = [_file(repository, name, state) for state in seen_at]
     if result.holdout == "failed":
-        top, data = repository.common_folder, msgspec.json.encode(result)
-        write_all(top, {str(file.relative_to(top)): data for file in files})
+        # Where the folder cannot be written, the result already says that the failure could not be kept.
+        with suppress(OSError, WriteFailed), write_lock(folder := _folder(repository)):
+            write_all(folder, {file.name: msgspec.json.encode(result) for file in files})
     elif result.holdout == "passed":
         for file in filter(Path.exists, files):
             file.unlink(missing_ok=True)
