@@ -88,7 +88,7 @@ def asked(report: Asked) -> Blocks:
 
 
 def told(report: Told) -> Blocks:
-    yield Line(f"Recorded your word in {report.path}.", "good")
+    yield Line(f"Recorded your feedback in {report.path}.", "good")
     if report.answers:
         yield Line(f"It answers:\n{report.answers}")
     if report.unblocked:
@@ -320,8 +320,8 @@ def ask(json: bool, text: tuple[str, ...], **arguments: Any) -> None:
 def tell(json: bool, text: tuple[str, ...], **arguments: Any) -> None:
     """Answer a question, or give feedback.
 
-    Your word heads the contract's next frame, lifts its block and renews its attempts. If the contract is Done, the
-    next run reworks it.
+    The next agent reads this first. If the contract was blocked or out of attempts, it is tried again. If it is Done,
+    the next run reworks it.
     """
     from b2m.verbs.writing import tell
 

@@ -129,7 +129,7 @@ def show(json: bool, **arguments: Any) -> None:
     help="List at most N matches of each kind.",
 )
 def search(json: bool, text: tuple[str, ...], **arguments: Any) -> None:
-    """Search contracts, notes, dead ends, questions and words."""
+    """Search contracts, notes, dead ends, questions and feedback."""
     from b2m.verbs.search import search
 
     output.report(search(text=" ".join(text), **arguments), matches, json)

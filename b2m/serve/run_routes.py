@@ -122,7 +122,7 @@ async def give_word(request: Request) -> Response:
     """`b2m tell`, landed on the run's branch: 201 with its report, and `{committed, branch, commit}`."""
     feedback = await _body(request, _Feedback)
     op = partial(tell, name=feedback.contract, text=feedback.text)
-    return await aside(request, lambda live: _told(steer(live.root, f"Give a word on {feedback.contract}", op), 201))
+    return await aside(request, lambda live: _told(steer(live.root, f"Give feedback on {feedback.contract}", op), 201))
 
 
 @steering.post("/tickets", status_code=201, openapi_extra=_taking(_Ticket))

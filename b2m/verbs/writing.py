@@ -247,5 +247,5 @@ def tell(dir: Where = None, *, name: str, text: str) -> Told:
 def feedback_files(project: Project, name: str, text: str) -> dict[str, bytes]:
     """The file of new feedback, by its path in the project. It is not written."""
     if AGENT in os.environ:
-        raise Refusal("An agent cannot give a person's word.", f"To get one: {command('ask', name, 'QUESTION')}.")
+        raise Refusal("An agent cannot give a person's feedback.", f"To get some: {command('ask', name, 'QUESTION')}.")
     return draft_message(project, Feedback, name, text)

@@ -69,7 +69,7 @@ def test_a_run_is_watched_and_steered_from_its_start_to_its_end(visit, sketch):
             button(page, "Answer", "#needs").click()
             page.keyboard.type("Half to even")
             button(page, "Send").click()
-            expect(notice).to_contain_text("Your word on right is committed to agents")
+            expect(notice).to_contain_text("Your feedback on right is committed to agents")
             expect(page.locator("#total")).to_have_text("3 of 3 contracts done")
 
             button(page, "Add a ticket").click()

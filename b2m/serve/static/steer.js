@@ -73,16 +73,16 @@ function answerButton({ contract, kind, text, command }) {
   const button = (label, open) => h("button.primary", { onclick: steering(open) }, label);
   if (kind === "review") return command.startsWith("git ") ? null : button("Review", () => openReview(contract));
   if (kind === "fault") return null;
-  return button(kind === "question" ? "Answer" : "Advise", () => openWord(contract, text));
+  return button(kind === "question" ? "Answer" : "Advise", () => openFeedback(contract, text));
 }
 
-function openWord(contract, said) {
+function openFeedback(contract, said) {
   const text = h("textarea", { rows: 5, autofocus: true });
-  openDialog(`A word on ${contract}`,
+  openDialog(`Feedback on ${contract}`,
     said && h("p.text", {}, said),
-    field("Your word", text),
+    field("Your feedback", text),
     h("small", {}, "The next attempt reads it first. On a Done contract it asks for rework."),
-    actions(["Send", () => send("/api/words", { contract, text: text.value }, `Your word on ${contract}`)]));
+    actions(["Send", () => send("/api/words", { contract, text: text.value }, `Your feedback on ${contract}`)]));
 }
 
 function openTicket() {
@@ -158,6 +158,6 @@ function controls({ name, state, priority = 2 }) {
       `${level}`);
   const need = run.needs_you.find((each) => each.contract === name);
   return h("div.row.actions.controls", {},
-    (need && answerButton(need)) || h("button", { onclick: steering(() => openWord(name)) }, "Give a word"),
+    (need && answerButton(need)) || h("button", { onclick: steering(() => openFeedback(name)) }, "Give feedback"),
     state !== "done" && [h("span.soft", { title: "0 is the most urgent" }, "Priority"), PRIORITIES.map(choice)]);
 }
