@@ -77,8 +77,9 @@ def draft_message(project: Project, kind: type[Question | Feedback], name: str, 
     project.map.live_contract(name)
     if not text.strip():
         raise Refusal("The text is blank.", "Its reader has nothing else to go on.")
-    what, (id, created) = kind.__name__.lower(), new_attempt(project, name)
-    record = codec.build(kind, {"text": text.strip(), "created": created}, f"The {what}")
+    what = "question" if kind is Question else "word"
+    id, created = new_attempt(project, name)
+    record = codec.build(kind, {"text": text.strip(), "created": created}, f"The {kind.__name__.lower()}")
     return {message_path(what, name, id): codec.encode(record)}
 
 
