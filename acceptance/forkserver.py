@@ -65,7 +65,9 @@ class ForkServer:
             command = [sys.executable, "-P", __file__, str(listener.fileno())]
             # A fork keeps the server's `sys.stdout` and `sys.stderr`, which remember that they were opened on pipes.
             streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-            self._process = subprocess.Popen(command, env=self.env, cwd="/", pass_fds=[listener.fileno()], **streams)
+            self._process = subprocess.Popen(
+                command, env=self.env, cwd="/", pass_fds=[listener.fileno()], process_group=0, **streams
+            )
         atexit.register(self._stop)
         return folder
 
