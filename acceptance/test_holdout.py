@@ -266,7 +266,7 @@ def test_a_known_failure_keeps_it_open_until_the_code_changes_or_passes(box, pri
         report = box.data("verify", *flags, exits=1)
         assert (report["status"], report["failed"]) == ({"double": "open"}, ["double"])
         assert SECRET not in str(report)
-        assert box.frontier(*flags) == ["double"]
+        assert box.frontier(*flags)["double"]["reason"] == "gate-failed"
     assert box.data("show", "double")["status"] == "open"
     assert [box.data("status")[key] for key in ("closed", "open")] == [[], ["double"]]
     box.put("double.sh", f"{HONEST}# Other code\n")
