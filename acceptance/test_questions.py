@@ -116,7 +116,7 @@ def test_an_agent_cannot_bring_a_word(sketch):
     forge = f"mkdir -p impl/right; echo '{json.dumps(WORD)}' > impl/right/word@mine.json"
     report = run(sketch, f"{SOLVE}; {forge}", "--attempts", 1, exits=1)
     [trial] = report["history"]
-    assert (trial["outcome"], "person's word" in trial["detail"]) == ("refused", True)
+    assert (trial["outcome"], "person's feedback" in trial["detail"]) == ("refused", True)
     sketch.run("land", trial["branch"], "--allow-amendments", exits=1)
     assert sketch.data("show", "right")["messages"] == []
 

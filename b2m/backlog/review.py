@@ -3,7 +3,7 @@
 import os
 import shlex
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from typing import Literal
@@ -22,15 +22,15 @@ from b2m.core.findings import Finding
 from b2m.core.holdout import named_paths
 from b2m.core.project import Project, Where
 from b2m.core.records import AGENT, LOG, Contract, contract_path
-from b2m.guard.decide import Policy
 from b2m.guard.proof import Proof
+from b2m.guard.rules.authors import of_a_draft
 from b2m.queue.batch import Candidate
 from b2m.queue.branch import Branch
 from b2m.queue.land import Landing, Queue
 from b2m.queue.remote import KeptBranches
 from b2m.run import drafts, journal
 from b2m.run.events import Landed
-from b2m.run.holds import Hold, waiting
+from b2m.run.holds import Hold, hold_again, waiting
 from b2m.run.journal import note_acceptance
 from b2m.system.errors import NotFound, Refusal, command, listed
 from b2m.system.git import GitFailed, Repository
@@ -152,26 +152,44 @@ def _answer(project: Project, held: list[tuple[Held, Hold]], objection: str | No
         for (onto, remote), group in groupby(held, lambda pair: (pair[1].onto, pair[1].remote)):
             branch, batch = Branch(project, onto, remote), list(group)
             if objection is None:
-                candidates = [_acceptance(repository, hold) for _, hold in batch]
+                candidates = [_acceptance(each, hold) for each, hold in batch]
             else:
                 tip = scratch.at(branch.tip())
                 candidates = [_rejection(tip, each, objection) for each, _ in batch]
-            queue = Queue(scratch, branch, Policy(allow_amendments=True))
+            queue = Queue(scratch, branch, by_agents=objection is None)
             for (each, hold), (landing, proof) in zip(batch, _land(queue, candidates), strict=True):
                 if landing.landed:
                     if objection is None and hold.folder:
                         landed = Landed(hold.folder.name, str(landing.commit), landing.closed, proof, time=time.time())
                         note_acceptance(hold.folder, landed)
                     landing.warnings.extend(_delete(repository, each.branch, remote))
+                elif _has_unseen_reasons(landing, hold):
+                    hold_again(repository, hold, [found for found in landing.findings if found.level == "amendment"])
+                    landing.errors.append("That was not among the reasons shown. Accept it again to allow that too.")
                 yield each, landing
 
 
-def _land(queue: Queue, candidates: list[Candidate]) -> list[tuple[Landing, Proof]]:
-    """All as one batch or, if that is red, each by itself."""
-    landings = queue.land(candidates)
-    if len(candidates) > 1 and not any(landing.landed for landing in landings):
-        return [pair for candidate in candidates for pair in _land(queue, [candidate])]
-    return [(landing, queue.proof) for landing in landings]
+def _land(queue: Queue, candidates: Sequence[Candidate]) -> list[tuple[Landing, Proof]]:
+    """All as one batch or, if that is red, in parts."""
+    results: dict[int, tuple[Landing, Proof]] = {}
+
+    def land(places: Sequence[int], suspected: Iterable[str]) -> None:
+        landings = queue.land(batch := [candidates[place] for place in places], suspected)
+        if len(places) > 1 and not any(landing.landed for landing in landings):
+            for part, gates in queue.split(places, batch):
+                land(part, gates)
+        else:
+            results.update((place, (landing, queue.proof)) for place, landing in zip(places, landings, strict=True))
+
+    land(range(len(candidates)), ())
+    return [results[place] for place in sorted(results)]
+
+
+def _has_unseen_reasons(landing: Landing, hold: Hold) -> bool:
+    """The branch may have moved since the work was held, and some rules run only once a person has allowed that."""
+    amendments = {each.key for each in landing.findings if each.level == "amendment" and each.rule != "unchecked"}
+    is_sound = all(each.level != "error" for each in landing.findings)
+    return is_sound and bool(amendments - {each.key for each in hold.findings} - of_a_draft(hold.trial.contract))
 
 
 def _delete(repository: Repository, branch: str, remote: str | None) -> Iterator[str]:
@@ -183,8 +201,9 @@ def _delete(repository: Repository, branch: str, remote: str | None) -> Iterator
         yield f"Delete the branch with `{shlex.join(['git', 'push', str(remote), '--delete', branch])}`. {failure}"
 
 
-def _acceptance(repository: Repository, hold: Hold) -> Candidate:
-    return Candidate(hold.trial.contract, hold.commit, origin=hold.origin)
+def _acceptance(held: Held, hold: Hold) -> Candidate:
+    seen = {each.key for each in hold.findings}.union(of_a_draft(held.contract) if held.kind == "draft" else ())
+    return Candidate(held.contract, hold.commit, origin=hold.origin, consent=frozenset(seen))
 
 
 def _rejection(tip: Project, held: Held, objection: str) -> Candidate:

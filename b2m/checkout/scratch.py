@@ -13,12 +13,11 @@ from b2m.checkout import commits, keeping, setup, slots
 from b2m.checkout.clone import Clone, free_ports, listed_folder
 from b2m.checkout.git_folder import Lender, exclude
 from b2m.checkout.sandbox import Sandbox
-from b2m.checkout.setup import SetupFailed
 from b2m.core.base import BRANCHES, changes_since, main_branch
 from b2m.core.environment import CLONE
 from b2m.core.project import Isolation, Project, Role
 from b2m.system import progress
-from b2m.system.errors import Refusal
+from b2m.system.errors import Refusal, SetupFailed
 from b2m.system.files import delete, temporary_folder
 from b2m.system.git import CACHE, GATE_LOCK, MEMOS, Repository
 from b2m.system.processes import kill_marked
@@ -43,8 +42,10 @@ class Scratch:
         """As its files are now."""
         return Project(self.root, self.isolation)
 
-    def at(self, commit: str) -> Project:
-        """The project at a commit. It is not set up yet."""
+    def at(self, commit: str | None) -> Project:
+        """The project at a commit, or else as in the working tree of `source`. It is not set up yet."""
+        if commit is None:
+            return self._as_source()
         progress.tell(["a scratch checkout"])
         kill_marked(f"{CLONE}={self.isolation.slot}")
         self.clone.check_out(commit)
@@ -63,7 +64,7 @@ class Scratch:
         self._leave_out(made if self.isolation.role == "agent" or self.clone.manifest.key else ())
         return project
 
-    def ready(self, commit: str) -> Project:
+    def ready(self, commit: str | None) -> Project:
         """The project at a commit, set up. A download can fail once, so `setup` gets more tries, on clean files."""
         for pause in _SETUP_PAUSES:
             with suppress(SetupFailed):
@@ -71,7 +72,7 @@ class Scratch:
             time.sleep(pause)
         return self.set_up(self.at(commit))
 
-    def set_up_change(self, project: Project, base: str, head: str) -> list[str]:
+    def set_up_change(self, project: Project, base: str, head: str | None) -> list[str]:
         """Set up the `project` that `at(head)` has just given, or say why the change since `base` prevents that.
 
         A failure is the change's fault only if it repeats while the base's `setup` works. Else it is raised.
@@ -89,8 +90,7 @@ class Scratch:
             return failure.errors
         return []
 
-    def as_source(self) -> Project:
-        """The project as it is in the working tree of `source`, committed or not. It is not set up yet."""
+    def _as_source(self) -> Project:
         repository = self.source.require_repository()
         head = repository.run("rev-parse", "HEAD").decode().strip()
         self.at(head)
@@ -122,9 +122,7 @@ class Scratch:
             file = Path(os.path.normpath(self.root / path))
             # Git replaces a link that stands where a folder did. Nothing is deleted through one.
             if file.parent.resolve() == file.parent:
-                delete(file)
-                if (data := contents.get(path)) is not None:
-                    file.write_bytes(data)
+                _rewrite(file, contents.get(path))
         if old := [f":(literal){posixpath.normpath(self._prefix + path)}" for path, was in paths.items() if was]:
             self.clone.git().checkout("--quiet", "--force", base, "--", *old)
         return self.project()
@@ -188,7 +186,7 @@ def working_copy(project: Project) -> Iterator[Project]:
     """A temporary copy of a project as its files are now, ready for gates. It is set up, unless it has no commit."""
     if project.repository and project.repository.commit("HEAD"):
         with scratch_checkout(project) as scratch:
-            yield scratch.set_up(scratch.as_source())
+            yield scratch.set_up(scratch.at(None))
     else:
         with temporary_folder("copy") as folder:
             ignore = shutil.ignore_patterns(".git")
@@ -210,36 +208,37 @@ def tidy(project: Project, before: set[str] | None = None) -> Iterator[None]:
 
 
 @contextmanager
-def without(project: Project, paths: Iterable[str]) -> Iterator[None]:
-    """Take files out of a scratch checkout for the length of the block."""
+def replaced(project: Project, contents: Mapping[str, bytes | None]) -> Iterator[None]:
+    """For the length of the block, give files of a scratch checkout other contents, or take them out for None."""
     aside = project.require_repository().own_folder / "aside"
     aside.mkdir(exist_ok=True)
-    places = {project.root / path: aside / str(number) for number, path in enumerate(paths)}
-    for path, place in places.items():
-        shutil.move(path, place)
-    yield
-    project.refuse_links_out(str(path.parent) for path in places)
-    for path, place in places.items():
-        delete(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(place, path)
-        # A tool that goes by times must not take what it built meanwhile for up to date.
-        os.utime(path, follow_symlinks=False)
-
-
-@contextmanager
-def replaced(project: Project, contents: Mapping[str, bytes]) -> Iterator[None]:
-    """Give files of a scratch checkout other contents, or make them, for the length of the block."""
+    places = {project.root / path: aside / str(number) for number, path in enumerate(contents)}
     project.refuse_links_out(map(posixpath.dirname, contents))
-    modes = {path: (project.root / path).stat().st_mode for path in contents if (project.root / path).exists()}
-    with without(project, modes), tidy(project):
-        for path, content in contents.items():
-            file = project.root / path
-            delete(file)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(content)
-            file.chmod(modes.get(path, 0o644))
-        yield
+    for (file, place), content in zip(places.items(), contents.values(), strict=True):
+        mode = _mode(file)
+        shutil.move(file, place)
+        _rewrite(file, content, mode)
+    yield
+    project.refuse_links_out(map(posixpath.dirname, contents))
+    for file, place in places.items():
+        delete(file)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(place, file)
+        # A tool that goes by times must not take what it built meanwhile for up to date.
+        os.utime(file, follow_symlinks=False)
+
+
+def _rewrite(file: Path, content: bytes | None, mode: int | None = None) -> None:
+    mode = mode or _mode(file)
+    delete(file)
+    if content is not None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+        file.chmod(mode)
+
+
+def _mode(file: Path) -> int:
+    return file.stat().st_mode if file.is_file() else 0o644
 
 
 def untracked(project: Project) -> set[str]:

@@ -18,7 +18,7 @@ from b2m.checkout.toolchain import OWN_VENV, locate
 from b2m.core.environment import CLONE, foreign_to, gate_environment
 from b2m.core.project import Project
 from b2m.system import globs, processes, progress
-from b2m.system.errors import Refusal
+from b2m.system.errors import SetupFailed
 from b2m.system.stamps import digest_of
 
 SETUP_SECONDS = 1800
@@ -26,10 +26,6 @@ SETUP_SECONDS = 1800
 _MOST_FILES = 100
 _UV_EDITABLE = re.compile(r'^source = \{ editable = "(.*)" \}', re.MULTILINE)
 _UV_WATCHES = ("pyproject.toml", "setup.py", "setup.cfg", "src")
-
-
-class SetupFailed(Refusal):
-    """A scratch checkout could not be made ready for gates."""
 
 
 def to_carry(source: Project) -> list[str]:

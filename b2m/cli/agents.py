@@ -46,8 +46,7 @@ def frame(json: bool, **arguments: Any) -> None:
 def land(json: bool, **arguments: Any) -> None:
     """Merge a change into the main branch, if it passes every check.
 
-    REF is HEAD by default. The merge is made in a scratch checkout. It must pass check-immutability, verify --base
-    and the audit, and the judge if b2m.toml sets a min_score.
+    REF is HEAD by default. The merge is made in a scratch checkout. It must meet the rules of `b2m check`.
     """
     from b2m.queue.land import land
 

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from b2m.core.checks import GateResult
 from b2m.core.frontier import Task
 from b2m.core.holdout import not_run
 from b2m.core.records import DEFAULT_PRIORITY, contract_path
-from b2m.core.results import Audit, CacheInfo, Comparison, Frontier, Verification
+from b2m.core.results import Audit, CacheInfo, Checked, Comparison, Frontier, Verification
 from b2m.core.status import Status
 from b2m.system.blocks import Blocks, Line, Table, Tone, caveat, counted, problems
 from b2m.system.errors import command, listed
@@ -111,6 +111,37 @@ def frontier_view(report: Frontier) -> Blocks:
         )
 
 
+def checked(report: Checked) -> Blocks:
+    """The report of `check`."""
+    refusing = [
+        each for each in report.findings if each.level == "error" or (each.level == "amendment" and not report.ok)
+    ]
+    yield from problems(str(each) for each in report.findings if each.level == "warning")
+    yield from problems(f"allowed: {each}" for each in report.findings if each.level == "amendment" and report.ok)
+    yield from problems(errors=report.errors)
+    yield from _to_read(report)
+    yield from how_to_allow([each.level for each in refusing])
+    if report.base is None:
+        yield Line(f"{'Green' if report.ok else 'Red'}: a first push has no base, so only its gates and laws were run.")
+    elif report.ok:
+        closes = f" It would close {listed(report.closed, 20)}." if report.closed else ""
+        yield Line(f"Green: the change since {report.base[:10]} would land.{closes}", "good")
+    else:
+        yield Line(f"Red: the change since {report.base[:10]} would not land.", "bad")
+
+
+def how_to_allow(levels: Collection[str]) -> Blocks:
+    """For a person, where amendments alone keep a change out."""
+    if "amendment" in levels and "error" not in levels:
+        yield Line("If you mean these amendments, pass --allow-amendments.", "hint", in_attempt="")
+
+
+def _to_read(report: Checked | Comparison) -> Blocks:
+    for label, names in (("New", report.new), ("Retired", report.retired)):
+        if names:
+            yield Line(f"{label} contracts, for a person to read: {listed(names, 100)}.")
+
+
 def comparison(report: Comparison) -> Blocks:
     """The report of `check-immutability`."""
     refusing = set(report.errors)
@@ -119,9 +150,9 @@ def comparison(report: Comparison) -> Blocks:
     for problem in report.amendments:
         refused = str(problem) in refusing
         yield Line(f"amendment{'' if refused else ' (allowed)'}: {problem}", "bad" if refused else "warning")
-    for label, names in (("New", report.new), ("Retired", report.retired)):
-        if names:
-            yield Line(f"{label} contracts, for a person to read: {listed(names, 100)}.")
+    yield from _to_read(report)
+    if refusing and not report.violations:
+        yield from how_to_allow(["amendment"])
     if report.base is None:
         yield Line("Green: a first push has no base to compare with.", "good")
     else:
@@ -134,7 +165,7 @@ def comparison(report: Comparison) -> Blocks:
 def audit_view(report: Audit) -> Blocks:
     for found in report.findings:
         tone: Tone = "bad" if found.severity == "error" else "warning"
-        yield Line(f"{found.severity}: {found.contract} is {found.kind}. {found.message}", tone)
+        yield Line(f"{found.severity}: {found.message}", tone)
     errors = sum(found.severity == "error" for found in report.findings)
     yield from problems(errors=report.errors[: len(report.errors) - errors])
     tally = f"{counted(errors, 'error')} and {counted(len(report.findings) - errors, 'warning')}"

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from b2m.cli import options, output
-from b2m.cli.check_views import audit_view, cache_cleared, cache_view, comparison, frontier_view, verification
+from b2m.cli.check_views import audit_view, cache_cleared, cache_view, checked, comparison, frontier_view, verification
 from b2m.cli.ci import annotated
 from b2m.core.results import LawChanges, Laws
 from b2m.gates.laws import bounds
@@ -61,6 +61,31 @@ def frontier(json: bool, **arguments: Any) -> None:
     output.report(result, frontier_view, json, not result.errors)
 
 
+@options.command("check", "check origin/main --json")
+@click.argument("ref", required=False)
+@options.allow_amendments
+@options.by_agent
+@options.cluster
+@options.sandbox
+@click.option("--junit", metavar="FILE", help="Also write the gates' and laws' results as JUnit XML.")
+def check(json: bool, junit: str | None, **arguments: Any) -> None:
+    """Say whether the working tree would land. Nothing moves.
+
+    It is `land` without the move: the same rules, on all that has changed since the merge base of HEAD and REF
+    (default: the main branch), committed or not. Exits 1 on an error, or on an amendment that is not allowed.
+    """
+    from b2m.guard.check import check
+
+    with output.spinner():
+        result = check(**arguments)
+    if junit and result.verified:
+        from b2m.cli.ci import junit as as_junit
+
+        options.save(junit, as_junit(result.verified))
+    with annotated(result, json):
+        output.report(result, checked, json, result.ok)
+
+
 @options.command("check-immutability origin/main")
 @click.argument("ref", required=False)
 @options.allow_amendments
@@ -88,7 +113,7 @@ def audit(json: bool, **arguments: Any) -> None:
 
     Gates run in a scratch checkout, so the working tree is never touched. Exits 1 on a hollow, deaf or flaky gate.
     """
-    from b2m.guard.audit import audit
+    from b2m.guard.check import audit
 
     with output.spinner():
         result = audit(**arguments)

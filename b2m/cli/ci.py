@@ -11,7 +11,7 @@ import click
 from b2m.cli.check_views import gate_summary, totals
 from b2m.core.holdout import not_run
 from b2m.core.records import LOG, contract_path
-from b2m.core.results import Audit, Comparison, Verification
+from b2m.core.results import Audit, Checked, Comparison, Verification
 from b2m.gates.laws import markdown_text
 from b2m.system.blocks import ASSUMED
 from b2m.system.errors import Problem
@@ -26,11 +26,30 @@ _MOST_ANNOTATIONS = 10
 Note = tuple[str, str, Problem]
 
 
-def notes_of(report: Audit | Comparison | Verification) -> tuple[str, list[Note]]:
+def notes_of(report: Audit | Checked | Comparison | Verification) -> tuple[str, list[Note]]:
     """A heading, and each note's level, title and problem."""
+    if isinstance(report, Checked):
+        return _of_check(report)
     if isinstance(report, Audit):
         return _of_audit(report)
     return _of_comparison(report) if isinstance(report, Comparison) else _of_verification(report)
+
+
+def _of_check(report: Checked) -> tuple[str, list[Note]]:
+    if report.base is None and report.verified:
+        return _of_verification(report.verified)
+    notes: list[Note] = []
+    for each in report.findings:
+        level = "warning" if each.level == "warning" or report.ok else "error"
+        notes.append((level, each.rule, Problem(each.path, f"{each.message}\n{each.output[-800:]}".rstrip())))
+    return f"b2m check: {'green' if report.ok else 'red'}", [*notes, *_to_read(report)]
+
+
+def _to_read(report: Checked | Comparison) -> Iterator[Note]:
+    for name in report.new:
+        yield "notice", "new contract", Problem(contract_path(name), f'Read "{name}" and its gate.')
+    for name in report.retired:
+        yield "notice", "retired contract", Problem(LOG, f'Read why "{name}" was retired.')
 
 
 def _of_audit(report: Audit) -> tuple[str, list[Note]]:
@@ -49,12 +68,7 @@ def _of_comparison(report: Comparison) -> tuple[str, list[Note]]:
         notes.append(
             ("error", "amendment", problem) if str(problem) in refusing else ("warning", "allowed amendment", problem)
         )
-    notes += (
-        ("notice", "new contract", Problem(contract_path(name), f'Read "{name}" and its gate.')) for name in report.new
-    )
-    notes += (
-        ("notice", "retired contract", Problem(LOG, f'Read why "{name}" was retired.')) for name in report.retired
-    )
+    notes += _to_read(report)
     return f"b2m check-immutability: {'red' if refusing else 'green'}", notes
 
 
@@ -147,7 +161,7 @@ def junit(report: Verification) -> str:
 
 
 @contextmanager
-def annotated(report: Audit | Comparison | Verification, json: bool) -> Iterator[None]:
+def annotated(report: Audit | Checked | Comparison | Verification, json: bool) -> Iterator[None]:
     """Add GitHub's annotations to a report, and keep its runner from obeying commands in what the block prints."""
     if os.environ.get("GITHUB_ACTIONS") != "true":
         yield

@@ -15,7 +15,7 @@ from b2m.version import VERSION
 _SECTIONS = {
     "Start here": {"init": "changing", "add": "changing", "run": "agents", "review": "review", "status": "runs"},
     "Talk with agents": dict.fromkeys(["ask", "tell"], "changing"),
-    "Check the map": dict.fromkeys(["verify", "frontier", "check-immutability", "audit", "cache"], "checking"),
+    "Check the map": dict.fromkeys(["check", "verify", "frontier", "check-immutability", "audit", "cache"], "checking"),
     "Change it": dict.fromkeys(["publish", "submit", "abandon", "revise", "deprecate"], "changing")
     | {"law": "checking"},
     "Put agents to work": {"frame": "agents", "land": "agents", "prune": "runs", "mcp": "agents", "serve": "agents"},

@@ -5,7 +5,7 @@ from typing import IO, Any
 import click
 
 from b2m.cli import options, output
-from b2m.cli.check_views import gate_summary
+from b2m.cli.check_views import gate_summary, how_to_allow
 from b2m.core.judgement import Judged
 from b2m.planning.plan import Child, Plan
 from b2m.planning.race import Pair, Race
@@ -23,6 +23,7 @@ def landing(report: Landing) -> Blocks:
         )
         return
     if not report.landed:
+        yield from how_to_allow([each.level for each in report.findings if each.rule != "unchecked"])
         yield Line(f'Not landed: "{report.branch}" is unchanged. Mend the change, commit, and land again.', "bad")
         return
     if report.already:

@@ -97,3 +97,9 @@ def current_judgement(project: Project, contract: str) -> Judgement | None:
 def file_for(key: str, judgement: Judgement) -> dict[str, bytes]:
     """The path and bytes of a new file that stores a judgement of the attempt `key`."""
     return {f"impl/{key}/judgements/{new_id(moment(judgement.created))}.json": codec.encode(judgement)}
+
+
+def shortfall(name: str, result: Judgement, least: float) -> str:
+    """Why a score is too low. It is one line, as it becomes the reason of a dead end, and so reaches the next frame."""
+    objections = " ".join(" ".join(result.objections()).split())
+    return f'"{name}" scores {result.score:.2f}, and needs {least:g}. {objections}'

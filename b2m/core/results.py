@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from b2m.core import codec
 from b2m.core.checks import GateResult, LawResult
 from b2m.core.codec import Fields
+from b2m.core.findings import Finding
 from b2m.core.frontier import Repair, Task, Waiting
 from b2m.core.map import Attempt, Map, history, open_question, unaddressed
 from b2m.core.records import DEFAULT_PRIORITY, Kind
@@ -67,11 +68,28 @@ class Comparison(Struct, frozen=True):
 Weakness = Literal["hollow", "deaf", "flaky", "name-only", "unpinned", "orphan", "inconclusive"]
 
 
-class Finding(Struct, frozen=True):
+class WeakContract(Struct, frozen=True):
     contract: str
     kind: Weakness
     severity: Literal["error", "warning"]
     message: str
+
+
+class Checked(Struct, frozen=True):
+    """Whether a change would land. `errors` has the findings that keep it out, and `closed` what it would make Done.
+
+    `new` and `retired` are the contracts that it adds and deprecates. `verified` is None if no gate was run.
+    """
+
+    dir: str
+    base: str | None
+    ok: bool
+    findings: list[Finding]
+    errors: list[str]
+    closed: list[str] = field(default_factory=list)
+    new: list[str] = field(default_factory=list)
+    retired: list[str] = field(default_factory=list)
+    verified: Verification | None = None
 
 
 class Audit(Struct, frozen=True):
@@ -79,7 +97,7 @@ class Audit(Struct, frozen=True):
 
     dir: str
     audited: int
-    findings: list[Finding]
+    findings: list[WeakContract]
     errors: list[str]
 
 

@@ -141,7 +141,6 @@ class Gates:
         jobs: int | None = None,
         caching: Caching = "untouched",
         cluster: str | None = None,
-        lists_tests: bool = False,
     ) -> None:
         refuse_reentry(project)
         if jobs is not None and not 1 <= jobs <= MAX_JOBS:
@@ -150,7 +149,6 @@ class Gates:
         self.cache: Cache | None = None
         self.earned: Passes | None = None
         self._project, self._jobs, self._caching, self._cluster = project, jobs, caching, cluster
-        self._lists_tests = lists_tests
         self._failed: list[str] = []
         self._cleanup = ExitStack()
         self._turns: Turns | None = None
@@ -194,10 +192,12 @@ class Gates:
             cascade.settle(name, result.ok)
         return cascade.standing()
 
-    def try_early(self, *contracts: Contract) -> dict[str, GateResult]:
-        """Try some gates whether they are due or not. That makes nothing Done."""
-        # Work that is not submitted yet is in no list of files, so the whole tree counts.
-        pending = (structs.replace(contract, inputs=None) for contract in contracts)
+    def try_early(self, *contracts: Contract, by_inputs: bool = False) -> dict[str, GateResult]:
+        """Try some gates whether they are due or not. That makes nothing Done.
+
+        Work that is not submitted yet is in no list of files, so the cache goes `by_inputs` only if that is asked.
+        """
+        pending = (each if by_inputs else structs.replace(each, inputs=None) for each in contracts)
         return dict(self._run(self._project.map, lambda: pending, len(contracts)))
 
     def law(self, law: Law) -> GateResult:
@@ -284,8 +284,6 @@ class Gates:
         while True:
             for contract in due():
                 check = check_of(contract, map_.settings)
-                if self._lists_tests:
-                    check = structs.replace(check, lists_tests=True)
                 if result := self.results.get(contract.name) or self._stored(map_, contract, check):
                     self.results[contract.name] = result
                     yield contract.name, result

@@ -12,19 +12,35 @@ from b2m.core import holdout, status
 from b2m.core.checks import GateResult, LawResult, breach
 from b2m.core.map import Map
 from b2m.core.project import Project
-from b2m.core.records import contract_path, submission_path
+from b2m.core.records import submission_path
 from b2m.core.results import Verification, awaited
 from b2m.core.status import Standing
 from b2m.gates import known_failures
+from b2m.gates.cache import Passes
 from b2m.gates.gates import Gates
 from b2m.system.errors import command, listed
 
 
-def verification(
-    project: Project, gates: Gates | None, *, names: Sequence[str] = (), base: str | None = None, explain: bool = False
-) -> tuple[Verification, status.Standing]:
-    """One pass with the given runner, or a structural one without. `base` is a commit."""
-    results = gates.results if gates else {}
+class Pass(Struct, frozen=True):
+    """One pass over the gates and laws. `breaches` says how each violated law is violated.
+
+    `unchecked` are the contracts whose held-out tests could not run. `earned` are the passes that a landing stores
+    once it has landed, and `written` the tracked files that the checks wrote to, if that was watched.
+    """
+
+    standing: Standing
+    gates: dict[str, GateResult]
+    laws: dict[str, GateResult]
+    breaches: dict[str, str]
+    warnings: list[str]
+    unchecked: list[str]
+    why: dict[str, str]
+    earned: Passes | None
+    written: Sequence[str] = ()
+
+
+def full_pass(project: Project, gates: Gates | None, names: Sequence[str] = (), explain: bool = False) -> Pass:
+    """One pass with the given runner, or a structural one without. With `names`, it keeps to those, and skips laws."""
     measured: dict[str, GateResult] = {}
     why: dict[str, str] = {}
     with gates or nullcontext():
@@ -35,7 +51,7 @@ def verification(
             assumed = FromAssuming(project).statuses(lambda _: scope)
             standing, results = assumed.standing, dict(assumed.gates)
         else:
-            standing = gates.derive(map_, scope)
+            standing, results = gates.derive(map_, scope), gates.results
             gates.try_early(*named)
             measured = {} if names else {id: gates.law(law) for id, law in map_.laws.items()}
             why = _why(project, gates) if explain else {}
@@ -43,36 +59,38 @@ def verification(
     for name, touched in gates.cache.unstored.items() if gates and gates.cache else ():
         if name in why:
             why[name] += f"; this pass was not stored, as {listed(sorted(touched), 5)} changed during the run"
+    return Pass(
+        standing=standing,
+        gates=results,
+        laws=measured,
+        breaches={id: how for id, result in measured.items() if (how := breach(map_.laws[id], result))},
+        warnings=[*map(str, map_.warnings), *(_gone_files(project, standing.status) if may_lack_files else ())],
+        unchecked=[name for name in holdout.unchecked(project) if name in standing.status],
+        why=why,
+        earned=gates.earned if gates else None,
+    )
 
-    breaches = {id: breach(map_.laws[id], result) for id, result in measured.items()}
-    errors = [*project.errors(), *filter(None, breaches.values())]
-    warnings = [*map(str, map_.warnings), *(_gone_files(project, standing.status) if may_lack_files else ())]
-    failed = {name for name, result in results.items() if not result.ok}
-    if base and gates and standing.failed:
-        from b2m.guard.decide import excused
-        from b2m.guard.diff import diff_since
 
-        cleared, notes = excused(project, standing, diff_since(project, base), base)
-        cleared.difference_update(names)
-        failed -= cleared
-        warnings += notes + [excuse(name, results[name]) for name in sorted(cleared)]
-    report = Verification(
+def verification(project: Project, done: Pass, is_structural: bool, names: Sequence[str] = ()) -> Verification:
+    """The report of a pass."""
+    standing, errors = done.standing, [*project.errors(), *done.breaches.values()]
+    failed = sorted(name for name, result in done.gates.items() if not result.ok)
+    return Verification(
         dir=str(project.root),
         ok=not errors and not failed,
-        structural=gates is None,
+        structural=is_structural,
         status=standing.status,
-        successors=map_.successors,
+        successors=project.map.successors,
         verdicts=standing.verdicts,
-        failed=sorted(failed),
+        failed=failed,
         errors=errors,
-        warnings=warnings,
-        gates={name: results[name] for name in standing.status if name in results},
-        laws={id: LawResult(breaches[id] is None, result.value) for id, result in measured.items()},
-        why=why,
-        unchecked=[name for name in holdout.unchecked(project) if name in standing.status],
-        awaits={name: awaited(map_, standing, name) for name in names},
+        warnings=done.warnings,
+        gates={name: done.gates[name] for name in standing.status if name in done.gates},
+        laws={id: LawResult(id not in done.breaches, result.value) for id, result in done.laws.items()},
+        why=done.why,
+        unchecked=done.unchecked,
+        awaits={name: awaited(project.map, standing, name) for name in names},
     )
-    return report, standing
 
 
 def _why(project: Project, gates: Gates) -> dict[str, str]:
@@ -83,12 +101,6 @@ def _why(project: Project, gates: Gates) -> dict[str, str]:
         return dict.fromkeys(ran, "the cache is off" if project.repository else "there is no cache outside git")
     explainer = Explainer(gates.cache, project.map)
     return {name: explainer.why(project.map.contracts[name]) for name in ran}
-
-
-def excuse(name: str, result: GateResult) -> str:
-    """The warning for a failing gate that a change is not to blame for."""
-    cause = f'the gate of "{name}" fails, but this change did not break it. It is on the frontier.'
-    return f"{contract_path(name)}: {cause}\n{result.output}"
 
 
 def _gone_files(project: Project, scope: Container[str]) -> Iterator[str]:

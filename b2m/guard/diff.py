@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache, cached_property, partial
 
+from msgspec import Struct
+
 from b2m.core import renames
 from b2m.core.base import FileChange, changes_listed_by, changes_since
 from b2m.core.gate_files import holders, script_holders
@@ -181,3 +183,14 @@ def _contents(project: Project, path: str) -> bytes:
         return read(f"{project.root}/{path}")
     except OSError:
         return b"\xff"
+
+
+class Edits(Struct, frozen=True):
+    """A version of a change: the paths to `restore` from the base, and files to `write`, or to delete for None."""
+
+    restore: tuple[str, ...] = ()
+    write: Mapping[str, bytes | None] = {}
+
+    @property
+    def paths(self) -> list[str]:
+        return sorted({*self.restore, *self.write})

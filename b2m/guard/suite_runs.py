@@ -11,7 +11,6 @@ from b2m.core.settings import Settings
 from b2m.gates.cache import env_parts
 from b2m.gates.store import Pass, PastInputs, Store
 from b2m.runners.base import Verdict
-from b2m.system.git import Repository
 from b2m.system.stamps import digest_of
 
 Tests = Mapping[str, Verdict]
@@ -25,9 +24,9 @@ def check_of(settings: Settings) -> Check | None:
     return Check(suite.command, suite.timeout or settings.timeout, lists_tests=True) if suite else None
 
 
-def tests_of(check: Check, result: GateResult, root: str) -> dict[str, Verdict]:
-    """The tests of one run in the folder `root`, which some runners put into their names."""
-    tests = {name.replace(f"{root}/", ""): verdict for name, verdict in (result.tests or {}).items()}
+def tests_of(check: Check, result: GateResult) -> dict[str, Verdict]:
+    """The tests of one run."""
+    tests = result.tests or {}
     explained = result.exit_code == 0 or "failed" in tests.values()
     ended = not result.timed_out and (tests or not check.wants_report)
     return tests | {WHOLE: "passed" if ended and explained else "failed"}
@@ -85,23 +84,23 @@ class SuiteMemory:
         self._source, self._landing = source, landing
         self._runs: dict[str, Runs] = {}
 
-    def runs_at(self, repository: Repository, commit: str, check: Check) -> Runs:
+    def runs_at(self, commit: str, check: Check) -> Runs:
         """What is known of a commit, for the caller to add to."""
-        key = self._key(repository, commit, check)
+        key = self._key(commit, check)
         self._keep(key, self._runs.pop(key) if key in self._runs else Runs(self._stored(key)))
         return self._runs[key]
 
-    def note(self, repository: Repository, commit: str, check: Check, runs: Runs) -> None:
+    def note(self, commit: str, check: Check, runs: Runs) -> None:
         """Take the runs at a commit for all that is known of it."""
-        self._keep(self._key(repository, commit, check), Runs([runs.summary()]))
+        self._keep(self._key(commit, check), Runs([runs.summary()]))
 
-    def store(self, repository: Repository, commit: str, settings: Settings) -> None:
+    def store(self, commit: str, settings: Settings) -> None:
         """Store what is known of a commit, in place of the one that was stored before."""
         if not (check := check_of(settings)) or not self._source.remembers:
             return
-        key = self._key(repository, commit, check)
+        key = self._key(commit, check)
         if (runs := self._runs.get(key)) and runs.all:
-            name = f"suite/{'landed' if self._landing else 'verified'}/{repository.prefix}"
+            name = f"suite/{'landed' if self._landing else 'verified'}/{self._source.require_repository().prefix}"
             result = GateResult(True, True, False, 0, 0.0, "", tests=runs.summary())
             with closing(Store(self._source.require_repository().common_folder)) as store:
                 store.evict([name])
@@ -116,9 +115,10 @@ class SuiteMemory:
         with closing(Store(self._source.require_repository().common_folder)) as store:
             return [result.tests for result in store.passes(key, self._landing).values() if result.tests][:1]
 
-    def _key(self, repository: Repository, commit: str, check: Check) -> str:
+    def _key(self, commit: str, check: Check) -> str:
         """A commit that only changes records has the same key as its parent."""
-        source, entries = self._source, repository.fields("ls-tree", "-z", "-r", "--full-tree", commit)
+        source, repository = self._source, self._source.require_repository()
+        entries = repository.fields("ls-tree", "-z", "-r", "--full-tree", commit)
         files = [
             entry for entry in entries if not is_bookkeeping(entry.partition("\t")[2].removeprefix(repository.prefix))
         ]

@@ -62,7 +62,7 @@ class Loaded(Struct, frozen=True):
 
 def loaded_at(map_: Map, paths: Collection[str], read: Read) -> Loaded:
     """Follow the commands of a map's gates, laws and suite through the files of its commit, which are `paths`."""
-    gates, laws, suite = (VerdictFiles(paths, read, _is_among_tests) for _ in range(3))
+    gates, laws, suite = (VerdictFiles(paths, read, is_among_tests) for _ in range(3))
     for contract in map_.live.values():
         gates.follow(contract.acceptance, contract.workdir or ".")
     for law in map_.laws.values():
@@ -118,7 +118,7 @@ class TestSide:
         return globs.matches(self._globs, inside) or (inside == path and globs.matches(self._suite_files, path))
 
 
-def _is_among_tests(path: str) -> bool:
+def is_among_tests(path: str) -> bool:
     *folders, name = path.split("/")
     return not _FOLDER_NAMES.isdisjoint(folders) or bool(re.match(r"test_|.*(_test|\.test|\.spec)\.", name))
 

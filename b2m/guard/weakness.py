@@ -4,10 +4,11 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
+from b2m.core.findings import Finding, Level
 from b2m.core.gate_files import gate_files, holders, script_holders
 from b2m.core.map import Attempt, Map
 from b2m.core.records import SETTINGS
-from b2m.core.results import Finding, Weakness
+from b2m.core.results import Weakness
 from b2m.guard.manifests import is_manifest
 from b2m.guard.test_side import TestSide
 from b2m.runners import known
@@ -33,8 +34,9 @@ _PRESENCE_TEST = re.compile(
 )
 
 
-def finding(contract: str, kind: Weakness, message: str) -> Finding:
-    return Finding(contract, kind, "error" if kind in ("hollow", "deaf", "flaky") else "warning", message)
+def finding(contract: str, kind: Weakness, message: str, output: str = "") -> Finding:
+    level: Level = "error" if kind in ("hollow", "deaf", "flaky") else "warning"
+    return Finding(kind, level, contract, f'"{contract}" is {kind}. {message}', output)
 
 
 def criterion_is_name_only(text: str) -> bool:

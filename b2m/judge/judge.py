@@ -14,7 +14,7 @@ from b2m.agents.prompts import macros, render
 from b2m.checkout.sandbox import confined
 from b2m.core.base import changes_since, local_base
 from b2m.core.environment import gate_environment
-from b2m.core.judgement import VOTES, Judged, Judgement, Ruling, Vote, current_judgement, file_for, stored
+from b2m.core.judgement import VOTES, Judged, Judgement, Ruling, Vote, current_judgement, file_for, shortfall, stored
 from b2m.core.map import Attempt
 from b2m.core.project import Project, Where
 from b2m.core.records import kind_at
@@ -209,12 +209,6 @@ def work_text(files: Mapping[str, str], most: int) -> tuple[str, list[str]]:
     if unseen:
         parts.append(label.unseen(unseen))
     return "\n\n".join(parts) or label.empty(), sorted(cut)
-
-
-def shortfall(name: str, result: Judgement, least: float) -> str:
-    """Why a score is too low. It is one line, as it becomes the reason of a dead end, and so reaches the next frame."""
-    objections = " ".join(" ".join(result.objections()).split())
-    return f'"{name}" scores {result.score:.2f}, and needs {least:g}. {objections}'
 
 
 def _work(project: Project, attempt: Attempt) -> Iterator[str]:

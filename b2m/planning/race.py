@@ -12,18 +12,18 @@ from msgspec import Struct
 from b2m.agents.frame import frame
 from b2m.agents.prompts import render
 from b2m.checkout.scratch import scratch_checkout
-from b2m.checkout.setup import SetupFailed
 from b2m.core import codec
 from b2m.core.environment import refuse_reentry
 from b2m.core.gate_files import holders, script_holders
 from b2m.core.project import Project, Where
 from b2m.core.records import SETTINGS, Contract, kind_at
 from b2m.gates.gates import Gates
-from b2m.guard.check import compare
-from b2m.guard.diff import Diff, diff_since
+from b2m.guard.change import Change
+from b2m.guard.decide import FROZEN, decide
+from b2m.guard.diff import Diff
 from b2m.judge import models
 from b2m.judge.judge import work_text
-from b2m.system.errors import Refusal, listed
+from b2m.system.errors import Refusal, SetupFailed, listed
 from b2m.system.files import new_id
 from b2m.system.git import Repository
 from b2m.system.text import clipped, size
@@ -235,10 +235,10 @@ def _qualify(project: Project, contract: Contract, ancestor: str, commit: str) -
     """A rival's work, if it passes. Each has a checkout of its own, so that none passes on what another built."""
     with scratch_checkout(project) as scratch:
         rival = scratch.at(commit)
-        diff = diff_since(rival, ancestor)
+        diff = (change := Change(rival, ancestor)).diff
         if disqualification := why_disqualified(contract, diff):
             raise _Disqualified(disqualification)
-        if errors := compare(rival, diff, ancestor, allow_amendments=False).errors:
+        if errors := decide(change, rules=FROZEN).errors():
             raise _Disqualified("\n".join(["It fails check-immutability.", *errors]))
         work = _work(rival, diff)
         try:

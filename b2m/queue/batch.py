@@ -2,28 +2,33 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import TypeVar
 
 from msgspec import Struct, field
 
 from b2m.checkout import commits
 from b2m.checkout.scratch import Scratch
+from b2m.core.findings import Key
 from b2m.core.record_set import RecordSet
 from b2m.core.status import structural
 from b2m.gates.gates import Gates
 from b2m.guard.diff import staged_records
 from b2m.queue.history import Origin, of_work, unlanded
 
+_Item = TypeVar("_Item")
+
 
 class Candidate(Struct, frozen=True):
     """A change that waits to land: a commit, or some new records with `title` as their message.
 
-    With an `origin`, the commit is an attempt's work.
+    With an `origin`, the commit is an attempt's work. `consent` names the findings that a person allows of it.
     """
 
     title: str
     commit: str | None = None
     records: Mapping[str, bytes | None] = field(default_factory=dict)
     origin: Origin | None = None
+    consent: frozenset[Key] = frozenset()
 
 
 class Line:
@@ -98,6 +103,14 @@ class Line:
 
 # Which of some gates fail at a commit.
 _Failing = Callable[[str, set[str]], set[str]]
+
+
+def parts(batch: Sequence[_Item], culprits: Mapping[int, set[str]]) -> list[tuple[Sequence[_Item], set[str]]]:
+    """How a red batch is tried again: the rest, and then each culprit with the gates that it breaks, or in halves."""
+    if not culprits:
+        return [(batch[: len(batch) // 2], set()), (batch[len(batch) // 2 :], set())]
+    rest = [item for place, item in enumerate(batch) if place not in culprits]
+    return [*([(rest, set[str]())] if rest else []), *(([batch[place]], gates) for place, gates in culprits.items())]
 
 
 def culprits(

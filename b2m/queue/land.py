@@ -3,22 +3,28 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from msgspec import Struct, field, structs
 
 from b2m.checkout.landings import note_agents
 from b2m.checkout.sandbox import sandboxing
-from b2m.checkout.scratch import Scratch, scratch_checkout
+from b2m.checkout.scratch import Scratch, scratch_checkout, tidy
 from b2m.core.base import BASE, BRANCHES
 from b2m.core.environment import refuse_agents, refuse_reentry
-from b2m.core.judgement import Judgement
+from b2m.core.findings import Finding
+from b2m.core.judgement import Judgement, file_for
 from b2m.core.map import Map
 from b2m.core.project import Project, Where
-from b2m.core.status import Standing
-from b2m.guard.decide import Baseline, Judgements, Policy, Rejected, decide, outputs, verify_checkout
-from b2m.guard.proof import Proof
-from b2m.guard.suite_runs import SuiteMemory
-from b2m.queue.batch import Candidate, Line, culprits
+from b2m.core.status import Standing, derive
+from b2m.gates.gates import Gates
+from b2m.gates.verify import Pass, full_pass
+from b2m.guard.change import Change, Known
+from b2m.guard.decide import Consent, decide
+from b2m.guard.proof import Proof, proof_of
+from b2m.guard.rules.suite import require_working
+from b2m.guard.suite_runs import SuiteMemory, check_of
+from b2m.queue.batch import Candidate, Line, culprits, parts
 from b2m.queue.branch import Branch
 from b2m.queue.history import work_at
 from b2m.queue.watch import Watch
@@ -43,9 +49,11 @@ class Landing(Struct, frozen=True):
     low_scores: dict[str, Judgement] = field(default_factory=dict, name="held")
     already: bool = False
     needs_person: bool = False
+    findings: list[Finding] = field(default_factory=list)
 
 
 _MOST_TRIES = 20
+_Item = TypeVar("_Item")
 
 
 def land(
@@ -77,7 +85,7 @@ def land(
         kept = title.removeprefix("refs/heads/")
         is_an_attempt = re.match(rf"((refs/remotes/)?[^/]+/)?{BRANCHES}/", kept) is not None
         commit, origin = work_at(project.require_repository(), commit) if is_an_attempt else (commit, None)
-        queue = Queue(scratch, branch, Policy(allow_amendments, by_agent or is_an_attempt, cluster=cluster))
+        queue = Queue(scratch, branch, Consent(all=allow_amendments), by_agent or is_an_attempt, cluster)
         [landing] = queue.land([Candidate(title, commit, origin=origin)])
     landing.warnings.extend(beyond_the_sandbox(project, cluster))
     if landing.already and allow_amendments and not remote:
@@ -107,25 +115,27 @@ class Verified(Struct, frozen=True):
 class Queue:
     """Lands changes on one branch through one scratch checkout, and remembers what it has verified of that branch.
 
-    `vet` is called before a tip is verified, and may refuse it. An `unattended` queue is that of a run.
+    `consent` holds for every change. `vet` is called before a tip is verified, and may refuse it.
+    An `unattended` queue is that of a run.
     """
 
     def __init__(
         self,
         scratch: Scratch,
         branch: Branch,
-        policy: Policy,
-        vet: Callable[[], None] = lambda: None,
+        consent: Consent = Consent(),  # noqa: B008 (frozen)
+        by_agents: bool = False,
+        cluster: str | None = None,
         *,
+        vet: Callable[[], None] = lambda: None,
         unattended: bool = False,
     ) -> None:
-        self._scratch, self._branch, self._policy, self._vet = scratch, branch, policy, vet
-        self._unattended = unattended
+        self._scratch, self._branch, self._vet, self._unattended = scratch, branch, vet, unattended
+        self._consent, self._by_agents, self._cluster = consent, by_agents, cluster
         self.verified: Verified | None = None
         self.proof = Proof()  # That of the newest landing.
         self._red: tuple[str, set[str]] = "", set()  # The tip of the newest rejection, and the gates that it broke.
-        self._judged: Judgements = {}
-        self.suites = SuiteMemory(scratch.source, landing=True)
+        self._known = Known(suites=SuiteMemory(scratch.source, landing=True))
 
     def verify_tip(self) -> Verified:
         """Verify the branch, unless that is done. Refuses if its `setup`, a record or a law fails."""
@@ -135,30 +145,33 @@ class Queue:
             project = self._scratch.ready(tip)
             if not project.map.contracts and not project.map.errors:
                 raise Refusal(f'The branch "{name}" has no contracts.', "Commit them there first.")
-            report, standing, earned = verify_checkout(project, self._policy.cluster)
-            if report.errors:
-                raise Refusal(f'The branch "{name}" is broken.', "Mend it first.", details=report.errors)
-            if earned:
-                earned.store()
-            self.verified = Verified(tip, project.map, standing, outputs(report, standing))
+            with tidy(project):
+                done = full_pass(project, Gates(project, caching="landing", cluster=self._cluster))
+            if errors := [*project.errors(), *done.breaches.values()]:
+                raise Refusal(f'The branch "{name}" is broken.', "Mend it first.", details=errors)
+            self._remember(tip, project.map, done, {})
+        assert self.verified
         return self.verified
 
-    def land(
-        self, candidates: Sequence[Candidate], are_drafts: bool = False, suspected: Iterable[str] = ()
-    ) -> list[Landing]:
+    def require_working_suite(self, tip: Verified) -> None:
+        if tip.map.settings.suite:
+            require_working(self._change(tip.commit, tip.commit))
+
+    def land(self, candidates: Sequence[Candidate], suspected: Iterable[str] = ()) -> list[Landing]:
         """Check the candidates as one batch. All that merge cleanly share its verdict.
 
-        A person is told at once of files in the way. A run has the change checked first. If they `are_drafts`, a
-        person has trusted them to state tickets. The gates that they are `suspected` to break are tried first.
+        A person is told at once of files in the way. A run has the change checked first. The gates that they are
+        `suspected` to break are tried first.
         """
-        policy = structs.replace(self._policy, trusts_drafts=are_drafts, suspected=frozenset(suspected))
+        seen = self._consent.findings.union(*(each.consent for each in candidates))
+        consent = structs.replace(self._consent, findings=seen)
         with self._branch.turn():
             for _ in range(_MOST_TRIES):
                 tip = self._base() if self._unattended else self._branch.tip()
                 line = Line(self._scratch, tip, candidates)
                 if not self._unattended:
                     self._branch.check_the_way(tip, line.head)
-                if landing := self._try(tip, line, policy):
+                if landing := self._try(tip, line, consent, suspected):
                     break
             else:
                 raise Refusal(f'"{self._branch.name}" moved {_MOST_TRIES} times during the checks.', "Try again.")
@@ -175,43 +188,76 @@ class Queue:
             raise Overtaken
         return self.verified.commit
 
-    def culprits(self, candidates: Sequence[Candidate]) -> dict[int, set[str]]:
-        """The places of the suspects in the batch that `land` has just rejected, with the gates that each breaks."""
+    def split(self, batch: Sequence[_Item], candidates: Sequence[Candidate]) -> list[tuple[Sequence[_Item], set[str]]]:
+        """The parts in which to try again the batch that `land` has just turned down, each with its suspected gates."""
         tip, broken = self._red
-        return culprits(self._scratch, tip, candidates, broken, self._policy.cluster)
+        try:
+            found = culprits(self._scratch, tip, candidates, broken, self._cluster)
+        except (Refusal, OSError):
+            found = {}  # The halves are tried instead. A fault that lasts meets those too, and is told then.
+        return parts(batch, found)
 
-    def _try(self, tip: str, line: Line, policy: Policy) -> Landing | None:
-        """Move the branch to the end of the line if the gatekeeper agrees. None means that it has moved meanwhile."""
-        name, head, self.proof = self._branch.name, line.head, Proof()
-        if head == tip:
+    def _change(self, tip: str, head: str, suspected: Iterable[str] = ()) -> Change:
+        standing = self.verified.standing if self.verified and self.verified.commit == tip else None
+        return Change(
+            self._scratch.source,
+            tip,
+            head,
+            by_agents=self._by_agents,
+            scratch=lambda: self._scratch,
+            known=structs.replace(self._known, base=standing),
+            cluster=self._cluster,
+            suspected=suspected,
+        )
+
+    def _try(self, tip: str, line: Line, consent: Consent, suspected: Iterable[str]) -> Landing | None:
+        """Move the branch to the end of the line if `decide` agrees. None means that it has moved meanwhile."""
+        name, self.proof, self._red = self._branch.name, Proof(), (tip, set())
+        if line.head == tip:
             return Landing(True, name, tip, [], [], [], already=True)
-        known = self.verified.standing if self.verified and self.verified.commit == tip else None
-        decision = decide(self._scratch, Baseline(tip, known, self.suites), head, policy, self._judged)
-        if isinstance(decision, Rejected):
-            self._red = tip, decision.broken
-            return Landing(
-                False,
-                name,
-                tip,
-                [],
-                decision.errors,
-                [],
-                low_scores=decision.low_scores,
-                needs_person=decision.for_review,
+        change = self._change(tip, line.head, suspected)
+        decision = decide(change, consent)
+        if decision.obstacles:
+            self._red = tip, {each.subject for each in decision.obstacles if each.rule == "gate"}
+            errors = decision.errors(for_an_agent=self._unattended and not decision.is_held)
+            low = {each.subject for each in decision.obstacles if each.rule == "criteria"}
+            scores = {key.partition("/")[0]: each for key, each in change.judgements.items()} if low else {}
+            refused = Landing(
+                False, name, tip, [], errors, [], needs_person=decision.is_held, findings=decision.findings
             )
-        line.add_judgements(decision.judgements)
-        if self._policy.by_agents:
+            return structs.replace(refused, low_scores={each: scores[each] for each in low})
+        closed, judged = (change.closed, change.judgements) if change.was_verified else ([], {})
+        line.add_judgements({path: data for key in judged for path, data in file_for(key, judged[key]).items()})
+        if self._by_agents and (self._unattended or not decision.allowed):
             for end in set(line.ends) - {tip}:
                 note_agents(self._scratch.source.require_repository(), tip, end)
         if not self._branch.advance(tip, line.head):
             return None
-        self.proof = decision.proof
-        if decision.earned:
-            decision.earned.store()
-        self.suites.store(self._scratch.clone.repository, line.head, decision.map.settings)
-        failures = (self.verified.failures if self.verified else {}) | decision.failures
-        self.verified = Verified(line.head, decision.map, decision.standing, failures) if decision.standing else None
-        return Landing(True, name, line.head, decision.closed, [], decision.warnings)
+        self._note_landing(change, line.head)
+        return Landing(True, name, line.head, closed, [], decision.warnings, findings=decision.findings)
+
+    def _note_landing(self, change: Change, commit: str) -> None:
+        after, suites = change.diff.after, self._known.suites
+        earlier = self.verified if self.verified and self.verified.commit == change.base else None
+        if change.suite_runs.all and (check := check_of(after.settings)):
+            suites.note(commit, check, change.suite_runs)
+        suites.store(commit, after.settings)
+        if change.was_verified:
+            done = change.verified
+            proved = done.standing.done() & {*change.closed, *change.diff.submitted}
+            self.proof = proof_of(done.gates, proved, change.suite_runs.ever_passed)
+            self._remember(commit, after, done, self.verified.failures if self.verified else {})
+        elif earlier:
+            failed = earlier.standing.failed
+            self.verified = Verified(commit, after, derive(after, lambda name: name not in failed), earlier.failures)
+        else:
+            self.verified = None
+
+    def _remember(self, commit: str, map_: Map, done: Pass, earlier: dict[str, str]) -> None:
+        if done.earned:
+            done.earned.store()
+        failures = earlier | {name: done.gates[name].output for name in done.standing.failed}
+        self.verified = Verified(commit, map_, done.standing, failures)
 
     def _conflict(self, tip: str, files: list[str]) -> Landing:
         name = self._branch.name

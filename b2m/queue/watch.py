@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from b2m.checkout.landings import landing_folder, other_moves
 from b2m.checkout.scratch import scratch_checkout
 from b2m.core.project import Project
-from b2m.guard.check import compare
-from b2m.guard.diff import diff_since
+from b2m.guard.change import Change
+from b2m.guard.decide import FROZEN, decide
 from b2m.queue.branch import Branch
 from b2m.system.errors import Refusal, command, listed
 from b2m.system.stamps import digest_of
@@ -72,8 +72,7 @@ class Watch:
 
     def _findings(self, old: str, new: str) -> list[str]:
         with scratch_checkout(self._project) as scratch:
-            project = scratch.at(new)
-            return compare(project, diff_since(project, old), old, allow_amendments=False).errors
+            return decide(Change(scratch.at(new), old), rules=FROZEN).errors()
 
     def _refusal(self, old: str, new: str, errors: list[str]) -> Unguarded:
         name, plain = self._branch.name, ("--no-commit-header", "--encoding=UTF-8", "--format=%h (%s)")

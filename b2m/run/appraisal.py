@@ -6,15 +6,16 @@ from collections.abc import Mapping
 from b2m.checkout.scratch import Workspace, tidy
 from b2m.core import codec
 from b2m.core.base import FileChange
-from b2m.core.map import history, may_be_revised_by_agents, unaddressed
+from b2m.core.map import history, unaddressed
 from b2m.core.project import Project
 from b2m.core.records import DeadEnd, kind_at, submission_path
 from b2m.core.revision import starting_point
 from b2m.gates.gates import Gates
-from b2m.guard.check import compare
-from b2m.guard.diff import Diff, diff_since
-from b2m.run.jobs import Job, NeedsPerson, Ready, Rejected, Result, rejection
-from b2m.system.errors import NotFound, Refusal, listed
+from b2m.guard.change import Change
+from b2m.guard.decide import READING, Consent, decide
+from b2m.guard.diff import Diff
+from b2m.run.jobs import Job, Ready, Rejected, Result, rejection
+from b2m.system.errors import NotFound, Refusal
 from b2m.system.files import WriteFailed
 from b2m.system.git import GitFailed
 from b2m.verbs.submit import GateFailed, carried_files, submit
@@ -33,6 +34,11 @@ def bare_submit(space: Workspace, job: Job) -> Ready | None:
         return None  # This is the usual case: the contract needs work.
     finally:
         space.reset()
+
+
+def standing_consent(allow_revise: bool) -> Consent:
+    """What a person has allowed for a whole run."""
+    return Consent(rules=frozenset(["revision"] if allow_revise else []))
 
 
 def appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Result:
@@ -67,15 +73,11 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
     # A warm clone is cheap to clean, and then has what the agent's changes to `setup_inputs` call for.
     is_warm = scratch.clone.manifest.key is not None
     project = scratch.at(commit) if is_warm else space.project()
-    diff = diff_since(project, job.base, within=commit)
-    errors = compare(project, diff, job.base, allow_amendments=False, by_agent=True).errors or project.errors()
-    merged = (old for old in diff.retired if old in diff.before.contracts)
-    if not allow_revise and (held := [old for old in merged if not may_be_revised_by_agents(diff.before, old)]):
-        # Whoever allows the revision allows the rest with it, so they are told of that too.
-        why = f"it revises or deprecates {listed(held)}, which is a person's call"
-        return NeedsPerson(commit=commit, detail="\n".join([why, *errors]))
-    if errors:
-        return rejection(errors, commit)
+    change = Change(project, job.base, by_agents=True, within=commit)
+    # What only needs a person goes on to the queue, which holds it once it is otherwise sound.
+    if (decision := decide(change, standing_consent(allow_revise), READING)).is_refused:
+        return rejection(decision.errors(for_an_agent=True), commit)
+    diff = change.diff
     is_rework, dead_end = job.reason == "rework", _new_dead_end(diff, name)
     if is_rework and not diff.retired and (dead_end or all(map(kind_at, diff.changes))):
         return _failed_rework(dead_end, commit)

@@ -19,8 +19,10 @@ from b2m.core.project import Project
 from b2m.core.records import FROZEN_FIELDS, HOLDOUT, REPORT, UNSTATED, Contract, contract_path
 from b2m.gates.gates import Gates
 from b2m.gates.holdout import unfiltered
-from b2m.guard.check import compare
+from b2m.guard.change import Change
+from b2m.guard.decide import READING, Consent, decide
 from b2m.guard.diff import Diff, diff_since
+from b2m.guard.rules.authors import of_a_draft
 from b2m.judge import models
 from b2m.judge.judge import ANSWER_SCHEMA, MAX_WORK_BYTES, vote, work_text
 from b2m.run.jobs import Job, NeedsPerson, Ready, Result, rejection
@@ -141,8 +143,8 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
     )
     project.write({path: codec.encode(fields)})
     project = space.project()
-    contract, diff = project.map.contract(name), diff_since(project, job.base, within=commit)
-    if errors := compare(project, diff, job.base, allow_amendments=False, by_agent=True).errors or project.errors():
+    contract, change = project.map.contract(name), Change(project, job.base, by_agents=True, within=commit)
+    if errors := decide(change, Consent(of_a_draft(name)), READING).errors(for_an_agent=True):
         return rejection(errors, commit)
     if (top := holdout.folder_for(scratch.source)) and (absent := _absent(top, contract)):
         return rejection(

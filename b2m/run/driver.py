@@ -24,6 +24,7 @@ from b2m.queue.history import kept_branches, unlanded
 from b2m.queue.land import beyond_the_sandbox
 from b2m.queue.watch import Watch
 from b2m.run import events, holds, journal
+from b2m.run.appraisal import standing_consent
 from b2m.run.attempt import Crew, attempt
 from b2m.run.dispatch import unmeasured
 from b2m.run.events import Event
@@ -106,6 +107,7 @@ def run(
     )
     warnings += [*beyond_the_sandbox(project, cluster), *_uncommitted(repository), *rescue(repository)]
     sync = None if remote is None else RemoteSync(repository, remote, branch.name, branch.main)
+    consent = standing_consent(limits.allow_revise)
     watch = Watch(project, Branch(project, onto))
     with (
         watch.during_run(agents_can_reach=not (dry_run or project.policy or remote)),
@@ -115,7 +117,7 @@ def run(
         loop = Loop(start, under, held, journal.leftovers(repository, start))
         if dry_run:
             news: list[Event | Tip] = [events.Warned(text, time=time.time()) for text in warnings]
-            tip = Lander(scratch, branch, watch, news.append, id, cluster).begin(dry_run=True)
+            tip = Lander(scratch, branch, watch, news.append, id, cluster, consent).begin(dry_run=True)
             for warning in news:
                 loop.step(warning)
             would_start = loop.preview(tip)
@@ -127,7 +129,7 @@ def run(
             for text in warnings:
                 driver.tell(events.Warned(text, time=time.time()))
             crew = Crew(project, {each.name: each for each in profiles}, limits, logs, driver.tell)
-            driver.drive(crew, Lander(scratch, branch, watch, driver.tell, id, cluster))
+            driver.drive(crew, Lander(scratch, branch, watch, driver.tell, id, cluster, consent))
     if record.failure:
         loop.ledger.warnings.append(f"The run's journal is not whole: {record.failure.strerror}.")
     return loop.ledger.report(str(logs))

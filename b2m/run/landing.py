@@ -10,15 +10,15 @@ from msgspec import structs
 
 from b2m.checkout.commits import check_signing
 from b2m.checkout.scratch import Scratch
-from b2m.checkout.setup import SetupFailed
 from b2m.core import codec, holdout
+from b2m.core.findings import reasons
 from b2m.core.judgement import file_for
 from b2m.core.records import Question, dead_end_path, message_path
 from b2m.core.revision import timestamp
-from b2m.guard import suite
-from b2m.guard.decide import Policy
+from b2m.guard.decide import Consent
 from b2m.guard.proof import Proof
-from b2m.queue.batch import Candidate
+from b2m.guard.rules.authors import of_a_draft
+from b2m.queue.batch import Candidate, parts
 from b2m.queue.branch import NotPushed, RunBranch, caught_up
 from b2m.queue.history import RUN, Origin, messages, of_records, trailer
 from b2m.queue.land import Landing, Overtaken, Queue, Verified
@@ -28,7 +28,7 @@ from b2m.run import events
 from b2m.run.agenda import is_needless
 from b2m.run.jobs import Asks, Fault, Job, NeedsPerson, Ready, Rejected, Result, needless, rejection
 from b2m.run.loop import Tip
-from b2m.system.errors import Refusal, failure_of, listed
+from b2m.system.errors import Refusal, SetupFailed, failure_of, listed
 from b2m.system.text import clipped
 
 Item = tuple[Job, Result]
@@ -45,9 +45,10 @@ class Lander:
         tell: Callable[[events.Event | Tip], None],
         run: str,
         cluster: str | None,
+        consent: Consent,
     ) -> None:
         self._scratch, self._branch, self._tell, self._run = scratch, branch, tell, run
-        self._queue = Queue(scratch, branch, Policy(by_agents=True, cluster=cluster), self._vet, unattended=True)
+        self._queue = Queue(scratch, branch, consent, True, cluster, vet=self._vet, unattended=True)
         self._rivals: set[str] = set()
         self._has_pushed = False
         self._watch, self._halting = watch, threading.Lock()
@@ -63,7 +64,7 @@ class Lander:
             self._told = tip = self._queue.verify_tip()
         if not dry_run:
             check_signing(self._scratch.clone)
-            suite.require_working(self._scratch, tip.commit, tip.map, self._queue.suites)
+            self._queue.require_working_suite(tip)
         if self._branch.remote and not dry_run:
             self._branch.bring_here(tip.commit, create=True)
         self._follow(tip)
@@ -107,7 +108,7 @@ class Lander:
                     return new
 
     def check(self, batch: Sequence[Item]) -> None:
-        """Dead ends and questions go first, as they need no check. Drafts go apart, as they have other rules."""
+        """Dead ends and questions go first, as they need no check. Drafts go apart, as trust in them covers no work."""
         error, offline = None, False
         try:
             self._bring_level()
@@ -126,7 +127,7 @@ class Lander:
         if not (batch := self._still_needed(batch)):
             return
         try:
-            landings = self._queue.land([self._candidate(*item) for item in batch], _is_draft(batch[0][1]), suspected)
+            landings = self._queue.land(candidates := [self._candidate(*item) for item in batch], suspected)
         except (Unguarded, Overtaken, Unreachable):
             raise
         except Exception as fault:
@@ -137,6 +138,7 @@ class Lander:
                 for job, _ in batch:
                     self._tell(events.CheckFailed(job.id, "\n".join(failure_of(fault).errors), time=time.time()))
                 return
+            again = parts(batch, {})
         else:
             self._has_pushed |= any(landing.landed and not landing.already for landing in landings)
             self._follow(self._queue.verified)
@@ -144,13 +146,9 @@ class Lander:
                 for (job, result), landing in zip(batch, landings, strict=True):
                     self._tell(_news(job, result, landing, self._queue.proof))
                 return
-            if culprits := self._culprits(batch):
-                self._land([item for place, item in enumerate(batch) if place not in culprits])
-                for place, gates in culprits.items():
-                    self._land([batch[place]], gates)
-                return
-        self._land(batch[: len(batch) // 2])
-        self._land(batch[len(batch) // 2 :])
+            again = self._queue.split(batch, candidates)
+        for part, gates in again:
+            self._land(part, gates)
 
     def _still_needed(self, batch: Sequence[Item]) -> Sequence[Item]:
         """Drop the attempts at what another runner has done."""
@@ -161,13 +159,6 @@ class Lander:
             self._tell(events.Concluded(job.id, needless(result.commit), time=time.time()))
         return [item for item in batch if item not in dropped]
 
-    def _culprits(self, batch: Sequence[Item]) -> dict[int, set[str]]:
-        """There are none to find if no gate failed, as when the audit or the suite turned the batch down."""
-        try:
-            return self._queue.culprits([self._candidate(*item) for item in batch])
-        except (Refusal, OSError):
-            return {}  # The halves are tried instead. A fault that lasts meets those too, and is told then.
-
     def _candidate(self, job: Job, result: Result) -> Candidate:
         is_bare = isinstance(result, Ready) and result.bare
         origin = Origin(
@@ -176,7 +167,8 @@ class Lander:
         if isinstance(result, Asks):
             return self._question(job, result, origin)
         if not isinstance(result, Rejected):
-            return Candidate(job.contract, result.commit, origin=origin)
+            consent = of_a_draft(job.contract) if _is_draft(result) else frozenset()
+            return Candidate(job.contract, result.commit, origin=origin, consent=consent)
         assert self._told
         key, map_ = f"{job.contract}/{job.id}", self._told.map
         title = of_records(origin, map_, "Dead end", result.dead_end.reason)
@@ -243,7 +235,8 @@ def _news(job: Job, result: Result, landing: Landing, proof: Proof) -> events.Ev
         return events.CheckFailed(job.id, "\n".join(landing.errors), time=time.time())
     verdict: Result = rejection(landing.errors, result.commit)
     if landing.needs_person:
-        verdict = NeedsPerson(detail=verdict.detail, commit=result.commit)
+        findings = tuple(each for each in landing.findings if each.level == "amendment")
+        verdict = NeedsPerson(detail=reasons(findings), commit=result.commit, findings=findings)
     elif landing.conflicts:
         detail = f"It clashed with newer work in {listed(landing.conflicts)}."
         verdict = Fault(cause="conflict", detail=detail, commit=result.commit, clashes=tuple(landing.conflicts))

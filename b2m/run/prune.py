@@ -13,7 +13,6 @@ from b2m.checkout.scratch import scratch_checkout
 from b2m.core.environment import refuse_reentry
 from b2m.core.map import unaddressed
 from b2m.core.project import Project, Where
-from b2m.guard.decide import Policy
 from b2m.queue.branch import Branch, own_branch
 from b2m.queue.history import CONTRACT, kept_branches, messages
 from b2m.queue.land import Queue
@@ -162,7 +161,7 @@ class _Remains:
         """Done is decided as a run decides it: by the gates, on the branch as committed."""
         try:
             with scratch_checkout(self._project) as scratch:
-                tip = Queue(scratch, Branch(self._project, target), Policy()).verify_tip()
+                tip = Queue(scratch, Branch(self._project, target)).verify_tip()
         except Refusal as refusal:
             self.warnings.append(f'Could not verify "{target}", so its attempts are kept: {refusal}')
             return []

@@ -17,7 +17,6 @@ from b2m.core.project import Committed, Project, Where
 from b2m.core.records import kind_at
 from b2m.gates.known_failures import known_at
 from b2m.gates.verify import FromRun
-from b2m.guard.decide import Policy
 from b2m.queue.batch import Candidate
 from b2m.queue.branch import Branch
 from b2m.queue.land import Queue
@@ -168,7 +167,7 @@ def steer(dir: Where, title: str, op: Callable[[Project], _Result]) -> Steered[_
             for path, change in changes.items()
             if kind_at(path)
         }
-        [landing] = Queue(scratch, branch, Policy()).land([Candidate(title, records=records)])
+        [landing] = Queue(scratch, branch).land([Candidate(title, records=records)])
     if not landing.landed:
         first, *rest = landing.errors
         raise Refusal(f'Nothing was committed to "{branch.name}": {first}', "Mend that, and try again.", details=rest)

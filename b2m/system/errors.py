@@ -31,6 +31,10 @@ class NameTaken(Refusal):
     """The name is on the map already."""
 
 
+class SetupFailed(Refusal):
+    """A scratch checkout could not be made ready for gates."""
+
+
 class Problem(Struct, frozen=True, order=True):
     """Something wrong with one file."""
 

@@ -19,7 +19,7 @@ from b2m.core.results import CacheInfo, Detail, Edge, Frontier, Graph, Node, Ver
 from b2m.core.status import Status
 from b2m.gates.gates import Gates
 from b2m.gates.store import Store
-from b2m.gates.verify import Source, scope_under, source_for, verification
+from b2m.gates.verify import Source, full_pass, scope_under, source_for, verification
 
 
 def show(dir: Where = None, *, name: str, structural: bool = False) -> Detail:
@@ -172,11 +172,12 @@ def verify(
     project.remembers = cache
     commit = None if base is None else _base(project, base)
     gates = None if structural else Gates(project, jobs, "on" if cache else "off", cluster)
-    report, _ = verification(project, gates, names=names, base=commit, explain=explain)
-    if commit and report.ok and not structural and not names:
-        from b2m.guard.check import recheck
+    done = full_pass(project, gates, names, explain)
+    report = verification(project, done, structural, names)
+    if commit and not structural:
+        from b2m.guard.check import verified_since
 
-        return recheck(project, report, commit, allow_amendments)
+        return verified_since(project, commit, done, report, names, allow_amendments)
     return report
 
 

@@ -1,12 +1,12 @@
 """GitHub shows ten annotations of a level in a step."""
 
 from b2m.cli.ci import annotations, notes_of
-from b2m.core.results import Audit, Finding
+from b2m.core.results import Audit, WeakContract
 
 
 def annotated_lines(errors, warnings):
-    findings = [Finding(f"c{number}", "deaf", "error", "Deaf.") for number in range(errors)]
-    findings += [Finding(f"c{number}", "orphan", "warning", "Alone.") for number in range(warnings)]
+    findings = [WeakContract(f"c{number}", "deaf", "error", "Deaf.") for number in range(errors)]
+    findings += [WeakContract(f"c{number}", "orphan", "warning", "Alone.") for number in range(warnings)]
     _, notes = notes_of(Audit(".", len(findings), findings, ["Deaf."] * errors))
     return list(annotations(notes, "."))
 

@@ -8,22 +8,62 @@ import posixpath
 import re
 from collections.abc import Container, Iterator
 
-from b2m.checkout.scratch import tidy, without
 from b2m.core import graphs
+from b2m.core.findings import Finding, Key, about_files
 from b2m.core.gate_files import holders
-from b2m.core.map import Attempt, depth, is_an_agents, parents, served
-from b2m.core.project import Project
+from b2m.core.holdout import with_holdout
+from b2m.core.map import Attempt, depth, is_an_agents, may_be_revised_by_agents, parents, served
 from b2m.core.records import REPORT, Contract, contract_path, kind_at
 from b2m.core.revision import starting_point
-from b2m.gates.gates import Gates
-from b2m.guard.diff import Diff
-from b2m.guard.test_side import TestSide
+from b2m.core.status import derive
+from b2m.guard.change import Change
+from b2m.guard.diff import Diff, Edits
 from b2m.guard.weakness import work_of
 from b2m.system import globs
 from b2m.system.errors import Problem, listed
 
 _MARK = re.compile(rb'"stated_by"\s*:\s*"agent"')
 _ONLY_FOR_SHOW = re.compile(rf"-[qv]+|--quiet|--verbose|.*{REPORT}.*")
+
+
+def stated_fairly(change: Change) -> Iterator[Finding]:
+    return about_files("agent-contract", "amendment", _contract_problems(change.diff, change.by_agents))
+
+
+def plans(change: Change) -> Iterator[Finding]:
+    """What an agent's change does to a person's plan. It may well be right, but only that person can say."""
+    if change.by_agents:
+        failed = change.standing_at_base().failed
+        yield from _plans(change.diff, derive(change.diff.after, lambda name: name not in failed).done())
+
+
+def plans_as_verified(change: Change) -> Iterator[Finding]:
+    """A part that only looked Done may have been dropped too."""
+    if change.by_agents:
+        yield from _plans(change.diff, change.verified.standing.done())
+
+
+def revisions(change: Change) -> Iterator[Finding]:
+    before = change.diff.before
+    for name in change.diff.retired if change.by_agents else ():
+        if name in before.contracts and not may_be_revised_by_agents(before, name):
+            yield Finding("revision", "amendment", name, f"It revises or deprecates {name}, which is a person's call.")
+
+
+def held_out_commands(change: Change) -> Iterator[Finding]:
+    """Such a command reads the private folder, so an agent may bring only one that an earlier version had."""
+    before, after = change.diff.before, change.diff.after
+    if change.by_agents:
+        known = {(after.live_version(name), before.contracts[name].holdout) for name in with_holdout(before)}
+        for name in with_holdout(after):
+            if (name, after.contracts[name].holdout) not in known:
+                message = f'It gives "{name}" a held-out command, which is a person\'s call.'
+                yield Finding("held-out-command", "amendment", name, message)
+
+
+def of_a_draft(name: str) -> frozenset[Key]:
+    """What every draft of a ticket does, and so what to accept or to trust one allows."""
+    return frozenset({("plan", contract_path(name)), ("held-out-command", name)})
 
 
 def stated_by_agents(diff: Diff) -> list[Contract]:
@@ -33,7 +73,7 @@ def stated_by_agents(diff: Diff) -> list[Contract]:
     return [contract for contract in live if contract.stated_by == "agent"]
 
 
-def agent_contract_problems(diff: Diff, by_agent: bool) -> Iterator[Problem]:
+def _contract_problems(diff: Diff, by_agent: bool) -> Iterator[Problem]:
     """The amendments in what agents have stated. `by_agent` says that the whole change is known to be an agent's."""
     for path in diff.records.contracts.keys() & diff.changed("contract"):
         old, is_marked = diff.base_records.contracts.get(path), diff.records.contracts[path].stated_by == "agent"
@@ -47,16 +87,14 @@ def agent_contract_problems(diff: Diff, by_agent: bool) -> Iterator[Problem]:
         yield from (Problem(contract_path(contract.name), fault) for fault in _faults(diff, contract))
 
 
-def for_review(diff: Diff, done: Container[str]) -> Iterator[Problem]:
-    """What an agent's change does to a person's plan. It may well be right, but only that person can say.
-
-    `done` are the contracts that are Done after it.
-    """
-    yield from _stated_placeholders(diff)
+def _plans(diff: Diff, done: Container[str]) -> Iterator[Finding]:
+    """`done` are the contracts that are Done after the change."""
+    yield from about_files("plan", "amendment", _stated_placeholders(diff))
     given_up = {path.split("/")[1] for path in diff.changed("dead-end")}
     for name in sorted(diff.submitted | given_up):
         if dropped := _dropped_parts(diff, name, done):
-            yield Problem(contract_path(name), f'"{name}" would do without {listed(dropped)}, which a person planned.')
+            message = f'"{name}" would do without {listed(dropped)}, which a person planned.'
+            yield Finding("plan", "amendment", name, message, path=contract_path(name))
 
 
 def _faults(diff: Diff, contract: Contract) -> Iterator[str]:
@@ -127,31 +165,25 @@ def _dropped_parts(diff: Diff, name: str, done: Container[str]) -> list[str]:
     return sorted({part for each in lost for part in each})
 
 
-def unsubmitted(diff: Diff) -> list[Contract]:
-    """What agents state in a change, and submit nothing to."""
-    return [contract for contract in stated_by_agents(diff) if contract.name not in diff.after.in_play]
+def never_red(change: Change) -> Iterator[Finding]:
+    """A contract that an agent states must be red without its work. Once it has a submission, `hollow` shows that."""
+    for contract in stated_by_agents(change.diff):
+        if (name := contract.name) not in change.diff.after.in_play:
+            without = Edits(write=dict.fromkeys(_work(change, name)))
+            if change.probe({name: contract}, without, keep_setup=True)[name].ok:
+                remedy = "Make it test what is missing or, if this change has the work, submit that."
+                message = f"its gate passes without any work, so it would prove nothing. {remedy}"
+                yield Finding("never-red", "amendment", name, message, path=contract_path(name))
 
 
-def never_red(scratch: Project, diff: Diff) -> list[Problem]:
-    """An amendment for each of those whose gate passes in a scratch checkout of the change, which is set up."""
-    problems = []
-    for contract in unsubmitted(diff):
-        with without(scratch, _work(scratch, diff, contract.name)), tidy(scratch), Gates(scratch) as gates:
-            passes = gates.try_early(contract)[contract.name].ok
-        if passes:
-            remedy = "Make it test what is missing or, if this change has the work, submit that."
-            message = f"its gate passes without any work, so it would prove nothing. {remedy}"
-            problems.append(Problem(contract_path(contract.name), message))
-    return problems
-
-
-def _work(scratch: Project, diff: Diff, name: str) -> list[str]:
+def _work(change: Change, name: str) -> list[str]:
     """A new part has none yet. A successor has that of its earlier versions, and whatever the change adds to it."""
-    map_ = scratch.followed_map
-    if map_.predecessors.get(name) not in diff.before.contracts:
+    diff = change.diff
+    if diff.after.predecessors.get(name) not in diff.before.contracts:
         return []
+    map_ = change.followed_map
     earlier = starting_point(map_, name)
-    files = {path for path in scratch.files if path in diff.changes and not kind_at(path)}
-    files.update(work_of(map_, scratch.follow(earlier), scratch.files) if earlier else ())
-    side, gates = TestSide(diff.before), holders(map_.contracts.values(), sorted(files))
+    files = {path for path in change.files if path in diff.changes and not kind_at(path)}
+    files.update(work_of(map_, earlier, change.files) if earlier else ())
+    side, gates = diff.test_side, holders(map_.contracts.values(), sorted(files))
     return sorted(path for path in files if path not in side and path not in gates)

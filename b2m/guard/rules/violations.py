@@ -6,18 +6,26 @@ A record that was an error at the base is not frozen, so that it can be mended.
 from collections.abc import Callable, Iterator
 
 from b2m.core import codec
+from b2m.core.findings import Finding, about_files
 from b2m.core.records import FROZEN_FIELDS, LOG, MESSAGES, dead_end_path, kind_at, parse_log
+from b2m.guard.change import Change
 from b2m.guard.diff import Diff
 from b2m.system.errors import Problem, command, listed
 
 
-def violations(diff: Diff, exists: Callable[[str], bool], by_agent: bool = False) -> list[Problem]:
-    """Every violation in a change. `exists` says whether a path of the project is there after it.
+def violations(change: Change) -> Iterator[Finding]:
+    diff = change.diff
+    checks = (_contracts(diff), _history(diff), _log(diff), _repeated_keys(diff), _new_submissions(diff, change.exists))
+    feedback = _feedback(diff) if change.by_agents else ()
+    return about_files("violation", "error", (problem for found in (*checks, feedback) for problem in found))
 
-    `by_agent` says that the change is known to be an agent's.
-    """
-    checks = (_contracts(diff), _history(diff), _log(diff), _repeated_keys(diff), _new_submissions(diff, exists))
-    return sorted(problem for found in (*checks, _words(diff) if by_agent else ()) for problem in found)
+
+def broken_records(change: Change) -> Iterator[Finding]:
+    yield from about_files("record", "error", change.diff.after.errors)
+    cause = "only a link to another repository's commit is here, which no clone can follow."
+    remedy = "Commit its files instead, or make it a submodule with `git submodule add`."
+    for path in change.undeclared_repositories():
+        yield Finding("nested-repository", "error", path, f"{cause} {remedy}", path=path)
 
 
 def frozen_history(diff: Diff) -> Iterator[str]:
@@ -69,11 +77,11 @@ def _history(diff: Diff) -> Iterator[Problem]:
             yield Problem(path, f"a merged {what} was changed. Undo that, and record a new one instead.")
 
 
-def _words(diff: Diff) -> Iterator[Problem]:
+def _feedback(diff: Diff) -> Iterator[Problem]:
     for path in diff.changed("word"):
         if diff.changes[path].exists:
             ask = command("ask", path.split("/")[1], "QUESTION")
-            yield Problem(path, f"an agent cannot give a person's word. Undo that. To get one: {ask}.")
+            yield Problem(path, f"an agent cannot give a person's feedback. Undo that. To get one: {ask}.")
 
 
 def _log(diff: Diff) -> Iterator[Problem]:

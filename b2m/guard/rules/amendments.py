@@ -1,36 +1,45 @@
-"""Amendments: the changes that only a person may allow.
-
-Agents do what a message suggests, so none here says how to allow one.
-"""
+"""Amendments: the changes that only a person may allow."""
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import structs
 
 from b2m.core import codec
+from b2m.core.findings import Finding, about_files
 from b2m.core.gate_files import gate_files, holders, script_holders
 from b2m.core.holdout import with_holdout
 from b2m.core.records import LOG, SETTINGS, Contract, Law, contract_path, kind_at
 from b2m.core.status import derive, structural
 from b2m.guard.additions import addition, follows_renames, is_a_further_test, only_adds_fixtures
+from b2m.guard.change import Change
 from b2m.guard.diff import Diff
-from b2m.guard.violations import frozen_history
+from b2m.guard.rules.violations import frozen_history
 from b2m.system import globs
 from b2m.system.errors import Problem, command, listed
 
 
-def amendments(diff: Diff, allowed: bool = False, others: Iterable[Problem] = ()) -> list[Problem]:
-    """Every amendment in a change, with the `others` that were found elsewhere.
+def amendments(change: Change) -> Iterator[Finding]:
+    checks = {
+        "deleted-record": _deletions,
+        "undone": _undone,
+        "gate-file": _gate_files,
+        "claimed-script": _claimed,
+        "changed-law": _laws,
+        "protected": _protected,
+        "programs": _programs,
+        "root": _roots,
+        "held-out-dropped": _holdouts,
+        "inputs": _inputs,
+    }
+    for rule, check in checks.items():
+        yield from about_files(rule, "amendment", check(change.diff))
 
-    Once they are `allowed`, the messages stop asking for them to be undone.
-    """
-    checks = (_deletions, _undone, _gate_files, _claimed, _laws, _protected, _programs, _roots, _holdouts, _inputs)
-    found = (problem for check in checks for problem in check(diff))
-    remedy = "" if allowed else " Undo it, or ask a person."
-    return sorted(Problem(problem.path, problem.message + remedy) for problem in (*found, *others))
+
+def unwanted_files(change: Change) -> Iterator[Finding]:
+    return about_files("unwanted", "amendment", change.unwanted_files())
 
 
 def _deletions(diff: Diff) -> Iterator[Problem]:

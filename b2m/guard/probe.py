@@ -1,0 +1,179 @@
+"""Running checks on versions of a change, in one scratch checkout. Only this module knows what that holds."""
+
+import filecmp
+import posixpath
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from msgspec import structs
+
+from b2m.agents.usage import about
+from b2m.checkout.scratch import Scratch, replaced, tidy, untracked
+from b2m.core.base import changes_since
+from b2m.core.checks import Check, GateResult
+from b2m.core.judgement import Judgement
+from b2m.core.project import Project
+from b2m.core.records import Contract
+from b2m.core.settings import Settings
+from b2m.gates.gates import Gates
+from b2m.gates.verify import Pass, full_pass
+from b2m.guard.diff import Diff, Edits
+from b2m.judge import models
+from b2m.judge.judge import frames, prepare, put_to_vote
+from b2m.system import globs
+
+Checks = Mapping[str, Contract | Check]
+
+# What installing and building leave as a matter of course.
+_INSTALLED = ("node_modules/", "*.egg-info/", ".bundle/")
+# Package managers put their folder of programs first on a script's PATH, where one of these would play the runner.
+_STAND_INS = [f"node_modules/.bin/{name}" for name in ("node", "npm", "npx", "sh", "bash", "env")]
+
+
+class Prober:
+    """The change ends at the commit `head`, or in the person's working tree if that is None."""
+
+    def __init__(self, scratch: Scratch, head: str | None, cluster: str | None) -> None:
+        self._scratch, self._head, self._cluster = scratch, head, cluster
+        # The change as it is, while the checkout holds that; and its untracked paths, while it is fit for gates.
+        self._held: Project | None = None
+        self._is_ready = False
+        self._kept: set[str] | None = None
+
+    def at_head(self) -> Project:
+        """The change's files, to be read. Nothing may be set up yet."""
+        if self._held is None:
+            self._held, self._is_ready = self._scratch.at(self._head), False
+        return self._held
+
+    def set_up(self, base: str) -> list[str]:
+        """Make the change ready for its first run, or say why it keeps `setup` from working."""
+        errors = self._scratch.set_up_change(self.at_head(), base, self._head)
+        self._is_ready, self._kept = not errors, None
+        return errors
+
+    def run(
+        self, base: str, diff: Diff, checks: Checks, edits: Edits, at_base: bool, keep_setup: bool, cached: bool
+    ) -> dict[str, GateResult]:
+        """See `Change.probe`."""
+        with ExitStack() as stack:
+            if keep_setup:
+                project = self._ready()
+                self._kept = untracked(project) if self._kept is None else self._kept
+                stack.enter_context(replaced(project, edits.write))
+                stack.enter_context(tidy(project, self._kept))
+            else:
+                project = self._edited(base, diff, edits, base if at_base else self._head)
+            return _run(project, checks, cached)
+
+    def full_pass(self, diff: Diff, afresh: bool) -> Pass:
+        """Every gate that is due, and the laws."""
+        self._is_ready &= not afresh
+        project = self._ready()
+        with _watching(project, diff.changes) as written, tidy(project):
+            result = full_pass(project, Gates(project, caching="landing", cluster=self._cluster))
+        return structs.replace(result, written=written)
+
+    def written_by_gates(self, base: str, checks: Checks, paths: Iterable[str]) -> list[str]:
+        project = self._at(base)
+        with _watching(project, paths) as written:
+            _run(project, checks, cached=False)
+        return written
+
+    def written_by_setup(self, base: str | None, workdirs: Iterable[str]) -> tuple[list[str], list[str]]:
+        """The files that `setup` changes or makes, at a `base` or with the change, and any stand-ins for a runner.
+
+        Ignored files count, though not those inside a folder that is new as a whole.
+        """
+        project = self._at(base) if base else self._ready()
+        repository, changed = project.require_repository(), _edited_files(project)
+        if not (base or self._head):
+            changed = [path for path in changed if _differ(self._scratch.source.root / path, project.root / path)]
+        made = untracked(project).difference(self._scratch.carried)
+        added = (repository.from_project(path) + ("/" if path[-1] == "/" else "") for path in made)
+        programs = (posixpath.join(folder, program) for folder in workdirs for program in _STAND_INS)
+        files = sorted([*changed, *(path for path in added if not globs.matches(_INSTALLED, path))])
+        return files, [path for path in programs if (project.root / path).exists()]
+
+    def judge(
+        self, base: str, settings: Settings, names: list[str], known: dict[tuple[object, ...], Judgement]
+    ) -> dict[str, Judgement]:
+        """The model and its frames come from the base, so a change cannot brief its own judge."""
+        self._held = None
+        head = self._ready() if settings.file_checks else self.at_head()
+        prepared = [prepare(head, name, settings.file_checks, gate_passes=True, base=base) for name in names]
+        cases = {(case.attempt.contract, case.work, case.failed_checks): case for case in prepared}
+        self._is_ready = False
+        if new := {key: case for key, case in cases.items() if key not in known}:
+            project = self._at(base)
+            model = models.choose(settings.model, None, project)
+            for key, case in new.items():
+                old = project.map.contracts.get(name := case.attempt.contract)
+                is_framed = old and old.criteria == case.criteria
+                model.on_call = about(name)
+                known[key] = put_to_vote(
+                    structs.replace(case, frames=frames(project, name)) if is_framed else case, model
+                )
+        return {case.attempt.key: known[key] for key, case in cases.items()}
+
+    def _ready(self) -> Project:
+        if not (self._held and self._is_ready):
+            self._held = None
+            self._held, self._is_ready, self._kept = self._scratch.ready(self._head), True, None
+        return self._held
+
+    def _at(self, commit: str) -> Project:
+        self._held = None
+        return self._scratch.ready(commit)
+
+    def _edited(self, base: str, diff: Diff, edits: Edits, commit: str | None) -> Project:
+        self._held = None
+        if not edits.paths:
+            project = self._scratch.ready(commit)
+            self._held, self._is_ready = project if commit == self._head else None, False
+            return project
+        self._scratch.at(commit)
+        restored = {path: diff.changes[path].blob is not None for path in edits.restore if path not in edits.write}
+        return self._scratch.set_up(self._scratch.put_back(base, restored, edits.write))
+
+
+def _run(project: Project, checks: Checks, cached: bool) -> dict[str, GateResult]:
+    with Gates(project, caching="landing" if cached else "untouched") as gates:
+        contracts = [each for each in checks.values() if isinstance(each, Contract)]
+        results = gates.try_early(*contracts, by_inputs=cached)
+        results |= {name: gates.alone(name, each) for name, each in checks.items() if isinstance(each, Check)}
+    return {name: _portable(result, f"{project.root}/") for name, result in results.items()}
+
+
+def _portable(result: GateResult, root: str) -> GateResult:
+    """Some runners put the checkout's path into the names of tests."""
+    tests = result.tests and {name.replace(root, ""): verdict for name, verdict in result.tests.items()}
+    return structs.replace(result, tests=tests)
+
+
+@contextmanager
+def _watching(project: Project, paths: Iterable[str]) -> Iterator[list[str]]:
+    """Afterwards the list has the tracked files that the block wrote to.
+
+    It may write the very bytes that a file has, so these `paths`, and files that differ already, go by their times.
+    """
+
+    def times(paths: Iterable[str]) -> dict[str, int | None]:
+        files = {path: project.root / path for path in (*paths, *_edited_files(project))}
+        return {path: file.stat().st_ctime_ns if file.exists() else None for path, file in files.items()}
+
+    written: list[str] = []
+    before = times(paths)
+    yield written
+    written += sorted(path for path, time in times(before).items() if path not in before or time != before[path])
+
+
+def _edited_files(project: Project) -> list[str]:
+    return [path for path, change in changes_since(project.require_repository(), "HEAD").items() if change.blob]
+
+
+def _differ(one: Path, other: Path) -> bool:
+    if one.is_file() and other.is_file():
+        return not filecmp.cmp(one, other, shallow=False)
+    return one.is_file() != other.is_file()

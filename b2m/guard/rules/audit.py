@@ -1,0 +1,100 @@
+"""A gate must need the work, and hear its tests."""
+
+from collections.abc import Iterator, Sequence
+
+from b2m.core.findings import Finding
+from b2m.core.gate_files import gate_files
+from b2m.core.map import Attempt
+from b2m.core.records import contract_path
+from b2m.core.status import structural
+from b2m.guard.change import Change
+from b2m.guard.diff import Edits
+from b2m.guard.weakness import broken, finding, possible_work, without_checks, work_of
+from b2m.system.errors import SetupFailed, listed
+
+
+def new_submissions(change: Change) -> Iterator[Finding]:
+    """The gates of sketches were not due, so they have yet to be tried as they are."""
+    attempts, results = change.diff.new_attempts(), change.verified.gates
+    yield from _by_breaking(change, [each for each in attempts if each.contract in results])
+    sketches = audited(change, [each for each in attempts if each.contract not in results])
+    yield from (found for found in sketches if found.level == "error")
+
+
+def audited(change: Change, attempts: Sequence[Attempt], repeat: int = 1) -> Iterator[Finding]:
+    """Run the gates of some submissions as they are, `repeat` times. Then try those that pass."""
+    if not attempts:
+        return
+    map_ = change.diff.after
+    gates = {each.contract: map_.contracts[each.contract] for each in attempts}
+    for name in [name for name in gates if contract_path(name) not in change.files]:
+        del gates[name]
+        yield finding(name, "inconclusive", "Git ignores its record, so a scratch checkout does not have it.")
+    rounds = [change.probe(gates, keep_setup=True) for _ in range(repeat)]
+    done, green = structural(map_).done(), set()
+    for name in gates:
+        if (passes := sum(results[name].ok for results in rounds)) == repeat:
+            green.add(name)
+        elif passes:
+            yield finding(name, "flaky", f"Its gate passed {passes} of {repeat} runs. Make it deterministic.")
+        elif name in done:
+            yield finding(name, "inconclusive", "Its gate is red in a scratch checkout.", rounds[0][name].output)
+        else:
+            yield finding(name, "inconclusive", "Its gate is red while its imports are Open. Audit it once they close.")
+    yield from _by_breaking(change, [each for each in attempts if each.contract in green])
+
+
+def listed_work(change: Change, attempt: Attempt) -> list[str]:
+    map_ = change.followed_map
+    [followed] = (each for each in map_.attempts[attempt.contract] if each.key == attempt.key)
+    return without_checks(map_, work_of(map_, followed, change.files))
+
+
+def _by_breaking(change: Change, attempts: Sequence[Attempt]) -> Iterator[Finding]:
+    for attempt in attempts:
+        yield from _hollow(change, attempt)
+    for name in dict.fromkeys(attempt.contract for attempt in attempts):
+        yield from _deaf(change, name)
+
+
+def _hollow(change: Change, attempt: Attempt) -> Iterator[Finding]:
+    """The gate passes both without the work's files, and with them as the base has them."""
+    name, map_, remedy = attempt.contract, change.diff.after, "List the files that do the work, or revise the gate."
+    # Where it lists none, the work could be any file.
+    work = (own := listed_work(change, attempt)) or possible_work(map_, change.files_and_links)
+    no_work = f"{attempt.key} lists no work (tests and their settings do not count)."
+    if not _passes(change, name, Edits(write=dict.fromkeys(work)), keep_setup=True):
+        if not own:
+            yield finding(name, "inconclusive", f"{no_work} Its gate needs some file, but which is not known.")
+    elif _passes_as_it_was(change, name, work):
+        cause = f"Its gate still passes without the files of {attempt.key} ({listed(work)})."
+        if not own:
+            cause = f"{no_work} Its gate still passes without any of the project's code."
+        yield finding(name, "hollow", f"{cause} {remedy}")
+
+
+def _passes_as_it_was(change: Change, name: str, work: list[str]) -> bool:
+    """Work can be to take a line out or to delete a file, or can act through `setup`, as a new lock file does."""
+    diff = change.diff
+    deleted = possible_work(diff.after, [path for path in diff.inside if not diff.changes[path].exists])
+    changed = (path for path in (*work, *deleted) if path in diff.changes)
+    restore = tuple(path for path in changed if not (diff.changes[path].submodule or diff.changes[path].opaque))
+    if not any(diff.changes[path].blob or diff.after.settings.setup for path in restore):
+        return True
+    try:
+        return _passes(change, name, Edits(restore))
+    except SetupFailed:
+        return True  # That shows nothing about the gate.
+
+
+def _deaf(change: Change, name: str) -> Iterator[Finding]:
+    files = change.new(gate_files(change.diff.after.contracts[name]).among(change.files))
+    edits = Edits(write={path: broken(path, content) for path, content in files.items()})
+    if files and _passes(change, name, edits, keep_setup=True):
+        cause = f"Its gate still passes once its tests are made to fail ({listed(files)})."
+        remedy = "If the work silences them, undo that. If the command does not run or heed them, revise the gate."
+        yield finding(name, "deaf", f"{cause} {remedy}")
+
+
+def _passes(change: Change, name: str, edits: Edits, keep_setup: bool = False) -> bool:
+    return change.probe({name: change.diff.after.contracts[name]}, edits, keep_setup=keep_setup)[name].ok
