@@ -86,4 +86,4 @@ def test_a_report_may_be_a_folder_and_its_failures_are_shown(box):
 def test_the_generated_workflow_audits_the_change(box):
     box.run("init")
     steps = yaml.safe_load(box.get(".github/workflows/b2m.yml"))["jobs"]["b2m"]["steps"]
-    assert any('b2m audit --base "$BASE"' in step.get("run", "") for step in steps)
+    assert any('b2m check "$BASE"' in step.get("run", "") for step in steps)

@@ -30,6 +30,7 @@ jobs:
         with:
           python-version: "3.11"
 
+      # This comes before any of the change's own code runs, as that code could hide what it changed.
       # On a pull request, amendments pass only in the run that adding the label `amendment` starts. After a push,
       # a re-run or any other event, remove the label and add it again. Elsewhere they are already decided.
       - name: Guard the map
@@ -53,16 +54,7 @@ jobs:
       - name: Unit tests
         run: tools/test -n auto -rs
 
-      # The steps above run the change's own code, which could rewrite a frozen file.
-      - name: Guard the map again
+      - name: Check the change
         env:
           CONSENT: ${{ steps.guard.outputs.consent }}
-        run: tools/b2m check-immutability "$BASE" ${CONSENT:+"$CONSENT"}
-
-      - name: Verify
-        env:
-          CONSENT: ${{ steps.guard.outputs.consent }}
-        run: tools/b2m verify --no-cache --base "$BASE" ${CONSENT:+"$CONSENT"}
-
-      - name: Audit the new submissions
-        run: tools/b2m audit --base "$BASE"
+        run: tools/b2m check "$BASE" ${CONSENT:+"$CONSENT"}

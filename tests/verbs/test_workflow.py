@@ -92,12 +92,12 @@ def test_amendments_need_a_fresh_label(box, workflow, event, allowed):
     assert done.stdout.split() == ["check-immutability", "HEAD^1"] + ["--allow-amendments"] * allowed
     assert done.returncode == 1
 
-    *consenting, audit = list(steps(workflow).values())[-3:]
+    check = list(steps(workflow).values())[-1]
     assert steps(workflow)["Guard the map"]["id"] == "guard"
-    assert {step["env"]["CONSENT"] for step in consenting} == {"${{ steps.guard.outputs.consent }}"}
-    consent, flag = box.get(box.home / "output").strip().removeprefix("consent="), " --allow-amendments" * allowed
-    later = [run(box, step, BASE="B", CONSENT=consent).stdout.strip() for step in [*consenting, audit]]
-    assert later == [f"check-immutability B{flag}", f"verify --no-cache --base B{flag}", "audit --base B"]
+    assert check["env"]["CONSENT"] == "${{ steps.guard.outputs.consent }}"
+    consent = box.get(box.home / "output").strip().removeprefix("consent=")
+    done = run(box, check, BASE="B", CONSENT=consent)
+    assert (done.stdout.split(), done.returncode) == (["check", "B"] + ["--allow-amendments"] * allowed, 1)
 
 
 @pytest.mark.parametrize("source", ["", "b2m", "b2m==1.0", "/home/me/b2m"])
