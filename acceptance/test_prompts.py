@@ -122,3 +122,16 @@ def test_show_does_not_send_anyone_to_a_blocked_contract(sketch):
     said = sketch.says("show", "right")
     assert "do the work" not in said
     assert "b2m revise right" in said
+
+
+def test_the_check_that_the_prompt_names_works_inside_an_attempt(sketch):
+    script = "cat > ~/prompt; echo good > src/right; b2m submit right; b2m check > ~/said 2>&1; echo $? > ~/exit"
+    sketch.run("run", "--agent", script)
+    assert "Before you finish, run `b2m check`" in (sketch.home / "prompt").read_text()
+    assert (sketch.home / "exit").read_text() == "0\n", (sketch.home / "said").read_text()
+
+
+def test_a_persons_text_is_never_rendered(box):
+    text = "{{ 7 * 7 }} {% if %} {# note #}"
+    box.contract("a", "false", serves=None, title=text, interface=text, criteria=[text])
+    assert box.data("frame", "a")["text"].count(text) == 3
