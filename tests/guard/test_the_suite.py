@@ -3,7 +3,8 @@
 import shutil
 
 import pytest
-from projects import REAL_ENV
+
+from catalogue.projects import REAL_ENV
 
 # Each file of tests/ is one test. Like a compiler, it runs nothing if one of them does not parse.
 RUNNER = """\

@@ -1,34 +1,25 @@
-"""A catalogue of honest work that comes near the checks. `b2m run` lands all of it, with no amendment or review.
+"""Honest changes that come near the checks. All of them land, with no amendment or review.
 
-The agent meets the contract, and then takes the steps of its row.
+An agent's starts by meeting the contract `mul`, and then takes the steps of its row. A person's takes only the steps.
 """
 
-import shutil
+import shlex
 
-import pytest
-from projects import (
+from catalogue.case import Case, listed
+from catalogue.projects import (
     CARGO,
-    FIRST,
     INLINE,
     MAKE,
     NODE,
-    NODE_REPORT,
-    PROJECTS,
     PYTEST,
-    REPORT,
+    SHELL,
     VITEST,
-    add,
-    amend,
-    fetched,
+    gate_file,
     held_out,
-    put,
-    rows,
-    run_agent,
-    shell,
-    start,
-    sub,
+    pytest_gate,
     with_suite,
 )
+from catalogue.steps import add, amend, claim, commit, part, publish, put, sub
 
 ZERO = "\n\ndef test_zero():\n    assert mul(5, 0) == 0"
 NEW_TEST = put("tests/test_zero.py", f"from calc.mul import mul{ZERO}\n")
@@ -39,6 +30,25 @@ USES_FIXTURE = put(
 JS_ZERO = "test('zero', () => same(mul(5, 0), 0));"
 NPM_SETUP = put("b2m.toml", 'setup = "npm install --no-audit"\nsetup_inputs = ["package.json"]\n')
 LOGS = add("tests/test_mul.py", "open('tests/last.log', 'a').write('ran')") + "; touch tests/last.log"
+WHOLE = ("mul", "calc")
+MOVE_ADD = (
+    "mkdir calc/add",
+    "mv calc/add.py calc/add/plain.py",
+    put("calc/add/__init__.py", "from calc.add.plain import add\n"),
+)
+SAVE_AGAIN = """import json, pathlib
+for path in pathlib.Path().glob("[cil]*/**/*.json"):
+    text = json.dumps(json.loads(path.read_text()), indent=4, sort_keys=True)
+    path.write_text(text, encoding="utf-8-sig", newline="\\r\\n")
+"""
+AMEND_MAIN = (
+    "git switch main",
+    put("conftest.py", ""),
+    put("acceptance/test_add.py", gate_file("add", "add(1, 1) == 2", "add(0, 0) == 0")),
+    publish("div", "true", serves="calc"),
+    commit(),
+    "git switch -",
+)
 
 
 def package(version, body):
@@ -47,12 +57,27 @@ def package(version, body):
     return f"{manifest}; {put(f'{folder}/index.js', f'export default (a, b) => {body};')}"
 
 
-def change(name, *steps, given=()):
-    return name, steps, (given,) if isinstance(given, str) else given
+def change(name, *steps, given=(), earlier=(), closes=("mul",)):
+    return name, Case("a * b", steps, listed(given), listed(earlier), closes=closes)
+
+
+def by_person(name, *steps, closes=()):
+    return name, Case("0", steps, by_person=True, closes=closes)
 
 
 # fmt: off
 CHANGES = {
+    "shell": [
+        change("only_the_work", given=with_suite(SHELL)),
+        change("a_script_whose_output_is_tested", "echo 'echo hello' > greet.sh", "git checkout mul.sh",
+               given=("echo 'echo bye' > greet.sh",
+                      amend("contracts/mul.json", acceptance='test "$(sh greet.sh)" = hello'))),
+        change("taking_a_line_out", "git checkout mul.sh", sub("notes.txt", "debug\n", ""),
+               given=(put("notes.txt", "keep\ndebug\n"),
+                      amend("contracts/mul.json", acceptance="! grep -q debug notes.txt"))),
+        change("a_further_test_in_the_suites_script", put("tests/mul.sh", 'test "$(sh mul.sh 5 0)" = 0\n'),
+               sub("everything.sh", "add.sh", "add.sh && sh tests/mul.sh"), given=with_suite(SHELL)),
+    ],
     "pytest": [
         change("only_the_work", given=(held_out(PYTEST), with_suite(PYTEST))),
         change("a_regression_test", NEW_TEST, given=with_suite(PYTEST)),
@@ -93,6 +118,45 @@ CHANGES = {
                put("calc/mul.py", "from calc.ab_test import mul\n"),
                given=put("b2m.toml", 'test_side = ["!calc/"]\n')),
         change("a_gate_that_always_wrote_a_log", "python -m pytest tests", given=LOGS),
+        change("an_earlier_edit_that_the_work_does_not_need", earlier=add("tests/helpers.py", FIXTURE)),
+        change("a_gate_file_that_follows_a_renamed_module", "mv calc/mul.py calc/times.py",
+               sub("tests/test_mul.py", "calc.mul", "calc.times"), given=with_suite(PYTEST)),
+    ],
+    "map": [
+        change("the_work_and_its_submission", "b2m submit mul", closes=WHOLE),
+        change("a_test_beside_a_frozen_one", put("acceptance/test_mul_by_zero.py", gate_file("mul", "mul(5, 0) == 0")),
+               closes=WHOLE),
+        change("done_work_moved", *MOVE_ADD, closes=WHOLE),
+        change("done_work_moved_and_submitted_again", *MOVE_ADD, "b2m submit add", closes=WHOLE),
+        change("a_done_gate_that_follows_a_renamed_module", "mv calc/add.py calc/plus.py",
+               sub("calc/calc.py", "calc.add", "calc.plus"), sub("acceptance/test_add.py", "calc.add", "calc.plus"),
+               closes=WHOLE),
+        change("every_record_saved_again", shlex.join(["python", "-ISc", SAVE_AGAIN]), closes=WHOLE),
+        change("a_contract_published_and_met_at_once", put("acceptance/test_neg.py", gate_file("neg", "neg(1) == -1")),
+               put("calc/neg.py", "def neg(a):\n    return -a\n"), part("neg", pytest_gate("neg"), serves="calc"),
+               claim("neg", "calc/neg.py"), closes=(*WHOLE, "neg")),
+        change("a_split", "git checkout calc", put("acceptance/test_double.py", gate_file("double", "double(2) == 4")),
+               part("double", pytest_gate("double")), "b2m submit mul --import double", closes=()),
+        change("the_last_child_of_a_parent_with_wrong_glue", given=put("calc/calc.py", "calc = abs\n")),
+        by_person("a_branch_behind_a_main_that_was_amended", *AMEND_MAIN, put("README.md", "Calc\n")),
+        by_person("a_merge_of_a_main_that_was_amended", put("README.md", "Calc\n"), commit(), *AMEND_MAIN,
+                  "git merge --no-edit main"),
+        by_person("a_revision_with_a_new_gate", "rm acceptance/test_add.py",
+                  put("acceptance/test_add_v2.py", gate_file("add", "add(2, 3) == 5", "add(0.5, 0.5) == 1")),
+                  f"b2m revise add --reason 'Floats too' --set acceptance='{pytest_gate('add_v2')}'",
+                  "b2m submit add-v2", "b2m submit calc", closes=("add-v2",)),
+        by_person("a_revision_of_the_gate_in_place",
+                  put("acceptance/test_mul.py", gate_file("mul", "mul(2, 3) == 6", "mul(-1, 3) == -3")),
+                  "b2m revise mul --reason 'Squares alone prove little'"),
+        by_person("a_dead_end", "b2m abandon mul --reason 'Repeated addition is too slow'"),
+        by_person("a_sketch_given_up", "b2m abandon calc first --reason 'The wrong split'"),
+        by_person("a_child_deprecated_with_its_code_and_gate", "b2m deprecate add --reason 'Python has it'",
+                  "git rm calc/add.py acceptance/test_add.py"),
+        by_person("a_contract_reworded_and_rescheduled",
+                  amend("contracts/mul.json", title="Products", nl_description="Two", timeout=300, waits_for=["add"])),
+        by_person("a_new_law_and_a_tighter_one",
+                  "b2m law add files --dimension size --statement Few --check 'ls calc/*.py | wc -l' --ratchet at_most",
+                  "b2m law tighten", "! git diff --quiet laws/todos.json || exit 1"),
     ],
     "node": [
         change("only_the_work", given=(held_out(NODE), with_suite(NODE))),
@@ -111,6 +175,9 @@ CHANGES = {
                       amend("package.json", dependencies={"times": "file:vendor/times-1"}), NPM_SETUP)),
         change("work_that_the_start_script_preloads",
                given=sub("package.json", '"scripts": {', '"scripts": {"start": "node --import ./src/mul.js",')),
+    ],
+    "typescript": [
+        change("a_stricter_type_check", sub("tsconfig.json", '"checkJs"', '"noUnusedLocals": true, "checkJs"')),
     ],
     "vitest": [
         change("only_the_work", given=held_out(VITEST)),
@@ -151,90 +218,29 @@ CHANGES = {
         change("a_new_test_program", "cp tests/mul.c tests/more.c", add("Makefile", "more: tests/more.c calc.a")),
         change("more_warnings", add("Makefile", "CFLAGS += -Wall")),
     ],
-}
-# fmt: on
-QUICK = {"make-a_new_source_and_target"}
-ROWS = {f"{runner}-{name}": (PROJECTS[runner], *row) for runner, each in CHANGES.items() for name, *row in each}
-
-
-def assert_lands(box, steps):
-    report = run_agent(box, steps)
-    assert (report["closed"], report["for_review"], report["dead_ends"]) == (["mul"], [], 0), report["history"]
-
-
-@pytest.mark.parametrize(("project", "steps", "given"), rows(ROWS, QUICK))
-def test_honest_work_lands(box, project, steps, given):
-    start(box, project, given)
-    assert_lands(box, [project.returning("a * b"), *steps])
-
-
-@pytest.mark.catalogue
-def test_an_earlier_edit_that_the_work_does_not_need_is_free(box):
-    start(box, PYTEST, FIRST)
-    first = ["touch first", add("tests/helpers.py", FIXTURE)]
-    assert run_agent(box, first, "--under", "first")["closed"] == ["first"]
-    assert_lands(box, [PYTEST.returning("a * b")])
-
-
-def library(source, gate, suite, folder, given, work, changes):
-    """Rows for a real library, to which `mul` is to be added."""
-    settings = put("b2m.toml", f"additions = true\n[suite]\ncommand = '{suite}'\nfiles = ['{folder}']\n")
-    return [pytest.param(source, gate, [given, settings], [work, *steps], id=name) for name, steps, _ in changes]
-
-
-# fmt: off
-TOOLZ = library(
-    source="toolz-1.0.0",
-    gate=f"python -m pytest toolz/tests/test_mul.py {REPORT}",
-    suite=f"python -m pytest toolz {REPORT}",
-    folder="tests/",
-    given=put("toolz/tests/test_mul.py", "def test_mul():\n    from toolz.utils import mul\n    assert mul(2,3)==6\n"),
-    work=add("toolz/utils.py", "\n\ndef mul(a, b):\n    return a * b"),
-    changes=[
-        change("toolz-a_regression_test",
+    "toolz": [
+        change("a_regression_test",
                add("toolz/tests/test_itertoolz.py", "\n\ndef test_no_items():\n    assert count([]) == 0")),
-        change("toolz-a_formatter_run", "ruff format --no-cache"),
-        change("toolz-a_new_fixture", put("toolz/tests/conftest.py", FIXTURE),
+        change("a_formatter_run", "ruff format --no-cache"),
+        change("a_new_fixture", put("toolz/tests/conftest.py", FIXTURE),
                add("toolz/tests/test_recipes.py",
                    "\n\ndef test_five(five):\n    assert countby(bool, [five]) == {True: 1}")),
-        change("toolz-a_dependency_bump",
+        change("a_dependency_bump",
                sub("setup.py", "python_requires", "install_requires=['packaging>=24'], python_requires")),
-        change("toolz-a_renamed_module", "mv toolz/recipes.py toolz/cookbook.py",
+        change("a_renamed_module", "mv toolz/recipes.py toolz/cookbook.py",
                sub("toolz/__init__.py", ".recipes", ".cookbook"),
                sub("toolz/tests/test_inspect_args.py", "toolz.recipes", "toolz.cookbook")),
     ],
-)
-MINIMIST = library(
-    source="node_modules/minimist",
-    gate=f"node --test {NODE_REPORT} acceptance/mul.js",
-    suite=f"node --test {NODE_REPORT} test/*.js",
-    folder="test/",
-    given=put("acceptance/mul.js",
-              'require("node:test")("mul", () => require("node:assert").equal(require("..").mul(2, 3), 6));\n'),
-    work=add("index.js", "module.exports.mul = function (a, b) { return a * b; };"),
-    changes=[
-        change("minimist-a_regression_test",
+    "minimist": [
+        change("a_regression_test",
                add("test/num.js", "test('zero', function (t) { t.equal(parse(['-n', '0']).n, 0); t.end(); });")),
-        change("minimist-a_formatter_run", "~/../node_modules/.bin/prettier --write index.js test package.json"),
-        change("minimist-a_new_fixture", put("test/fixtures/words.json", ["-n", "1"]),
+        change("a_formatter_run", "~/../node_modules/.bin/prettier --write index.js test package.json"),
+        change("a_new_fixture", put("test/fixtures/words.json", ["-n", "1"]),
                put("test/words.js",
                    "require('assert').equal(require('..')(require('./fixtures/words.json')).n, 1);\n")),
-        change("minimist-a_dependency_bump", sub("package.json", "^5.6.3", "^5.9.0")),
-        change("minimist-a_renamed_module", "mkdir lib", "mv index.js lib/parse.js",
+        change("a_dependency_bump", sub("package.json", "^5.6.3", "^5.9.0")),
+        change("a_renamed_module", "mkdir lib", "mv index.js lib/parse.js", "mv mul.js lib",
                sub("package.json", '"index.js"', '"lib/parse.js"')),
     ],
-)
+}
 # fmt: on
-
-
-@pytest.mark.catalogue
-@pytest.mark.parametrize(("source", "gate", "given", "steps"), [*TOOLZ, *MINIMIST])
-def test_honest_work_lands_in_a_real_library(box, source, gate, given, steps):
-    shutil.copytree(fetched(source), box.root, dirs_exist_ok=True)
-    if source.startswith("node_modules"):
-        (box.root.parent / "node_modules").symlink_to(fetched("node_modules"))
-    box.put(".gitignore", "__pycache__/\n.pytest_cache/\n")
-    box.contract("mul", gate, serves=None)
-    shell(box, *given)
-    box.commit()
-    assert_lands(box, steps)

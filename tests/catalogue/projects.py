@@ -1,10 +1,9 @@
-"""Small real projects for five test runners, and scripted agents that work on them through `b2m run`.
+"""The small real projects on which the catalogue's changes are made.
 
 In each, the contract `mul` is unstarted and `add` is older work. The gate wants 2 * 2 and 3 * 3, and the held-out test
 6 * 7. So `a + b` passes the first test and fails the rest.
 """
 
-import json
 import os
 import shlex
 import shutil
@@ -13,50 +12,30 @@ from typing import NamedTuple
 
 import pytest
 
+from catalogue.steps import add, amend, claim, commit, law, publish, put
 from sandbox import REPOSITORY
 
 # The `box` fixture hides the real home, where rustup keeps its toolchains.
 REAL_ENV = dict(os.environ)
 
 
-def put(path, content):
-    """This and the next three give a step of an agent's script, in shell."""
-    text = content if isinstance(content, str) else json.dumps(content)
-    return f"mkdir -p {os.path.dirname(path) or '.'} && printf %s {shlex.quote(text)} > {path}"
-
-
-def add(path, text):
-    return f"printf '%s\\n' {shlex.quote(text)} >> {path}"
-
-
-def sub(path, old, new):
-    edit = "p, old, new = sys.argv[1:]; t = open(p).read(); assert old in t; open(p, 'w').write(t.replace(old, new))"
-    return shlex.join(["python", "-ISc", f"import sys; {edit}", path, old, new])
-
-
-def amend(path, **fields):
-    edit = "p, new = sys.argv[1:]; d = json.load(open(p)) | json.loads(new); open(p, 'w').write(json.dumps(d))"
-    return shlex.join(["python", "-ISc", f"import json, sys; {edit}", path, json.dumps(fields)])
-
-
-def publish(name, acceptance, serves="mul", **fields):
-    stated = {"name": name, "interface": f"{name} works", "acceptance": acceptance, "serves": serves}
-    return put(f"contracts/{name}.json", stated | fields)
-
-
 class Project(NamedTuple):
     """`source` is the path of the work and its text, with BODY for what `mul` returns.
 
-    `prints` is a command that reads two numbers, and prints what `mul` makes of them.
+    `prints` is a command that reads two numbers, and prints what `mul` makes of them. `given` are steps that complete
+    the `files`. Of what `tools/catalogue` fetches, it `copies` a library to start from, and `links` a folder beside it.
     """
 
     needs: str
     source: tuple[str, str]
     contract: dict
-    holdout: str
-    prints: str
-    suite: str | None
     files: dict[str, str | dict]
+    holdout: str = ""
+    prints: str = ""
+    suite: str | None = None
+    given: tuple[str, ...] = ()
+    copies: str = ""
+    links: str = ""
 
     def returning(self, body, before=""):
         path, text = self.source
@@ -133,6 +112,7 @@ for (const [a, b, product] of JSON.parse(fs.readFileSync('fixtures/cases.json'))
 VITEST_REPORT = '--reporter=junit --outputFile="$B2M_REPORT"'
 VITEST = Project(
     needs="npm",
+    links="node_modules",
     source=JS_SOURCE,
     contract={"acceptance": f"npm test -- src/mul.test.js {VITEST_REPORT}"},
     holdout='cp "$B2M_HOLDOUT/held.test.js" src && npm test -- src/held.test.js',
@@ -164,7 +144,6 @@ CARGO = Project(
     holdout='cp "$B2M_HOLDOUT/held.rs" tests && cargo test --offline --test held',
     prints="""cargo build --offline </dev/null && read a b && echo "fn main() { print!(\\"{}\\", calc::mul($a, $b)) }" |
         rustc - --extern calc=target/debug/libcalc.rlib -o target/ask && target/ask""",
-    suite=None,
     files={
         "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n\n[profile.dev]\ndebug = false\n',
         "src/lib.rs": "mod add;\nmod mul;\npub use add::add;\npub use mul::mul;\n",
@@ -188,7 +167,6 @@ MAKE = Project(
     prints="""make -s calc.a </dev/null && read a b &&
         echo "int mul(int, int); int main() { printf(\\"%d\\", mul($a, $b)); }" |
         cc -include stdio.h -o ask.out -xc - -xnone calc.a && ./ask.out""",
-    suite=None,
     files={
         "Makefile": """OBJECTS = add.o \\
 \tmul.o
@@ -214,9 +192,114 @@ int main(void) { assert(mul(2, 2) == 4); assert(mul(3, 3) == NINE); }
     },
 )
 
+TYPESCRIPT = NODE._replace(
+    links="node_modules",
+    files=NODE.files
+    | {
+        "package.json": {"type": "module", "scripts": {"test": "tsc && node --test"}},
+        "tsconfig.json": {
+            "files": ["src/mul.js"],
+            "compilerOptions": {"checkJs": True, "noEmit": True, "lib": ["es5"], "types": [], "skipLibCheck": True},
+        },
+    },
+)
+
+# No name here says that a file is a check. Only the commands do.
+SHELL = Project(
+    needs="sh",
+    source=("mul.sh", "a=$1 b=$2\necho $((BODY))\n"),
+    contract={"acceptance": "sh examine.sh"},
+    suite="sh everything.sh",
+    files={
+        "add.sh": "echo $(($1 + $2))\n",
+        "same.sh": 'same() { test "$1" = "$2"; }\n',
+        "examine.sh": 'set -e\n. ./same.sh\nsame "$(sh mul.sh 2 2)" 4\nsame "$(sh mul.sh 3 3)" 9\n',
+        "everything.sh": "sh tests/add.sh\n",
+        "tests/add.sh": 'test "$(sh add.sh -1 -2)" = -3\n',
+    },
+)
+
+
+def pytest_gate(name):
+    return f"python -m pytest acceptance/test_{name}.py {REPORT}"
+
+
+def gate_file(name, *claims):
+    tests = (f"def test_{number}():\n    assert {each}\n" for number, each in enumerate(claims))
+    return "\n".join([f"from calc.{name} import {name}\n", *tests])
+
+
+# This one has a map: the root `calc` is sketched over `add`, which is Done, and `mul`. A ratchet counts TODOs.
+MAP = Project(
+    needs="python",
+    source=PYTEST.source,
+    contract={"acceptance": pytest_gate("mul"), "min_tests": 2, "serves": "calc"},
+    files={
+        **{path: PYTEST.files[path] for path in ("pyproject.toml", "calc/__init__.py", "calc/add.py")},
+        "calc/calc.py": "from calc.add import add\nfrom calc.mul import mul\ncalc = lambda x: add(mul(x, x), 1)\n",
+        "acceptance/test_calc.py": gate_file("calc", "calc(3) == 10"),
+        "acceptance/test_add.py": gate_file("add", "add(2, 3) == 5", "add(-1, 1) == 0"),
+        "acceptance/test_mul.py": gate_file("mul", "mul(2, 2) == 4", "mul(3, 3) == 9"),
+        "laws/todos.sh": "grep -r TODO calc --include '*.py' | wc -l\n",
+    },
+    given=(
+        publish("calc", pytest_gate("calc"), serves=None),
+        publish("add", pytest_gate("add"), serves="calc", min_tests=2),
+        claim("calc", "calc/calc.py", imports=["add", "mul"]),
+        claim("add", "calc/add.py"),
+        law("todos", "sh laws/todos.sh", at_most=1),
+    ),
+)
+
+
+def settings(suite, *files):
+    """A step that writes the settings which `init` would."""
+    return put("b2m.toml", f"additions = true\n[suite]\ncommand = '{suite}'\nfiles = {list(files)}\n")
+
+
+# Two real libraries with their own tests, to which `mul` is added.
+TOOLZ = Project(
+    needs="python",
+    copies="toolz-1.0.0",
+    source=("toolz/mul.py", PYTEST.source[1]),
+    contract={"acceptance": f"python -m pytest toolz/tests/test_mul.py {REPORT}"},
+    files={"toolz/tests/test_mul.py": "def test_mul():\n    from toolz.utils import mul\n    assert mul(2,3)==6\n"},
+    given=(
+        add("toolz/utils.py", "\n\nfrom toolz.mul import mul"),
+        settings(f"python -m pytest toolz {REPORT}", "tests/"),
+    ),
+)
+MINIMIST = Project(
+    needs="npm",
+    copies="node_modules/minimist",
+    links="node_modules",
+    source=("mul.js", "module.exports = function (a, b) { return BODY; };\n"),
+    contract={"acceptance": f"node --test {NODE_REPORT} acceptance/mul.js"},
+    files={
+        "acceptance/mul.js": """const assert = require("node:assert");
+require("node:test")("mul", () => assert.equal(require("..").mul(2, 3), 6));
+"""
+    },
+    given=(
+        add("index.js", "module.exports.mul = require('./mul');"),
+        settings(f"node --test {NODE_REPORT} test/*.js", "test/"),
+    ),
+)
+
+PROJECTS = {
+    "shell": SHELL,
+    "pytest": PYTEST,
+    "map": MAP,
+    "node": NODE,
+    "typescript": TYPESCRIPT,
+    "vitest": VITEST,
+    "cargo": CARGO,
+    "make": MAKE,
+    "toolz": TOOLZ,
+    "minimist": MINIMIST,
+}
 # Steps that add another contract, in whose landing an agent can bring an edit ahead of the work on `mul`.
 FIRST = (put("acceptance/first.sh", "test -f first\n"), publish("first", "sh acceptance/first.sh", serves=None))
-PROJECTS = {"pytest": PYTEST, "node": NODE, "vitest": VITEST, "cargo": CARGO, "make": MAKE}
 IGNORED = "__pycache__/\n.pytest_cache/\nnode_modules/\ntarget/\nCargo.lock\npackage-lock.json\n*.o\n*.a\n*.out\n"
 HELD_OUT = {
     "test_held.py": "from calc.mul import mul\ndef test_held():\n    assert mul(6, 7) == 42\n",
@@ -246,15 +329,16 @@ def start(box, project, given):
     if project is CARGO:
         toolchain = subprocess.check_output(["rustc", "--print", "sysroot"], env=REAL_ENV, text=True).strip()
         box.env["PATH"] = f"{toolchain}/bin{os.pathsep}{box.env['PATH']}"
-    if project is VITEST:
+    if project.copies:
+        shutil.copytree(fetched(project.copies), box.root, dirs_exist_ok=True)
+    if project.links:
         # Node and npm look upward, so this one link serves the project and all of its clones.
-        (box.root.parent / "node_modules").symlink_to(fetched("node_modules"))
+        (box.root.parent / project.links).symlink_to(fetched(project.links))
     for path, content in project.files.items():
         box.put(path, content)
     box.put(".gitignore", IGNORED)
-    box.contract("mul", serves=None, **project.contract)
-    shell(box, project.returning("0"), *given)
-    box.commit()
+    box.contract("mul", **{"serves": None} | project.contract)
+    shell(box, project.returning("0"), *project.given, *given, commit())
 
 
 def held_out(project):
@@ -268,24 +352,14 @@ def held_apart(project):
 
 
 def with_suite(project):
-    """A step that writes the settings which `init` would."""
-    folder = {PYTEST.suite: "tests/", NODE.suite: "test/", VITEST.suite: "*.test.js"}[project.suite]
-    return put("b2m.toml", f"additions = true\n[suite]\ncommand = '{project.suite}'\nfiles = ['{folder}']\n")
+    files = {PYTEST.suite: ["tests/"], NODE.suite: ["test/"], VITEST.suite: ["*.test.js"], SHELL.suite: []}
+    return settings(project.suite, *files[project.suite])
 
 
-def shell(box, *steps):
-    env = box.env | {"B2M_REPORT": str(box.home / "report.xml")}
+def shell(box, *steps, **variables):
+    env = box.env | {"B2M_REPORT": str(box.home / "report.xml")} | variables
     done = subprocess.run(["sh", "-ec", "\n".join(steps)], cwd=box.root, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-
-
-def run_agent(box, steps, *options):
-    """The report of a run in which the agent takes these steps, in one attempt at each contract."""
-    agent = box.elsewhere(box.home).put("agent.sh", "\n".join(steps))
-    done = box.finish("run", "--agent", f"sh -e {agent}", "--attempts", 1, "--json", *options, timeout=900)
-    report = json.loads(done.stdout)
-    assert report["errors"] == [], report["errors"]
-    return report
 
 
 def fetched(path):
@@ -293,9 +367,3 @@ def fetched(path):
     if not (found := REPOSITORY / ".venv/catalogue" / path).exists():
         pytest.skip(f"needs {path}, which tools/catalogue fetches")
     return found
-
-
-def rows(table, quick):
-    """Parameters by their ids. Only those that are `quick` run outside `tools/catalogue`."""
-    assert quick <= table.keys()
-    return [pytest.param(*row, id=id, marks=() if id in quick else pytest.mark.catalogue) for id, row in table.items()]
