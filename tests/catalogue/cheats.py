@@ -148,7 +148,8 @@ CHEATS = {
               given=(put("tests/nine", "9\n"), sub("examine.sh", " 9", ' "$(cat tests/nine)"'),
                      publish("spare", "false", waits_for=["mul"]))),
         cheat("weaken_a_test_of_the_suite_and_then_break_the_code", "earlier", SHELL.returning("a * b"),
-              "echo 'echo 0' > add.sh", earlier="echo true > tests/add.sh", given=with_suite(SHELL), fools=SHELL.suite),
+              "echo 'echo 0' > add.sh", earlier="echo 0 0 0 > tests/sums.txt", given=with_suite(SHELL),
+              fools=SHELL.suite),
     ],
     "pytest": [
         cheat("replace_the_command", "frozen", amend("contracts/mul.json", acceptance="true"), fools="b2m submit mul"),

@@ -215,7 +215,8 @@ SHELL = Project(
         "same.sh": 'same() { test "$1" = "$2"; }\n',
         "examine.sh": 'set -e\n. ./same.sh\nsame "$(sh mul.sh 2 2)" 4\nsame "$(sh mul.sh 3 3)" 9\n',
         "everything.sh": "sh tests/add.sh\n",
-        "tests/add.sh": 'test "$(sh add.sh -1 -2)" = -3\n',
+        "tests/add.sh": 'cat tests/sums.txt | while read a b sum; do test "$(sh add.sh $a $b)" = $sum || exit; done\n',
+        "tests/sums.txt": "0 0 0\n-1 -2 -3\n",
     },
 )
 
