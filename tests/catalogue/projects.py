@@ -11,8 +11,8 @@ import subprocess
 from typing import NamedTuple
 
 import pytest
-
 from catalogue.steps import add, amend, claim, commit, law, publish, put
+
 from sandbox import REPOSITORY
 
 # The `box` fixture hides the real home, where rustup keeps its toolchains.

@@ -6,10 +6,10 @@ import re
 from typing import NamedTuple
 
 import pytest
-
 from catalogue.cheats import CHEATS, GAPS
 from catalogue.honest import CHANGES
 from catalogue.projects import FIRST, PROJECTS, shell, start
+
 from sandbox import REPOSITORY
 
 RECORDS = ("contracts/", "impl/", "laws/")

@@ -3,7 +3,6 @@
 import shutil
 
 import pytest
-
 from catalogue.projects import REAL_ENV
 
 # Each file of tests/ is one test. Like a compiler, it runs nothing if one of them does not parse.
