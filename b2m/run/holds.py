@@ -14,7 +14,7 @@ from msgspec import Struct, structs
 from b2m.checkout.commits import set_branch
 from b2m.checkout.git_folder import Lender
 from b2m.core.base import BRANCHES
-from b2m.core.findings import Finding
+from b2m.core.findings import Finding, reasons
 from b2m.queue.history import NOTICE, Origin, Source, kept_branches, notice_in, texts, unlanded, work_at
 from b2m.queue.remote import KeptBranches
 from b2m.run import journal
@@ -92,7 +92,7 @@ def push(repository: Repository, hold: Hold) -> None:
 def hold_again(repository: Repository, hold: Hold, findings: Iterable[Finding]) -> None:
     """Replace a hold's findings and its reason, wherever it is stored."""
     findings = tuple(findings)
-    trial = structs.replace(hold.trial, detail="\n".join(finding.message for finding in findings))
+    trial = structs.replace(hold.trial, detail=reasons(findings))
     (push if hold.is_pushed else store)(repository, structs.replace(hold, trial=trial, findings=findings))
 
 
