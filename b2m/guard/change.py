@@ -14,7 +14,7 @@ from b2m.core.map import Map
 from b2m.core.project import Project
 from b2m.core.records import Contract
 from b2m.core.status import Standing, derive, structural
-from b2m.guard.diff import Diff, Edits, diff_since
+from b2m.guard.diff import Diff, Edits, diff_since, moves_since
 from b2m.guard.suite_runs import Runs, SuiteMemory
 from b2m.guard.unwanted import unwanted
 from b2m.system import globs
@@ -107,12 +107,9 @@ class Change:
     @cached_property
     def moves(self) -> list[tuple[str, str]]:
         """The old and the new path of each file that it renames."""
-        from b2m.core.renames import uncommitted
-
         if all(change.exists for change in self.diff.changes.values()):
             return []
-        changes = uncommitted(self._at_head().require_repository(), self.base)
-        return [(each.old, each.new) for each in changes if each.old and each.new]
+        return moves_since(self._at_head().require_repository(), self.base)
 
     def exists(self, path: str) -> bool:
         return (self._at_head().root / path).exists()

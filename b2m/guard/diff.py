@@ -1,5 +1,6 @@
 """A change to a project, as the guard sees it: the map at the base, the map now, and the files that differ."""
 
+import posixpath
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache, cached_property, partial
 
@@ -112,9 +113,25 @@ def diff_since(project: Project, base: str, within: str | None = None) -> Diff:
     compared = [path for path, change in changes.items() if _is_compared(path, change) or path in gates]
     old = dict.fromkeys(compared) | dict(_old_contents(repository, {path: changes[path] for path in compared}))
     new = {path: _contents(project, path) if changes[path].exists else None for path in compared}
-    renamed = renames.uncommitted(repository, base) if may_move and gates else ()
-    moves = [(each.old, each.new) for each in renamed if each.old and each.new]
+    moves = moves_since(repository, base) if may_move and gates else []
     return Diff(project.records, project.map, changes, old, new, partial(_loaded, repository, base), moves)
+
+
+def moves_since(repository: Repository, base: str) -> list[tuple[str, str]]:
+    """The old and the new path of each file that the working tree has renamed.
+
+    Git sees no rename where most of a file is rewritten. So the only file of a kind to leave a folder is taken to have
+    become the only one to enter it.
+    """
+    changes = [each for each in renames.uncommitted(repository, base) if not each.is_folder]
+    unmatched: dict[tuple[str, str], list[renames.PathChange]] = {}
+    for each in changes:
+        if not (each.old and each.new):
+            path = each.old or each.new
+            unmatched.setdefault((posixpath.dirname(path), posixpath.splitext(path)[1]), []).append(each)
+    moves = [(each.old, each.new) for each in changes]
+    moves += [(two[0].old or two[1].old, two[0].new or two[1].new) for two in unmatched.values() if len(two) == 2]
+    return [(old, new) for old, new in moves if old and new]
 
 
 def staged_records(project: Project, base: str, before: RecordSet) -> Diff:
