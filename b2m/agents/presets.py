@@ -1,6 +1,7 @@
 """The programs that b2m knows by name, and the agents that a run is asked for."""
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from b2m.agents import readers
+from b2m.checkout.needs import words_of
 from b2m.checkout.sandbox import Reach
 from b2m.core.project import Project
 from b2m.core.settings import AgentSettings, Prices
@@ -30,13 +32,29 @@ class Home(Struct, frozen=True):
     settings: tuple[str, ...] = ()
 
 
+class Cloud(Struct, frozen=True):
+    """A cloud that serves models. A program uses it if `sign` is in its variables, its arguments or its settings."""
+
+    sign: str
+    folders: tuple[str, ...]
+    variables: str
+
+
+_CLOUDS = (
+    Cloud(r"USE_BEDROCK\W+(1|true)|amazon-bedrock|bedrock/", ("~/.aws",), r"AWS_\w+"),
+    Cloud(r"USE_VERTEX(AI)?\W+(1|true)|vertex[-_]ai|google-vertex", ("~/.config/gcloud",), r"(GOOGLE|CLOUDSDK)_\w+"),
+    Cloud(r"USE_FOUNDRY\W+(1|true)", ("~/.azure",), r"AZURE_\w+"),
+)
+
+
 class Preset(Struct, frozen=True, kw_only=True):
     """Its strings are shell words. `start` follows the program, and a profile's arguments follow that.
 
     `confined` or `free` is added, as b2m's sandbox is on or off. `resume` is added to go on with the conversation `{}`,
     which needs the same folder unless the program `moves`. `key_code` is its exit code if it finds no key.
     `leaves` are paths that the program makes in a checkout, and that are no part of its work. One that
-    `tells_on_interrupt` prints its cost on INT, and would end on TERM without it.
+    `tells_on_interrupt` prints its cost on INT, and would end on TERM without it. `reads` are files outside its `homes`
+    that hold its login or settings, and `prefixes` start the names of its variables.
     """
 
     start: str
@@ -52,6 +70,8 @@ class Preset(Struct, frozen=True, kw_only=True):
     tells_on_interrupt: bool = False
     variables: dict[str, str] = {}
     leaves: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()
+    prefixes: tuple[str, ...] = ()
 
 
 PRESETS = {
@@ -63,6 +83,8 @@ PRESETS = {
         homes=(Home("~/.claude", "CLAUDE_CONFIG_DIR", settings=("settings.json", "CLAUDE.md", "hooks", "skills")),),
         install="npm install --global @anthropic-ai/claude-code",
         tells_on_interrupt=True,
+        reads=("~/.claude.json",),
+        prefixes=("CLAUDE_",),
     ),
     "codex": Preset(
         # Without --cd, a conversation that goes on would work in its old folder.
@@ -85,6 +107,8 @@ PRESETS = {
         reader=readers.Gemini,
         homes=(Home("~/.gemini", "GEMINI_CLI_HOME", ".gemini", settings=("settings.json", "GEMINI.md", "extensions")),),
         install="npm install --global @google/gemini-cli",
+        reads=("~/.env",),
+        prefixes=("GEMINI_", "GOOGLE_GENAI_"),
         tells_cost=False,
     ),
     "opencode": Preset(
@@ -97,6 +121,7 @@ PRESETS = {
             Home("~/.config/opencode", "XDG_CONFIG_HOME", "opencode", ("opencode.json", "opencode.jsonc", "plugins")),
         ),
         install="npm install --global opencode-ai",
+        prefixes=("OPENCODE_",),
     ),
     "aider": Preset(
         start="--yes-always --no-auto-commits --no-dirty-commits --no-gitignore --no-pretty --no-detect-urls"
@@ -107,6 +132,8 @@ PRESETS = {
         install="pipx install aider-chat",
         variables={"COLUMNS": "100000"},  # It would wrap its errors and its figures.
         leaves=(".aider.tags.cache.v3", ".aider.tags.cache.v4"),
+        reads=("~/.env", "~/.aider.conf.yml", "~/.aider.model.settings.yml", "~/.aider.model.metadata.json"),
+        prefixes=("AIDER_",),
     ),
 }
 
@@ -175,16 +202,29 @@ def chosen(project: Project, command: str | None, names: str | None) -> list[Pro
     return list(map(_located, profiles(names, settings.agents)))
 
 
-def own_folders(preset: Preset) -> Reach:
-    """What a program may write in the sandbox. Folders that are missing are made, as it could not make them there."""
-    writable, kept = [], []
+def reach_of(script: str) -> list[Reach]:
+    """What the known programs that a shell command names need in the sandbox."""
+    names = {os.path.basename(word) for word in words_of(script)}
+    return [_reach(preset, script) for name, preset in PRESETS.items() if name in names]
+
+
+def _reach(preset: Preset, script: str) -> Reach:
+    """Its folders and its login. Folders that are missing are made, as what it made in the sandbox would not last."""
+    writable, kept = [], [Path(path).expanduser() for path in preset.reads]
     for home in preset.homes:
         moved = os.environ.get(home.variable)
         folder = Path(moved, home.below).absolute() if moved else Path(home.usual).expanduser()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         writable.append(folder)
         kept += [folder / name for name in home.settings]
-    return Reach(writable=writable, readable=kept)
+    said = [script, *(f"{name}={value}" for name, value in os.environ.items() if name.startswith(preset.prefixes))]
+    said += [file.read_text(errors="replace") for file in kept if os.path.isfile(file) and file.suffix != ".md"]
+    variables: list[str] = []
+    for cloud in (cloud for cloud in _CLOUDS if re.search(cloud.sign, "\n".join(said))):
+        variables += (names := [name for name in os.environ if re.fullmatch(cloud.variables, name)])
+        places = (*map(os.path.expanduser, cloud.folders), *(os.environ[name] for name in names))
+        kept += [Path(place) for place in places if os.path.isabs(place)]
+    return Reach(writable=writable, readable=kept, variables=variables)
 
 
 def _located(profile: Profile) -> Profile:

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import stat
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -37,10 +38,14 @@ exit $b2m_code"""
 
 
 class Mount(Struct, frozen=True):
-    """What a command finds at a path: the file or folder `source`, or without one an empty folder."""
+    """What a command finds at a path: the file or folder `source`, or without one an empty folder.
+
+    With `is_link`, it finds a symbolic link to `source`.
+    """
 
     source: Path | None
     writable: bool = False
+    is_link: bool = False
 
 
 def script(
@@ -54,6 +59,8 @@ def script(
     for path, mount in sorted(mounts.items()):
         if mount.source is None:
             options += ["--tmpfs", str(path)]
+        elif mount.is_link:
+            options += ["--symlink", str(mount.source), str(path)]
         else:
             options += ["--bind" if mount.writable else "--ro-bind", str(mount.source), str(path)]
     for path, mount in mounts.items():
@@ -68,6 +75,31 @@ def _is_in_sight(path: Path, mounts: Mapping[Path, Mount]) -> bool:
     """Whether a file of the machine shows inside, though no mount names it."""
     nearest = next((folder for folder in path.parents if folder in mounts), None)
     return path not in mounts and (nearest is None or mounts[nearest].source == nearest)
+
+
+def is_hidden(path: Path, mounts: Mapping[Path, Mount]) -> bool:
+    """Whether a path is, or lies in, one of the empty folders."""
+    nearest = next((place for place in (path, *path.parents) if place in mounts), None)
+    return nearest is not None and mounts[nearest].source is None
+
+
+def show(paths: Iterable[Path], mounts: dict[Path, Mount]) -> None:
+    """Add to `mounts` what it takes to read those of `paths` that lie in empty folders, and to follow links to them."""
+    present = {path for path in paths if os.path.exists(path)}
+    for path in sorted({path.resolve() for path in present}):
+        if path not in mounts and is_hidden(path, mounts):
+            mounts[path] = Mount(path)
+    for link in {link for path in present for link in _links_to(path)}:
+        if link not in mounts and is_hidden(link, mounts):
+            mounts[link] = Mount(link.readlink(), is_link=True)
+
+
+def _links_to(path: Path) -> Iterator[Path]:
+    """Each symbolic link that is followed on the way to a path that exists."""
+    for step in (path, *path.parents):
+        if step.is_symlink():
+            yield (link := step.parent.resolve() / step.name)
+            yield from _links_to(link.parent / link.readlink())
 
 
 # Services keep their sockets in /run. Name servers and, on NixOS, all programs are found through it too.
@@ -94,22 +126,55 @@ _CREDENTIALS = re.compile(
     r"|GOOGLE_(CREDENTIALS|OAUTH_ACCESS_TOKEN)|CLOUDSDK_AUTH_\w+|TF_TOKEN_\w+|TWINE_PASSWORD|OP_SESSION_\w+"
     r"|(CLOUDFLARE|DIGITALOCEAN|HCLOUD|HEROKU|FLY|VERCEL|NETLIFY|VAULT|UV_PUBLISH|CARGO_REGISTRY)_(\w+_)?(TOKEN|KEY)"
 )
-_INSTALL = "`sudo apt-get install bubblewrap` or `sudo dnf install bubblewrap`"
+# Only `setup` gets these, and any other variable of a package manager that holds a URL with a password.
+_PACKAGE_TOKENS = re.compile(
+    r"(NPM|NODE_AUTH|YARN_NPM_AUTH|BUN_AUTH|CARGO_REGISTRIES_\w+)_TOKEN|npm_config_.*(_auth|_password).*|COMPOSER_AUTH"
+    r"|UV_INDEX_\w+_PASSWORD|POETRY_(HTTP_BASIC|PYPI_TOKEN)_\w+|BUNDLE_\w+__\w+",
+    re.IGNORECASE,
+)
+_PACKAGE_URL = re.compile(r"(PIP_|UV_|npm_config_|YARN_|GOPROXY)\w*=.*://[^/\s]+@.*", re.IGNORECASE)
+_WRAP = "name another sandbox as `wrapper` under [run] in b2m.toml"
+_APPARMOR_LIMIT = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR_DENIAL = re.compile(r"RTM_NEWADDR: Operation not permitted|setting up uid map: Permission denied")
+
+
+class Unavailable(Refusal):
+    """No sandbox can be made on this machine."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, f"{remedy} Or pass --no-sandbox, and agents and gates run with your rights.")
+        self.why = cause
 
 
 def working_bwrap() -> str:
     """The program, once it has been seen to make a sandbox."""
+    if sys.platform != "linux":
+        raise Unavailable("The sandbox needs bubblewrap, which is for Linux.", f"On this system, {_WRAP}.")
     if not (program := shutil.which("bwrap")):
-        remedy = f"On Linux, run {_INSTALL}. Or pass --no-sandbox."
-        raise Refusal("The sandbox needs bwrap, which is not on PATH.", remedy)
+        remedy = "Run `sudo apt-get install bubblewrap` or `sudo dnf install bubblewrap`."
+        raise Unavailable("The sandbox needs bwrap, which is not on PATH.", remedy)
     program, root = os.path.abspath(program), Path("/")
     mounts = {SERVICES[0]: Mount(None), PRIVATE_TMP: Mount(None, writable=True)}
     trial = script(program, "true", root, mounts, (), network=False)
     if not (finished := processes.run(processes.Command(trial, root, os.environ, 60))).ok:
         said = finished.output.strip().rpartition("\n")[2]
-        remedy = f"It must be allowed to make user namespaces, as it usually is after {_INSTALL}. Or pass --no-sandbox."
-        raise Refusal(f"{program} cannot make a sandbox here. {said}".strip(), remedy)
+        raise Unavailable(f"{program} cannot make a sandbox here. {said}".strip(), _remedy(program, said))
     return program
+
+
+def _remedy(program: str, said: str) -> str:
+    if _APPARMOR_DENIAL.search(said) or (_APPARMOR_LIMIT.exists() and _APPARMOR_LIMIT.read_text().strip() == "1"):
+        profile = f"abi <abi/4.0>, profile bwrap {os.path.realpath(program)} flags=(unconfined) {{ userns, }}"
+        return (
+            "AppArmor keeps it from making user namespaces, as on Ubuntu 24.04. To allow that, run"
+            f" `echo {shlex.quote(profile)} | sudo tee /etc/apparmor.d/bwrap"
+            " && sudo apparmor_parser -r /etc/apparmor.d/bwrap`."
+        )
+    if not said:
+        return "It gave no reason, so install bubblewrap anew."
+    if any(map(os.path.exists, ("/.dockerenv", "/run/.containerenv"))):
+        return f"This container must allow user namespaces. If it cannot, {_WRAP}."
+    return "The kernel must allow user namespaces: see `sysctl user.max_user_namespaces`."
 
 
 def credential_paths() -> list[Path]:
@@ -120,8 +185,14 @@ def credential_paths() -> list[Path]:
     return [path for path in paths if path.is_absolute()]
 
 
-def without_credentials(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if name not in _PLACES and not _CREDENTIALS.fullmatch(name)}
+def without_credentials(env: Mapping[str, str], installs: bool) -> dict[str, str]:
+    """A command that `installs` packages keeps the tokens for that."""
+
+    def is_secret(name: str, value: str) -> bool:
+        is_for_packages = _PACKAGE_TOKENS.fullmatch(name) or _PACKAGE_URL.fullmatch(f"{name}={value}")
+        return bool(name in _PLACES or _CREDENTIALS.fullmatch(name) or (is_for_packages and not installs))
+
+    return {name: value for name, value in env.items() if not is_secret(name, value)}
 
 
 def machine_sockets() -> list[Path]:
@@ -160,14 +231,16 @@ def variables(folder: Path, may_fill: bool) -> dict[str, str]:
 
 
 def package_mounts(folder: Path, may_fill: bool) -> dict[Path, Mount]:
+    """Where no `setup` has filled a store of the slot, a gate reads the person's own."""
     folder.mkdir(exist_ok=True)
     found = {folder: Mount(folder, may_fill)}
     for name in _STORES_IN_HOME:
-        if os.path.isdir(usual := os.path.expanduser(f"~/{name}")):
-            # Beside the folder and not in it, where a command could put a link in its place.
-            own = folder.with_name(folder.name + name.replace("/", "-"))
-            own.mkdir(exist_ok=True)
-            found[Path(usual).resolve()] = Mount(own, may_fill)
+        usual = Path(os.path.expanduser(f"~/{name}")).resolve()
+        # Beside the folder and not in it, where a command could put a link in its place.
+        own = folder.with_name(folder.name + name.replace("/", "-"))
+        own.mkdir(exist_ok=True)
+        is_borrowed = not may_fill and usual.is_dir() and not os.listdir(own)
+        found[usual] = Mount(usual) if is_borrowed else Mount(own, may_fill)
     return found
 
 

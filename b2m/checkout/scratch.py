@@ -12,7 +12,7 @@ from pathlib import Path
 from b2m.checkout import commits, keeping, setup, slots
 from b2m.checkout.clone import Clone, free_ports, listed_folder
 from b2m.checkout.git_folder import Lender, exclude
-from b2m.checkout.sandbox import Sandbox
+from b2m.checkout.sandbox import Sandbox, policy_for
 from b2m.core.base import BRANCHES, changes_since, main_branch
 from b2m.core.environment import CLONE
 from b2m.core.project import Isolation, Project, Role
@@ -168,7 +168,7 @@ def scratch_checkout(project: Project, role: Role = "check") -> Iterator[Scratch
             links |= {CACHE: repository.common_folder / CACHE, MEMOS: slot / MEMOS}
         port = stack.enter_context(free_ports(str(slot)))
         inside = Repository(top, repository.prefix, top / ".git", top / ".git")
-        sandbox = Sandbox(source.policy, inside, slot, repository) if source.policy else None
+        sandbox = Sandbox(policy, inside, slot, repository) if (policy := policy_for(source)) else None
         yield Scratch(Clone(lender, top, home, links), Isolation(source, role, slot, inside, port, sandbox))
 
 

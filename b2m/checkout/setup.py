@@ -112,10 +112,11 @@ def _run(script: str, project: Project) -> None:
     progress.tell(["setup"])
     # A server that `setup` starts, in a session of its own, is meant to stay.
     env = {name: value for name, value in gate_environment(project).items() if name != CLONE}
-    finished = processes.run(confined(project, processes.Command(script, project.root, env, SETUP_SECONDS), "setup"))
+    command = processes.Command(script, project.root, env, SETUP_SECONDS)
+    finished = processes.run(confined(project, command, "setup"))
     if not finished.ok:
         how = "timed out" if finished.timed_out else "failed"
-        hints = project.sandbox.hints(finished.output, "setup") if project.sandbox else ()
+        hints = project.sandbox.hints(command, finished.output, "setup") if project.sandbox else ()
         output = finished.output + "".join(f"\nb2m: {hint}" for hint in hints)
         raise SetupFailed(f"`setup` {how} in a scratch checkout.", f"Mend it in b2m.toml.\n{output}")
 

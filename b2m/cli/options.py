@@ -26,8 +26,7 @@ rough = click.option(
 sandbox = click.option(
     "--sandbox/--no-sandbox",
     default=None,
-    help="Confine agents, setup, gates and laws with bubblewrap. Default: [run] in b2m.toml, or else on only"
-    " for a run with a preset.",
+    help="Confine agents, setup, gates and laws. Default: [run] in b2m.toml, else B2M_SANDBOX, else on.",
 )
 reason = click.option("--reason", required=True, help="Why, for whoever comes next.")
 model_command = click.option(

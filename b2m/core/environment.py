@@ -13,6 +13,10 @@ from b2m.system.git import LOCATING_VARIABLES
 
 # Every process that was started in a clone inherits this, so those that outstay their command can be found.
 CLONE = "B2M_CLONE"
+# Every process in a sandbox inherits this.
+CONFINED = "B2M_CONFINED"
+_SANDBOX = "B2M_SANDBOX"
+_CONFINED_RUN = "b2m-confined"
 _ENCLOSING = "B2M_GATE_OF"
 _DROPPED = LOCATING_VARIABLES | {"PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST", REPORT, HOLDOUT}
 
@@ -33,6 +37,28 @@ def checkout_environment(project: Project) -> dict[str, str]:
 def gate_environment(project: Project) -> dict[str, str]:
     """The checkout's environment, marked so that a b2m started by a gate knows whose gate it is in."""
     return checkout_environment(project) | {_ENCLOSING: json.dumps([*_enclosing(), str(project.root)])}
+
+
+def wants_sandbox(project: Project, flag: bool | None) -> bool:
+    """The flag decides, else the setting, else the variable. With none of them, the sandbox is on."""
+    # The b2m that started this process in a clone has decided for it.
+    if CONFINED in os.environ or (flag is None and CLONE in os.environ):
+        return False
+    if (stated := project.records.settings.run.sandbox if flag is None else flag) is not None:
+        return stated
+    if (value := os.environ.get(_SANDBOX, "")) not in ("", "0", "1"):
+        raise Refusal(f'{_SANDBOX} is "{value}".', "Set it to 0 to turn the sandbox off, or to 1.")
+    return value != "0"
+
+
+def note_confined_run(project: Project) -> None:
+    (project.require_repository().common_folder / _CONFINED_RUN).touch()
+
+
+def has_had_confined_run(project: Project) -> bool:
+    """If so, the repository may hold code that has never run with the person's rights."""
+    repository = project.repository
+    return repository is not None and (repository.common_folder / _CONFINED_RUN).exists()
 
 
 def refuse_reentry(project: Project) -> None:

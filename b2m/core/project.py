@@ -115,13 +115,16 @@ class Project:
     """A folder that holds `contracts/`. Its records and files are read once, when first needed.
 
     Only a scratch checkout has an `isolation`. `remembers` lets it use and keep memos in `.git`. A person's
-    project has a `policy` if its scratch checkouts are to have a sandbox.
+    project has a `policy` if its scratch checkouts are to have a sandbox: `policy_for` settles that. `unconfined`
+    is a warning that it wanted one, and none could be made.
     """
 
     def __init__(self, root: Path, isolation: "Isolation | None" = None) -> None:
         self.root, self.isolation = root, isolation
         self.remembers = True
         self.policy: Policy | None = None
+        self.is_sandbox_settled = False
+        self.unconfined: str | None = None
 
     @property
     def sandbox(self) -> "Sandbox | None":

@@ -68,8 +68,10 @@ class RunSettings(Record, frozen=True):
     agents: Text | None = field(default=None, name="with")
     sandbox: bool | None = None
     writable: Texts = ()
+    readable: Texts = ()
     hidden: Texts = ()
     network: bool = False
+    wrapper: Text | None = None
 
 
 class SuiteSettings(Record, frozen=True):

@@ -7,12 +7,13 @@ from contextlib import closing
 from functools import cached_property, partial
 from glob import glob
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
 from b2m.core import holdout
 from b2m.core.checks import Check, GateResult, check_of
-from b2m.core.environment import gate_environment
+from b2m.core.environment import gate_environment, has_had_confined_run
 from b2m.core.holdout import with_holdout
 from b2m.core.map import Map
 from b2m.core.project import Project
@@ -23,6 +24,9 @@ from b2m.gates.store import Pass, PastInputs, Store
 from b2m.system.errors import listed
 from b2m.system.stamps import digest_of
 from b2m.version import VERSION
+
+if TYPE_CHECKING:
+    from b2m.checkout.sandbox import Policy
 
 _SMALL_TOOL = 1_000_000
 
@@ -37,9 +41,20 @@ def env_parts(project: Project, env: Mapping[str, str]) -> dict[str, str]:
         "the list of installed packages": [_installed(home) for home in dict.fromkeys([project.root, top])],
     }
     parts |= {f"the variable {name}": env.get(name) for name in project.records.settings.cache_env}
-    if project.sandbox:
-        parts["the sandbox"] = project.sandbox.policy.key
+    if policy := policy_over(project):
+        parts["the sandbox"] = policy.key
     return {name: digest_of(value) for name, value in parts.items()}
+
+
+def policy_over(project: Project) -> "Policy | None":
+    """What confines a project's gates. Where no run was confined, nothing is imported to find that out."""
+    if project.isolation:
+        return project.sandbox.policy if project.sandbox else None
+    if not has_had_confined_run(project):
+        return None
+    from b2m.checkout.sandbox import policy_for
+
+    return policy_for(project)
 
 
 def tools(project: Project, pinned: str, env: Mapping[str, str]) -> list[object]:

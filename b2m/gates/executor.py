@@ -99,7 +99,8 @@ class LocalExecutor:
                 self._unmet_pins[check.env] = list(unmet(check.env, self._root, self._env, self._confined))
             notes += self._unmet_pins[check.env]
             if self._sandbox:
-                notes += self._sandbox.hints(outcome.stdout + outcome.output, "gate")
+                command = Command(check.command, self._root, self._env, check.timeout)
+                notes += self._sandbox.hints(command, outcome.stdout + outcome.output, "gate")
             if self._fresh:
                 notes.append(SETUP_NOTE)
             notes += _scripts_with_crlf(check, self._root)

@@ -21,7 +21,7 @@ from b2m.core.project import Project
 from b2m.core.records import AGENT, Contract, Law, contract_path
 from b2m.core.status import Cascade, Standing
 from b2m.gates import known_failures
-from b2m.gates.cache import Cache, Passes, name_of
+from b2m.gates.cache import Cache, Passes, name_of, policy_over
 from b2m.gates.store import Store
 from b2m.system import interrupts, progress
 from b2m.system.errors import Refusal
@@ -132,6 +132,8 @@ class Gates:
     From the first check that it has to run until it ends, it keeps other passes out of the checkout. So a gate never
     runs beside itself, and the next pass finds this one's results in the cache.
 
+    Gates that are to be confined never run in a person's checkout. The pass moves to a copy of it.
+
     Afterwards `earned` has the new passes. Those of a landing are left for the caller to store, once it has landed.
     """
 
@@ -150,6 +152,7 @@ class Gates:
         self.earned: Passes | None = None
         self._project, self._jobs, self._caching, self._cluster = project, jobs, caching, cluster
         self._failed: list[str] = []
+        self._must_move = not project.isolation and policy_over(project) is not None
         self._cleanup = ExitStack()
         self._turns: Turns | None = None
         self._checkout: CheckoutTurn | None = None
@@ -229,6 +232,7 @@ class Gates:
         name, recorded = record.name if isinstance(record, Contract) else None, self._project.map
         # No other pass knows of a gate that is yet to be published, and no cascade comes to one with no submission.
         if name and name not in recorded.contracts:
+            self._move()
             return None
         if not self._wait_for_checkout(only=None if name in recorded.in_play else name):
             return None
@@ -237,9 +241,21 @@ class Gates:
     def _wait_for_checkout(self, only: str | None = None) -> bool:
         """Returns whether another pass came first. The cache and the files are then read anew."""
         waited = self._checkout is not None and self._checkout.take(only)
+        if self._move():
+            return True
         if waited:
             self._open_cache()
         return waited
+
+    def _move(self) -> bool:
+        """Go on in a confined copy of the checkout, if that is due. Returns whether it was."""
+        if not self._must_move:
+            return False
+        from b2m.checkout.scratch import working_copy
+
+        self._project, self._must_move = self._cleanup.enter_context(working_copy(self._project)), False
+        self._open_cache()
+        return True
 
     def _open_cache(self) -> None:
         if self._caching in ("on", "landing") and self._project.repository:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+from b2m.agents.presets import reach_of
 from b2m.agents.usage import USAGE, Spent, read
 from b2m.checkout.sandbox import Reach, confined
 from b2m.core import codec
@@ -80,6 +81,7 @@ class CommandModel:
     def ask(self, prompts: Sequence[str], schema: dict[str, Any] | None = None) -> list[str]:
         env, timeout = checkout_environment(self._project), self._settings.timeout
         answers: dict[str, str] = {}
+        logins = reach_of(self._script) if self._project.sandbox else []
         with tempfile.TemporaryDirectory(prefix="b2m-prompts-") as folder, Pool() as pool:
 
             def collect() -> None:
@@ -98,7 +100,7 @@ class CommandModel:
                 command = Command(
                     self._script, self._project.root, own_env, timeout, stdin=file, split=True, keep=_MOST_ANSWER_BYTES
                 )
-                pool.start(file.name, confined(self._project, command, "model", Reach(writable=[usage])))
+                pool.start(file.name, confined(self._project, command, "model", Reach(writable=[usage]), *logins))
             while len(answers) < len(prompts):
                 collect()
         return [answers[str(number)] for number in range(len(prompts))]

@@ -96,6 +96,8 @@ def land(
 
 
 def beyond_the_sandbox(project: Project, cluster: str | None) -> list[str]:
+    if project.unconfined:
+        return [project.unconfined]
     return ["The cluster's workers run gates with no sandbox."] if project.policy and cluster else []
 
 

@@ -13,7 +13,7 @@ from typing import BinaryIO, Literal
 
 from msgspec import structs
 
-from b2m.agents.presets import Profile, called, own_folders
+from b2m.agents.presets import Profile, called, reach_of
 from b2m.agents.prompts import render
 from b2m.agents.readers import Reader
 from b2m.agents.usage import USAGE, Spent, read
@@ -148,7 +148,8 @@ class Agent:
     def _exit(self, call: Call) -> Exit:
         if not (call.exit.is_crash and (sandbox := self._project.sandbox)):
             return call.exit
-        hints = sandbox.hints(call.finished.stdout + call.finished.output, "agent")
+        command = processes.Command(self._profile.command, self._project.root, self._env, self._timeout)
+        hints = sandbox.hints(command, call.finished.stdout + call.finished.output, "agent", *reach_of(command.script))
         return structs.replace(call.exit, words=" b2m: ".join([call.exit.words, *hints]))
 
     def _call(self, kind: Turn, stdin: Path, log: BinaryIO, conversation: Conversation | None) -> Call:
@@ -174,7 +175,7 @@ class Agent:
         reach = [
             *self._reach,
             Reach(readable=[file], writable=[usage.parent]),
-            *([own_folders(preset)] if preset and sandbox else []),
+            *(reach_of(command.script) if sandbox else []),
         ]
         try:
             call.finished = processes.run(confined(self._project, command, "agent", *reach))

@@ -13,7 +13,7 @@ from b2m.agents.presets import PRESETS, UNNAMED, Profile, chosen
 from b2m.agents.usage import Spent, listening
 from b2m.checkout.commits import set_branch
 from b2m.checkout.keeping import rescue
-from b2m.checkout.sandbox import sandboxing, sandboxing_if_able
+from b2m.checkout.sandbox import sandboxing
 from b2m.checkout.scratch import scratch_checkout
 from b2m.core.base import BRANCHES
 from b2m.core.environment import refuse_reentry
@@ -83,7 +83,7 @@ def run(
     `agent` is a shell command. `agents` names presets and profiles, with commas between them. With a `remote`, the
     branch is that remote's. The gates of landings go to the Dask scheduler at `cluster`.
     """
-    project = sandboxing(Project.open(dir), sandbox)
+    project = Project.open(dir)
     refuse_reentry(project)
     repository = project.require_repository()
     if AGENT in os.environ:
@@ -93,9 +93,7 @@ def run(
         raise Refusal("There is no agent to run.", remedy)
     processes.make_room(limits.jobs)
     warnings = list(_agent_warnings(profiles, limits))
-    if sandbox is None and project.records.settings.run.sandbox is None and any(each.preset for each in profiles):
-        project, lacks = sandboxing_if_able(project)
-        warnings += lacks
+    project = sandboxing(project, sandbox, runs_agents=not dry_run)
     if repository.commit(f"refs/heads/{BRANCHES}"):
         cause = f'Work is kept under {BRANCHES}/, which git cannot do beside a branch "{BRANCHES}".'
         raise Refusal(cause, "Rename that one.")
@@ -123,7 +121,7 @@ def run(
             would_start = loop.preview(tip)
             return loop.ledger.report(None, would_start)
         logs = journal.runs_folder(repository) / id
-        with journal.writing(logs) as record:
+        with journal.writing(logs) as record, processes.awake():
             driver = _Driver(project, loop, record, logs, watcher, sync)
             driver.publish([start])
             for text in warnings:

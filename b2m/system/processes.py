@@ -5,10 +5,12 @@ import resource
 import select
 import shlex
 import signal
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -22,8 +24,8 @@ KEPT_BYTES = 16_000
 _GRACE_SECONDS = 2.0
 _LONGEST_SECONDS = 1e9  # JSON can hold an integer that no float can.
 _CHUNK = 65_536
-# Python ignores the first two, and `&` or nohup the others. A verdict must not depend on how b2m was started.
-_RESET_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM)
+# `&` and nohup ignore these, and a child would inherit that. A verdict must not depend on how b2m was started.
+_RESET_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM)
 
 # The watchdog's stdout is a file that lists the live process groups, which b2m rewrites without waking it.
 _KILL_GROUPS = 'read -r groups <&1; for group in $groups; do kill -s KILL -- "-$group"; done'
@@ -103,26 +105,35 @@ class _Capture:
         return self.data.decode(errors="replace")
 
 
+def _reset_signals() -> None:
+    for number in _RESET_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+
+
 class _Process:
     def __init__(self, command: Command) -> None:
         self.started = time.monotonic()
         self.deadline = self.started + min(command.timeout, _LONGEST_SECONDS)
-        self.signalled, self.exit_code = False, 0
+        self.signalled = False
         self._gentle_signals = iter([signal.SIGINT, signal.SIGTERM] if command.interrupt_first else [signal.SIGTERM])
         self.captures = [_Capture(command.keep, command.on_output, command.on_stdout)] if command.split else []
         self.captures.append(_Capture(command.keep, command.on_output))
-        streams = [
-            (os.POSIX_SPAWN_DUP2, self.captures[0].inlet, 1),
-            (os.POSIX_SPAWN_DUP2, self.captures[-1].inlet, 2),
-            (os.POSIX_SPAWN_OPEN, 0, command.stdin or os.devnull, os.O_RDONLY, 0),
-        ]
-        # Popen would cost as much again as a trivial gate does. posix_spawn cannot change folder, so the shell does.
+        # The shell changes folder, so that a missing one is the command's failure.
         script = f"cd {shlex.quote(str(command.cwd))} || exit; {command.script}"
-        words = ["/bin/sh", "-c", f"trap '' INT; {script}" if command.interrupt_first else script]
+        # With a `preexec_fn`, Python forks, which is many times slower.
+        ignores_any = any(signal.getsignal(number) == signal.SIG_IGN for number in _RESET_SIGNALS)
         try:
-            self.pid = os.posix_spawn(
-                words[0], words, command.env, file_actions=streams, setsid=True, setsigdef=_RESET_SIGNALS
-            )
+            with open(command.stdin or os.devnull, "rb", buffering=0) as stdin:
+                self._shell = subprocess.Popen(
+                    ["/bin/sh", "-c", f"trap '' INT; {script}" if command.interrupt_first else script],
+                    env=command.env,
+                    stdin=stdin,
+                    stdout=self.captures[0].inlet,
+                    stderr=self.captures[-1].inlet,
+                    start_new_session=True,
+                    preexec_fn=_reset_signals if ignores_any else None,
+                )
+            self.pid = self._shell.pid
         except OSError:
             for capture in self.captures:
                 os.close(capture.pipe)
@@ -141,9 +152,7 @@ class _Process:
         return pipes if self.exit_signal is None else pipes | {self.exit_signal: None}
 
     def has_exited(self) -> bool:
-        pid, status = os.waitpid(self.pid, os.WNOHANG)
-        self.exit_code = os.waitstatus_to_exitcode(status)
-        return pid != 0
+        return self._shell.poll() is not None
 
     def stop(self) -> None:
         """Each call sends a harder signal, up to KILL."""
@@ -157,7 +166,7 @@ class _Process:
             os.close(self.exit_signal)
         *stdout, output = (capture.text() for capture in self.captures)
         is_cut = any(capture.dropped for capture in self.captures)
-        return Finished(self.exit_code, self.signalled, seconds, output, "".join(stdout), is_cut)
+        return Finished(self._shell.returncode, self.signalled, seconds, output, "".join(stdout), is_cut)
 
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):  # The group has ended, or is no longer ours to signal.
@@ -242,6 +251,21 @@ def run(command: Command) -> Finished:
     with Pool() as pool:
         pool.start("", command)
         return pool.wait()[""]
+
+
+@contextmanager
+def awake() -> Iterator[None]:
+    """Keep a Mac from going to sleep while idle. caffeinate also ends if this process is killed."""
+    if sys.platform != "darwin":
+        yield
+        return
+    words = ["/usr/bin/caffeinate", "-i", "-w", str(os.getpid())]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(words, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True) as caffeinate:
+        try:
+            yield
+        finally:
+            caffeinate.terminate()
 
 
 def kill_marked(variable: str) -> None:
