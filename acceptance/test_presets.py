@@ -46,8 +46,7 @@ def test_it_is_said_once_that_there_is_no_sandbox(box):
     leaves(box, "a", "b")
     install(box, "bwrap", "echo 'No permissions to create a namespace' >&2; exit 1")
     install(box, "claude", SOLVE)
-    [warning] = box.data("run", "--with", "claude")["warnings"]
-    assert "sandbox" in warning
+    assert box.says("run", "--with", "claude", env={"B2M_SANDBOX": ""}, exits=1).count("--no-sandbox") == 1
 
 
 def test_a_limit_is_waited_out_and_the_conversation_goes_on(box):

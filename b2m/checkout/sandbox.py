@@ -113,7 +113,7 @@ def _wrapped(wrapper: str, command: Command, purpose: Purpose, network: bool, mo
     lists = {
         "B2M_WRITABLE": [path for path in own if own[path]],
         "B2M_READABLE": [path for path in own if not own[path]],
-        "B2M_HIDDEN": [path for path, mount in mounts.items() if mount.source is None and path.exists()],
+        "B2M_HIDDEN": [path for path, mount in mounts.items() if not (path in own or mount.is_link) and path.exists()],
     }
     env = {name: "\n".join(map(str, paths)) for name, paths in lists.items()}
     env |= {"B2M_PURPOSE": purpose, "B2M_NETWORK": str(int(network))}
