@@ -37,7 +37,7 @@ def claude_ends(**fields):
 def test_a_preset_is_confined_but_for_its_own_folder(box):
     leaves(box, "a")
     install(box, "claude", f"{box.tally('stray')}; touch ~/.claude/session && {SOLVE}; {prints(claude_ends())}")
-    report = box.data("run", "--with", "claude")
+    report = box.data("run", "--with", "claude", env={"B2M_SANDBOX": ""})
     assert (report["closed"], report["warnings"], box.count("stray")) == (["a"], [], 0)
     assert [report["usage"][key] for key in ("input_tokens", "output_tokens", "cost_usd")] == [26, 3, 0.5]
 

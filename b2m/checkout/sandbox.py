@@ -36,7 +36,7 @@ from b2m.core.settings import RunSettings
 from b2m.system import processes
 from b2m.system.errors import Refusal
 from b2m.system.files import temporary_folder
-from b2m.system.git import GATE_LOCK, RUNS, Repository
+from b2m.system.git import CACHE, GATE_LOCK, MEMOS, RUNS, Repository
 from b2m.system.processes import Command
 
 # A law, a check of a file and a question to a tool all count as a `gate`. A `model` is a gate with the network.
@@ -188,8 +188,9 @@ class Sandbox(Struct, frozen=True):
         hidden += [*self.policy.private, self.slot.parent] if self.policy.private else []
         # With the checkouts go their ignored files, and with git's folder the tokens in the URLs of remotes.
         checkouts = _existing([*self.lender.worktree_tops(), self.lender.common_folder])
-        needed = [*needs.of_programs(command.env), *NEEDED, *borrowed_objects(self.clone.top), self.slot]
-        needed += [self.lender.common_folder / name for name in (GATE_LOCK, "lfs")]
+        needed = [*needs.of_programs(command.env), *NEEDED, *borrowed_objects(self.clone.top), self.slot / MEMOS]
+        # The clone's `.git` links to these, and `node --test` stops at a link that leads nowhere.
+        needed += [self.lender.common_folder / name for name in (GATE_LOCK, CACHE, "lfs")]
         needed += needs.of_command(command.script, checkouts) if purpose in ("agent", "model") else ()
         settings = needs.package_settings(with_tokens=purpose == "setup")
 
