@@ -132,7 +132,7 @@ def test_a_refused_change_to_a_uv_package_leaves_no_slot_in_which_uv_would_build
 def test_the_report_of_a_run_names_the_settings_that_a_gate_lacked(box):
     box.put(".gitignore", ".env\n")
     box.put(".env")
-    leaf(box, "{ touch ~/out; cat .env; }")
+    leaf(box, f"{{ touch {box.root.parent}/out; cat .env; }}")
     box.run("run", "--sandbox", "--attempts", 1, "--agent", SOLVE, exits=1)
     [need] = box.data("status")["needs_you"]
     assert "`writable`" in need["text"]
