@@ -169,7 +169,9 @@ def test_a_listening_socket_is_found_and_covered(tmp_path_factory):
 
 def test_an_agent_that_crashes_on_a_denied_write_is_told_of_the_setting(box):
     leaf(box)
-    assert "`writable`" in box.says("run", "--sandbox", "--max-calls", 1, "--agent", f"mkdir {box.root.parent}/sessions", exits=1)
+    assert "`writable`" in box.says(
+        "run", "--sandbox", "--max-calls", 1, "--agent", f"mkdir {box.root.parent}/sessions", exits=1
+    )
 
 
 def test_pnpm_fills_the_slots_store_and_not_the_persons(box):
