@@ -16,7 +16,7 @@ from b2m.core.gate_files import gate_files, holders
 from b2m.core.judgement import current_judgement
 from b2m.core.map import Map, Message, depth, history, may_be_revised_by_agents, open_question, served, unaddressed
 from b2m.core.project import Project, Where
-from b2m.core.records import REPORT, Contract, rough_path
+from b2m.core.records import REPORT, Contract
 from b2m.core.status import structural
 from b2m.gates.laws import bounds
 from b2m.system.text import clipped, fenced, inline, quoted, size
@@ -81,7 +81,7 @@ def framed(project: Project, name: str, budget: int = BUDGET, only: str | None =
         return frame_text(map_, structs.replace(contract, criteria=(only,)), Files(paths, guidance), None)
     pinned = reading_order(contract, paths)[:_MOST_GATE_FILES]
     gate = {path: text for path in pinned if (text := project.text(path, budget))}
-    patches = () if name in map_.in_play else map(rough_path, reversed(map_.versions(name)))
+    patches = () if name in map_.in_play else map(project.layout.rough_path, reversed(map_.versions(name)))
     rough = next((path for path in patches if (project.root / path).is_file()), None)
     judged = current_judgement(project, name)
     return frame_text(
@@ -170,6 +170,7 @@ def _facts(map_: Map, contract: Contract, files: Files) -> dict[str, object]:
         "writes_report": REPORT in contract.acceptance,
         "held_out_above": [each.name for each in above if each.holdout],
         "gate_paths": gate_paths,
+        "layout": map_.layout,
         "laws": [(law, bounds(law.at_least, law.at_most)) for law in map_.laws.values()],
         "skills": clipped_skills(files.skills),
         "rough": files.rough,

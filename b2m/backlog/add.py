@@ -11,7 +11,6 @@ from b2m.core import codec, graphs
 from b2m.core.codec import Malformed, syntax_fault
 from b2m.core.frontier import priorities
 from b2m.core.project import Project, Where
-from b2m.core.records import contract_path
 from b2m.core.results import Added, Prioritised
 from b2m.system.errors import Refusal
 from b2m.verbs.drafting import contract_names, draft_contract
@@ -98,7 +97,7 @@ def add(
         if serves is not None:
             project.map.live_contract(serves)
         # A ticket whose file is broken would not be recognised.
-        broken = {path for path in project.records.faults if path.startswith("contracts/")}
+        broken = {path for path in project.records.faults if path.startswith(f"{project.layout.contracts}/")}
         if items and (faults := [str(error) for error in project.map.errors if error.path in broken]):
             raise Refusal(faults[0], "Then add the backlog again.", details=faults[1:])
         taken = {other.casefold() for other in contract_names(project)}
@@ -114,7 +113,7 @@ def add(
         project.map_with(files)
         removed = untouched_starter(project, project.records.having(files)) if files else []
         waits = {fields["name"]: fields.get("waits_for", ()) for fields in intake.tickets}
-        awaited_first = map(contract_path, reversed(graphs.top_down(waits)))
+        awaited_first = map(project.layout.contract_path, reversed(graphs.top_down(waits)))
         project.write({**{path: files[path] for path in awaited_first}, **dict.fromkeys(removed)})
     return Added(list(waits), intake.skipped, removed, intake.warnings)
 
@@ -123,7 +122,7 @@ def set_priority(dir: Where = None, *, name: str, priority: int | None) -> Prior
     """Edit a live contract's priority in place. With None it inherits one again."""
     with Project.open(dir).locked() as project:
         project.map.live_contract(name)
-        path = contract_path(name)
+        path = project.layout.contract_path(name)
         fields = codec.parse_json((project.root / path).read_bytes()) | {"priority": priority}
         if priority is None:
             del fields["priority"]

@@ -20,8 +20,9 @@ from b2m.core.codec import Fields
 from b2m.core.environment import refuse_reentry
 from b2m.core.findings import Finding
 from b2m.core.holdout import named_paths
-from b2m.core.project import Project, Where
-from b2m.core.records import AGENT, LOG, Contract, contract_path
+from b2m.core.layout import Layout
+from b2m.core.project import Project, Where, layout_of
+from b2m.core.records import AGENT, Contract
 from b2m.guard.proof import Proof
 from b2m.guard.rules.authors import of_a_draft
 from b2m.queue.batch import Candidate
@@ -152,7 +153,7 @@ def _answer(project: Project, held: list[tuple[Held, Hold]], objection: str | No
         for (onto, remote), group in groupby(held, lambda pair: (pair[1].onto, pair[1].remote)):
             branch, batch = Branch(project, onto, remote), list(group)
             if objection is None:
-                candidates = [_acceptance(each, hold) for each, hold in batch]
+                candidates = [_acceptance(project.layout, each, hold) for each, hold in batch]
             else:
                 tip = scratch.at(branch.tip())
                 candidates = [_rejection(tip, each, objection) for each, _ in batch]
@@ -163,7 +164,7 @@ def _answer(project: Project, held: list[tuple[Held, Hold]], objection: str | No
                         landed = Landed(hold.folder.name, str(landing.commit), landing.closed, proof, time=time.time())
                         note_acceptance(hold.folder, landed)
                     landing.warnings.extend(_delete(repository, each.branch, remote))
-                elif _has_unseen_reasons(landing, hold):
+                elif _has_unseen_reasons(project.layout, landing, hold):
                     hold_again(repository, hold, [found for found in landing.findings if found.level == "amendment"])
                     landing.errors.append("That was not among the reasons shown. Accept it again to allow that too.")
                 yield each, landing
@@ -185,11 +186,13 @@ def _land(queue: Queue, candidates: Sequence[Candidate]) -> list[tuple[Landing, 
     return [results[place] for place in sorted(results)]
 
 
-def _has_unseen_reasons(landing: Landing, hold: Hold) -> bool:
+def _has_unseen_reasons(layout: Layout, landing: Landing, hold: Hold) -> bool:
     """The branch may have moved since the work was held, and some rules run only once a person has allowed that."""
     amendments = {each.key for each in landing.findings if each.level == "amendment" and each.rule != "unchecked"}
     is_sound = all(each.level != "error" for each in landing.findings)
-    return is_sound and bool(amendments - {each.key for each in hold.findings} - of_a_draft(hold.trial.contract))
+    return is_sound and bool(
+        amendments - {each.key for each in hold.findings} - of_a_draft(layout, hold.trial.contract)
+    )
 
 
 def _delete(repository: Repository, branch: str, remote: str | None) -> Iterator[str]:
@@ -201,8 +204,8 @@ def _delete(repository: Repository, branch: str, remote: str | None) -> Iterator
         yield f"Delete the branch with `{shlex.join(['git', 'push', str(remote), '--delete', branch])}`. {failure}"
 
 
-def _acceptance(held: Held, hold: Hold) -> Candidate:
-    seen = {each.key for each in hold.findings}.union(of_a_draft(held.contract) if held.kind == "draft" else ())
+def _acceptance(layout: Layout, held: Held, hold: Hold) -> Candidate:
+    seen = {each.key for each in hold.findings}.union(of_a_draft(layout, held.contract) if held.kind == "draft" else ())
     return Candidate(held.contract, hold.commit, origin=hold.origin, consent=frozenset(seen))
 
 
@@ -248,7 +251,7 @@ def _shown_hold(project: Project, hold: Hold) -> Held:
     )
     # A draft is shown without its diff, so it is one only if all else that it does is to add files.
     edited = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a", base, commit)
-    is_draft = edited == [repository.prefix + contract_path(name)]
+    is_draft = edited == [repository.prefix + layout_of(repository, base).contract_path(name)]
     if is_draft and ticket and ticket.is_placeholder and (stated := _contract(repository, commit, name)):
         return _draft(project, held, base, ticket, stated)
     if retired := _new_lines(repository, base, commit):
@@ -274,13 +277,17 @@ def _draft(project: Project, held: Held, base: str, ticket: Contract, stated: Co
 
 def _new_lines(repository: Repository, base: str, commit: str) -> list[str]:
     """What a change adds to the log of deprecations, each line with its reason."""
-    old, new = (_shown(repository.file_at(each, LOG), most=None).splitlines() for each in (base, commit))
+    old, new = (
+        _shown(repository.file_at(each, layout_of(repository, each).log), most=None).splitlines()
+        for each in (base, commit)
+    )
     return [inline(line) for line in new if line not in old and not line.startswith("#") and line.strip()]
 
 
 def _contract(repository: Repository, commit: str, name: str) -> Contract | None:
     with suppress(codec.Malformed, Refusal):  # The diff shows what is wrong with it.
-        return codec.build(Contract, codec.parse_json(repository.file_at(commit, contract_path(name))), name)
+        path = layout_of(repository, commit).contract_path(name)
+        return codec.build(Contract, codec.parse_json(repository.file_at(commit, path)), name)
     return None
 
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from b2m.core.records import LOG
+from b2m.core.layout import TOP
 from b2m.system.files import delete
 from b2m.system.git import GitFailed, Repository
 from b2m.system.porcelain import Porcelain
@@ -51,7 +51,7 @@ class Lender:
             with suppress(FileNotFoundError):  # Each is optional.
                 shutil.copyfile(common / name, folder / name)
         with (folder / "info/attributes").open("a") as attributes:
-            attributes.write(f"\n**/{LOG} merge=union\n")
+            attributes.write(f"\n**/{TOP.log} merge=union\n")
         exclude(self, top, ())
         packed = []
         for line in self.repository.run(

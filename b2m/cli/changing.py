@@ -79,7 +79,7 @@ def submitted(report: Submitted) -> Blocks:
     else:
         yield Line("The gate passes, and the contract is Done. An earlier submission keeps the credit.")
     yield from problems(report.warnings)
-    yield Line("Next: commit the work together with impl/, then `b2m frontier`.", "hint", in_attempt=_FINISHED)
+    yield Line("Next: commit the work together with its record, then `b2m frontier`.", "hint", in_attempt=_FINISHED)
 
 
 def asked(report: Asked) -> Blocks:
@@ -108,7 +108,7 @@ def abandoned(report: Abandoned) -> Blocks:
 
 def retired(report: Retired) -> Blocks:
     if report.successor:
-        yield Line(f'Published contracts/{report.successor}.json, which supersedes "{report.name}".', "good")
+        yield Line(f'Published "{report.successor}", which supersedes "{report.name}".', "good")
     else:
         yield Line(f'Deprecated "{report.name}".', "good")
     yield Line(f"Reopened: {listed(report.reopened, 20)}." if report.reopened else "Nothing reopened.")

@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Mapping
 from b2m.core.checks import GateResult
 from b2m.core.frontier import Task
 from b2m.core.holdout import not_run
-from b2m.core.records import DEFAULT_PRIORITY, contract_path
+from b2m.core.project import layout_at
+from b2m.core.records import DEFAULT_PRIORITY
 from b2m.core.results import Audit, CacheInfo, Checked, Comparison, Frontier, Verification
 from b2m.core.status import Status
 from b2m.system.blocks import Blocks, Line, Table, Tone, caveat, counted, problems
@@ -104,7 +105,7 @@ def frontier_view(report: Frontier) -> Blocks:
     yield from caveat(report.structural)
     if report.open:
         first = min(report.open, key=lambda task: (task.blocked, task.name in placeholders))
-        yield Line(f"Next: {_next_step(first, placeholders)}.", "hint", in_attempt="")
+        yield Line(f"Next: {_next_step(report.dir, first, placeholders)}.", "hint", in_attempt="")
     elif not report.totals["open"] and not report.errors:
         yield Line(
             "Nothing is Open. Add work with `b2m add TITLE`, or `b2m publish NAME --root ...`.", "good", in_attempt=""
@@ -215,14 +216,14 @@ def _state(task: Task, placeholders: set[str]) -> str:
     return ", ".join([task.reason, *(mark for mark, applies in marks.items() if applies)])
 
 
-def _next_step(task: Task, placeholders: set[str]) -> str:
+def _next_step(dir: str, task: Task, placeholders: set[str]) -> str:
     show, submit = command("show", task.name), command("submit", task.name)
     if task.blocked:
         return f"all that is left is blocked. {show} says why; a person can revise or deprecate it"
     if task.name in placeholders:
         return (
             "`b2m add TITLE` adds a ticket, and `b2m run --draft` has agents state each placeholder."
-            f" Or write the interface in {contract_path(task.name)}, which says TODO, and its gate"
+            f" Or write the interface in {layout_at(dir).contract_path(task.name)}, which says TODO, and its gate"
         )
     if task.reason == "gate-failed":
         return f"{command('verify', task.name)} shows the failure"

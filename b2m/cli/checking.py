@@ -164,7 +164,7 @@ def changes(report: LawChanges) -> Blocks:
     if not report.laws:
         yield Line("No law has a bound to tighten. `b2m law add --ratchet` makes one.")
     elif any(law.changed for law in report.laws):
-        yield Line("Next: commit laws/. Every `b2m verify` checks it from now on.", "hint")
+        yield Line("Next: commit the law. Every `b2m verify` checks it from now on.", "hint")
 
 
 @click.group(epilog="\b\nExample:\n  b2m law list")

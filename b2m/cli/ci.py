@@ -10,7 +10,7 @@ import click
 
 from b2m.cli.check_views import gate_summary, totals
 from b2m.core.holdout import not_run
-from b2m.core.records import LOG, contract_path
+from b2m.core.project import layout_at
 from b2m.core.results import Audit, Checked, Comparison, Verification
 from b2m.gates.laws import markdown_text
 from b2m.system.blocks import ASSUMED
@@ -46,15 +46,18 @@ def _of_check(report: Checked) -> tuple[str, list[Note]]:
 
 
 def _to_read(report: Checked | Comparison) -> Iterator[Note]:
+    layout = layout_at(report.dir)
     for name in report.new:
-        yield "notice", "new contract", Problem(contract_path(name), f'Read "{name}" and its gate.')
+        yield "notice", "new contract", Problem(layout.contract_path(name), f'Read "{name}" and its gate.')
     for name in report.retired:
-        yield "notice", "retired contract", Problem(LOG, f'Read why "{name}" was retired.')
+        yield "notice", "retired contract", Problem(layout.log, f'Read why "{name}" was retired.')
 
 
 def _of_audit(report: Audit) -> tuple[str, list[Note]]:
+    layout = layout_at(report.dir)
     notes: list[Note] = [
-        (found.severity, found.kind, Problem(contract_path(found.contract), found.message)) for found in report.findings
+        (found.severity, found.kind, Problem(layout.contract_path(found.contract), found.message))
+        for found in report.findings
     ]
     of_the_map = report.errors[: len(report.errors) - sum(found.severity == "error" for found in report.findings)]
     notes += (("error", "error", Problem("", text)) for text in of_the_map)
@@ -73,16 +76,19 @@ def _of_comparison(report: Comparison) -> tuple[str, list[Note]]:
 
 
 def _of_verification(report: Verification) -> tuple[str, list[Note]]:
+    layout = layout_at(report.dir)
     notes: list[Note] = []
     for name in report.failed:
         message = f'The gate of "{name}" {gate_summary(report.gates[name])}.\n{report.gates[name].output[-800:]}'
-        notes.append(("error", "failed gate", Problem(contract_path(name), message)))
+        notes.append(("error", "failed gate", Problem(layout.contract_path(name), message)))
     for level, texts in (("error", report.errors), ("warning", report.warnings)):
         for text in texts:
             path, _, message = text.partition(": ")
             about_a_file = path.endswith((".json", ".log", ".toml")) and "\n" not in path
             notes.append((level, level, Problem(path, message) if about_a_file else Problem("", text)))
-    notes += (("warning", "unchecked", Problem(contract_path(name), not_run([name]))) for name in report.unchecked)
+    notes += (
+        ("warning", "unchecked", Problem(layout.contract_path(name), not_run([name]))) for name in report.unchecked
+    )
     heading = f"b2m verify: {'green' if report.ok else 'red'}, {totals(report.status.values())}"
     return f"{heading}. {ASSUMED}" if report.structural else heading, notes
 

@@ -192,7 +192,7 @@ def race(json: bool, refs: tuple[str, ...], **arguments: Any) -> None:
     """Rank rival branches that meet the same contract.
 
     A rival that fails the gate is out. A model compares the rest in pairs, blind and in both orders, by the rubric
-    races/NAME.md as it was at their common ancestor.
+    races/NAME.md, among the records, as it was at their common ancestor.
     """
     from b2m.planning.race import race
 

@@ -10,7 +10,7 @@ from b2m.cli import options, output
 from b2m.cli.check_views import gate_summary
 from b2m.cli.runs import spending
 from b2m.core.holdout import not_run
-from b2m.core.records import DEFAULT_PRIORITY, contract_path, says_todo
+from b2m.core.records import DEFAULT_PRIORITY, says_todo
 from b2m.core.results import AttemptDetail, Detail, Matches
 from b2m.planning.misalign import MOST_FILES, Misalignment
 from b2m.planning.stats import Stats, Tally
@@ -63,7 +63,7 @@ def _next_step(report: Detail) -> str | None:
     submit = command("submit", report.name)
     if says_todo(report.contract["interface"]):
         return (
-            f"it is a placeholder, so write its interface in {contract_path(report.name)}, and its gate."
+            f"it is a placeholder, so write its interface in {report.file}, and its gate."
             " Or have an agent do that: `b2m run --draft`"
         )
     if report.blocked:

@@ -3,13 +3,16 @@
 import json
 import math
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any, NoReturn, TypeVar
 
 import msgspec
 
+from b2m.core.layout import TOP, Layout
 from b2m.core.records import Contract, DeadEnd, Feedback, Law, Question, Record, Submission, moment
 from b2m.core.settings import Settings
 from b2m.system.errors import Refusal, suggestion
@@ -119,6 +122,14 @@ def parse_toml(data: bytes) -> Fields:
         return tomllib.loads(parse_text(data))
     except (ValueError, RecursionError) as error:
         raise Malformed(f"is not valid TOML: {error}. Correct it.") from None
+
+
+def layout_in(settings: bytes) -> Layout:
+    """Where the settings put the records. An error elsewhere in them is reported, and does not lose the records."""
+    for text in (settings, *re.findall(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*records\b[^\r\n]*", settings)[:1]):
+        with suppress(Malformed):
+            return Layout.of(parse_toml(text).get("records")) or TOP
+    return TOP
 
 
 def parse_text(data: bytes) -> str:
@@ -232,6 +243,8 @@ def _value_faults(record: Record) -> Iterator[str]:
         if isinstance(record, Contract):
             paths += (*record.skills, record.workdir) if record.workdir else record.skills
     elif isinstance(record, Settings):
+        if Layout.of(record.records) is None:
+            yield "records must be a folder in the project, named with ASCII letters, digits, '.', '_' and '-'."
         yield from _glob_faults((*(entry.partition("#")[0] for entry in record.protected), *record.file_checks))
         yield from _glob_faults((*record.test_side, *record.carry, *(record.setup_inputs or ())))
         paths = record.skills

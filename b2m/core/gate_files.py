@@ -4,11 +4,13 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from typing import overload
 
 from msgspec import Struct
 
 from b2m.core import shell
 from b2m.core.codec import leaves_project
+from b2m.core.layout import TOP, Layout
 from b2m.core.map import Map
 from b2m.core.records import Contract, Law
 from b2m.runners import all_of, any_of, known
@@ -43,12 +45,16 @@ class GateFiles(Struct, frozen=True):
         return [re.sub(r"^/|\\", "", glob) for glob in self.expected if not select((glob,), paths)]
 
 
-def gate_files(record: Contract | Law) -> GateFiles:
+@overload
+def gate_files(record: Contract) -> GateFiles: ...
+@overload
+def gate_files(record: Contract | Law, layout: Layout) -> GateFiles: ...
+def gate_files(record: Contract | Law, layout: Layout = TOP) -> GateFiles:
     """The gate files of a contract or a law. A law's include the files under `laws/` that its command names."""
     declared = record.gate or ()
     expected = tuple(glob for glob in declared if not glob.startswith("!"))
     if isinstance(record, Law):
-        named = tuple(_glob(path) for path in _paths(record.check, ".") if path.startswith("laws/"))
+        named = tuple(_glob(path) for path in _paths(record.check, ".") if path.startswith(f"{layout.laws}/"))
         scripts = _scripts(record.check, ".") if record.gate is None else ()
         return GateFiles((*declared, *named, *map(literal, scripts)), expected + named)
     if record.gate is not None:
@@ -60,7 +66,15 @@ def gate_files(record: Contract | Law) -> GateFiles:
     return GateFiles((*tests.globs, *map(literal, scripts)), tests.expected, scripts)
 
 
-def holders(records: Iterable[Contract | Law], paths: Sequence[str]) -> dict[str, list[Contract | Law]]:
+@overload
+def holders(records: Iterable[Contract], paths: Sequence[str]) -> dict[str, list[Contract | Law]]: ...
+@overload
+def holders(
+    records: Iterable[Contract | Law], paths: Sequence[str], layout: Layout
+) -> dict[str, list[Contract | Law]]: ...
+def holders(
+    records: Iterable[Contract | Law], paths: Sequence[str], layout: Layout = TOP
+) -> dict[str, list[Contract | Law]]:
     """Each of the sorted `paths` that is a gate file whoever wrote it, with the records that have it.
 
     That leaves out the scripts of contracts, which may be the work: see `script_holders`.
@@ -70,7 +84,7 @@ def holders(records: Iterable[Contract | Law], paths: Sequence[str]) -> dict[str
     found: dict[str, list[Contract | Law]] = {}
     for record in records:
         if isinstance(record, Law) or record.gate is not None:
-            globs = gate_files(record).globs
+            globs = gate_files(record, layout).globs
         else:
             globs = _named_tests(record.acceptance, record.workdir or ".").globs if any_tests else ()
         for path in finder.select(globs) if globs else ():

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from b2m.core import codec
+from b2m.core.layout import Layout
 from b2m.core.project import Project, read
 from b2m.core.records import Record, moment
 from b2m.system.files import new_id
@@ -72,11 +73,11 @@ class Judged(Struct, frozen=True):
 def stored(project: Project, contract: str | None = None) -> tuple[list[tuple[str, Judgement]], list[str]]:
     """Each judgement with its attempt's key, oldest first, and a warning for each file that had to be skipped."""
     found, warnings = [], []
-    pattern = f"impl/{'*' if contract is None else glob.escape(contract)}/*/judgements/*.json"
+    pattern = f"{project.layout.impl}/{'*' if contract is None else glob.escape(contract)}/*/judgements/*.json"
     for path in sorted(glob.glob(pattern, root_dir=project.root)):
         try:
             judgement, _ = codec.decode(Judgement, read(f"{project.root}/{path}"))
-            found.append((moment(judgement.created), "/".join(path.split("/")[1:3]), judgement))
+            found.append((moment(judgement.created), "/".join(project.layout.steps(path)[:2]), judgement))
         except (codec.Malformed, OSError, ValueError) as error:
             warnings.append(f"Skipped {path}: {error}")
     return [(key, judgement) for _, key, judgement in sorted(found, key=lambda each: each[0])], warnings
@@ -94,9 +95,9 @@ def current_judgement(project: Project, contract: str) -> Judgement | None:
     return next((judgement for key, judgement in reversed(stored(project, contract)[0]) if key in keys), None)
 
 
-def file_for(key: str, judgement: Judgement) -> dict[str, bytes]:
+def file_for(layout: Layout, key: str, judgement: Judgement) -> dict[str, bytes]:
     """The path and bytes of a new file that stores a judgement of the attempt `key`."""
-    return {f"impl/{key}/judgements/{new_id(moment(judgement.created))}.json": codec.encode(judgement)}
+    return {f"{layout.impl}/{key}/judgements/{new_id(moment(judgement.created))}.json": codec.encode(judgement)}
 
 
 def shortfall(name: str, result: Judgement, least: float) -> str:

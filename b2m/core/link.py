@@ -8,16 +8,7 @@ from b2m.core import graphs
 from b2m.core.frontier import endless_waits
 from b2m.core.map import Attempt, Attempts, Map, Message, imports_of
 from b2m.core.record_set import RecordSet
-from b2m.core.records import (
-    LOG,
-    Deprecation,
-    Submission,
-    contract_path,
-    dead_end_path,
-    misspelt_pointers,
-    parse_log,
-    submission_path,
-)
+from b2m.core.records import Deprecation, Submission, misspelt_pointers, parse_log
 from b2m.system.errors import Problem, command, suggestion
 
 _MOST_SUGGESTIONS = 5
@@ -30,7 +21,7 @@ def link(records: RecordSet) -> Map:
 
 class _Linker:
     def __init__(self, records: RecordSet) -> None:
-        self.records = records
+        self.records, self.layout = records, records.layout
         by_name = {contract.name: contract for contract in records.contracts.values()}
         self.contracts = {name: by_name[name] for name in sorted(by_name)}
         self.errors = [Problem(path, fault) for path, faults in records.faults.items() for fault in faults]
@@ -53,17 +44,18 @@ class _Linker:
             deprecations=deprecations,
             laws={law.id: law for _, law in sorted(self.records.laws.items())},
             settings=self.records.settings,
+            layout=self.layout,
             errors=sorted(self.errors),
             warnings=sorted(self.warnings),
         )
-        endless = [_endless(name, cycle) for name, cycle in endless_waits(map_)]
+        endless = [Problem(self.layout.contract_path(name), _endless(cycle)) for name, cycle in endless_waits(map_)]
         return structs.replace(map_, errors=sorted([*self.errors, *endless])) if endless else map_
 
     def _is_known(self, name: str, path: str, role: str, remedy: str) -> bool:
         """Whether a contract exists. If not, that is reported, unless its own file has been reported already."""
         if name in self.contracts:
             return True
-        if contract_path(name) not in self.records.faults:
+        if self.layout.contract_path(name) not in self.records.faults:
             # Each suggestion reads every name.
             hint = suggestion(name, self.contracts) if len(self.errors) < _MOST_SUGGESTIONS else ""
             self.errors.append(Problem(path, f'{role} "{name}".{hint} {remedy}'))
@@ -80,27 +72,29 @@ class _Linker:
         lines, markers = parse_log(self.records.log)
         if markers:
             remedy = "Delete the marker lines, and keep the lines of both sides."
-            self.errors.append(Problem(LOG, f"line {markers[0]}: git conflict markers. {remedy}"))
+            self.errors.append(Problem(self.layout.log, f"line {markers[0]}: git conflict markers. {remedy}"))
         for number in misspelt_pointers(self.records.log, lines):
             message = f"line {number} names no successor. That takes superseded-by:NAME, in lower case with no space."
-            self.warnings.append(Problem(LOG, message))
+            self.warnings.append(Problem(self.layout.log, message))
         found: dict[str, Deprecation] = {}
         for number, line in lines.items():
-            if not self._is_known(line.name, LOG, f"line {number}: unknown contract", "Correct the line."):
+            if not self._is_known(line.name, self.layout.log, f"line {number}: unknown contract", "Correct the line."):
                 continue
             role = f"line {number}: unknown successor"
-            if line.successor is not None and not self._is_known(line.successor, LOG, role, "Correct the line."):
+            if line.successor is not None and not self._is_known(
+                line.successor, self.layout.log, role, "Correct the line."
+            ):
                 line = Deprecation(line.name, None, line.reason)
             first = found.setdefault(line.name, line)
             if line.successor and not first.successor:
                 found[line.name] = line
             elif line.successor and line.successor != first.successor:
                 message = f'line {number}: "{line.name}" keeps its first successor, "{first.successor}".'
-                self.warnings.append(Problem(LOG, message))
+                self.warnings.append(Problem(self.layout.log, message))
         return dict(sorted(found.items()))
 
     def _attempts(self) -> Attempts:
-        dead_ends = {_key(path): dead_end for path, dead_end in self.records.dead_ends.items()}
+        dead_ends = {self.layout.key_at(path): dead_end for path, dead_end in self.records.dead_ends.items()}
         attempts: Attempts = {}
         names = set(self.contracts)
         for path, submission in self.records.submissions.items():
@@ -111,13 +105,15 @@ class _Linker:
             else:
                 if len(distinct) < len(imports):
                     imports = tuple(dict.fromkeys(imports))
-                key = _key(path)
+                key = self.layout.key_at(path)
                 attempts.setdefault(name, []).append(
                     Attempt(key, name, imports, submission.files, submission, dead_ends.pop(key, None))
                 )
         for key, dead_end in dead_ends.items():
             name = key.partition("/")[0]
-            if self._is_known(name, dead_end_path(key), "unknown contract", "Move it to its contract's folder."):
+            if self._is_known(
+                name, self.layout.dead_end_path(key), "unknown contract", "Move it to its contract's folder."
+            ):
                 attempts.setdefault(name, []).append(Attempt(key, name, (), (), None, dead_end))
         for group in attempts.values():
             if len(group) > 1:
@@ -127,7 +123,7 @@ class _Linker:
     def _messages(self) -> dict[str, list[Message]]:
         found: dict[str, list[Message]] = {}
         for path, record in self.records.messages.items():
-            _, name, file = path.split("/")
+            name, file = self.layout.steps(path)
             if self._is_known(name, path, "unknown contract", "Move it to its contract's folder."):
                 found.setdefault(name, []).append(Message(name, file.partition("@")[2].removesuffix(".json"), record))
         return {name: sorted(found[name], key=Message.seniority) for name in sorted(found)}
@@ -153,20 +149,20 @@ class _Linker:
             newest = max(culprits, key=Attempt.seniority)
             abandon = command("abandon", newest.contract, "--id", newest.id, "--reason", "dependency cycle")
             message = f"dependency cycle: {_arrows(cycle)}. Give up one of its submissions, such as with {abandon}."
-            self.errors.append(Problem(submission_path(newest.key), message))
+            self.errors.append(Problem(self.layout.submission_path(newest.key), message))
         return keys
 
     def _waits_for(self) -> dict[str, tuple[str, ...]]:
         waits = {}
         for name, contract in self.contracts.items():
             if contract.waits_for:
-                path, role = contract_path(name), "waits_for names the unknown contract"
+                path, role = self.layout.contract_path(name), "waits_for names the unknown contract"
                 known = [self._is_known(other, path, role, "Correct it.") for other in contract.waits_for]
                 if all(known):
                     waits[name] = contract.waits_for
         for members, cycle in list(graphs.knots(waits)):
             message = f"cycle in waits_for: {_arrows(cycle)}. Remove one of these waits."
-            self.errors.append(Problem(contract_path(cycle[0]), message))
+            self.errors.append(Problem(self.layout.contract_path(cycle[0]), message))
             for name in members:
                 del waits[name]
         return waits
@@ -178,14 +174,9 @@ def _in_play(attempts: Attempts, deprecations: dict[str, Deprecation]) -> Attemp
     return {name: playing for name, group in live if (playing := [a for a in group if a.dead_end is None])}
 
 
-def _endless(name: str, cycle: list[str]) -> Problem:
+def _endless(cycle: list[str]) -> str:
     cause = f"a cycle of imports and waits_for, on which these would wait for each other for ever: {_arrows(cycle)}."
-    return Problem(contract_path(name), f"{cause} A part cannot need what is built on it. Take that wait out.")
-
-
-def _key(path: str) -> str:
-    """An attempt's key, `CONTRACT/ID`, from the path of one of its records."""
-    return path[len("impl/") : path.rindex("/")]
+    return f"{cause} A part cannot need what is built on it. Take that wait out."
 
 
 def _arrows(cycle: list[str]) -> str:

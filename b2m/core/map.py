@@ -8,7 +8,8 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from b2m.core import graphs
-from b2m.core.records import Contract, DeadEnd, Deprecation, Feedback, Law, Question, Submission, contract_path, moment
+from b2m.core.layout import Layout
+from b2m.core.records import Contract, DeadEnd, Deprecation, Feedback, Law, Question, Submission, moment
 from b2m.core.settings import Settings
 from b2m.system.errors import NotFound, Problem, Refusal, command, listed, suggestion
 
@@ -79,6 +80,7 @@ class Map(Struct, frozen=True, dict=True):
     deprecations: dict[str, Deprecation]
     laws: dict[str, Law]
     settings: Settings
+    layout: Layout
     errors: list[Problem]
     warnings: list[Problem]
 
@@ -86,7 +88,7 @@ class Map(Struct, frozen=True, dict=True):
         """The contract that a user named."""
         if name in self.contracts:
             return self.contracts[name]
-        if faults := [str(error) for error in self.errors if error.path == contract_path(name)]:
+        if faults := [str(error) for error in self.errors if error.path == self.layout.contract_path(name)]:
             raise Refusal(faults[0], details=faults[1:])
         hint = suggestion(name, self.contracts).strip() or f"{command('search', name)} looks for it."
         if name.casefold() == "root" and (roots := [key for key, each in self.contracts.items() if not each.serves]):

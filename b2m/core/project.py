@@ -11,11 +11,12 @@ from zlib import crc32
 
 from msgspec import Struct, structs
 
-from b2m.core.codec import MAX_BYTES
+from b2m.core.codec import MAX_BYTES, layout_in
+from b2m.core.layout import TOP, Layout
 from b2m.core.link import link
 from b2m.core.map import Attempt, Map
 from b2m.core.record_set import RecordSet
-from b2m.core.records import LOG, MESSAGES, RECORD_TOPS, SETTINGS, kind_at, meant_as
+from b2m.core.records import MESSAGES, SETTINGS
 from b2m.core.tree import Listing
 from b2m.system import globs
 from b2m.system.errors import Refusal
@@ -41,8 +42,17 @@ class Index(Struct):
     stamps: dict[str, int]
 
 
-def load(root: str, memo: Path | None) -> Index:
-    index = (memo and recall(memo, Index)) or Index(RecordSet(), dict.fromkeys(RECORD_TOPS, UNSETTLED))
+def layout_at(root: "os.PathLike[str] | str") -> Layout:
+    try:
+        return layout_in(read(f"{root}/{SETTINGS}"))
+    except OSError:
+        return TOP  # There are no settings, or the map says why they cannot be read.
+
+
+def load(root: str, layout: Layout, memo: Path | None) -> Index:
+    index = recall(memo, Index) if memo else None
+    if index is None or index.records.layout != layout:
+        index = Index(RecordSet(layout=layout), dict.fromkeys(layout.tops, UNSETTLED))
     now = take(root, index.stamps)
     stale = [path for (path, then), stamp in zip(index.stamps.items(), now, strict=True) if stamp != then]
     for path in stale:
@@ -70,22 +80,22 @@ def read(file: str, limit: int = MAX_BYTES) -> bytes:
 
 def _refresh(root: str, path: str, index: Index) -> list[str]:
     """Read a record or list a folder again. Returns the paths in the folder that the index has yet to see."""
-    file = f"{root}/{path}"
+    file, layout = f"{root}/{path}", index.records.layout
     if path in index.stamps:
         index.records.drop(path)
     index.stamps[path] = before_reading(file)
     try:
-        if not kind_at(path):
-            if (meant := meant_as(path)) and os.path.isfile(file):
+        if not (kind := layout.kind_at(path)):
+            if (meant := layout.meant_as(path)) and os.path.isfile(file):
                 index.records.faults[path] = [_miscased(meant)]
             inside = (f"{path}/{name}" for name in os.listdir(file) if name[0] != ".")
-            return [child for child in inside if child not in index.stamps and _is_wanted(child)]
-        if kind_at(path) in MESSAGES and os.path.realpath(file) != f"{os.path.realpath(root)}/{path}":
+            return [child for child in inside if child not in index.stamps and _is_wanted(layout, child)]
+        if kind in MESSAGES and os.path.realpath(file) != f"{os.path.realpath(root)}/{path}":
             # Git knows it by another path, so the guard would not see who brought it.
             raise OSError(errno.ELOOP, "")
-        index.records.put(path, read(file, MAX_LOG_BYTES if path == LOG else MAX_BYTES))
+        index.records.put(path, read(file, MAX_LOG_BYTES if kind == "log" else MAX_BYTES))
     except (FileNotFoundError, NotADirectoryError):
-        if path not in RECORD_TOPS and index.stamps[path] == MISSING:
+        if path not in layout.tops and index.stamps[path] == MISSING:
             del index.stamps[path]
     except OSError as error:
         index.records.faults[path] = [_unreadable(error)]
@@ -93,9 +103,11 @@ def _refresh(root: str, path: str, index: Index) -> list[str]:
     return []
 
 
-def _is_wanted(path: str) -> bool:
+def _is_wanted(layout: Layout, path: str) -> bool:
     """A record, a file that is meant as one, or one of the two levels of folders under `impl/`."""
-    return bool(kind_at(path) or meant_as(path)) or (path.startswith("impl/") and path.count("/") <= 2)
+    if layout.kind_at(path) or (path.startswith(f"{layout.impl}/") and len(layout.steps(path)) <= 2):
+        return True
+    return bool(layout.meant_as(path))
 
 
 def _miscased(meant: str) -> str:
@@ -112,7 +124,7 @@ Where: TypeAlias = "Project | os.PathLike[str] | str | None"
 
 
 class Project:
-    """A folder that holds `contracts/`. Its records and files are read once, when first needed.
+    """A folder with records, or with settings that say where they lie. They are read once, when first needed.
 
     Only a scratch checkout has an `isolation`. `remembers` lets it use and keep memos in `.git`. A person's
     project has a `policy` if its scratch checkouts are to have a sandbox: `policy_for` settles that. `unconfined`
@@ -136,20 +148,23 @@ class Project:
         if isinstance(where, Project):
             return where
         if where is not None:
-            if not Path(where, "contracts").is_dir():
+            if not Path(where, "contracts").is_dir() and layout_at(where) == TOP:
                 raise Refusal(f"{where} is no b2m project: it has no contracts/ folder.", "`b2m init` starts one.")
             return Project(Path(where).resolve())
         here = Path.cwd()
-        for folder in (here, *here.parents):
-            if _holds_contracts(folder):
-                return Project(folder)
+        if root := _root_above(here):
+            return Project(root)
         raise Refusal(f"There is no b2m project in or above {here}.", "Name one with --dir, or start one: `b2m init`.")
+
+    @cached_property
+    def layout(self) -> Layout:
+        return layout_at(self.root)
 
     @cached_property
     def index(self) -> Index:
         keeper = self.isolation or self.repository
         memo = keeper.memos / f"records-{crc32(os.fsencode(self.root)):x}" if keeper else None
-        return load(str(self.root), memo if self.remembers else None)
+        return load(str(self.root), self.layout, memo if self.remembers else None)
 
     @property
     def records(self) -> RecordSet:
@@ -181,7 +196,7 @@ class Project:
     def moves(self) -> "Moves":
         from b2m.core.renames import Moves
 
-        return Moves(self.repository, self.remembers)
+        return Moves(self.repository, self.layout, self.remembers)
 
     @cached_property
     def repository(self) -> Repository | None:
@@ -261,6 +276,19 @@ class Project:
                 raise Refusal(f"{path} lies behind a symbolic link that leads out of the checkout.", "Remove the link.")
 
 
+def _root_above(here: Path) -> Path | None:
+    """The nearest project. Below one whose records lie apart, a `contracts/` with no settings beside it starts none."""
+    found = None
+    for folder in (here, *here.parents):
+        has_settings = os.path.lexists(folder / SETTINGS)
+        if has_settings and layout_at(folder) != TOP:
+            return folder
+        found = found or (folder if _holds_contracts(folder) else None)
+        if found and (has_settings or os.path.lexists(folder / ".git")):
+            break
+    return found
+
+
 def _holds_contracts(folder: Path) -> bool:
     try:
         with os.scandir(folder / "contracts") as entries:
@@ -310,6 +338,18 @@ class Isolation(Struct, frozen=True):
         return {"B2M_SLOT": self.slot.name} | ({"B2M_PORT": str(self.port)} if self.port else {})
 
 
+def layout_of(repository: Repository, commit: str) -> Layout:
+    return layout_in(repository.file_at(commit, SETTINGS))
+
+
+def record_blobs(repository: Repository, commit: str, layout: Layout) -> dict[str, str]:
+    """The blob of each record in a commit, by its path from the project."""
+    prefix = repository.prefix
+    listing = repository.fields("ls-tree", "-r", "-z", commit, "--", *(prefix + top for top in layout.tops))
+    entries = (line.split("\t", 1) for line in listing)
+    return {path: head.split()[2] for head, whole in entries if layout.kind_at(path := whole.removeprefix(prefix))}
+
+
 class Committed:
     """Follows a project from commit to commit, and decodes only the records that differ from the last."""
 
@@ -320,14 +360,14 @@ class Committed:
 
     def at(self, commit: str) -> Project:
         """Its records and its map are the commit's. Its files are still the working tree's, so run no gate in it."""
-        prefix = self._repository.prefix
-        listing = self._repository.fields("ls-tree", "-r", "-z", commit, "--", *(prefix + top for top in RECORD_TOPS))
-        entries = (line.split("\t", 1) for line in listing)
-        blobs = {path: head.split()[2] for head, whole in entries if kind_at(path := whole.removeprefix(prefix))}
+        layout = layout_of(self._repository, commit)
+        if layout != self._records.layout:
+            self._records, self._blobs = RecordSet(layout=layout), {}
+        blobs = record_blobs(self._repository, commit, layout)
         changed = {path: id for path, id in blobs.items() if self._blobs.get(path) != id}
         files = dict(zip(changed, self._repository.blobs(changed.values()), strict=True))
         self._records = self._records.having({**dict.fromkeys(self._blobs.keys() - blobs.keys()), **files})
         self._blobs = blobs
         project = Project(self._root)
-        project.index = Index(self._records, {})
+        project.layout, project.index = layout, Index(self._records, {})
         return project

@@ -7,7 +7,8 @@ from msgspec import Struct, field, structs
 
 from b2m.core import codec
 from b2m.core.codec import Fields, Malformed
-from b2m.core.records import Contract, DeadEnd, Feedback, Law, Question, Record, Submission, kind_at
+from b2m.core.layout import TOP, Layout
+from b2m.core.records import Contract, DeadEnd, Feedback, Law, Question, Record, Submission
 from b2m.core.settings import Settings
 
 _TABLES = ("contracts", "submissions", "dead_ends", "questions", "feedback", "laws", "unknown", "faults")
@@ -29,6 +30,7 @@ class RecordSet(Struct):
     faults: dict[str, list[str]] = field(default_factory=dict)
     log: str = ""
     settings: Settings = field(default_factory=Settings)
+    layout: Layout = TOP
 
     @property
     def messages(self) -> dict[str, Question | Feedback]:
@@ -49,7 +51,7 @@ class RecordSet(Struct):
         """Forget the file at `path`."""
         for table in _TABLES:
             getattr(self, table).pop(path, None)
-        match kind_at(path):
+        match self.layout.kind_at(path):
             case "log":
                 self.log = ""
             case "settings":
@@ -75,14 +77,14 @@ class RecordSet(Struct):
 
     def _decode(self, path: str, data: bytes) -> Fields:
         unknown: Fields = {}
-        match kind_at(path):
+        match self.layout.kind_at(path):
             case "contract":
                 contract, unknown = codec.decode(Contract, data)
-                _check_place("name", contract.name, "file", path[len("contracts/") : -len(".json")])
+                _check_place("name", contract.name, "file", path[path.rindex("/") + 1 : -len(".json")])
                 self.contracts[path] = contract
             case "submission":
                 submission, unknown = codec.decode(Submission, data)
-                _check_place("contract", submission.contract, "folder", path.split("/")[1])
+                _check_place("contract", submission.contract, "folder", self.layout.name_at(path))
                 self.submissions[path] = submission
             case "dead-end":
                 self.dead_ends[path], unknown = codec.decode(DeadEnd, data)
@@ -92,7 +94,7 @@ class RecordSet(Struct):
                 self.feedback[path], unknown = codec.decode(Feedback, data)
             case "law":
                 law, unknown = codec.decode(Law, data)
-                _check_place("id", law.id, "file", path[len("laws/") : -len(".json")])
+                _check_place("id", law.id, "file", self.layout.name_at(path))
                 self.laws[path] = law
             case "log":
                 self.log = codec.parse_text(data)

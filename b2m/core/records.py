@@ -1,4 +1,4 @@
-"""The records that a map is made of, and where each lies. The published JSON Schemas are generated from these types."""
+"""The records that a map is made of. The published JSON Schemas are generated from these types."""
 
 import re
 from collections.abc import Container, Iterable
@@ -22,6 +22,7 @@ DEFAULT_PRIORITY = 2
 UNSTATED = "TODO: state what this ticket's title and description ask for."
 
 AGENT = "B2M_CONTRACT"
+RECORD = "B2M_RECORD"
 TURN = "B2M_TURN"
 REPORT = "B2M_REPORT"
 HOLDOUT = "B2M_HOLDOUT"
@@ -140,67 +141,9 @@ def moment(created: str | None) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-LOG = "laws/deprecations.log"
-LAW_INDEX = "laws/laws.md"
 SETTINGS = "b2m.toml"
 MAX_NAME = 200
 MESSAGES = ("question", "word")
-# Every record is one of these paths, or lies under one.
-RECORD_TOPS = (SETTINGS, "contracts", "laws", "impl")
-
-
-def contract_path(name: str) -> str:
-    return f"contracts/{name}.json"
-
-
-def law_path(id: str) -> str:
-    return f"laws/{id}.json"
-
-
-def submission_path(key: str) -> str:
-    return f"impl/{key}/meta.json"
-
-
-def dead_end_path(key: str) -> str:
-    return f"impl/{key}/abandoned.json"
-
-
-def rough_path(name: str) -> str:
-    """Where a contract's rough solution is kept. It is a patch, so that no test runner or linter takes it for code."""
-    return f"impl/{name}/rough.patch"
-
-
-def message_path(kind: str, name: str, id: str) -> str:
-    """No attempt's id holds an `@`, so this is never the path of an attempt's folder, or of a file in one."""
-    return f"impl/{name}/{kind}@{id}.json"
-
-
-def kind_at(path: str) -> str | None:
-    """Which kind of record belongs at a path, if any. Hidden files, which editors and systems leave, are none."""
-    if "/." in path:
-        return None
-    match path.split("/"):
-        case ["contracts", file] if file.endswith(".json"):
-            return "contract"
-        case ["impl", _, file] if file.startswith(("question@", "word@")) and file.endswith(".json"):
-            return file.partition("@")[0]
-        case ["impl", _, _, "meta.json"]:
-            return "submission"
-        case ["impl", _, _, "abandoned.json"]:
-            return "dead-end"
-        case ["impl", _, _, "judgements", file] if file.endswith(".json"):
-            return "judgement"
-        case ["laws", file] if file.endswith(".json"):
-            return "law"
-    return {LOG: "log", SETTINGS: "settings"}.get(path)
-
-
-def meant_as(path: str) -> str | None:
-    """The record's path that this would be, but for the case of its file name."""
-    folder, slash, file = path.rpartition("/")
-    stem, dot, ending = file.rpartition(".")
-    spellings = (f"{folder}{slash}{name}" for name in (stem + dot + ending.lower(), file.lower()))
-    return None if kind_at(path) else next(filter(kind_at, spellings), None)
 
 
 def check_new_name(name: str, existing: Iterable[str], what: str = "contract") -> None:

@@ -15,8 +15,8 @@ from zlib import crc32
 
 from msgspec import Struct, structs
 
+from b2m.core.layout import Layout
 from b2m.core.map import Attempt
-from b2m.core.records import kind_at, submission_path
 from b2m.system import globs, stamps
 from b2m.system.git import Call, GitFailed, Repository
 
@@ -51,7 +51,7 @@ class Renames(Struct, dict=True):
                     self.exits.setdefault(change.old, []).append((self.steps, change.new))
             # A merge shows again what one of its parents has added.
             is_new = change.new in self.absent or change.new not in self.arrivals
-            if is_new and (change.is_folder or kind_at(change.new) == "submission"):
+            if is_new and (change.is_folder or change.new.endswith("/meta.json")):
                 self.arrivals[change.new] = self.steps
             self.absent.discard(change.new)
         self.arrivals.pop("", None)
@@ -117,15 +117,15 @@ class _Memo(Struct):
 class Moves:
     """Follows listed files through renames. With `remembers`, each commit is read from git only once."""
 
-    def __init__(self, repository: Repository | None, remembers: bool) -> None:
-        self._repository, self._remembers = repository, remembers
+    def __init__(self, repository: Repository | None, layout: Layout, remembers: bool) -> None:
+        self._repository, self._layout, self._remembers = repository, layout, remembers
         self._has_read_working_tree = False
 
     def follow(self, attempt: Attempt, exists: Callable[[str], object]) -> Attempt:
         """The attempt with each missing path replaced by where it went. A path that is simply gone stays as listed."""
         if all(exists(posixpath.normpath(path)) for path in attempt.files):
             return attempt
-        record = submission_path(attempt.key)
+        record = self._layout.submission_path(attempt.key)
         places = (self._places(posixpath.normpath(path), record, exists) or [path] for path in attempt.files)
         return structs.replace(attempt, files=tuple(dict.fromkeys(path for paths in places for path in paths)))
 
@@ -168,7 +168,7 @@ class Moves:
             memo = None
         renames = memo.renames if memo else Renames()
         if memo is None or memo.head != head:
-            for step in committed(repository, head, memo.head if memo else None):
+            for step in committed(repository, self._layout, head, memo.head if memo else None):
                 renames.add_step(step)
             if self._remembers:
                 stamps.remember(file, _Memo(head, shallow, renames))
@@ -204,11 +204,11 @@ MAX_COMPARED = 5000
 _FOLDER = "040000"
 
 
-def committed(repository: Repository, head: str, after: str | None) -> list[list[PathChange]]:
+def committed(repository: Repository, layout: Layout, head: str, after: str | None) -> list[list[PathChange]]:
     """Each commit's changes against each parent, oldest first, from `after` or else from the project's first record."""
     ordered = ("--literal-pathspecs", "rev-list", "--topo-order", "--reverse", head)
     if after is None:
-        records = (f"{repository.prefix}contracts", f"{repository.prefix}impl")
+        records = (repository.prefix + top for top in layout.tops)
         first = repository.run(*ordered, "--", *records).decode().partition("\n")[0]
         after = f"{first or head}^@"
     commits = repository.run(*ordered, "--not", after, "--")

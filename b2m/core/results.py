@@ -247,6 +247,7 @@ class Detail(Struct, frozen=True):
     """All about one contract."""
 
     name: str
+    file: str
     status: Status
     structural: bool
     why: str

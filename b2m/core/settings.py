@@ -86,6 +86,7 @@ class Settings(Record, frozen=True):
     """A project's settings."""
 
     main: Text | None = None
+    records: Text = "."
     setup: str | None = None
     setup_inputs: Texts | None = None
     carry: Texts = ()

@@ -17,7 +17,7 @@ from b2m.core.environment import gate_environment, has_had_confined_run
 from b2m.core.holdout import with_holdout
 from b2m.core.map import Map
 from b2m.core.project import Project
-from b2m.core.records import Contract, Law, contract_path
+from b2m.core.records import Contract, Law
 from b2m.core.tree import Listing, Tree
 from b2m.gates.inputs import Inputs, named_files
 from b2m.gates.store import Pass, PastInputs, Store
@@ -246,7 +246,10 @@ class Cache:
     def sees_project(self) -> bool:
         """Whether git lists the project's files. It does not if it ignores the project's folder."""
         names = self.project.map.contracts
-        return not names or self._repository.prefix + contract_path(next(iter(names))) in self._listing.paths
+        return (
+            not names
+            or self._repository.prefix + self.project.layout.contract_path(next(iter(names))) in self._listing.paths
+        )
 
     def _inputs_key(self, map_: Map, record: Contract | Law) -> str | None:
         if record.inputs is None:

@@ -18,7 +18,7 @@ from b2m.core.environment import gate_environment, is_inside_gate, refuse_reentr
 from b2m.core.holdout import with_holdout
 from b2m.core.map import Map
 from b2m.core.project import Project
-from b2m.core.records import AGENT, Contract, Law, contract_path
+from b2m.core.records import AGENT, Contract, Law
 from b2m.core.status import Cascade, Standing
 from b2m.gates import known_failures
 from b2m.gates.cache import Cache, Passes, name_of, policy_over
@@ -58,10 +58,10 @@ class Turns:
 
 
 class CheckoutTurn:
-    """One pass's hold on the project in `root`. It locks `contracts/`: writers lock `root`, and wait for no gate."""
+    """One pass's hold on a project. It locks `contracts/`: writers lock the root, and wait for no gate."""
 
-    def __init__(self, root: Path) -> None:
-        self._root, self._held = root, ExitStack()
+    def __init__(self, project: Project) -> None:
+        self._root, self._layout, self._held = project.root, project.layout, ExitStack()
         self._holding: Literal["nothing", "one gate", "all"] = "nothing"
 
     def take(self, only: str | None = None) -> bool:
@@ -72,10 +72,10 @@ class CheckoutTurn:
         """
         if self._holding == "all":
             return False
-        folder, holder = self._root / "contracts", "another b2m in this checkout"
+        folder, holder = self._root / self._layout.contracts, "another b2m in this checkout"
         if only and self._holding == "nothing":
             self._holding = "one gate"
-            waited = _lock(self._root / contract_path(only), fcntl.LOCK_EX, self._held, holder)
+            waited = _lock(self._root / self._layout.contract_path(only), fcntl.LOCK_EX, self._held, holder)
             return _lock(folder, fcntl.LOCK_SH, self._held, holder) or waited
         self.close()
         self._holding = "all"
@@ -159,7 +159,7 @@ class Gates:
         # A b2m that a gate has started runs in that gate's turn.
         repository = project.repository
         if not is_inside_gate(repository.top if repository else project.root):
-            self._checkout = self._cleanup.enter_context(closing(CheckoutTurn(project.root)))
+            self._checkout = self._cleanup.enter_context(closing(CheckoutTurn(project)))
             if cluster is None and repository:
                 self._turns = self._cleanup.enter_context(closing(Turns(repository.common_folder / GATE_LOCK)))
 

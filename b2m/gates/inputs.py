@@ -79,7 +79,10 @@ class Inputs:
                 if attempt is newest and not all(listed):
                     return None
                 submitted.update(*listed)
-        parts = [*map(self._selected, [*groups, gate_files(record).globs]), self._part(sorted(submitted))]
+        parts = [
+            *map(self._selected, [*groups, gate_files(record, self._map.layout).globs]),
+            self._part(sorted(submitted)),
+        ]
         if isinstance(record, Contract) and record.name in self._moved:
             # The globs were written for the old layout, and what they matched there may have moved as well.
             parts += map(self._formerly_selected, groups)

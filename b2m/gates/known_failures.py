@@ -14,7 +14,6 @@ from b2m.core import holdout
 from b2m.core.checks import GateResult, check_of
 from b2m.core.map import Map
 from b2m.core.project import Project
-from b2m.core.records import kind_at
 from b2m.core.tree import Listing, Tree
 from b2m.gates.cache import TreeInputs
 from b2m.system.files import WriteFailed, write_all, write_lock
@@ -27,7 +26,9 @@ def states(project: Project, map_: Map) -> dict[str, str]:
     if not ((names := holdout.with_holdout(map_)) and (repository := project.repository)):
         return {}
     tree = TreeInputs(map_, Tree(repository, Listing(repository).paths, {}), project)
-    whole = digest_of(sorted(f"{path!a} {digest}" for path, digest in tree.files.items() if not kind_at(path)))
+    whole = digest_of(
+        sorted(f"{path!a} {digest}" for path, digest in tree.files.items() if not project.layout.kind_at(path))
+    )
     contracts = (map_.contracts[name] for name in names)
     return {each.name: digest_of([check_of(each, map_.settings), tree.narrowed(each) or whole]) for each in contracts}
 
@@ -59,7 +60,7 @@ def known_at(project: Project, commit: str) -> Mapping[str, GateResult]:
     if (repository := _with_failures(project)) and (found := known(Project(project.root))):
         from b2m.core.base import changes_since
 
-        return found if all(map(kind_at, changes_since(repository, commit))) else {}
+        return found if all(map(project.layout.kind_at, changes_since(repository, commit))) else {}
     return {}
 
 

@@ -11,7 +11,7 @@ from b2m.core import codec
 from b2m.core.checks import breach
 from b2m.core.gate_files import gate_files, listed_as_work
 from b2m.core.project import Project, Where
-from b2m.core.records import LAW_INDEX, Contract, Law, check_new_name, law_path
+from b2m.core.records import Contract, Law, check_new_name
 from b2m.core.results import LawChange, LawChanges, Laws
 from b2m.gates.gates import Gates
 from b2m.system.errors import NotFound, Refusal, listed, suggestion
@@ -62,7 +62,7 @@ def markdown_text(text: str) -> str:
 
 def existing_gate_files(project: Project, record: Contract | Law) -> list[str]:
     """A new record's gate files. They are frozen with it, so they must be there first."""
-    wanted = gate_files(record)
+    wanted = gate_files(record, project.layout)
     if not wanted.globs:
         return []
     if missing := wanted.missing(project.files):
@@ -74,8 +74,8 @@ def existing_gate_files(project: Project, record: Contract | Law) -> list[str]:
 def list_laws(dir: Where = None) -> Laws:
     """The laws as they are written. `verify` runs them."""
     project = Project.open(dir)
-    errors = [str(error) for error in project.map.errors if error.path.startswith("laws/")]
-    return Laws([project.records.fields(law_path(id)) for id in project.map.laws], errors)
+    errors = [str(error) for error in project.map.errors if error.path.startswith(f"{project.layout.laws}/")]
+    return Laws([project.records.fields(project.layout.law_path(id)) for id in project.map.laws], errors)
 
 
 def add_law(
@@ -104,7 +104,8 @@ def add_law(
     with project.locked() as current:
         _check_new_id(current, id)
         _write(current, [law])
-    unfrozen = f"Nothing is frozen with it. If it relies on a script or data, list that as `gate` in {law_path(id)}."
+    path = project.layout.law_path(id)
+    unfrozen = f"Nothing is frozen with it. If it relies on a script or data, list that as `gate` in {path}."
     return LawChanges([LawChange(id, level, law.at_most, law.at_least, changed=True)], [] if frozen else [unfrozen])
 
 
@@ -122,13 +123,13 @@ def tighten_laws(dir: Where = None, *, id: str | None = None) -> LawChanges:
 
 
 def _check_new_id(project: Project, id: str) -> None:
-    check_new_name(id, (path.stem for path in project.root.glob("laws/*.json")), "law")
+    check_new_name(id, (path.stem for path in project.root.glob(project.layout.law_path("*"))), "law")
 
 
 def _ratchet(project: Project, id: str) -> Law:
     """The law that a user named, which must have a bound."""
-    if faults := project.records.faults.get(law_path(id)):
-        raise codec.Malformed(*faults, source=law_path(id))
+    if faults := project.records.faults.get(project.layout.law_path(id)):
+        raise codec.Malformed(*faults, source=project.layout.law_path(id))
     if (law := project.map.laws.get(id)) is None:
         raise NotFound(f'There is no law "{id}".{suggestion(id, project.map.laws)}', "`b2m law list` lists them.")
     if not law.is_measured:
@@ -147,15 +148,15 @@ def _level(gates: Gates, law: Law) -> int | float | None:
 
 
 def _write(project: Project, laws: list[Law]) -> None:
-    paths = {law_path(law.id): law for law in laws}
+    paths = {project.layout.law_path(law.id): law for law in laws}
     files = {
         path: codec.encode(codec.fields_of(law) | project.records.unknown.get(path, {})) for path, law in paths.items()
     }
-    index = project.root / LAW_INDEX
+    index = project.root / project.layout.law_index
     try:
         page = codec.parse_text(index.read_bytes()) if index.exists() else ""
     except codec.Malformed as error:
-        raise codec.Malformed(*error.faults, source=LAW_INDEX) from None
+        raise codec.Malformed(*error.faults, source=project.layout.law_index) from None
     if everything := project.map_with(files).laws.values():
         # The index comes first: if it alone is written, the same command can be given again.
-        project.write({LAW_INDEX: with_index(page, everything).encode()} | files)
+        project.write({project.layout.law_index: with_index(page, everything).encode()} | files)

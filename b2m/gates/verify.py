@@ -12,7 +12,6 @@ from b2m.core import holdout, status
 from b2m.core.checks import GateResult, LawResult, breach
 from b2m.core.map import Map
 from b2m.core.project import Project
-from b2m.core.records import submission_path
 from b2m.core.results import Verification, awaited
 from b2m.core.status import Standing
 from b2m.gates import known_failures
@@ -112,7 +111,7 @@ def _gone_files(project: Project, scope: Container[str]) -> Iterator[str]:
             continue
         if gone := [path for path in project.follow(newest).files if not exists(root + path)]:
             remedy = f"If the code has moved, {command('submit', name)} records where it is now."
-            yield f"{submission_path(newest.key)}: a listed file is gone: {listed(gone)}. {remedy}"
+            yield f"{project.layout.submission_path(newest.key)}: a listed file is gone: {listed(gone)}. {remedy}"
 
 
 # Picks the contracts to cover, or None for all. It is a function so that git can list files while the map loads.

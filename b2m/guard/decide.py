@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec import Struct, structs
 
 from b2m.core.findings import Finding, Key
-from b2m.core.records import MESSAGES, SETTINGS, kind_at
+from b2m.core.records import MESSAGES, SETTINGS
 from b2m.guard.change import Change
 from b2m.guard.rules import amendments, audit, authors, edited_checks, gates, suite, tampering, violations
 
@@ -119,7 +119,7 @@ def decide(change: Change, consent: Consent = Consent(), rules: Sequence[Rule] |
 def only_adds_remarks(change: Change) -> bool:
     """New dead ends, questions and feedback hold no code and make nothing Done, so there is nothing to run."""
     changes = change.diff.changes
-    kinds = {kind_at(path) for path in changes}
+    kinds = {change.diff.layout.kind_at(path) for path in changes}
     remarks = {"dead-end", *MESSAGES, *(["judgement"] if "dead-end" in kinds else [])}
     return bool(kinds) and kinds <= remarks and all(each.blob is None for each in changes.values())
 

@@ -9,11 +9,12 @@ from msgspec import Struct
 from b2m.core import renames
 from b2m.core.base import FileChange, changes_listed_by, changes_since
 from b2m.core.gate_files import holders, script_holders
+from b2m.core.layout import Layout
 from b2m.core.link import link
 from b2m.core.map import Attempt, Map
-from b2m.core.project import Project, read
+from b2m.core.project import Project, layout_of, read, record_blobs
 from b2m.core.record_set import RecordSet
-from b2m.core.records import LOG, Contract, contract_path, kind_at, submission_path
+from b2m.core.records import SETTINGS, Contract
 from b2m.guard.manifests import is_makefile, is_manifest, may_hold_tests
 from b2m.guard.test_side import Loaded, TestSide, is_conftest, loaded_at
 from b2m.system.git import Repository
@@ -37,21 +38,24 @@ class Diff:
         moves: Collection[tuple[str, str]] = (),
     ) -> None:
         self.changes, self.old, self.new, self._load, self.moves = changes, old, new, load, moves
+        self.layout = records.layout
         # A record that has left git but not the disk is deleted all the same.
-        deleted = {path: None for path, data in new.items() if data is None and (records.get(path) or path == LOG)}
+        deleted = {
+            path: None for path, data in new.items() if data is None and (records.get(path) or path == self.layout.log)
+        }
         self.records = records.having(deleted) if deleted else records
         self.after = link(self.records) if deleted else map_
-        self.base_records = records.having({path: data for path, data in old.items() if kind_at(path)})
+        self.base_records = records.having({path: data for path, data in old.items() if self.layout.kind_at(path)})
         self.before = link(self.base_records)
 
     def changed(self, *kinds: str) -> Iterator[str]:
         """The paths of the records of these kinds that were added, changed or deleted."""
-        return (path for path in self.changes if kind_at(path) in kinds)
+        return (path for path in self.changes if self.layout.kind_at(path) in kinds)
 
     @cached_property
     def loaded(self) -> Loaded:
         """Only a file that the base has can be one of these, so a change that edits none is spared the reading."""
-        return self._load(self.before) if any(not kind_at(path) for path in self.edited) else Loaded()
+        return self._load(self.before) if any(not self.layout.kind_at(path) for path in self.edited) else Loaded()
 
     @cached_property
     def test_side(self) -> TestSide:
@@ -87,13 +91,13 @@ class Diff:
         """The new submissions that are in play."""
         new = set(self.new_submissions)
         playing = (attempt for name in sorted(self.submitted) for attempt in self.after.in_play.get(name, ()))
-        return [attempt for attempt in playing if submission_path(attempt.key) in new]
+        return [attempt for attempt in playing if self.layout.submission_path(attempt.key) in new]
 
     @cached_property
     def published(self) -> list[str]:
         """The contracts that the change adds. One that was only broken at the base is not new."""
         new = self.after.contracts.keys() - self.before.contracts.keys()
-        return sorted(name for name in new if contract_path(name) not in self.base_records.faults)
+        return sorted(name for name in new if self.layout.contract_path(name) not in self.base_records.faults)
 
     @cached_property
     def retired(self) -> list[str]:
@@ -108,9 +112,11 @@ def diff_since(project: Project, base: str, within: str | None = None) -> Diff:
     """
     repository = project.require_repository()
     changes = _committed(repository, base, within) if within else changes_since(repository, base, lambda: project.map)
-    may_move = any(not change.exists and not kind_at(path) for path, change in changes.items())
+    if SETTINGS in changes and (former := layout_of(repository, base)) != project.layout:
+        changes = _after_a_move(project, base, former, changes)
+    may_move = any(not change.exists and not project.layout.kind_at(path) for path, change in changes.items())
     gates = _edited_gate_files(project.map, changes) if project.map.settings.additions or may_move else set()
-    compared = [path for path, change in changes.items() if _is_compared(path, change) or path in gates]
+    compared = [path for path, change in changes.items() if _is_compared(project.layout, path, change) or path in gates]
     old = dict.fromkeys(compared) | dict(_old_contents(repository, {path: changes[path] for path in compared}))
     new = {path: _contents(project, path) if changes[path].exists else None for path in compared}
     moves = moves_since(repository, base) if may_move and gates else []
@@ -138,11 +144,32 @@ def staged_records(project: Project, base: str, before: RecordSet) -> Diff:
     """How the index changes the records of `base`, which are `before`. The files must match the index."""
     repository = project.require_repository()
     staged = changes_listed_by(repository, "diff-index", "--cached", base)
-    changes = {path: change for path, change in staged.items() if kind_at(path)}
+    changes = {path: change for path, change in staged.items() if before.layout.kind_at(path)}
     old = dict.fromkeys(changes) | dict(_old_contents(repository, changes))
     new = {path: _contents(project, path) if change.exists else None for path, change in changes.items()}
     after = before.having(new)
     return Diff(after, link(after), changes, old, new)
+
+
+def _after_a_move(project: Project, base: str, former: Layout, changes: dict[str, FileChange]) -> dict[str, FileChange]:
+    """The changes, had the base's records lain where `records` now points. Then every rule holds across the move.
+
+    A record that stayed behind is deleted, and one that was in the new folder all along is added.
+    """
+    repository, layout = project.require_repository(), project.layout
+    was = record_blobs(repository, base, former)
+    old = {layout.prefix + path.removeprefix(former.prefix): blob for path, blob in was.items() if path != SETTINGS}
+    present = {*record_blobs(repository, base, layout), *filter(layout.kind_at, changes)} - {SETTINGS}
+    present -= {path for path, change in changes.items() if not change.exists}
+    contents = dict(zip(old, repository.blobs(old.values()), strict=True))
+    same = {path for path in present if contents.get(path) == _contents(project, path)}
+    others = {
+        path: change
+        for path, change in changes.items()
+        if path == SETTINGS or not (layout.kind_at(path) or (path in was and not change.exists))
+    }
+    records = {path: FileChange(old.get(path), path in present) for path in {*old, *present} - same}
+    return dict(sorted((others | records).items()))
 
 
 def _committed(repository: Repository, base: str, commit: str) -> dict[str, FileChange]:
@@ -153,11 +180,17 @@ def _committed(repository: Repository, base: str, commit: str) -> dict[str, File
     return dict(sorted(changes.items()))
 
 
-def _is_compared(path: str, change: FileChange) -> bool:
+def _is_compared(layout: Layout, path: str, change: FileChange) -> bool:
     """Whether the guard reads a changed file, and does not go by its name alone."""
     if may_hold_tests(path):
         return change.exists and not change.opaque
-    return bool(kind_at(path)) or path.endswith(".toml") or is_manifest(path) or is_makefile(path) or is_conftest(path)
+    return (
+        bool(layout.kind_at(path))
+        or path.endswith(".toml")
+        or is_manifest(path)
+        or is_makefile(path)
+        or is_conftest(path)
+    )
 
 
 def _loaded(repository: Repository, commit: str, map_: Map) -> Loaded:
@@ -184,7 +217,7 @@ def _loaded(repository: Repository, commit: str, map_: Map) -> Loaded:
 def _edited_gate_files(map_: Map, changes: dict[str, FileChange]) -> set[str]:
     edited = [path for path, change in changes.items() if change.blob and not (change.opaque or path.startswith("../"))]
     contracts = map_.contracts.values()
-    return {*holders([*contracts, *map_.laws.values()], edited), *script_holders(map_, contracts, edited)}
+    return {*holders([*contracts, *map_.laws.values()], edited, map_.layout), *script_holders(map_, contracts, edited)}
 
 
 def _old_contents(repository: Repository, changes: dict[str, FileChange]) -> Iterator[tuple[str, bytes]]:

@@ -5,8 +5,9 @@ from contextlib import closing
 
 from b2m.core.checks import Check, GateResult
 from b2m.core.environment import gate_environment
+from b2m.core.layout import Layout
 from b2m.core.project import Project
-from b2m.core.records import MESSAGES, kind_at
+from b2m.core.records import MESSAGES
 from b2m.core.settings import Settings
 from b2m.gates.cache import env_parts
 from b2m.gates.store import Pass, PastInputs, Store
@@ -120,12 +121,14 @@ class SuiteMemory:
         source, repository = self._source, self._source.require_repository()
         entries = repository.fields("ls-tree", "-z", "-r", "--full-tree", commit)
         files = [
-            entry for entry in entries if not is_bookkeeping(entry.partition("\t")[2].removeprefix(repository.prefix))
+            entry
+            for entry in entries
+            if not is_bookkeeping(source.layout, entry.partition("\t")[2].removeprefix(repository.prefix))
         ]
         policy = source.policy.key if source.policy else None
         return digest_of([files, check, policy, env_parts(source, gate_environment(source))])
 
 
-def is_bookkeeping(path: str) -> bool:
+def is_bookkeeping(layout: Layout, path: str) -> bool:
     """Whether a path holds a record that is only b2m's business, and no test's."""
-    return kind_at(path) in ("contract", "submission", "dead-end", "judgement", *MESSAGES)
+    return layout.kind_at(path) in ("contract", "submission", "dead-end", "judgement", *MESSAGES)

@@ -99,6 +99,7 @@ class TestSide:
         chosen = tuple(map(_with_its_files, map_.settings.test_side))
         self._globs = (*_KNOWN, *of_runners, *map(globs.literal, sorted(named - {"."})), *chosen)
         self._unless_taken_out = ("*", *chosen)
+        self._records = f"{map_.layout.contracts}/", f"{map_.layout.impl}/"
         self._suite_files = suite.files if suite else ()
 
     def runs_the_suite(self, path: str) -> bool:
@@ -111,7 +112,7 @@ class TestSide:
         if inside != path and "/" in inside and not inside.startswith("."):
             return False
         # A contract may be called `test_x`, and its records are no tests.
-        if inside.startswith(("contracts/", "impl/")):
+        if inside.startswith(self._records):
             return False
         if path in self._loaded.files:
             return globs.matches(self._unless_taken_out, path)

@@ -11,7 +11,7 @@ from functools import cache
 from msgspec import Struct, structs
 
 from b2m.core.base import FileChange
-from b2m.core.records import kind_at
+from b2m.core.layout import Layout
 from b2m.guard.diff import Diff
 from b2m.system import globs
 from b2m.system.errors import Problem
@@ -141,7 +141,7 @@ def unwanted(repository: Repository, diff: Diff, base: str, by_agent: bool) -> l
         if not (change.submodule or change.opaque)
     }
     max_mb = diff.before.settings.max_file_mb if by_agent else None
-    found = [*_in_names(repository, changes), *_in_contents(repository, changes, base, max_mb)]
+    found = [*_in_names(repository, changes), *_in_contents(repository, diff.layout, changes, base, max_mb)]
     return [structs.replace(each, path=repository.from_project(each.path)) for each in found]
 
 
@@ -160,13 +160,13 @@ def _in_names(repository: Repository, changes: Mapping[str, FileChange]) -> Iter
 
 
 def _in_contents(
-    repository: Repository, changes: Mapping[str, FileChange], base: str, max_mb: float | None
+    repository: Repository, layout: Layout, changes: Mapping[str, FileChange], base: str, max_mb: float | None
 ) -> Iterator[Problem]:
     """`max_mb` is given for an agent's change. Of its earlier commits, only secrets and bulk do lasting harm."""
 
     def flaws(file: File) -> set[Flaw]:
         # Markers in a record are an error of the map, which says how to mend them.
-        markers = set() if kind_at(file.path.removeprefix(repository.prefix)) else conflict_markers(file)
+        markers = set() if layout.kind_at(file.path.removeprefix(repository.prefix)) else conflict_markers(file)
         return markers if max_mb is None else markers | secrets_and_bulk(file, max_mb)
 
     # Each flaw with its file, and whether the change still has it.

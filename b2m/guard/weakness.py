@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from b2m.core.findings import Finding, Level
 from b2m.core.gate_files import gate_files, holders, script_holders
 from b2m.core.map import Attempt, Map
-from b2m.core.records import SETTINGS
 from b2m.core.results import Weakness
 from b2m.guard.manifests import is_manifest
 from b2m.guard.test_side import TestSide
@@ -97,7 +96,7 @@ def possible_work(map_: Map, paths: Sequence[str]) -> list[str]:
     return [
         path
         for path in without_checks(map_, paths)
-        if not (path.startswith(("contracts/", "impl/", "laws/", "../")) or path == SETTINGS or is_manifest(path))
+        if not (map_.layout.owns(path) or path.startswith("../") or is_manifest(path))
     ]
 
 

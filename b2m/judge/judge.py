@@ -17,7 +17,6 @@ from b2m.core.environment import gate_environment
 from b2m.core.judgement import VOTES, Judged, Judgement, Ruling, Vote, current_judgement, file_for, shortfall, stored
 from b2m.core.map import Attempt
 from b2m.core.project import Project, Where
-from b2m.core.records import kind_at
 from b2m.core.revision import iso
 from b2m.gates.gates import Gates
 from b2m.judge import models
@@ -89,7 +88,7 @@ def judge(
     if result != current_judgement(project, name):
         dated = structs.replace(result, created=iso(datetime.now(UTC)))
         with project.locked() as current:
-            current.write(file_for(given.attempt.key, dated))
+            current.write(file_for(current.layout, given.attempt.key, dated))
     least = settings.judge.min_score if min_score is None else min_score
     return Judged(
         key=given.attempt.key,
@@ -218,7 +217,9 @@ def _work(project: Project, attempt: Attempt) -> Iterator[str]:
     for entry in attempt.files or [entry for part in parts for entry in part.files]:
         for path in globs.within(project.files, posixpath.normpath(entry)):
             # A folder may hold what judging itself leaves behind, which would make the same work look new.
-            if not ((path.startswith("impl/") and kind_at(path)) or "__pycache__/" in path):
+            if not (
+                (path.startswith(f"{project.layout.impl}/") and project.layout.kind_at(path)) or "__pycache__/" in path
+            ):
                 yield path
 
 

@@ -14,7 +14,6 @@ from msgspec import Struct, structs
 
 from b2m.core.map import Map
 from b2m.core.project import Project, Where
-from b2m.core.records import kind_at
 from b2m.system.errors import Refusal, listed
 from b2m.system.porcelain import Porcelain
 
@@ -79,7 +78,7 @@ def misalignment(
     """
     changed, former = _under_present_names(files, commits, earlier)
     owners = _owners(map_)
-    changes = Counter(path for paths in changed.values() for path in paths if not kind_at(path))
+    changes = Counter(path for paths in changed.values() for path in paths if not map_.layout.kind_at(path))
     claims = {path: owners.keys() & _enclosing([path, *former.get(path, ())]) for path in changes}
 
     together: dict[FilePair, list[str]] = defaultdict(list)

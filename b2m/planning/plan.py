@@ -21,9 +21,10 @@ from b2m.core.codec import Fields, Malformed
 from b2m.core.environment import refuse_reentry
 from b2m.core.gate_files import gate_files, holders
 from b2m.core.judgement import Judgement, newest_judgements
+from b2m.core.layout import Layout
 from b2m.core.map import Attempt, Map
 from b2m.core.project import Project, Where
-from b2m.core.records import Contract, Law, Record, Submission, check_new_name, kind_at, submission_path
+from b2m.core.records import Contract, Law, Record, Submission, check_new_name
 from b2m.core.status import Standing
 from b2m.core.status import structural as assuming_passes
 from b2m.gates.gates import Gates
@@ -40,7 +41,6 @@ from b2m.verbs.drafting import draft_contract, draft_warnings, new_attempt
 
 PARTS = 3
 MAX_PARTS = 50
-_RECORD_FOLDERS = ("contracts", "impl", "laws", "races")
 
 
 def _exactly(**properties: Fields) -> Fields:
@@ -196,14 +196,14 @@ def _path_fault(map_: Map, contract: Contract, path: str) -> str | None:
     folded = path.casefold()
     if any(step.startswith(".git") or step == ".venv" for step in folded.split("/")):
         return "belongs to git or to the toolchain"
-    if kind_at(folded) or folded.partition("/")[0] in _RECORD_FOLDERS:
+    if Layout(map_.layout.prefix.casefold()).owns(folded):
         return "lies among b2m's records"
     protected = tuple(entry.partition("#")[0] for entry in map_.settings.protected)
     if globs.matches(protected, path) or globs.matches(protected, folded):
         return "is a protected path"
     if not gate_files(contract).among([path]):
         return "is not one of its gate files: neither a test that its command names, nor matched by `gate`"
-    if others := holders([*map_.live.values(), *map_.laws.values()], [path]).get(path):
+    if others := holders([*map_.live.values(), *map_.laws.values()], [path], map_.layout).get(path):
         return f"would be a gate file of {listed(f'law {o.id}' if isinstance(o, Law) else o.name for o in others)}"
     return None
 
@@ -249,7 +249,14 @@ def planner_prompt(
 ) -> str:
     """The planner's prompt. `standing` covers the contracts of the `past` decompositions, and their imports."""
     splits = [_split(map_, attempt, standing, judgements) for attempt in past]
-    return render("plan", frame=frame, splits=splits, failing=failing_most(judgements), how_many=how_many(parts))
+    return render(
+        "plan",
+        layout=map_.layout,
+        frame=frame,
+        splits=splits,
+        failing=failing_most(judgements),
+        how_many=how_many(parts),
+    )
 
 
 def _split(map_: Map, attempt: Attempt, standing: Standing, judgements: Judgements) -> Split:
@@ -417,7 +424,7 @@ def _admit(project: Project, proposal: Plan) -> tuple[str, Map, dict[str, bytes]
     key = f"{name}/{id}"
     split = Submission(name, "decomposition", tuple(child.name for child in children), (), proposal.notes, created)
     records = {path: data for _, record in drafted for path, data in record.items()}
-    records[submission_path(key)] = codec.encode(split)
+    records[project.layout.submission_path(key)] = codec.encode(split)
     return key, project.map_with(records), files | records
 
 

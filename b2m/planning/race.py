@@ -15,8 +15,9 @@ from b2m.checkout.scratch import scratch_checkout
 from b2m.core import codec
 from b2m.core.environment import refuse_reentry
 from b2m.core.gate_files import holders, script_holders
+from b2m.core.layout import Layout
 from b2m.core.project import Project, Where
-from b2m.core.records import SETTINGS, Contract, kind_at
+from b2m.core.records import SETTINGS, Contract
 from b2m.gates.gates import Gates
 from b2m.guard.change import Change
 from b2m.guard.decide import FROZEN, decide
@@ -84,8 +85,8 @@ class Race(Struct, frozen=True):
     errors: list[str]
 
 
-def rubric_path(name: str) -> str:
-    return f"races/{name}.md"
+def rubric_path(layout: Layout, name: str) -> str:
+    return f"{layout.races}/{name}.md"
 
 
 def why_disqualified(contract: Contract, diff: Diff) -> str | None:
@@ -93,14 +94,14 @@ def why_disqualified(contract: Contract, diff: Diff) -> str | None:
 
     The guard is not enough here: it lets a change edit the gate of a contract that the change retires.
     """
-    if (rubric := rubric_path(contract.name)) in diff.changes:
+    if (rubric := rubric_path(diff.layout, contract.name)) in diff.changes:
         return f"It changed the rubric, {rubric}."
     if tampered := [*holders([contract], diff.edited), *script_holders(diff.before, [contract], diff.edited)]:
         return f"It changed the gate: {listed(tampered)}."
     return None
 
 
-def blinded(paths: Iterable[str]) -> dict[str, str]:
+def blinded(layout: Layout, paths: Iterable[str]) -> dict[str, str]:
     """The paths that the model may see, each with the name to show it under.
 
     Records and the ids in `impl/` are hidden, since they tell who did what, and when.
@@ -110,8 +111,8 @@ def blinded(paths: Iterable[str]) -> dict[str, str]:
     def numbered(folder: re.Match[str]) -> str:
         return f"{folder[1]}/{ids.setdefault(folder[0], len(ids) + 1)}/"
 
-    shown = (path for path in paths if kind_at(path) is None and not path.startswith("races/"))
-    return {path: re.sub(r"^(impl/[^/]+)/[^/]+/", numbered, path) for path in shown}
+    shown = (path for path in paths if layout.kind_at(path) is None and not path.startswith(f"{layout.races}/"))
+    return {path: re.sub(rf"^({re.escape(layout.impl)}/[^/]+)/[^/]+/", numbered, path) for path in shown}
 
 
 def vote(answer: str) -> Preference | None:
@@ -194,7 +195,7 @@ def race(dir: Where = None, *, name: str, refs: Sequence[str], model_command: st
         winner=places[0][0] if places and len(places[0]) == 1 else None,
         out=out,
         comparisons=pairs,
-        file=f"races/{name}-{new_id()}.json",
+        file=f"{project.layout.races}/{name}-{new_id()}.json",
         ancestor=ancestor,
         commits=commits,
         model=model.name,
@@ -220,7 +221,7 @@ def _commits(repository: Repository, refs: Sequence[str]) -> dict[str, str]:
 
 
 def _rubric(start: Project, name: str, ancestor: str) -> str:
-    path = rubric_path(name)
+    path = rubric_path(start.layout, name)
     rubric = start.text(path, MAX_RUBRIC_BYTES) or ""
     if rubric.strip() and size(rubric) <= MAX_RUBRIC_BYTES:
         return rubric
@@ -260,7 +261,7 @@ def _work(rival: Project, diff: Diff) -> dict[str, str]:
         found = whole.text(posixpath.normpath(repository.prefix + path), MAX_WORK_BYTES)
         return found if found is not None else "[no regular file]" if diff.changes[path].exists else "[deleted]"
 
-    return {shown: text(path) for path, shown in blinded(diff.changes).items()}
+    return {shown: text(path) for path, shown in blinded(diff.layout, diff.changes).items()}
 
 
 def _with_old_settings(rival: Project, diff: Diff) -> Project:

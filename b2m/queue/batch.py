@@ -66,7 +66,9 @@ class Line:
         own = {candidate.origin.contract: end for end, candidate in made.items() if candidate.origin}
         additions: dict[str, list[str]] = {end: [] for end in made}
         for path in files:
-            additions[own.get(path.split("/")[1], self.head)].append(project.require_repository().prefix + path)
+            additions[own.get(project.layout.name_at(path), self.head)].append(
+                project.require_repository().prefix + path
+            )
         project.write(files)
         anew = dict(zip(made, commits.amend_line(scratch.clone, self._tip, additions), strict=True))
         self.head, self.ends = anew[self.head], [anew.get(end, end) for end in self.ends]

@@ -12,7 +12,7 @@ from b2m.checkout.commits import head_of, merge, set_branch, with_parents
 from b2m.checkout.landings import landing_folder, note_landing
 from b2m.checkout.scratch import Scratch
 from b2m.core.base import BRANCHES, main_branch, tips
-from b2m.core.project import Project
+from b2m.core.project import Project, layout_of
 from b2m.queue.occupant import Busy, Locked, idle_checkout, swap
 from b2m.queue.remote import Remote, Unreachable
 from b2m.system import interrupts
@@ -322,7 +322,8 @@ def _added_records(repository: Repository, since: str, until: str) -> dict[str, 
     added: dict[str, set[str]] = {line.split()[0].decode(): set() for line in lines}
     pairs = b"".join(b" ".join(line.split()[:2]) + b"\n" for line in lines)
     compare = ("diff-tree", "--stdin", "-r", "-z", "--name-only", "--diff-filter=A")
-    listing = repository.run(*compare, "--", f":(literal){repository.prefix}impl", stdin=pairs)
+    impl = repository.prefix + layout_of(repository, until).impl
+    listing = repository.run(*compare, "--", f":(literal){impl}", stdin=pairs)
     commit = ""
     for field in os.fsdecode(listing).split("\0")[:-1]:
         if field in added:

@@ -229,7 +229,9 @@ class Queue:
             )
             return structs.replace(refused, low_scores={each: scores[each] for each in low})
         closed, judged = (change.closed, change.judgements) if change.was_verified else ([], {})
-        line.add_judgements({path: data for key in judged for path, data in file_for(key, judged[key]).items()})
+        line.add_judgements(
+            {path: data for key in judged for path, data in file_for(change.diff.layout, key, judged[key]).items()}
+        )
         if self._by_agents and (self._unattended or not decision.allowed):
             for end in set(line.ends) - {tip}:
                 note_agents(self._scratch.source.require_repository(), tip, end)

@@ -8,7 +8,7 @@ from b2m.core import codec
 from b2m.core.base import FileChange
 from b2m.core.map import history, unaddressed
 from b2m.core.project import Project
-from b2m.core.records import DeadEnd, kind_at, submission_path
+from b2m.core.records import DeadEnd
 from b2m.core.revision import starting_point
 from b2m.gates.gates import Gates
 from b2m.guard.change import Change
@@ -55,7 +55,7 @@ def _marked(space: Workspace, job: Job, commit: str) -> str:
     project = space.project()
     repository = project.require_repository()
     only_added = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", job.base, commit)
-    added = repository.fields(*only_added, "--", f":(literal){repository.prefix}contracts")
+    added = repository.fields(*only_added, "--", f":(literal){repository.prefix}{project.layout.contracts}")
     files = {
         path: codec.encode(project.records.fields(path) | {"stated_by": "agent"})
         for path in (each.removeprefix(repository.prefix) for each in added)
@@ -79,7 +79,7 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
         return rejection(decision.errors(for_an_agent=True), commit)
     diff = change.diff
     is_rework, dead_end = job.reason == "rework", _new_dead_end(diff, name)
-    if is_rework and not diff.retired and (dead_end or all(map(kind_at, diff.changes))):
+    if is_rework and not diff.retired and (dead_end or all(map(diff.layout.kind_at, diff.changes))):
         return _failed_rework(dead_end, commit)
     # A submission that was written by hand may not say which feedback it addresses. Then one that does is added below.
     is_submitted = any(attempt.contract == name for attempt in diff.new_attempts())
@@ -87,10 +87,12 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
         return Ready(commit=commit)
     if dead_end and not is_submitted:
         # One that is dated before feedback would cost no attempt, so the run records it anew.
-        if all(path.startswith(f"impl/{name}/") for path in diff.changes) and not history(diff.before, name):
+        if all(path.startswith(f"{diff.layout.impl}/{name}/") for path in diff.changes) and not history(
+            diff.before, name
+        ):
             return Ready(commit=commit, detail=dead_end.reason, gives_up=True)
         return Rejected(commit=commit, detail=dead_end.reason, dead_end=dead_end, outcome="gave-up")
-    if diff.retired and all(map(kind_at, diff.changes)):
+    if diff.retired and all(map(diff.layout.kind_at, diff.changes)):
         return Ready(commit=commit)
     # It only edited files. If it also published parts, they are what it meant to build on.
     live = (part for part in diff.published if part not in diff.retired)
@@ -141,12 +143,12 @@ def _submit(
     # A record cannot spell a name that is not UTF-8. Such a file lands without being listed.
     files = [path for path in files if not re.search(r"[\ud800-\udfff]", path)]
     key = submit(project, name=job.contract, imports=imports, files=files).key
-    commit = space.scratch.commit_files(parent, f"Submit {job.contract}", [submission_path(key)])
+    commit = space.scratch.commit_files(parent, f"Submit {job.contract}", [project.layout.submission_path(key)])
     space.publish(commit)
     return commit
 
 
 def _new_dead_end(diff: Diff, name: str) -> DeadEnd | None:
-    paths = (path for path in diff.changed("dead-end") if path.startswith(f"impl/{name}/"))
+    paths = (path for path in diff.changed("dead-end") if path.startswith(f"{diff.layout.impl}/{name}/"))
     new = [diff.records.dead_ends[path] for path in paths if diff.changes[path].blob is None]
     return max(new, key=lambda dead_end: dead_end.blocked, default=None)

@@ -17,7 +17,7 @@ from b2m.checkout.keeping import SUBMODULE_WORK, Unsaved
 from b2m.checkout.scratch import Workspace, workspace
 from b2m.core import codec
 from b2m.core.project import Project
-from b2m.core.records import kind_at, moment
+from b2m.core.records import moment
 from b2m.run import drafts, events
 from b2m.run.appraisal import appraise, bare_submit, is_stray
 from b2m.run.call import Agent
@@ -49,7 +49,7 @@ def refresh_records(space: Workspace, job: Job) -> None:
     A submission stops listing the files that newer work has removed, as it would be refused for them.
     """
     own, project = new_records(space, job, space.tree()), space.project()
-    if any(kind_at(path) == "question" for path in own):
+    if any(project.layout.kind_at(path) == "question" for path in own):
         for path in own:
             (project.root / path).unlink()
         return
@@ -61,16 +61,17 @@ def refresh_records(space: Workspace, job: Job) -> None:
 
 def new_records(space: Workspace, job: Job, tree: str) -> list[str]:
     """The paths of the records that a tree adds to the contract's folder."""
-    repository = space.project().require_repository()
-    folder = f":(literal){repository.prefix}impl/{job.contract}"
+    project = space.project()
+    repository, layout = project.require_repository(), project.layout
+    folder = f":(literal){repository.prefix}{layout.impl}/{job.contract}"
     added = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", job.base, tree, "--", folder)
-    return list(filter(kind_at, (path.removeprefix(repository.prefix) for path in added)))
+    return list(filter(layout.kind_at, (path.removeprefix(repository.prefix) for path in added)))
 
 
 def question_in(space: Workspace, job: Job, commit: str) -> Asks | None:
     """What the agent asked about its contract, unless it went on to submit. `commit` holds the workspace's files."""
-    own = new_records(space, job, commit)
-    if not any(kind_at(path) == "question" for path in own):
+    own, layout = new_records(space, job, commit), space.project().layout
+    if not any(layout.kind_at(path) == "question" for path in own):
         return None
     project = space.project()
     records = project.records

@@ -21,7 +21,7 @@ from b2m.checkout.sandbox import Reach, confined
 from b2m.core.base import BASE
 from b2m.core.environment import checkout_environment
 from b2m.core.project import Project
-from b2m.core.records import AGENT, HOLDOUT, TURN
+from b2m.core.records import AGENT, HOLDOUT, RECORD, TURN
 from b2m.run import events
 from b2m.run.jobs import Conversation, Exit, Job
 from b2m.system import interrupts, processes
@@ -120,6 +120,7 @@ class Agent:
         self._profile, self._timeout, self._project = profile, timeout, project
         self._job, self._logs, self._tell = job, logs, tell
         self._env = checkout_environment(project) | {AGENT: job.contract, BASE: job.base}
+        self._env[RECORD] = project.layout.contract_path(job.contract)
         self._reach: list[Reach] = []
         self._env |= profile.preset.variables if profile.preset else {}
         if not shutil.which("b2m", path=self._env["PATH"]):

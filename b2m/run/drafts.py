@@ -16,7 +16,7 @@ from b2m.core.codec import Fields
 from b2m.core.gate_files import gate_files
 from b2m.core.holdout import named_paths
 from b2m.core.project import Project
-from b2m.core.records import FROZEN_FIELDS, HOLDOUT, REPORT, UNSTATED, Contract, contract_path
+from b2m.core.records import FROZEN_FIELDS, HOLDOUT, REPORT, UNSTATED, Contract
 from b2m.gates.gates import Gates
 from b2m.gates.holdout import unfiltered
 from b2m.guard.change import Change
@@ -56,7 +56,7 @@ def brief(project: Project, ticket: Contract) -> dict[str, object]:
     passages = [*surroundings(map_, ticket), *earlier_attempts(map_, name, ())]
     return {
         "name": name,
-        "path": contract_path(name),
+        "path": project.layout.contract_path(name),
         "ticket": ticket_text(ticket),
         "discussion": discussion(map_, name),
         "passages": fitted(passages, BUDGET),
@@ -86,7 +86,7 @@ def merged(ticket: Fields, drafted: Fields, private: str | None) -> Fields:
 
 def faults(diff: Diff, name: str) -> Iterator[str]:
     """Why a change is not a draft of one ticket."""
-    path, contract = contract_path(name), diff.after.contracts.get(name)
+    path, contract = diff.layout.contract_path(name), diff.after.contracts.get(name)
     if not contract or contract.is_placeholder:
         yield f"{path} is gone, or its interface still says TODO. State the ticket there."
         return
@@ -129,8 +129,9 @@ def private_folder(source: Project, job: Job) -> Path | None:
 
 def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Result | None:
     """None if the agent gave up, which is then taken as in any attempt."""
-    scratch, name, path = space.scratch, job.contract, contract_path(job.contract)
+    scratch, name = space.scratch, job.contract
     project = scratch.ready(commit)
+    path = project.layout.contract_path(name)
     diff = diff_since(project, job.base, within=commit)
     if any(diff.changed("dead-end")):
         return None
@@ -144,7 +145,7 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
     project.write({path: codec.encode(fields)})
     project = space.project()
     contract, change = project.map.contract(name), Change(project, job.base, by_agents=True, within=commit)
-    if errors := decide(change, Consent(of_a_draft(name)), READING).errors(for_an_agent=True):
+    if errors := decide(change, Consent(of_a_draft(diff.layout, name)), READING).errors(for_an_agent=True):
         return rejection(errors, commit)
     if (top := holdout.folder_for(scratch.source)) and (absent := _absent(top, contract)):
         return rejection(

@@ -17,8 +17,9 @@ from b2m.checkout.sandbox import sandboxing
 from b2m.checkout.scratch import scratch_checkout
 from b2m.core.base import BRANCHES
 from b2m.core.environment import refuse_reentry
+from b2m.core.layout import Layout
 from b2m.core.project import Project, Where
-from b2m.core.records import AGENT, RECORD_TOPS, kind_at
+from b2m.core.records import AGENT
 from b2m.queue.branch import Branch, RunBranch
 from b2m.queue.history import kept_branches, unlanded
 from b2m.queue.land import beyond_the_sandbox
@@ -103,7 +104,7 @@ def run(
     start = events.RunStarted(
         id, branch.name, repository.prefix, not branch.is_main, limits, names, remote, time=time.time()
     )
-    warnings += [*beyond_the_sandbox(project, cluster), *_uncommitted(repository), *rescue(repository)]
+    warnings += [*beyond_the_sandbox(project, cluster), *_uncommitted(repository, project.layout), *rescue(repository)]
     sync = None if remote is None else RemoteSync(repository, remote, branch.name, branch.main)
     consent = standing_consent(limits.allow_revise)
     watch = Watch(project, Branch(project, onto))
@@ -150,12 +151,12 @@ def _agent_warnings(profiles: Iterable[Profile], limits: Limits) -> Iterator[str
             yield from unmeasured(limits, each.name, Spent(input_tokens=0, output_tokens=0))
 
 
-def _uncommitted(repository: Repository) -> Iterator[str]:
+def _uncommitted(repository: Repository, layout: Layout) -> Iterator[str]:
     """A person who has forgotten to commit a ticket, an answer or a setting would otherwise lose the night."""
-    places = (f":(literal){repository.prefix}{place}" for place in RECORD_TOPS)
+    places = (f":(literal){repository.prefix}{place}" for place in layout.tops)
     rows = repository.fields("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--", *places)
     paths = (row[3:].removeprefix(repository.prefix) for row in rows)
-    if records := [path for path in paths if kind_at(path)]:
+    if records := [path for path in paths if layout.kind_at(path)]:
         yield f"A run reads only what is committed, so it does not see the changes to {listed(records)}."
 
 

@@ -11,9 +11,10 @@ from msgspec import structs
 from b2m.checkout.commits import check_signing
 from b2m.checkout.scratch import Scratch
 from b2m.core import codec, holdout
-from b2m.core.findings import reasons
+from b2m.core.findings import Key, reasons
 from b2m.core.judgement import file_for
-from b2m.core.records import Question, dead_end_path, message_path
+from b2m.core.project import layout_of
+from b2m.core.records import Question
 from b2m.core.revision import timestamp
 from b2m.guard.decide import Consent
 from b2m.guard.proof import Proof
@@ -167,7 +168,9 @@ class Lander:
         if isinstance(result, Asks):
             return self._question(job, result, origin)
         if not isinstance(result, Rejected):
-            consent = of_a_draft(job.contract) if _is_draft(result) else frozenset()
+            consent: frozenset[Key] = frozenset()
+            if _is_draft(result):
+                consent = of_a_draft(layout_of(self._scratch.source.require_repository(), job.base), job.contract)
             return Candidate(job.contract, result.commit, origin=origin, consent=consent)
         assert self._told
         key, map_ = f"{job.contract}/{job.id}", self._told.map
@@ -176,8 +179,8 @@ class Lander:
             return Candidate(title)  # It landed just before a kill.
         created = timestamp(map_, job.contract, datetime.fromtimestamp(job.created, UTC))
         dead_end = structs.replace(result.dead_end, ref=job.branch if result.commit else None, created=created)
-        judged = file_for(key, result.judgement) if result.judgement else {}
-        return Candidate(title, records={dead_end_path(key): codec.encode(dead_end), **judged})
+        judged = file_for(map_.layout, key, result.judgement) if result.judgement else {}
+        return Candidate(title, records={map_.layout.dead_end_path(key): codec.encode(dead_end), **judged})
 
     def _question(self, job: Job, result: Asks, origin: Origin) -> Candidate:
         assert self._told
@@ -189,7 +192,7 @@ class Lander:
         question = Question(
             clipped(result.detail, _MOST_QUESTION_BYTES), created, job.branch if result.has_work else None
         )
-        return Candidate(title, records={message_path("question", name, job.id): codec.encode(question)})
+        return Candidate(title, records={map_.layout.message_path("question", name, job.id): codec.encode(question)})
 
     def _bring_level(self) -> None:
         if not self._branch.is_behind:

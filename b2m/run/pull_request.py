@@ -10,8 +10,7 @@ from msgspec import Struct
 from b2m.agents.usage import Usage
 from b2m.checkout.scratch import scratch_checkout
 from b2m.core.map import Map
-from b2m.core.project import Project, Where
-from b2m.core.records import kind_at
+from b2m.core.project import Project, Where, layout_of
 from b2m.core.status import structural
 from b2m.guard.proof import Passed, Proof
 from b2m.queue.branch import Branch
@@ -171,10 +170,11 @@ def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterat
         paths = repository.fields("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", *commits, "--")
         return [repository.from_project(path) for path in paths]
 
-    new_records = {path for path in changed(since, tip) if kind_at(path) in ("contract", "submission", "log")}
+    layout = layout_of(repository, tip)
+    new_records = {path for path in changed(since, tip) if layout.kind_at(path) in ("contract", "submission", "log")}
     for id, text in messages(repository, WORK, until, f"^{since}").items():
         if not new_records.isdisjoint(paths := changed(id)) and (name := trailer(text, CONTRACT)):
-            files = [path for path in paths if not kind_at(path)]
+            files = [path for path in paths if not layout.kind_at(path)]
             yield Commit(id, name, text.partition("\n")[0].strip(), body(text), files)
 
 

@@ -12,8 +12,9 @@ from msgspec import Struct, structs
 from b2m.agents.usage import Usage
 from b2m.core import holdout
 from b2m.core.base import main_branch
+from b2m.core.layout import Layout
 from b2m.core.project import Project, Where
-from b2m.core.records import AGENT, LOG, kind_at
+from b2m.core.records import AGENT
 from b2m.core.status import derive, structural
 from b2m.gates.known_failures import known_at
 from b2m.queue.history import kept_branches, unlanded
@@ -271,8 +272,13 @@ def _since(project: Project, start: RunStarted, ledger: Ledger, has_successor: b
     kept = {branch: commit for branch, commit in branches.items() if commit in waiting}
     seen = ledger.tip.commit if ledger.tip else None
     changes = {tip: _changed(repository, seen, tip) for tip in tips if seen and tip != seen}
-    answered = {name for tip, paths in changes.items() for name in _answered(repository, tip, paths)}
-    told = {path.split("/")[1] for paths in changes.values() for path in paths if kind_at(path) == "word"}
+    answered = {name for tip, paths in changes.items() for name in _answered(repository, project.layout, tip, paths)}
+    told = {
+        project.layout.name_at(path)
+        for paths in changes.values()
+        for path in paths
+        if project.layout.kind_at(path) == "word"
+    }
     return Since(kept, answered, has_successor, told)
 
 
@@ -291,14 +297,14 @@ def _changed(repository: Repository, seen: str, tip: str) -> set[str]:
     return changed(seen, tip) & changed(f"{seen}...{tip}")
 
 
-def _answered(repository: Repository, tip: str, changed: set[str]) -> Iterator[str]:
+def _answered(repository: Repository, layout: Layout, tip: str, changed: set[str]) -> Iterator[str]:
     """The contracts that were edited, deprecated or submitted to by a change of these paths."""
     for path in changed:
-        match kind_at(path):
+        match layout.kind_at(path):
             case "contract":
                 yield Path(path).stem
             case "submission":
-                yield path.split("/")[1]
+                yield layout.name_at(path)
             case "log":
-                log = os.fsdecode(repository.file_at(tip, LOG))
+                log = os.fsdecode(repository.file_at(tip, layout.log))
                 yield from (words[0] for line in log.removeprefix("\ufeff").splitlines() if (words := line.split()))

@@ -14,7 +14,7 @@ from msgspec.structs import asdict
 from b2m.core import codec
 from b2m.core.codec import Fields
 from b2m.core.project import Project
-from b2m.core.records import Contract, Submission, contract_path
+from b2m.core.records import Contract, Submission
 from b2m.core.results import AttemptDetail, Frontier, Graph, attempts
 from b2m.core.status import Standing
 from b2m.serve.live import Live, LiveState, Now
@@ -74,7 +74,11 @@ def search_map(now: Now, q: Words, limit: Limit = None) -> Response:
 
 
 def _contract(project: Project, standing: Standing, name: str) -> Fields:
-    return {"serves": None} | project.records.fields(contract_path(name)) | {"status": standing.status[name]}
+    return (
+        {"serves": None}
+        | project.records.fields(project.layout.contract_path(name))
+        | {"status": standing.status[name]}
+    )
 
 
 def _submission(detail: AttemptDetail) -> Fields:

@@ -14,7 +14,6 @@ from b2m.checkout.scratch import scratch_checkout
 from b2m.core.base import changes_since
 from b2m.core.environment import refuse_reentry
 from b2m.core.project import Committed, Project, Where
-from b2m.core.records import kind_at
 from b2m.gates.known_failures import known_at
 from b2m.gates.verify import FromRun
 from b2m.queue.batch import Candidate
@@ -165,7 +164,7 @@ def steer(dir: Where, title: str, op: Callable[[Project], _Result]) -> Steered[_
         records = {
             path: (checkout.root / path).read_bytes() if change.exists else None
             for path, change in changes.items()
-            if kind_at(path)
+            if project.layout.kind_at(path)
         }
         [landing] = Queue(scratch, branch).land([Candidate(title, records=records)])
     if not landing.landed:

@@ -17,17 +17,7 @@ from b2m.core.codec import Fields
 from b2m.core.gate_files import holders, script_holders
 from b2m.core.map import Map
 from b2m.core.project import Project
-from b2m.core.records import (
-    AGENT,
-    REPORT,
-    Contract,
-    Feedback,
-    Question,
-    check_new_name,
-    contract_path,
-    kind_at,
-    message_path,
-)
+from b2m.core.records import AGENT, REPORT, Contract, Feedback, Question, check_new_name
 from b2m.core.revision import timestamp
 from b2m.gates.gates import Gates
 from b2m.system.errors import NameTaken, Refusal, listed
@@ -37,8 +27,9 @@ from b2m.system.git import Call
 
 def contract_names(project: Project) -> list[str]:
     """Every name that is taken, also by a file with an error."""
-    paths = (*project.records.contracts, *(path for path in project.records.faults if path.startswith("contracts/")))
-    return [path.removeprefix("contracts/").removesuffix(".json") for path in paths]
+    folder = f"{project.layout.contracts}/"
+    paths = (*project.records.contracts, *(path for path in project.records.faults if path.startswith(folder)))
+    return [path.removeprefix(folder).removesuffix(".json") for path in paths]
 
 
 def draft_contract(project: Project, fields: Fields) -> tuple[Contract, dict[str, bytes]]:
@@ -46,7 +37,7 @@ def draft_contract(project: Project, fields: Fields) -> tuple[Contract, dict[str
     name = fields.get("name")
     if not isinstance(name, str):
         raise Refusal("The contract has no name.", 'Give one as an argument, or as "name" in the draft.')
-    if (path := contract_path(name)) in project.records.contracts and _is_new(project, path):
+    if (path := project.layout.contract_path(name)) in project.records.contracts and _is_new(project, path):
         remedy = f"It is not merged yet, so you can edit {path}, or delete that and publish it again."
         raise NameTaken(f'The contract "{name}" already exists.', f"{remedy} Or choose another name.")
     check_new_name(name, contract_names(project))
@@ -54,12 +45,12 @@ def draft_contract(project: Project, fields: Fields) -> tuple[Contract, dict[str
         fields = fields | {"stated_by": "agent"}
     contract = codec.build(Contract, fields, f'The contract "{name}"')
     unknown = {key: value for key, value in fields.items() if key not in Contract.__struct_fields__}
-    return contract, {contract_path(name): codec.encode(codec.fields_of(contract) | unknown)}
+    return contract, {project.layout.contract_path(name): codec.encode(codec.fields_of(contract) | unknown)}
 
 
 def draft_warnings(after: Map, name: str) -> list[str]:
     """Warnings about the fields of a new contract that have no effect."""
-    contract, path = after.contracts[name], contract_path(name)
+    contract, path = after.contracts[name], after.layout.contract_path(name)
     warnings = [str(warning) for warning in after.warnings if warning.path == path]
     if contract.min_tests and REPORT not in contract.acceptance:
         warnings.append(f'{path}: min_tests has no effect until the gate writes a report: --junitxml="${REPORT}".')
@@ -80,7 +71,7 @@ def draft_message(project: Project, kind: type[Question | Feedback], name: str, 
     what = "question" if kind is Question else "word"
     id, created = new_attempt(project, name)
     record = codec.build(kind, {"text": text.strip(), "created": created}, f"The {kind.__name__.lower()}")
-    return {message_path(what, name, id): codec.encode(record)}
+    return {project.layout.message_path(what, name, id): codec.encode(record)}
 
 
 def require_reason(reason: str) -> str:
@@ -162,7 +153,11 @@ class Rough:
 def try_gate(project: Project, contract: Contract, rough: Rough) -> GateResult:
     """The gate's pass with the rough solution in place. Refuses if there is none."""
     scripts = script_holders(project.map, [contract], set(project.files).intersection(rough.changes))
-    if checks := [*holders([contract], sorted(rough.changes)), *scripts, *filter(kind_at, rough.changes)]:
+    if checks := [
+        *holders([contract], sorted(rough.changes)),
+        *scripts,
+        *filter(project.layout.kind_at, rough.changes),
+    ]:
         cause = f"The rough solution would replace {listed(checks)}, so it would show nothing about the gate."
         raise Refusal(cause, "Keep gate files and records out of it.")
     if rough.folder.is_relative_to(project.root):

@@ -11,7 +11,8 @@ from pathlib import Path
 from b2m.checkout import toolchain
 from b2m.core import codec
 from b2m.core.base import main_branch, tips
-from b2m.core.records import LOG, SETTINGS, Contract, check_new_name, contract_path
+from b2m.core.layout import TOP
+from b2m.core.records import SETTINGS, Contract, check_new_name
 from b2m.core.results import Initialised
 from b2m.system.errors import Refusal, command
 from b2m.system.files import write_all, write_lock
@@ -28,7 +29,7 @@ from b2m.verbs.starters import (
     template,
 )
 
-UNION = f"{LOG} merge=union"
+UNION = f"{TOP.log} merge=union"
 
 
 def init(
@@ -127,7 +128,7 @@ def _choose_files(folder: Path, root: str | None, stated: dict[str, str], suite:
         outside = "This folder is outside git. Run `git init -b main` in it: b2m guards the map by history."
         files.advice.append(f"Git cannot work in this folder. Mend that first.\n{trouble}" if trouble else outside)
     _add_root(files, root, stated)
-    files.create(LOG, template("deprecations.txt"))
+    files.create(TOP.log, template("deprecations.txt"))
     files.append(".gitattributes", f"{UNION}\n".encode(), unless=UNION)
     _add_instructions(files)
     branch, by_default = _main_branch(files)
@@ -167,13 +168,13 @@ def _add_root(files: _Files, name: str | None, stated: dict[str, str]) -> None:
     existing = {path.stem for path in files.folder.glob("contracts/*.json")}
     if name in existing or (name is None and existing):
         files.root = name
-        files.kept.append(contract_path(name) if name else "contracts/")
+        files.kept.append(TOP.contract_path(name) if name else "contracts/")
         if stated:
             files.advice.append("No contract was changed. Edit one before it is merged, and use `b2m revise` after.")
         return
     files.root = name = _slug(files.folder.name) if name is None else name
     check_new_name(name, existing)
-    record = contract_path(name)
+    record = TOP.contract_path(name)
     fields = {"name": name, "title": name, "interface": PLACEHOLDER, "serves": None, "env": ""} | stated
     fields["nl_description"] = ABOUT_THE_ROOT
     suite = suite_in(files.folder)

@@ -14,7 +14,6 @@ from b2m.core.frontier import frontier as rank
 from b2m.core.frontier import priorities, repairs
 from b2m.core.judgement import current_judgement
 from b2m.core.project import Project, Where
-from b2m.core.records import contract_path, law_path
 from b2m.core.results import CacheInfo, Detail, Edge, Frontier, Graph, Node, Verification, attempts, messages, why
 from b2m.core.status import Status
 from b2m.gates.gates import Gates
@@ -33,13 +32,14 @@ def show_from(source: Source, name: str) -> Detail:
     map_.contract(name)
     found = source.statuses(lambda map_: map_.with_imports([name]))
     standing = found.standing
-    own = (contract_path(name), f"impl/{name}/")
+    own = (project.layout.contract_path(name), f"{project.layout.impl}/{name}/")
     return Detail(
         name=name,
+        file=own[0],
         status=standing.status[name],
         structural=source.structural,
         why=why(map_, standing, name),
-        contract=project.records.fields(contract_path(name)),
+        contract=project.records.fields(project.layout.contract_path(name)),
         gate=found.gates.get(name),
         score=judged.score if (judged := current_judgement(project, name)) else None,
         attempts=attempts(map_, standing, name),
@@ -113,7 +113,7 @@ def graph_from(source: Source, under: str | None) -> Graph:
         for child in attempt.imports
         if child in standing.status
     ]
-    laws = [project.records.fields(law_path(id)) for id in map_.laws]
+    laws = [project.records.fields(project.layout.law_path(id)) for id in map_.laws]
     return Graph(str(project.root), nodes, edges, laws, project.errors(), source.structural)
 
 

@@ -12,21 +12,10 @@ from b2m.core.base import FileChange, local_changes
 from b2m.core.checks import GateResult
 from b2m.core.gate_files import holders, script_holders
 from b2m.core.holdout import not_run
+from b2m.core.layout import Layout
 from b2m.core.map import Attempt, Map, unaddressed
 from b2m.core.project import Project, Where
-from b2m.core.records import (
-    AGENT,
-    LAW_INDEX,
-    SETTINGS,
-    Contract,
-    Kind,
-    Submission,
-    check_new_name,
-    contract_path,
-    kind_at,
-    rough_path,
-    submission_path,
-)
+from b2m.core.records import AGENT, SETTINGS, Contract, Kind, Submission, check_new_name
 from b2m.core.results import Submitted
 from b2m.core.revision import starting_point
 from b2m.core.status import derive, structural
@@ -39,11 +28,11 @@ _WRITTEN_BY_INIT = ("PROTOCOL.md", "B2M-PROTOCOL.md", "AGENTS.md", ".gitattribut
 
 
 class GateFailed(Refusal):
-    def __init__(self, contract: Contract, result: GateResult) -> None:
+    def __init__(self, layout: Layout, contract: Contract, result: GateResult) -> None:
         name, abandon = contract.name, command("abandon", contract.name, "--reason", "WHY")
         remedy = f"Mend the work and submit again, or record the dead end: {abandon}."
         if contract.is_placeholder:
-            remedy = f"It is still a placeholder: write its interface in {contract_path(name)}, and its gate."
+            remedy = f"It is still a placeholder: write its interface in {layout.contract_path(name)}, and its gate."
         super().__init__(f'The gate of "{name}" failed, so nothing was recorded.', f"{remedy}\n{result.output}")
         self.output = result.output
 
@@ -99,7 +88,7 @@ def submit(
         scope = after.with_imports([name])
         standing = gates.derive(after, scope)
         if (verdict := standing.verdicts[key]) == "GATE_FAILED":
-            raise GateFailed(after.contracts[name], gates.results[name])
+            raise GateFailed(after.layout, after.contracts[name], gates.results[name])
         if verdict == "ACCEPTED":
             scope = after.with_imports(after.with_dependents([name]) & structural(after).done())
             standing = gates.derive(after, scope)
@@ -133,9 +122,11 @@ def _admit(project: Project, key: str, submission: Submission) -> tuple[Map, dic
     for other in (name, *submission.imports):
         project.map.live_contract(other)
     check_new_name(
-        id, (folder.name for folder in (project.root / "impl" / name).glob("*") if any(folder.glob("*"))), "submission"
+        id,
+        (folder.name for folder in (project.root / project.layout.impl / name).glob("*") if any(folder.glob("*"))),
+        "submission",
     )
-    record = {submission_path(key): codec.encode(submission)}
+    record = {project.layout.submission_path(key): codec.encode(submission)}
     return project.map_with(record), record
 
 
@@ -152,26 +143,27 @@ def _carried_imports(map_: Map, name: str, previous: Attempt | None) -> list[str
 def carried_files(project: Project, previous: Attempt | None, changes: Mapping[str, FileChange]) -> list[str]:
     """What a bare submit lists: the files of the submission before it, wherever they are today, and changed work."""
     kept = [path for path in (project.follow(previous).files if previous else ()) if (project.root / path).exists()]
-    scaffold = _WRITTEN_BY_INIT if SETTINGS in changes and changes[SETTINGS].blob is None else ()
+    is_new, apart = SETTINGS in changes and changes[SETTINGS].blob is None, project.layout.prefix
+    scaffold = [*_WRITTEN_BY_INIT, *(path for path in changes if apart and path.startswith(apart))] if is_new else []
     changed = [
         path
         for path in changes
         if not (
-            kind_at(path)
-            or path in (LAW_INDEX, *scaffold)
-            or path == rough_path(posixpath.basename(posixpath.dirname(path)))
+            project.layout.kind_at(path)
+            or path in (project.layout.law_index, *scaffold)
+            or path == project.layout.rough_path(posixpath.basename(posixpath.dirname(path)))
             or "__pycache__/" in path
-            or path.startswith(("races/", "../", STAGING))
+            or path.startswith((f"{project.layout.races}/", "../", STAGING))
         )
         and (project.root / path).exists()
     ]
-    gates = holders([*project.map.contracts.values(), *project.map.laws.values()], changed)
+    gates = holders([*project.map.contracts.values(), *project.map.laws.values()], changed, project.layout)
     changed = [path for path in changed if path not in gates]
     # A gate's script is the work if it is written after its contract was merged, or if there is no other.
     checks = {
         path
         for path, contracts in script_holders(project.map, project.map.contracts.values(), changed).items()
-        if changes[path].blob or all(contract_path(contract.name) in changes for contract in contracts)
+        if changes[path].blob or all(project.layout.contract_path(contract.name) in changes for contract in contracts)
     }
     return kept + ([path for path in changed if path not in checks] or ([] if kept else changed))
 

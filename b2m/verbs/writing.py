@@ -8,23 +8,10 @@ from b2m.core.base import local_changes
 from b2m.core.checks import GateResult, could_not_load
 from b2m.core.codec import Fields
 from b2m.core.gate_files import gate_files, holders
+from b2m.core.layout import Layout
 from b2m.core.map import Map, open_question
 from b2m.core.project import MAX_LOG_BYTES, Project, Where
-from b2m.core.records import (
-    AGENT,
-    LOG,
-    Contract,
-    DeadEnd,
-    Deprecation,
-    Feedback,
-    Question,
-    appended,
-    contract_path,
-    dead_end_path,
-    next_version,
-    rough_path,
-    submission_path,
-)
+from b2m.core.records import AGENT, Contract, DeadEnd, Deprecation, Feedback, Question, appended, next_version
 from b2m.core.results import Abandoned, Asked, Published, Retired, Told
 from b2m.core.revision import reopened
 from b2m.core.status import structural
@@ -67,7 +54,7 @@ def publish(
     if rough is not None:
         solution = Rough(project, rough)
         tried = try_gate(project, record, solution)
-        files |= {rough_path(record.name): solution.patch()} if solution.changes else {}
+        files |= {project.layout.rough_path(record.name): solution.patch()} if solution.changes else {}
 
     with project.locked() as current:
         draft_contract(current, contract)
@@ -75,7 +62,7 @@ def publish(
         current.write(files)
     return Published(
         name=record.name,
-        file=contract_path(record.name),
+        file=project.layout.contract_path(record.name),
         serves=record.serves,
         gate=result,
         gate_files=pinned,
@@ -86,13 +73,13 @@ def publish(
     )
 
 
-def _nothing_frozen(contract: Contract) -> str:
-    return f"Nothing freezes its tests. List them as `gate` in {contract_path(contract.name)}."
+def _nothing_frozen(layout: Layout, contract: Contract) -> str:
+    return f"Nothing freezes its tests. List them as `gate` in {layout.contract_path(contract.name)}."
 
 
 def _warnings(map_: Map, contract: Contract, pinned: list[str], result: GateResult) -> Iterator[str]:
     if not pinned:
-        yield _nothing_frozen(contract)
+        yield _nothing_frozen(map_.layout, contract)
     if result.exit_code in (126, 127) or result.timed_out:
         yield "The gate is red because it timed out or could not run. Check that it can pass at all."
     if shared := holders(map_.live.values(), pinned):
@@ -125,7 +112,7 @@ def abandon(
             "ref": ref,
             "created": created,
         }
-        record = {dead_end_path(key): codec.encode(codec.build(DeadEnd, fields, "The dead end"))}
+        record = {project.layout.dead_end_path(key): codec.encode(codec.build(DeadEnd, fields, "The dead end"))}
         after = project.map_with(record)
         project.write(record)
     warnings = []
@@ -143,9 +130,9 @@ def _open_submission(project: Project, name: str, id: str) -> str:
     It is looked up among the records, because one on a cycle is not on the map.
     """
     key = f"{name}/{id.removeprefix(f'{name}/')}"
-    if (project.root / dead_end_path(key)).exists():
+    if (project.root / project.layout.dead_end_path(key)).exists():
         raise Refusal(f"{key} is a dead end already.", "Leave out --id to record another.")
-    if submission_path(key) not in project.records.submissions:
+    if project.layout.submission_path(key) not in project.records.submissions:
         raise NotFound(f'"{name}" has no submission "{id}".', f"{command('show', name)} lists its attempts.")
     return key
 
@@ -161,14 +148,16 @@ def retire(project: Project, line: Deprecation, successor_file: Mapping[str, byt
     contract = project.map.live_contract(line.name)
     require_reason(line.reason)
     if line.name.split() != [line.name] or line.name.startswith("#"):
-        raise Refusal(f'{LOG} cannot hold the name "{line.name}", which has a space or starts with #.')
-    if faults := [str(error) for error in project.map.errors if error.path == LOG]:
+        raise Refusal(f'{project.layout.log} cannot hold the name "{line.name}", which has a space or starts with #.')
+    if faults := [str(error) for error in project.map.errors if error.path == project.layout.log]:
         raise Refusal(faults[0], "Then try again.", details=faults[1:])
-    log = project.root / LOG
+    log = project.root / project.layout.log
     # The successor comes first: alone it is one more Open contract, while the line alone would be an error.
-    files = {**successor_file, LOG: appended(log.read_bytes() if log.exists() else b"", line)}
-    if len(files[LOG]) > MAX_LOG_BYTES:
-        raise Refusal(f"{LOG} would be over {MAX_LOG_BYTES // 1_000_000} MB, the limit.", "Give a shorter reason.")
+    files = {**successor_file, project.layout.log: appended(log.read_bytes() if log.exists() else b"", line)}
+    if len(files[project.layout.log]) > MAX_LOG_BYTES:
+        raise Refusal(
+            f"{project.layout.log} would be over {MAX_LOG_BYTES // 1_000_000} MB, the limit.", "Give a shorter reason."
+        )
     after = project.map_with(files)
     project.write(files)
     warnings = draft_warnings(after, line.successor) if line.successor else []
@@ -187,14 +176,14 @@ def revise(
         raise Refusal(f'The successor is named both "{successor}" and "{drafted}".', "Keep one of the two.")
     with Project.open(dir).locked() as project:
         old = project.map.live_contract(name)
-        kept = _statement(project.records.fields(contract_path(name)))
+        kept = _statement(project.records.fields(project.layout.contract_path(name)))
         if successor is None:
             taken = {other.casefold() for other in contract_names(project)}
             successor = next_version(name, taken) if drafted == name else drafted
         new, files = draft_contract(project, kept | changes | {"name": successor})
         if new.serves is not None and new.serves != old.serves:
             project.map.live_contract(new.serves)
-        written = _statement(codec.parse_json(files[contract_path(new.name)]))
+        written = _statement(codec.parse_json(files[project.layout.contract_path(new.name)]))
         if written | {"name": name} == kept and not _gate_edited(project, old):
             remedy = "Say what changes with --set FIELD=VALUE or --file FILE, or edit its gate files first."
             raise Refusal(f'This revision of "{name}" changes nothing.', remedy)
@@ -203,7 +192,7 @@ def revise(
         is_unfrozen = not (missing or new.is_placeholder or wanted.among(project.files))
         retired = retire(project, Deprecation(name, new.name, reason), files)
     if is_unfrozen:
-        retired.warnings.append(_nothing_frozen(new))
+        retired.warnings.append(_nothing_frozen(project.layout, new))
     if missing:
         cause = f"Gate files are missing, or git ignores them: {listed(missing)}."
         retired.warnings.append(f"{cause} Write them before this is merged: after that, they need a person.")
@@ -218,7 +207,7 @@ def _statement(fields: Fields) -> Fields:
 def _gate_edited(project: Project, contract: Contract) -> bool:
     """Whether the contract's gate files have changed since the base, which is a revision in itself."""
     changes = local_changes(project) or {}
-    merged = (own := changes.get(contract_path(contract.name))) is None or own.blob is not None
+    merged = (own := changes.get(project.layout.contract_path(contract.name))) is None or own.blob is not None
     return any(merged or changes[path].blob for path in gate_files(contract).among(list(changes)))
 
 

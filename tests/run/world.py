@@ -16,6 +16,7 @@ from typing import NamedTuple
 import msgspec
 
 from b2m.agents.usage import Spent
+from b2m.core.layout import TOP
 from b2m.core.link import link
 from b2m.core.map import open_question, unaddressed
 from b2m.core.record_set import RecordSet
@@ -25,10 +26,6 @@ from b2m.core.records import (
     Feedback,
     Question,
     Submission,
-    contract_path,
-    dead_end_path,
-    message_path,
-    submission_path,
 )
 from b2m.core.status import structural
 from b2m.run import events, journal
@@ -115,18 +112,20 @@ def verify(tree):
     for kind, name, id, imports, _, created, addresses in tree:
         if kind == "contract":
             serves = name.rpartition("-")[0] or None
-            records.contracts[contract_path(name)] = Contract(name=name, interface="i", acceptance="a", serves=serves)
+            records.contracts[TOP.contract_path(name)] = Contract(
+                name=name, interface="i", acceptance="a", serves=serves
+            )
         elif kind == "submission":
             how = "decomposition" if imports else "implementation"
-            records.submissions[submission_path(f"{name}/{id}")] = Submission(
+            records.submissions[TOP.submission_path(f"{name}/{id}")] = Submission(
                 name, how, imports, (), "", created, addresses
             )
         elif kind == "question":
-            records.questions[message_path(kind, name, id)] = Question("text", created)
+            records.questions[TOP.message_path(kind, name, id)] = Question("text", created)
         elif kind == "word":
-            records.feedback[message_path(kind, name, id)] = Feedback("text", created)
+            records.feedback[TOP.message_path(kind, name, id)] = Feedback("text", created)
         else:
-            records.dead_ends[dead_end_path(f"{name}/{id}")] = DeadEnd("no", created=created)
+            records.dead_ends[TOP.dead_end_path(f"{name}/{id}")] = DeadEnd("no", created=created)
     map_ = link(records)
     assert not map_.errors
     return map_, structural(map_)

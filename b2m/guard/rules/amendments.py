@@ -11,7 +11,7 @@ from b2m.core import codec
 from b2m.core.findings import Finding, about_files
 from b2m.core.gate_files import gate_files, holders, script_holders
 from b2m.core.holdout import with_holdout
-from b2m.core.records import LOG, SETTINGS, Contract, Law, contract_path, kind_at
+from b2m.core.records import SETTINGS, Contract, Law
 from b2m.core.status import derive, structural
 from b2m.guard.additions import addition, follows_renames, is_a_further_test, only_adds_fixtures
 from b2m.guard.change import Change
@@ -45,7 +45,7 @@ def unwanted_files(change: Change) -> Iterator[Finding]:
 def _deletions(diff: Diff) -> Iterator[Problem]:
     for path in frozen_history(diff):
         if not diff.changes[path].exists:
-            yield Problem(path, f"a merged {str(kind_at(path)).replace('-', ' ')} was deleted.")
+            yield Problem(path, f"a merged {str(diff.layout.kind_at(path)).replace('-', ' ')} was deleted.")
 
 
 def _undone(diff: Diff) -> Iterator[Problem]:
@@ -67,7 +67,8 @@ def _undone(diff: Diff) -> Iterator[Problem]:
             above = [parent for parent in diff.before.dependents.get(name, ()) if parent in lost]
             fallen = f" (nor {listed(above)} above it)" if above else ""
             yield Problem(
-                contract_path(name), f'"{name}" can no longer be Done{fallen}, and no deprecation explains it.'
+                diff.layout.contract_path(name),
+                f'"{name}" can no longer be Done{fallen}, and no deprecation explains it.',
             )
 
 
@@ -76,12 +77,12 @@ def _gate_files(diff: Diff) -> Iterator[Problem]:
     before, after = diff.before, diff.after
     live: list[Contract | Law] = [law for id, law in before.laws.items() if id in after.laws]
     live += _staying(diff)
-    owned = holders(live, diff.inside)
+    owned = holders(live, diff.inside, diff.layout)
     # A script that the base lacks is not the check of a contract that the base has. It is the work.
     for path, contracts in script_holders(before, _staying(diff), diff.edited).items():
         owned.setdefault(path, []).extend(contract for contract in contracts if contract not in owned[path])
     for path in (path for path, change in diff.changes.items() if change.opaque):
-        if records := [record for record in live if _reaches_into(record, path)]:
+        if records := [record for record in live if _reaches_into(gate_files(record, diff.layout).globs, path)]:
             owned[path] = records
     for path, records in owned.items():
         if addition(diff, path, records) or follows_renames(diff, path):
@@ -115,9 +116,8 @@ def _claimed(diff: Diff) -> Iterator[Problem]:
         yield Problem(path, f"this gate file of {names} is listed as a submission's work, which would unfreeze it.")
 
 
-def _reaches_into(record: Contract | Law, folder: str) -> bool:
-    """Whether a record could have gate files inside a folder whose contents cannot be listed."""
-    patterns = gate_files(record).globs
+def _reaches_into(patterns: globs.Globs, folder: str) -> bool:
+    """Whether some globs could match inside a folder whose contents cannot be listed."""
     named = any(pattern.lstrip("./").startswith(f"{folder.lstrip('.')}/") for pattern in patterns)
     return named or globs.matches(patterns, f"{folder}/")
 
@@ -142,7 +142,7 @@ def _only_tightened(old: Law, new: Law) -> bool:
 def _protected(diff: Diff) -> Iterator[Problem]:
     """Changes to the paths and TOML tables that the base protects. A base with no contract protects none."""
     records = diff.base_records
-    if not records.contracts and not any(kind_at(path) == "contract" for path in records.faults):
+    if not records.contracts and not any(diff.layout.kind_at(path) == "contract" for path in records.faults):
         return
     entries = [entry.partition("#") for entry in records.settings.protected]
     whole = tuple(glob for glob, _, table in entries if not table)
@@ -199,7 +199,10 @@ def _same_table(diff: Diff, path: str, keys: list[str]) -> bool:
 def _roots(diff: Diff) -> Iterator[Problem]:
     for name in diff.retired:
         if (old := diff.before.contracts.get(name)) and old.is_root and not old.is_placeholder:
-            yield Problem(LOG, f'the root "{name}" was {"revised" if name in diff.after.successors else "deprecated"}.')
+            yield Problem(
+                diff.layout.log,
+                f'the root "{name}" was {"revised" if name in diff.after.successors else "deprecated"}.',
+            )
     for path, old, new in _edited_contracts(diff):
         if old.is_root and not new.is_root:
             yield Problem(path, f'"{old.name}" stopped being a root.')
@@ -211,7 +214,7 @@ def _holdouts(diff: Diff) -> Iterator[Problem]:
         old, new = diff.before.contracts[name], diff.after.contracts.get(diff.after.live_version(name) or "")
         kept = new and (new.holdout, new.workdir) == (old.holdout, old.workdir)
         if not kept and (old.is_placeholder or name in diff.after.deprecations):
-            path = contract_path(new.name) if new else contract_path(name)
+            path = diff.layout.contract_path(new.name) if new else diff.layout.contract_path(name)
             yield Problem(path, f'the held-out tests of "{name}" were dropped, or would run in another way.')
 
 

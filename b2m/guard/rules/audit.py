@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from b2m.core.findings import Finding
 from b2m.core.gate_files import gate_files
 from b2m.core.map import Attempt
-from b2m.core.records import contract_path
 from b2m.core.status import structural
 from b2m.guard.change import Change
 from b2m.guard.diff import Edits
@@ -27,7 +26,7 @@ def audited(change: Change, attempts: Sequence[Attempt], repeat: int = 1) -> Ite
         return
     map_ = change.diff.after
     gates = {each.contract: map_.contracts[each.contract] for each in attempts}
-    for name in [name for name in gates if contract_path(name) not in change.files]:
+    for name in [name for name in gates if map_.layout.contract_path(name) not in change.files]:
         del gates[name]
         yield finding(name, "inconclusive", "Git ignores its record, so a scratch checkout does not have it.")
     rounds = [change.probe(gates, keep_setup=True) for _ in range(repeat)]

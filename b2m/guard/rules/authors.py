@@ -12,8 +12,9 @@ from b2m.core import graphs
 from b2m.core.findings import Finding, Key, about_files
 from b2m.core.gate_files import holders
 from b2m.core.holdout import with_holdout
+from b2m.core.layout import Layout
 from b2m.core.map import Attempt, depth, is_an_agents, may_be_revised_by_agents, parents, served
-from b2m.core.records import REPORT, Contract, contract_path, kind_at
+from b2m.core.records import REPORT, Contract
 from b2m.core.revision import starting_point
 from b2m.core.status import derive
 from b2m.guard.change import Change
@@ -61,9 +62,9 @@ def held_out_commands(change: Change) -> Iterator[Finding]:
                 yield Finding("held-out-command", "amendment", name, message)
 
 
-def of_a_draft(name: str) -> frozenset[Key]:
+def of_a_draft(layout: Layout, name: str) -> frozenset[Key]:
     """What every draft of a ticket does, and so what to accept or to trust one allows."""
-    return frozenset({("plan", contract_path(name)), ("held-out-command", name)})
+    return frozenset({("plan", layout.contract_path(name)), ("held-out-command", name)})
 
 
 def stated_by_agents(diff: Diff) -> list[Contract]:
@@ -84,17 +85,17 @@ def _contract_problems(diff: Diff, by_agent: bool) -> Iterator[Problem]:
         elif is_marked != (old.stated_by == "agent" if old else _MARK.search(diff.old[path] or b"") is not None):
             yield Problem(path, "stated_by was changed.")
     for contract in stated_by_agents(diff):
-        yield from (Problem(contract_path(contract.name), fault) for fault in _faults(diff, contract))
+        yield from (Problem(diff.layout.contract_path(contract.name), fault) for fault in _faults(diff, contract))
 
 
 def _plans(diff: Diff, done: Container[str]) -> Iterator[Finding]:
     """`done` are the contracts that are Done after the change."""
     yield from about_files("plan", "amendment", _stated_placeholders(diff))
-    given_up = {path.split("/")[1] for path in diff.changed("dead-end")}
+    given_up = {diff.layout.name_at(path) for path in diff.changed("dead-end")}
     for name in sorted(diff.submitted | given_up):
         if dropped := _dropped_parts(diff, name, done):
             message = f'"{name}" would do without {listed(dropped)}, which a person planned.'
-            yield Finding("plan", "amendment", name, message, path=contract_path(name))
+            yield Finding("plan", "amendment", name, message, path=diff.layout.contract_path(name))
 
 
 def _faults(diff: Diff, contract: Contract) -> Iterator[str]:
@@ -141,7 +142,9 @@ def _stated_placeholders(diff: Diff) -> Iterator[Problem]:
     regated = [record for records in holders(persons, diff.edited).values() for record in records]
     for old in persons:
         if diff.after.contracts.get(old.name) != old or old in regated or old.name in (*diff.submitted, *diff.retired):
-            yield Problem(contract_path(old.name), f'"{old.name}" is a placeholder, which is a person\'s to state.')
+            yield Problem(
+                diff.layout.contract_path(old.name), f'"{old.name}" is a placeholder, which is a person\'s to state.'
+            )
 
 
 def _dropped_parts(diff: Diff, name: str, done: Container[str]) -> list[str]:
@@ -173,7 +176,7 @@ def never_red(change: Change) -> Iterator[Finding]:
             if change.probe({name: contract}, without, keep_setup=True)[name].ok:
                 remedy = "Make it test what is missing or, if this change has the work, submit that."
                 message = f"its gate passes without any work, so it would prove nothing. {remedy}"
-                yield Finding("never-red", "amendment", name, message, path=contract_path(name))
+                yield Finding("never-red", "amendment", name, message, path=change.diff.layout.contract_path(name))
 
 
 def _work(change: Change, name: str) -> list[str]:
@@ -183,7 +186,7 @@ def _work(change: Change, name: str) -> list[str]:
         return []
     map_ = change.followed_map
     earlier = starting_point(map_, name)
-    files = {path for path in change.files if path in diff.changes and not kind_at(path)}
+    files = {path for path in change.files if path in diff.changes and not diff.layout.kind_at(path)}
     files.update(work_of(map_, earlier, change.files) if earlier else ())
     side, gates = diff.test_side, holders(map_.contracts.values(), sorted(files))
     return sorted(path for path in files if path not in side and path not in gates)

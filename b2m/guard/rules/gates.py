@@ -6,7 +6,7 @@ from b2m.core.checks import GateResult
 from b2m.core.findings import Finding
 from b2m.core.holdout import not_run
 from b2m.core.judgement import shortfall
-from b2m.core.records import HOLDOUT, contract_path
+from b2m.core.records import HOLDOUT
 from b2m.core.status import derive, structural
 from b2m.guard.change import Change
 from b2m.system.errors import SetupFailed, listed
@@ -51,7 +51,7 @@ def blame(change: Change) -> Iterator[Finding]:
     yield from (_broken(name, results[name]) for name in sorted(blamed))
     for name in () if failed & change.diff.submitted else sorted(failed - blamed):
         cause = f'the gate of "{name}" fails, but this change did not break it. It is on the frontier.'
-        yield Finding("gate", "warning", name, cause, results[name].output, contract_path(name))
+        yield Finding("gate", "warning", name, cause, results[name].output, change.diff.layout.contract_path(name))
 
 
 def _not_cleared(change: Change, failed: set[str]) -> Generator[Finding, None, set[str]]:

@@ -73,7 +73,7 @@ def require_working(change: Change) -> None:
 
 
 def _applies(diff: Diff) -> bool:
-    return bool(diff.after.settings.suite) and not all(map(is_bookkeeping, diff.changes))
+    return bool(diff.after.settings.suite) and not all(is_bookkeeping(diff.layout, path) for path in diff.changes)
 
 
 def _trial(change: Change) -> "_Trial | None":

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from b2m.core.findings import Finding
 from b2m.core.gate_files import holders
-from b2m.core.records import SETTINGS, kind_at
+from b2m.core.records import SETTINGS
 from b2m.guard.change import Change
 from b2m.system import globs
 from b2m.system.errors import listed
@@ -41,9 +41,14 @@ def gates(change: Change) -> Iterator[Finding]:
 def _checks_written_by_setup(change: Change, at_base: bool = False) -> set[str]:
     before = change.diff.before
     paths, programs = change.written_by_setup(at_base)
-    side, frozen = change.diff.test_side, holders([*before.contracts.values(), *before.laws.values()], paths)
+    side, frozen = (
+        change.diff.test_side,
+        holders([*before.contracts.values(), *before.laws.values()], paths, before.layout),
+    )
     protected = tuple(glob for glob in before.settings.protected if "#" not in glob)
     checks = (
-        path for path in paths if path in side or path in frozen or kind_at(path) or globs.matches(protected, path)
+        path
+        for path in paths
+        if path in side or path in frozen or change.diff.layout.kind_at(path) or globs.matches(protected, path)
     )
     return {*checks, *programs}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from b2m.core import codec
 from b2m.core.findings import Finding, about_files
-from b2m.core.records import FROZEN_FIELDS, LOG, MESSAGES, dead_end_path, kind_at, parse_log
+from b2m.core.records import FROZEN_FIELDS, MESSAGES, parse_log
 from b2m.guard.change import Change
 from b2m.guard.diff import Diff
 from b2m.system.errors import Problem, command, listed
@@ -31,12 +31,12 @@ def broken_records(change: Change) -> Iterator[Finding]:
 def frozen_history(diff: Diff) -> Iterator[str]:
     """The paths of the changed submissions, dead ends, judgements and messages that were sound at the base."""
     for path in diff.changed(*MESSAGES):
-        if path in diff.base_records.messages and path.split("/")[1] in diff.before.contracts:
+        if path in diff.base_records.messages and diff.layout.name_at(path) in diff.before.contracts:
             yield path
     for path in diff.changed("submission", "dead-end", "judgement"):
-        _, name, id, *_ = path.split("/")
+        name, id, *_ = diff.layout.steps(path)
         attempt = next((attempt for attempt in diff.before.attempts.get(name, ()) if attempt.id == id), None)
-        match kind_at(path):
+        match diff.layout.kind_at(path):
             case "submission":
                 sound = attempt is not None and attempt.submission is not None
             case "dead-end":
@@ -68,25 +68,25 @@ def _contracts(diff: Diff) -> Iterator[Problem]:
 
 def _history(diff: Diff) -> Iterator[Problem]:
     for path in frozen_history(diff):
-        if kind_at(path) == "judgement":
+        if diff.layout.kind_at(path) == "judgement":
             same = _as_data(diff.old[path]) == _as_data(diff.new[path])
         else:
             same = diff.base_records.fields(path) == diff.records.fields(path)
         if diff.changes[path].exists and not same:
-            what = str(kind_at(path)).replace("-", " ")
+            what = str(diff.layout.kind_at(path)).replace("-", " ")
             yield Problem(path, f"a merged {what} was changed. Undo that, and record a new one instead.")
 
 
 def _feedback(diff: Diff) -> Iterator[Problem]:
     for path in diff.changed("word"):
         if diff.changes[path].exists:
-            ask = command("ask", path.split("/")[1], "QUESTION")
+            ask = command("ask", diff.layout.name_at(path), "QUESTION")
             yield Problem(path, f"an agent cannot give a person's feedback. Undo that. To get one: {ask}.")
 
 
 def _log(diff: Diff) -> Iterator[Problem]:
     """Deprecations that were changed or removed, or given another successor."""
-    if LOG not in diff.changes:
+    if diff.layout.log not in diff.changes:
         return
     was, now = (parse_log(records.log)[0].values() for records in (diff.base_records, diff.records))
     known = diff.before.contracts
@@ -94,11 +94,13 @@ def _log(diff: Diff) -> Iterator[Problem]:
     kept, settled = set(now), {line.name for line in sound}
     for line in sound:
         if line not in kept:
-            yield Problem(LOG, f'the deprecation of "{line.name}" was changed or removed. Put back: {line.line()}')
+            yield Problem(
+                diff.layout.log, f'the deprecation of "{line.name}" was changed or removed. Put back: {line.line()}'
+            )
     for line in kept.difference(was):
         if line.name in settled and line.successor not in (None, diff.before.successors.get(line.name)):
             message = f'"{line.name}" was retired before, so its successor cannot become "{line.successor}".'
-            yield Problem(LOG, f"{message} Remove the new line.")
+            yield Problem(diff.layout.log, f"{message} Remove the new line.")
 
 
 def _repeated_keys(diff: Diff) -> Iterator[Problem]:
@@ -115,7 +117,7 @@ def _new_submissions(diff: Diff, exists: Callable[[str], bool]) -> Iterator[Prob
             live = diff.after.live_version(submission.contract)
             remedy = f", and submit to its successor: {command('submit', live)}" if live else ""
             yield Problem(path, f'"{submission.contract}" is deprecated. Remove this submission{remedy}.')
-        given_up = dead_end_path(path.removeprefix("impl/").removesuffix("/meta.json")) in diff.records.dead_ends
+        given_up = diff.layout.dead_end_path(diff.layout.key_at(path)) in diff.records.dead_ends
         if not given_up and (missing := [file for file in submission.files if not exists(file)]):
             yield Problem(path, f"lists a missing file: {listed(missing)}. Add the file, or take it off the list.")
 
