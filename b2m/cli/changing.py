@@ -18,7 +18,10 @@ _FINISHED = "Next: leave your work as it is, and exit. It is checked and merged 
 
 def initialised(report: Initialised) -> Blocks:
     for label, paths in (("created", report.created), ("updated", report.updated), ("kept", report.kept)):
-        yield from (Line(f"{label:<8}{path}") for path in paths)
+        tops = Counter(path.partition("/")[0] for path in paths)
+        shown = (f"{top}/" if tops[top := path.partition("/")[0]] > 2 else path for path in paths)
+        if paths:
+            yield Line(f"{label:<8}{', '.join(dict.fromkeys(shown))}")
     changed = report.created or report.updated
     yield Line(f"{report.dir} is {'now' if changed else 'already'} a b2m project.", "good")
     yield from (Line(advice, "hint") for advice in report.advice)
@@ -134,6 +137,8 @@ holdout = click.option("--holdout", metavar="CMD", help="A second command, for p
 @holdout
 @click.option("--suite", metavar="CMD", help="The command that runs the project's own tests. Default: look for one.")
 @click.option("--no-suite", is_flag=True, help="Do not look for the project's own tests, or run them.")
+@click.option("--records", metavar="DIR", help="Where the records lie. Default: .b2m beside a manifest, else the top.")
+@click.option("--ci", metavar="URL", help="Write the GitHub workflow, which installs b2m from this address.")
 def init(folder: str | None, dir: str | None, json: bool, **arguments: Any) -> None:
     """Start a project, in a new folder or an existing repository.
 

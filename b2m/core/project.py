@@ -264,6 +264,8 @@ class Project:
 
         self.refuse_links_out(files)
         write_all(self.root, files)
+        if self.repository and not self.isolation:  # In a scratch checkout, b2m names what it commits.
+            self.repository.track(path for path, data in files.items() if data is not None and self.layout.owns(path))
 
     def refuse_links_out(self, paths: Iterable[str]) -> None:
         """In a scratch checkout, a link may be an agent's, and b2m must not write where that leads."""

@@ -164,6 +164,13 @@ class Repository:
         found = self.start("check-ignore", "-z", "--stdin").answer(asked) if asked else None
         return [path.removeprefix("./") for path in os.fsdecode(found or b"").split("\0")[:-1]]
 
+    def track(self, paths: Iterable[str]) -> None:
+        """Have `git add -A` take these files of the project, whatever it ignores, unless that is the whole project."""
+        ignored = self.ignored(os.path.normpath(self.prefix + path) for path in paths)
+        if ignored and not (self.prefix and self.ignored([self.prefix.removesuffix("/")])):
+            add = ("add", "--force", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul")
+            self.run("--literal-pathspecs", *add, stdin=os.fsencode("\0".join(ignored)))
+
     def _is_own(self, path: str) -> bool:
         """Git takes no question on a path that is outside, behind a link or in a submodule."""
         folders = (self.top / folder for folder in Path(path).parents[:-1])

@@ -11,7 +11,8 @@ from pathlib import Path
 from b2m.checkout import toolchain
 from b2m.core import codec
 from b2m.core.base import main_branch, tips
-from b2m.core.layout import TOP
+from b2m.core.layout import HIDDEN, TOP, Layout
+from b2m.core.project import Project, layout_at, load
 from b2m.core.records import SETTINGS, Contract, check_new_name
 from b2m.core.results import Initialised
 from b2m.system.errors import Refusal, command
@@ -31,6 +32,16 @@ from b2m.verbs.starters import (
 
 UNION = f"{TOP.log} merge=union"
 
+_MANIFESTS = """
+    pyproject.toml setup.py setup.cfg requirements.txt Pipfile manage.py package.json deno.json deno.jsonc Cargo.toml
+    go.mod go.work pom.xml build.gradle build.gradle.kts build.sbt project.clj deps.edn Gemfile *.gemspec composer.json
+    mix.exs rebar.config pubspec.yaml Package.swift *.sln *.csproj *.fsproj CMakeLists.txt meson.build configure.ac
+    build.zig *.cabal stack.yaml dune-project DESCRIPTION Project.toml
+"""
+_PRETTIER_SIGNS = ("package.json", ".prettier*", ".pre-commit-config.yaml")
+# An address with no password in it, which needs no quoting in the workflow.
+_SOURCE = r"(?a)((git\+)?https://|git\+ssh://(\w+@)?)[\w.-]+(:\d+)?/[\w.~:/@%+#=&-]+"
+
 
 def init(
     dir: Path | str | None = None,
@@ -42,17 +53,25 @@ def init(
     suite: str | None = None,
     no_suite: bool = False,
     holdout: str | None = None,
+    records: str | None = None,
+    ci: str | None = None,
 ) -> Initialised:
     """Add what a project needs and `dir` lacks. Nothing is overwritten, so it is safe to repeat.
 
     It runs the project's own tests once: by the command `suite`, or by one that it finds, unless `no_suite`.
+    `records` is the folder for the records, and `ci` the address from which the workflow installs b2m.
     """
     folder = Path(dir or ".").resolve()
     given = {"title": title, "interface": interface, "acceptance": acceptance, "holdout": holdout}
     stated = {field: text for field, text in given.items() if text is not None}
     if suite is not None and (no_suite or not suite.strip() or "\0" in suite):
         raise Refusal("--suite takes a command, and does not go with --no-suite.", "Give one or the other.")
-    _choose_files(folder, root, stated)  # A refusal must not leave an empty folder behind, or wait for the suite.
+    if ci is not None and not re.fullmatch(_SOURCE, ci):
+        remedy = "Give one such as git+https://HOST/OWNER/b2m@COMMIT."
+        raise Refusal("--ci takes the address from which pip installs b2m, with no password in it.", remedy)
+    layout = _choose_layout(folder, records)
+    # A refusal must not leave an empty folder behind, or wait for the suite.
+    _choose_files(folder, layout, root, stated, ci)
     if not folder.is_dir():
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -60,8 +79,10 @@ def init(
             raise Refusal(f"{folder} cannot be made: {error.strerror}.", "Choose another folder.") from error
     tried = None if no_suite else first_suite(folder, suite)
     with write_lock(folder):
-        files = _choose_files(folder, root, stated, tried)
+        files = _choose_files(folder, layout, root, stated, ci, tried)
         write_all(folder, files.created | files.updated)
+        if files.repository:
+            Project(folder).require_repository().track(files.created)
     return Initialised(
         dir=str(folder),
         root=files.root,
@@ -72,11 +93,34 @@ def init(
     )
 
 
+def _choose_layout(folder: Path, records: str | None) -> Layout:
+    """A project keeps the layout that it has. A new one takes a hidden folder if the top is another's."""
+    asked = None if records is None else Layout.of(records)
+    if records is not None and asked is None:
+        raise Refusal(f'The records cannot lie in "{records}".', "Name a folder in the project, such as .b2m.")
+    if _is_a_project(folder):
+        if asked not in (None, present := layout_at(folder)):
+            remedy = f"To move them, use `git mv`, and set `records` in {SETTINGS}."
+            raise Refusal(f"This project has its records in {present.prefix or './'} already.", remedy)
+        return present
+    is_taken = any(any(folder.glob(pattern)) for pattern in (*_MANIFESTS.split(), "contracts/*", "impl/*", "laws/*"))
+    layout = asked or (Layout(f"{HIDDEN}/") if is_taken else TOP)
+    if layout != TOP and any(folder.glob(f"{layout.prefix}*")) and not (folder / layout.log).is_file():
+        raise Refusal(f"{layout.prefix} holds other files.", "Give the records a folder of their own: --records DIR.")
+    return layout
+
+
+def _is_a_project(folder: Path) -> bool:
+    """One may have no settings."""
+    has_a_sign = any(os.path.lexists(folder / path) for path in (SETTINGS, TOP.log))
+    return has_a_sign or (folder.is_dir() and bool(load(str(folder), TOP, None).records.contracts))
+
+
 class _Files:
     """The files to write, by their paths from `folder`."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, layout: Layout) -> None:
+        self.folder, self.layout = folder, layout
         self.repository = Repository.find(_nearest(folder))
         self.top = self.repository.top if self.repository else folder
         self.tools = toolchain.detect(folder)
@@ -120,23 +164,39 @@ class _Files:
             raise Refusal(f"{path} cannot be read: {error.strerror}.", "Mend that, then run `b2m init`.") from error
 
 
-def _choose_files(folder: Path, root: str | None, stated: dict[str, str], suite: FirstSuite | None = None) -> _Files:
+def _choose_files(
+    folder: Path,
+    layout: Layout,
+    root: str | None,
+    stated: dict[str, str],
+    ci: str | None,
+    suite: FirstSuite | None = None,
+) -> _Files:
     """All that `init` would write and advise. Nothing is written yet."""
-    files = _Files(folder)
+    files = _Files(folder, layout)
     if not files.repository:
         trouble = Repository.trouble(_nearest(folder))
         outside = "This folder is outside git. Run `git init -b main` in it: b2m guards the map by history."
         files.advice.append(f"Git cannot work in this folder. Mend that first.\n{trouble}" if trouble else outside)
-    _add_root(files, root, stated)
-    files.create(TOP.log, template("deprecations.txt"))
-    files.append(".gitattributes", f"{UNION}\n".encode(), unless=UNION)
-    _add_instructions(files)
+    if layout == TOP or root is not None or stated:
+        _add_root(files, root, stated)
+    files.create(layout.log, template("deprecations.txt"))
+    files.append(f"{layout.prefix}.gitattributes", f"{UNION}\n".encode(), unless=UNION)
+    if layout == TOP:
+        _add_instructions(files)
+    else:
+        _set_apart(files)
     branch, by_default = _main_branch(files)
     _add_settings(files, None if by_default else branch)
     if suite:
         _add_suite(files, suite)
-    _add_workflow(files, branch)
-    _warn_of_clashes(files)
+    if layout == TOP or ci:
+        _add_workflow(files, branch, ci)
+    if layout == TOP and toolchain.guesses_packages(folder):
+        files.advice.append(
+            "setuptools will take contracts/ and laws/ for packages, and refuse to build. Name your own in"
+            ' pyproject.toml: include = ["NAME*"] under [tool.setuptools.packages.find].'
+        )
     _advise_next_steps(files)
     return files
 
@@ -165,16 +225,16 @@ def _advise_next_steps(files: _Files) -> None:
 
 
 def _add_root(files: _Files, name: str | None, stated: dict[str, str]) -> None:
-    existing = {path.stem for path in files.folder.glob("contracts/*.json")}
+    existing = {path.stem for path in files.folder.glob(files.layout.contract_path("*"))}
     if name in existing or (name is None and existing):
         files.root = name
-        files.kept.append(TOP.contract_path(name) if name else "contracts/")
+        files.kept.append(files.layout.contract_path(name) if name else f"{files.layout.contracts}/")
         if stated:
             files.advice.append("No contract was changed. Edit one before it is merged, and use `b2m revise` after.")
         return
     files.root = name = _slug(files.folder.name) if name is None else name
     check_new_name(name, existing)
-    record = TOP.contract_path(name)
+    record = files.layout.contract_path(name)
     fields = {"name": name, "title": name, "interface": PLACEHOLDER, "serves": None, "env": ""} | stated
     fields["nl_description"] = ABOUT_THE_ROOT
     suite = suite_in(files.folder)
@@ -206,6 +266,20 @@ def _add_instructions(files: _Files) -> None:
     files.append("AGENTS.md", template("agents.md", protocol=protocol), unless="<!-- b2m:begin -->")
 
 
+def _set_apart(files: _Files) -> None:
+    """The folder's own settings keep the project's tools off it, so that none of the project's need an edit."""
+    prefix = files.layout.prefix
+    protocol = re.sub(rb"`(?=(contracts|impl|laws)/)", f"`{prefix}".encode(), template("PROTOCOL.md"))
+    files.create(f"{prefix}PROTOCOL.md", b"<!-- markdownlint-disable -->\n" + protocol)
+    if files.folder.joinpath(SETTINGS).exists():
+        return  # A person who has chosen the folder may keep other files in it.
+    files.create(f"{prefix}.gitignore", template("gitignore.txt"))
+    if (files.folder / "package.json").exists():
+        files.create(f"{prefix}.npmignore", b"*\n")
+    if any(any(files.top.glob(sign)) or any(files.folder.glob(sign)) for sign in _PRETTIER_SIGNS):
+        files.create(f"{prefix}.prettierrc", template("prettierrc.txt"))
+
+
 def _add_settings(files: _Files, branch: str | None) -> None:
     main = f"main = {_quoted(branch)}" if branch else '# main = "main"'
     if toolchain.is_python_package(files.folder):
@@ -215,7 +289,10 @@ def _add_settings(files: _Files, branch: str | None) -> None:
     setup = f"setup = {_quoted(files.tools.setup)}" if files.tools.setup else f"# setup = {_quoted(example)}"
     read = ", ".join(map(_quoted, toolchain.setup_inputs(files.folder)))
     inputs = f"setup_inputs = [{read}]" if read else '# setup_inputs = ["Makefile", "requirements.txt"]'
-    created = files.create(SETTINGS, template("settings.toml.txt", main=main, setup=setup, setup_inputs=inputs))
+    folder = files.layout.prefix.removesuffix("/")
+    records = f"records = {_quoted(folder)}" if folder else '# records = "."'
+    text = template("settings.toml.txt", records=records, main=main, setup=setup, setup_inputs=inputs)
+    created = files.create(SETTINGS, text)
     if created and not files.tools.setup:
         files.advice.append(f"{need}: set `setup` in {SETTINGS}. Once that is merged, a change to it is an amendment.")
 
@@ -231,16 +308,18 @@ def _add_suite(files: _Files, suite: FirstSuite) -> None:
         files.append(SETTINGS, suite.table, unless=suite.table.decode())
 
 
-def _add_workflow(files: _Files, branch: str) -> None:
+def _add_workflow(files: _Files, branch: str, ci: str | None) -> None:
     inside = files.folder.relative_to(files.top)
     name = "-".join(["b2m", *(re.sub(r"[^\w.-]+", "_", part) for part in inside.parts)])
-    source = installed_from()
+    source = ci or installed_from()
+    variable = f"vars.B2M_SOURCE || '{source}'" if source else "vars.B2M_SOURCE"
     workflow = template(
         "workflow.yml.txt",
         name=name,
         branch=_quoted(re.sub(r"[+!]", r"\\\g<0>", branch)),  # GitHub reads it as a pattern.
         folder=_quoted(inside.as_posix().replace("${{", "${{ '${{' }}")),
-        source=f"vars.B2M_SOURCE || '{source}'" if source else "vars.B2M_SOURCE",
+        # A fork's pull request gets no variables.
+        source=_quoted(ci) if ci else f"${{{{ {variable} }}}}",
         installers="".join(f"      - run: {command}\n" for command in files.tools.installers),
     )
     path = os.path.relpath(files.top / ".github" / "workflows" / f"{name}.yml", files.folder)
@@ -248,19 +327,6 @@ def _add_workflow(files: _Files, branch: str) -> None:
         files.advice.append(
             f"{path} fails until it knows where to get b2m: `gh variable set B2M_SOURCE --body git+https://...`."
         )
-
-
-def _warn_of_clashes(files: _Files) -> None:
-    """Warn if setuptools would trip over the new folders, or git would ignore the new files."""
-    if toolchain.guesses_packages(files.folder):
-        files.advice.append(
-            "setuptools will take contracts/ and laws/ for packages, and refuse to build. Name your own in"
-            ' pyproject.toml: include = ["NAME*"] under [tool.setuptools.packages.find].'
-        )
-    if files.repository and files.created:
-        paths = {os.path.relpath(files.folder / path, files.top): path for path in files.created}
-        if ignored := shlex.join(paths[path] for path in files.repository.ignored(paths)):
-            files.advice.append(f"git ignores some of these files. Unignore them, or run `git add -f {ignored}`.")
 
 
 def _main_branch(files: _Files) -> tuple[str, bool]:
