@@ -50,7 +50,7 @@ def test_a_node_project_gets_a_node_gate(box, lock, tool):
     box.put("package.json", {})
     box.put(lock, {})
     box.run("init", "--root", "shop")
-    command = box.record("contracts/shop.json")["acceptance"]
+    command = box.record(".b2m/contracts/shop.json")["acceptance"]
     assert command.startswith("node --test")
     assert "$B2M_REPORT" in command
     assert command.split()[-1] in box.files()
