@@ -127,7 +127,7 @@ def test_what_a_person_has_taken_off_the_branch_does_not_come_back_with_an_attem
     revise = "b2m revise right --set interface=Less --reason 'Too hard'"
     [branch] = sketch.data("run", "--agent", revise, exits=1)["for_review"]
     sketch.git("reset", "--hard", "HEAD^")
-    sketch.run("review", "--accept")
+    sketch.run("review", "right", "--accept")
     assert "purged" not in sketch.git("ls-files")
     assert (sketch.git("log", "-1", "--format=%s"), sketch.git("branch", "--list", branch)) == ("The right", "")
 
@@ -200,8 +200,7 @@ def hold_an_amendment(box, *options):
 
 @pytest.mark.parametrize("onto", [(), ("--onto", "night")], ids=["main", "another branch"])
 def test_the_pull_request_has_the_proof_of_work_that_a_person_accepted(box, onto):
-    hold_an_amendment(box, *onto)
-    box.run("review", "--accept")
+    box.run("review", hold_an_amendment(box, *onto), "--accept")
     text = box.says("status", "--markdown")
     assert text.startswith("1 commit for 1 ticket, with 1 Done.")
     assert "the gate `grep -qx good src/greet` passed" in text

@@ -3,7 +3,7 @@
 import os
 import shlex
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from typing import Literal
@@ -33,9 +33,10 @@ from b2m.run import drafts, journal
 from b2m.run.events import Landed
 from b2m.run.holds import Hold, hold_again, waiting
 from b2m.run.journal import note_acceptance
-from b2m.system.errors import NotFound, Refusal, command, listed
+from b2m.system.errors import NotFound, Outdated, Refusal, command, listed
 from b2m.system.git import GitFailed, Repository
 from b2m.system.porcelain import Porcelain
+from b2m.system.stamps import digest_of
 from b2m.system.text import clipped, inline
 from b2m.verbs.drafting import require_reason
 from b2m.verbs.writing import feedback_files
@@ -64,6 +65,7 @@ class Held(Struct, frozen=True, kw_only=True):
     gate: dict[str, str] = field(default_factory=dict)
     held_out: dict[str, str] = field(default_factory=dict)
     read_back: str | None = None
+    digest: str = ""  # Of all the rest, so that an answer can say what it is an answer to.
 
     def is_rival_of(self, other: "Held") -> bool:
         """Whether two runners have done the same work, so that only one of the two can land."""
@@ -88,12 +90,14 @@ def review(
     names: Sequence[str] = (),
     accept: bool = False,
     reject: str | None = None,
+    shown: Collection[str] | None = None,
     remote: str | None = None,
     sandbox: bool | None = None,
 ) -> Review:
     """Show the held work of some contracts, or of all. With `accept` land it, and with `reject` drop it and say why.
 
-    A name may also be a branch, to tell rivals apart. Accepting one of those drops the rest.
+    A name may also be a branch, to tell rivals apart. Accepting one of those drops the rest. With no name, only
+    drafts are accepted. `shown` has the digests, or else the commits, of the work that the person read.
     What runners have pushed is fetched from `remote`, and from each remote that had such work at the last fetch.
     """
     if AGENT in os.environ:
@@ -102,7 +106,7 @@ def review(
         raise Refusal("A rejection is of the contracts that it names, and goes with no acceptance.", "Name them.")
     project = Project.open(dir)
     holds = {hold.branch: hold for hold in _holds(project, remote)}
-    everything = [_shown_hold(project, hold) for hold in holds.values()]
+    everything = [_with_digest(_shown_hold(project, hold)) for hold in holds.values()]
     unfetched = [] if everything or remote else list(_unfetched(project.require_repository()))
     if absent := [name for name in names if not any(name in (each.contract, each.branch) for each in everything)]:
         rest = [f"These are: {listed(dict.fromkeys(each.contract for each in everything))}."] if everything else []
@@ -111,12 +115,19 @@ def review(
     if not (held and (accept or reject is not None)):
         return Review(held, warnings=unfetched)
     refuse_reentry(project)
+    if shown is not None and set(shown) not in ({each.digest for each in held}, {each.commit for each in held}):
+        raise Outdated(f'The work that is held for "{held[0].contract}" is not what you read.', "Read it again.")
+    left = [] if names else [each for each in held if each.kind != "draft"]
     objection = reject if reject is None else require_reason(reject)
-    chosen = [each for at, each in enumerate(held) if not (accept and any(map(each.is_rival_of, held[:at])))]
+    meant = [each for each in held if each not in left]
+    chosen = [each for at, each in enumerate(meant) if not (accept and any(map(each.is_rival_of, meant[:at])))]
     answered = list(_answer(sandboxing(project, sandbox), [(each, holds[each.branch]) for each in chosen], objection))
     gone = [each for each, landing in answered if landing.landed]
     settled = list(dict.fromkeys(each.contract for each in gone))
     warnings = [warning for _, landing in answered for warning in landing.warnings]
+    for each in left:
+        read = command("review", each.contract)
+        warnings.append(f"The {each.kind} of {each.contract} is still held, as you did not name it. Read it: {read}.")
     for rival in [each for each in everything if accept and any(map(each.is_rival_of, gone))]:
         warnings.append(f"Dropped another {rival.kind} of {rival.contract}, which was at {rival.commit[:10]}.")
         warnings += _delete(project.require_repository(), rival.branch, holds[rival.branch].remote)
@@ -129,6 +140,10 @@ def review(
         warnings=list(dict.fromkeys(warnings)),
         errors=[f"{each.contract}: {error}" for each, landing in answered for error in _errors(each, landing)],
     )
+
+
+def _with_digest(held: Held) -> Held:
+    return structs.replace(held, digest=digest_of(held))
 
 
 def _unfetched(repository: Repository) -> Iterator[str]:

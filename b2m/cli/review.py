@@ -53,7 +53,7 @@ def answered(report: Review) -> Blocks:
         if names:
             yield Line(f"{label}: {listed(names, 20)}.", "good")
     yield from problems(report.warnings, report.errors)
-    if not (report.accepted or report.rejected or report.errors):
+    if not (report.accepted or report.rejected or report.errors or report.held):
         yield Line("Nothing is held for review.", "good")
 
 
@@ -72,7 +72,7 @@ def next_run(answers: list[Review]) -> Blocks:
 
 @options.command("review", "review export-csv --accept", "review export-csv --reject 'Test quoted fields too'")
 @click.argument("names", nargs=-1, metavar="[NAME]...")
-@click.option("--accept", is_flag=True, help="Land the work, as a person's call. With no NAME, all that is held.")
+@click.option("--accept", is_flag=True, help="Land the work, as a person's call. With no NAME, only the drafts.")
 @click.option("--reject", metavar="TEXT", help="Drop the work. The next attempt reads why.")
 @options.remote
 @options.sandbox
@@ -112,7 +112,7 @@ def _step_through(report: Review, answer: Callable[..., Review]) -> None:
         if choice != "s":
             why = click.prompt("Why? The next attempt reads this") if choice == "r" else None
             with output.spinner():
-                outcome = answer(names=[work.branch], accept=choice == "a", reject=why)
+                outcome = answer(names=[work.branch], accept=choice == "a", reject=why, shown=[work.digest])
             output.say(answered(outcome))
             answers.append(outcome)
             accepted += [work] if outcome.accepted else []

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from b2m.core.codec import Fields
 from b2m.system.blocks import as_json
-from b2m.system.errors import NameTaken, NotFound, Refusal, failure_of
+from b2m.system.errors import NameTaken, NotFound, Outdated, Refusal, failure_of
 from b2m.verbs.submit import GateFailed
 
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
@@ -85,10 +85,6 @@ _PARAMETERS = {"already-met": "?already_met=true", "file": "files", "import": "i
 
 class TooLarge(Refusal):
     """The body is over the limit for a record."""
-
-
-class Outdated(Refusal):
-    """The request rests on something that has changed since."""
 
 
 class Unavailable(Refusal):

@@ -19,7 +19,7 @@ from b2m.run.jobs import is_drafting
 from b2m.run.status import status
 from b2m.serve.auth import MayWrite, not_for_readers
 from b2m.serve.page import PageData
-from b2m.serve.replies import Outdated, reply
+from b2m.serve.replies import reply
 from b2m.serve.routes import aside, body, taking
 from b2m.serve.watching import Show, Steered, Watcher, output, steer
 from b2m.system.errors import Refusal
@@ -111,6 +111,7 @@ class _Verdict(Struct):
     commit: str
     accept: bool = False
     reject: str | None = None
+    digest: str | None = None
 
 
 def _taking(kind: type[Struct]) -> Fields:
@@ -153,7 +154,8 @@ def list_held(request: Request, may_write: MayWrite, contract: Name = None) -> R
 @steering.post("/reviews", openapi_extra=_taking(_Verdict))
 async def answer_review(request: Request) -> Response:
     """`b2m review` with `accept`, or with a reason to `reject`. `commit` is that of the work that was read, or those of
-    all the contract's held work with spaces between: 409 if other work is held by now."""
+    all the contract's held work with spaces between: 409 if other work is held by now. With their `digest` too,
+    also if the same work is held for other reasons."""
     verdict = await _body(request, _Verdict)
     if verdict.accept == (verdict.reject is not None):
         raise Refusal("A review either accepts or rejects.", 'Give "accept": true, or a reason as "reject".')
@@ -162,9 +164,8 @@ async def answer_review(request: Request) -> Response:
 
 def _answer(root: Path, verdict: _Verdict) -> Response:
     held = review(root, names=[verdict.contract]).held
-    if {each.commit for each in held} != set(verdict.commit.split()):
-        raise Outdated(f'The work that is held for "{verdict.contract}" is not what you read.', "Read it again.")
-    answered = review(root, names=[verdict.contract], accept=verdict.accept, reject=verdict.reject)
+    shown = (verdict.digest or verdict.commit).split()
+    answered = review(root, names=[verdict.contract], accept=verdict.accept, reject=verdict.reject, shown=shown)
     if answered.errors:
         raise Refusal(answered.errors[0], "The work is still held.", details=answered.errors[1:])
     onto = held[0].onto

@@ -31,6 +31,10 @@ class NameTaken(Refusal):
     """The name is on the map already."""
 
 
+class Outdated(Refusal):
+    """The request rests on something that has changed since."""
+
+
 class SetupFailed(Refusal):
     """A scratch checkout could not be made ready for gates."""
 

@@ -111,9 +111,9 @@ async function openReview(contract) {
 /** One answer settles all the held work of a contract, so all of it is shown. */
 function review(held) {
   const [{ contract, kind, onto }] = held;
-  const commit = held.map((each) => each.commit).join(" ");
+  const [commit, digest] = ["commit", "digest"].map((key) => held.map((each) => each[key]).join(" "));
   const reason = h("textarea", { rows: 2 });
-  const answer = (verdict, what) => () => send("/api/reviews", { contract, commit, ...verdict() }, what);
+  const answer = (verdict, what) => () => send("/api/reviews", { contract, commit, digest, ...verdict() }, what);
   return [
     held.map(heldWork),
     field("What is wrong, if you reject it", reason),
@@ -123,7 +123,7 @@ function review(held) {
   ];
 }
 
-function heldWork({ kind, reason, ticket, statement, gate, held_out, read_back, diff }) {
+function heldWork({ kind, reason, findings, ticket, statement, gate, held_out, read_back, diff }) {
   const part = (heading, body) => body && [h("h3", {}, heading), body];
   const text = (words) => words && h("p.text", {}, words);
   const files = (heading, contents) =>
@@ -131,6 +131,8 @@ function heldWork({ kind, reason, ticket, statement, gate, held_out, read_back, 
   const stated = ([name, value]) => part(name, text(Array.isArray(value) ? value.join("\n") : `${value}`));
   return [
     text(reason),
+    findings.filter(({ message }) => !reason.includes(message))
+      .map(({ subject, message }) => text(`${subject}: ${message}`)),
     part("Your ticket", text(ticket)),
     part("What a model reads in the gate", text(read_back)),
     Object.entries(statement).map(stated),
