@@ -13,6 +13,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from b2m.core.carried import known_secrets
 from b2m.core.layout import TOP
 from b2m.system.files import delete
 from b2m.system.git import GitFailed, Repository
@@ -75,6 +76,7 @@ class Lender:
     def commit_tree(self, top: Path, tree: str, parents: Iterable[str], message: str) -> str:
         """A commit made in the checkout `top`, which is signed if the lender's are. No ref moves."""
         words = [*(["--gpg-sign"] if self.signs else []), *(word for parent in parents for word in ("-p", parent))]
+        message = known_secrets(self.repository).redact(message)
         with tempfile.TemporaryFile() as file:  # A message can be too long for an argument.
             file.write(os.fsencode(message.removesuffix("\n") + "\n"))
             file.seek(0)

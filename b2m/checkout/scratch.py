@@ -14,6 +14,7 @@ from b2m.checkout.clone import Clone, free_ports, listed_folder
 from b2m.checkout.git_folder import Lender, exclude
 from b2m.checkout.sandbox import Sandbox, policy_for
 from b2m.core.base import BRANCHES, changes_since, main_branch
+from b2m.core.carried import to_carry
 from b2m.core.environment import CLONE
 from b2m.core.project import Isolation, Project, Role
 from b2m.system import progress
@@ -50,7 +51,7 @@ class Scratch:
         kill_marked(f"{CLONE}={self.isolation.slot}")
         self.clone.check_out(commit)
         self.root.mkdir(parents=True, exist_ok=True)
-        wanted = setup.to_carry(self.source)
+        wanted = to_carry(self.source.require_repository(), self.source.records.settings.carry)
         if self.clone.manifest.has_made(os.fsencode(self._prefix + path) for path in wanted):
             self.clone.manifest.forget_setup(self.clone.top)
         self._carried = setup.carry(self.source, wanted, self.root)

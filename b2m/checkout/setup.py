@@ -28,24 +28,6 @@ _UV_EDITABLE = re.compile(r'^source = \{ editable = "(.*)" \}', re.MULTILINE)
 _UV_WATCHES = ("pyproject.toml", "setup.py", "setup.cfg", "src")
 
 
-def to_carry(source: Project) -> list[str]:
-    """The ignored files of a person's project that `carry` names."""
-    if not (wanted := source.records.settings.carry):
-        return []
-    repository, carried = source.require_repository(), []
-    # A folder that is ignored whole is one entry, and is searched only if a glob names it or leads into it.
-    for entry in repository.fields("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"):
-        if (path := entry.removeprefix(repository.prefix)) == entry and repository.prefix:
-            continue
-        inside = [path]
-        folder = path.removesuffix("/") + "/"
-        is_named = globs.matches(wanted, folder) or any(glob.lstrip("/").startswith(folder) for glob in wanted)
-        if is_named and (source.root / path).is_dir():
-            inside = [os.path.relpath(file, source.root) for file in (source.root / path).rglob("*")]
-        carried += [each for each in inside if globs.matches(wanted, each) and (source.root / each).is_file()]
-    return list(dict.fromkeys(carried))
-
-
 def carry(source: Project, paths: list[str], root: Path) -> list[str]:
     """Copy files from a person's project into a checkout. Returns those that it copied."""
     # What the commit tracks wins, and a link in it must not lead a secret out of the checkout.

@@ -4,6 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import click
@@ -15,6 +16,7 @@ from b2m.core.results import Audit, Checked, Comparison, Verification
 from b2m.gates.laws import markdown_text
 from b2m.system.blocks import ASSUMED
 from b2m.system.errors import Problem
+from b2m.system.git import Repository
 from b2m.system.text import printable
 
 # GitHub drops a step summary over 1 MiB.
@@ -173,7 +175,9 @@ def annotated(report: Audit | Checked | Comparison | Verification, json: bool) -
         yield
         return
 
-    heading, notes = notes_of(report)
+    from b2m.core.carried import known_secrets
+
+    heading, notes = notes_of(known_secrets(Repository.find(Path(report.dir))).redact(report))
     workspace = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or report.dir)
     for annotation in annotations(notes, os.path.relpath(report.dir, workspace)):
         click.echo(annotation.encode(), err=json)

@@ -11,12 +11,13 @@ from zlib import crc32
 
 from msgspec import Struct, structs
 
+from b2m.core import codec
 from b2m.core.codec import MAX_BYTES, layout_in
 from b2m.core.layout import TOP, Layout
 from b2m.core.link import link
 from b2m.core.map import Attempt, Map
 from b2m.core.record_set import RecordSet
-from b2m.core.records import MESSAGES, SETTINGS
+from b2m.core.records import MESSAGES, SETTINGS, UNSTATED
 from b2m.core.tree import Listing
 from b2m.system import globs
 from b2m.system.errors import Refusal
@@ -26,6 +27,7 @@ from b2m.system.stamps import MISSING, UNSETTLED, before_reading, is_worth_savin
 if TYPE_CHECKING:
     from b2m.checkout.sandbox import Policy, Sandbox
     from b2m.core.renames import Moves
+    from b2m.system.redaction import Secrets
 
 
 MAX_LOG_BYTES = 50_000_000
@@ -259,11 +261,24 @@ class Project:
         with write_lock(self.root):
             yield Project(self.root, self.isolation)
 
+    def secrets(self) -> "Secrets":
+        from b2m.core.carried import known_secrets
+
+        return known_secrets((self.isolation.source if self.isolation else self).repository)
+
     def write(self, files: Mapping[str, bytes | None]) -> None:
+        """Records of prose lose their secrets on the way. A command or a statement must stay as it was written."""
         from b2m.system.files import write_all
 
         self.refuse_links_out(files)
-        write_all(self.root, files)
+        prose = {path: data for path, data in files.items() if data and _is_prose(self.layout.kind_at(path), data)}
+        secrets = self.secrets()
+        redacted = {
+            path: codec.encode(secrets.redact(codec.parse_json(data)))
+            for path, data in prose.items()
+            if secrets.may_be_in(data)
+        }
+        write_all(self.root, {**files, **redacted})
         if self.repository and not self.isolation:  # In a scratch checkout, b2m names what it commits.
             self.repository.track(path for path, data in files.items() if data is not None and self.layout.owns(path))
 
@@ -289,6 +304,11 @@ def _root_above(here: Path) -> Path | None:
         if found and (has_settings or os.path.lexists(folder / ".git")):
             break
     return found
+
+
+def _is_prose(kind: str | None, data: bytes) -> bool:
+    is_ticket = kind == "contract" and UNSTATED.encode() in data
+    return is_ticket or kind in ("submission", "dead-end", "judgement", *MESSAGES)
 
 
 def _holds_contracts(folder: Path) -> bool:

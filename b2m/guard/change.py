@@ -127,7 +127,8 @@ class Change:
         return {path: file.read_bytes() for path, file in files.items() if file.is_file()}
 
     def unwanted_files(self) -> list[Problem]:
-        return unwanted(self._at_head().require_repository(), self.diff, self.base, self.by_agents)
+        secrets = self._project.secrets() if self.by_agents else None
+        return unwanted(self._at_head().require_repository(), self.diff, self.base, secrets)
 
     def undeclared_repositories(self) -> list[str]:
         """The links to other repositories' commits that it adds, and that are no submodules."""

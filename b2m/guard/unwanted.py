@@ -4,9 +4,10 @@ import os
 import posixpath
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
+from itertools import chain
 
 from msgspec import Struct, structs
 
@@ -16,6 +17,7 @@ from b2m.guard.diff import Diff
 from b2m.system import globs
 from b2m.system.errors import Problem
 from b2m.system.git import Repository
+from b2m.system.redaction import Secrets
 
 # Git labels both ends of a conflict. A bare row of `=`, `<` or `>` may be an underline.
 _MARKER = re.compile(rb"^(?:\xef\xbb\xbf)?((?:<{7}|>{7}) \S[^\r\n]*)", re.MULTILINE)
@@ -36,6 +38,7 @@ _KEYS = [
     )
 ]
 _MOST_LINKS = 40
+_TOO_MANY_FILES = 1000
 
 
 class File(Struct, frozen=True):
@@ -62,12 +65,22 @@ def conflict_markers(file: File) -> set[Flaw]:
 def secrets_and_bulk(file: File, max_mb: float) -> set[Flaw]:
     """What may not come from an agent. No message quotes a secret."""
     name = posixpath.basename(file.path)
+    return _looks_secret(file) | ({Flaw(f"it is over {max_mb:g} MB", name)} if file.size > max_mb * 1e6 else set())
+
+
+def _looks_secret(file: File) -> set[Flaw]:
     flaws = {Flaw("it holds a private key or a token", key) for kind in _KEYS for key in kind.findall(file.data)}
-    if globs.matches(_SECRET_FILES, name.lower()):
+    if globs.matches(_SECRET_FILES, posixpath.basename(file.path).lower()):
         flaws.add(Flaw("a file of this name holds secrets", file.data))
-    if file.size > max_mb * 1e6:
-        flaws.add(Flaw(f"it is over {max_mb:g} MB", name))
     return flaws
+
+
+def too_many(added: Collection[str], deleted: Collection[str]) -> Iterator[Problem]:
+    """So many new files are nearly always a build's, or a package manager's. A move adds none."""
+    if len(added) - len(deleted) >= _TOO_MANY_FILES:
+        counts = Counter(folder for path in added for folder in _with_folders([posixpath.dirname(path)]))
+        folder = max((folder for folder, count in counts.items() if count > len(added) / 2), key=len, default=".")
+        yield Problem(folder, f"the change adds {len(added):,} files, most of them here.")
 
 
 def links_out(links: Mapping[str, str], changed: Collection[str]) -> Iterator[Problem]:
@@ -133,23 +146,66 @@ _MOST_READ = 20_000_000
 _LINK = "120000"
 
 
-def unwanted(repository: Repository, diff: Diff, base: str, by_agent: bool) -> list[Problem]:
-    """The amendments among the files of a change in the working tree. What a submodule holds is its own affair."""
+def unwanted(repository: Repository, diff: Diff, base: str, secrets: Secrets | None) -> list[Problem]:
+    """The amendments among the files of a change in the working tree. What a submodule holds is its own affair.
+
+    `secrets` are given for an agent's change, which is held to more.
+    """
     changes = {
         posixpath.normpath(repository.prefix + path): change
         for path, change in diff.changes.items()
         if not (change.submodule or change.opaque)
     }
-    max_mb = diff.before.settings.max_file_mb if by_agent else None
-    found = [*_in_names(repository, changes), *_in_contents(repository, diff.layout, changes, base, max_mb)]
+    max_mb = diff.before.settings.max_file_mb if secrets else None
+    earlier = list(_stored(repository, _objects_since(repository, "HEAD", f"^{base}"))) if secrets else []
+    found = [
+        *_in_names(repository, changes, bool(secrets)),
+        *_in_contents(repository, diff.layout, changes, earlier, max_mb),
+    ]
+    if secrets:
+        found += _with_values(repository, chain(earlier, _present(repository, changes)), base, secrets)
     return [structs.replace(each, path=repository.from_project(each.path)) for each in found]
 
 
-def _in_names(repository: Repository, changes: Mapping[str, FileChange]) -> Iterator[Problem]:
+def leaks(repository: Repository, old: str, new: str, remote: str, secrets: Secrets, is_checked: bool) -> list[Problem]:
+    """The secrets that a push of `new`, which builds on `old`, would bring to a remote.
+
+    Where the guard has checked the commits, a person has allowed whatever only looks like one.
+    """
+    span = (new, "--not", old, f"--remotes={remote}")
+    files = list(_stored(repository, _objects_since(repository, *span)))
+    messages = repository.run("rev-list", "--format=%B", *span, "--")
+    found = _with_values(repository, [*files, File("a commit's message", len(messages), messages)], old, secrets)
+    if not is_checked and (flaws := {(file.path, flaw) for file in files for flaw in _looks_secret(file)}):
+        before = [(id, path) for path, _ in flaws if (id := repository.object_at(old, path, "blob"))]
+        known = {flaw for file in _stored(repository, before) for flaw in _looks_secret(file)}
+        found |= {Problem(path, f"{flaw.what}.") for path, flaw in flaws if flaw not in known}
+    return sorted(found)
+
+
+def _with_values(repository: Repository, files: Iterable[File], base: str, secrets: Secrets) -> set[Problem]:
+    """A value that the commit `base` has already is no secret, as with a password for tests."""
+
+    @cache
+    def is_public(value: str) -> bool:
+        search = repository.start("grep", "--quiet", "--fixed-strings", "-f", "-", base, "--")
+        return "\n" not in value and search.answer(os.fsencode(value)) is not None
+
+    return {
+        Problem(file.path, f"it holds the value of {name}, which is a secret.")
+        for file in files
+        for value, name in secrets.names.items()
+        if os.fsencode(value) in file.data and not is_public(value)
+    }
+
+
+def _in_names(repository: Repository, changes: Mapping[str, FileChange], by_agent: bool) -> Iterator[Problem]:
     top = repository.top
     added = {path for path, change in changes.items() if change.exists and change.blob is None}
     deleted = {path for path, change in changes.items() if not change.exists}
     linked = {path for path, change in changes.items() if change.exists and os.path.islink(top / path)}
+    if by_agent:
+        yield from too_many(added, deleted)
     if not added and not linked:
         return
     yield from names_alike(set(repository.fields("ls-files", "-z")) - added - deleted, added, deleted)
@@ -160,7 +216,7 @@ def _in_names(repository: Repository, changes: Mapping[str, FileChange]) -> Iter
 
 
 def _in_contents(
-    repository: Repository, layout: Layout, changes: Mapping[str, FileChange], base: str, max_mb: float | None
+    repository: Repository, layout: Layout, changes: Mapping[str, FileChange], earlier: list[File], max_mb: float | None
 ) -> Iterator[Problem]:
     """`max_mb` is given for an agent's change. Of its earlier commits, only secrets and bulk do lasting harm."""
 
@@ -172,7 +228,6 @@ def _in_contents(
     # Each flaw with its file, and whether the change still has it.
     found: dict[tuple[str, Flaw], bool] = {}
     if max_mb is not None:
-        earlier = _stored(repository, _objects_since(repository, base))
         found = {(file.path, flaw): False for file in earlier for flaw in secrets_and_bulk(file, max_mb)}
     found |= {(file.path, flaw): True for file in _present(repository, changes) for flaw in flaws(file)}
     if found:
@@ -193,9 +248,9 @@ def _present(repository: Repository, changes: Mapping[str, FileChange]) -> Itera
                 yield File(path, size, opened.read(min(size, _MOST_READ)))
 
 
-def _objects_since(repository: Repository, base: str) -> list[tuple[str, str]]:
-    """The id and a path of each file and folder that the commits since `base` bring."""
-    lines = os.fsdecode(repository.run("rev-list", "--objects", "HEAD", f"^{base}", "--")).split("\n")
+def _objects_since(repository: Repository, *span: str) -> list[tuple[str, str]]:
+    """The id and a path of each file and folder that a span of commits brings."""
+    lines = os.fsdecode(repository.run("rev-list", "--objects", *span, "--")).split("\n")
     return [(id, path) for id, _, path in (line.partition(" ") for line in lines) if path]
 
 

@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager
 
 from b2m.checkout.git_folder import unpushed
 from b2m.core.base import BRANCHES
+from b2m.core.carried import known_secrets
+from b2m.guard.unwanted import leaks
 from b2m.system.errors import Refusal, listed
 from b2m.system.files import write_lock
 from b2m.system.git import GitFailed, Repository
@@ -42,6 +44,9 @@ class Remote:
 
     def push(self, branch: str, expected: str | None, old: str, new: str) -> None:
         """Move a branch to `new`, which builds on `old`. Raises `GitFailed` unless the branch is at `expected`."""
+        secrets, is_checked = known_secrets(self._repository), not branch.startswith(f"{BRANCHES}/")
+        if found := leaks(self._repository, old, new, self.name, secrets, is_checked):
+            raise Refusal(f"Nothing was pushed. {found[0]}", "Take it out of every commit, or push them yourself.")
         if paths := unpushed(self._repository, old, new):
             cause = f"No remote is known to have the commit that this pins in {listed(paths)}, so nothing landed."
             raise Refusal(cause, "Run `git push` in that submodule, or `git fetch` if it is pushed already.")

@@ -14,6 +14,7 @@ from msgspec import Struct, structs
 from b2m.checkout.commits import set_branch
 from b2m.checkout.git_folder import Lender
 from b2m.core.base import BRANCHES
+from b2m.core.carried import known_secrets
 from b2m.core.findings import Finding, reasons
 from b2m.queue.history import NOTICE, Origin, Source, kept_branches, notice_in, texts, unlanded, work_at
 from b2m.queue.remote import KeptBranches
@@ -107,7 +108,7 @@ def _commit_notice(repository: Repository, hold: Hold) -> str:
         # What a check printed is for this machine alone.
         findings=tuple(structs.replace(finding, output="") for finding in hold.findings),
     )
-    message = f"{NOTICE}\n\n{journal.encode(notice).decode()}"
+    message = f"{NOTICE}\n\n{journal.encode(known_secrets(repository).redact(notice)).decode()}"
     return Lender(repository).commit_tree(repository.top, f"{hold.commit}^{{tree}}", [hold.commit], message)
 
 

@@ -160,7 +160,7 @@ def pull_request(dir: Where = None, *, run: str | None = None) -> list[Ticket]:
     newest = list(runs.values())[-1]
     touched = {each.contract for each in _commits(repository, newest.tip.commit, tip, tip)} if newest.tip else set()
     account = _account(list(runs.values()), runs[id], list(chain(*accepted.values())), touched, start.onto)
-    return tickets(map_, list(commits.values()), account)
+    return project.secrets().redact(tickets(map_, list(commits.values()), account))
 
 
 def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterator[Commit]:

@@ -347,7 +347,7 @@ def page_data_from(source: Source, under: str | None = None) -> PageData:
     project, found = source.project, source.statuses(scope_under(under), laws=True)
     map_, standing = project.map, found.standing
     tasks, waiting = frontier(map_, standing)
-    return PageData(
+    drawn = PageData(
         project=project.root.name,
         structural=source.structural,
         under=under,
@@ -357,6 +357,7 @@ def page_data_from(source: Source, under: str | None = None) -> PageData:
         laws=[level(law, found.laws.get(id)) for id, law in map_.laws.items()],
         errors=project.errors(),
     )
+    return project.secrets().redact(drawn)
 
 
 def _judged(project: Project) -> dict[str, Judgement]:

@@ -1,5 +1,6 @@
 """JSON replies, and whatever goes wrong as `{error, remedy}`, or as a page for a person."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,9 +9,13 @@ from html import escape
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from b2m.core.codec import Fields
+from b2m.core.project import Project
 from b2m.system.blocks import as_json
 from b2m.system.errors import NameTaken, NotFound, Outdated, Refusal, failure_of
 from b2m.verbs.submit import GateFailed
@@ -96,6 +101,31 @@ _STATUSES = {NotFound: 404, NameTaken: 409, Outdated: 409, TooLarge: 413, Unavai
 
 def reply(data: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(as_json(data), status, {**HEADERS, **(headers or {})}, "application/json")
+
+
+def redacting(app: ASGIApp, project: Project) -> ASGIApp:
+    """The same app, with no secret in its JSON. Each reply of the app's is sent in one piece."""
+
+    def redacted(body: bytes) -> bytes:
+        secrets = project.secrets()
+        return as_json(secrets.redact(json.loads(body))) if secrets.may_be_in(body) else body
+
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        start: Message = {}
+
+        async def send_redacted(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                start.update(message)
+                return
+            if (headers := MutableHeaders(scope=start)).get("content-type") == "application/json":
+                message["body"] = await run_in_threadpool(redacted, message["body"])
+                headers["content-length"] = str(len(message["body"]))
+            await send(start)
+            await send(message)
+
+        await app(scope, receive, send_redacted)
+
+    return answer
 
 
 def failure(

@@ -115,7 +115,7 @@ def serve(
 
         address, port, *_ = listener.getsockname()
         exposed = not is_loopback(address)
-        checked = AccessCheck(app, tokens, names=[host, *aliases], exposed=exposed)
+        checked = AccessCheck(replies.redacting(app, project), tokens, names=[host, *aliases], exposed=exposed)
         config = uvicorn.Config(
             checked, ws="none", lifespan="off", log_level="critical", timeout_graceful_shutdown=_GRACE_SECONDS
         )

@@ -53,7 +53,7 @@ class Watcher:
         checkout = self._project.repository.branch() if self._project.repository else None
         with self._reading:
             seen = self._follower.look(self._run)
-            return run_data(self._follower.ledger, seen, time.time(), checkout)
+            return self._project.secrets().redact(run_data(self._follower.ledger, seen, time.time(), checkout))
 
     def attempt(self, id: str) -> Entry:
         with self._reading:
