@@ -137,6 +137,15 @@ def commit_files(clone: Clone, parent: str, message: str, paths: Iterable[str]) 
     return _commit_index(clone, parent, message)
 
 
+def commit_trees(clone: Clone, parent: str, message: str, trees: Iterable[str], left_out: Iterable[str]) -> str:
+    """A commit of the files of some trees together, on top of `parent`. No ref moves, and the index stays as it is."""
+    git = clone.git()
+    git.update_environment(GIT_INDEX_FILE=str(clone.top / ".git/other-index"))
+    git.read_tree(*trees)
+    git.reset("--quiet", "--no-refresh", parent, "--", ":(glob)**/__pycache__/**", *_literal(left_out))
+    return _commit_index(clone, parent, message, git)
+
+
 def with_parents(clone: Clone, commit: str, other: str, message: str) -> str:
     """A merge of two commits that has the files of the first. No ref moves."""
     return _commit_tree(clone, f"{commit}^{{tree}}", [commit, other], message)
@@ -182,8 +191,8 @@ def _conflicts(clone: Clone, merging: Callable[[], object]) -> list[str]:
     return []
 
 
-def _commit_index(clone: Clone, parent: str, message: str) -> str:
-    tree = clone.git().write_tree()
+def _commit_index(clone: Clone, parent: str, message: str, git: Porcelain | None = None) -> str:
+    tree = (git or clone.git()).write_tree()
     is_same = tree == clone.repository.text("rev-parse", f"{parent}^{{tree}}")
     return parent if is_same else _commit_tree(clone, tree, [parent], message)
 

@@ -119,6 +119,7 @@ class Lender:
         # An agent's own commits never leave the clone, so they need no key.
         yield from {"commit.gpgsign": "false", "submodule.recurse": "false", "gc.auto": "0"}.items()
         yield "lfs.storage", "lfs"
+        yield "core.logallrefupdates", "true"  # An agent's side branches are found by their logs.
         # Tools install hooks wherever this points. It is set only where it must be, as pre-commit refuses any value.
         if any(key == "core.hookspath" and scope in ("global", "system") for scope, key, _ in self._settings):
             yield "core.hookspath", ".git/hooks"

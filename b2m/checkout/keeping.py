@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from b2m.checkout import commits, slots
+from b2m.checkout import commits, side_work, slots
 from b2m.checkout.clone import Clone
 from b2m.checkout.git_folder import Lender, exclude, submodule_patch
 from b2m.system import interrupts
@@ -49,11 +49,14 @@ def guarded(repository: Repository, slot: Path, work: Work) -> Iterator[None]:
         yield
 
 
-def keep(clone: Clone, slot: Path, work: Work) -> str | None:
-    """Commit the clone's files on top of the base, and point the branch there. Returns None if nothing changed."""
+def keep(clone: Clone, slot: Path, work: Work) -> tuple[str | None, list[str]]:
+    """Commit the clone's files on top of the base, and point the branch there.
+
+    Returns that commit, or None if nothing changed, and the branches that keep the agent's side work.
+    """
     with interrupts.deferred():
         try:
-            commit = _save(clone, work) if has_files(clone.top) else None
+            commit, beside = _save_all(clone, slot, work) if has_files(clone.top) else (None, [])
         except (GitFailed, OSError) as failure:
             where = _move_out(clone.top, slot, _path(work.logs) / FILES)
             raise Unsaved(f"Git could not commit the work. Its files are in {where}.\n{failure}") from None
@@ -61,7 +64,7 @@ def keep(clone: Clone, slot: Path, work: Work) -> str | None:
         if commit and commits.head_of(clone) != work.base:
             commit = commits.replay(clone, commit, work.base, work.message)
             commits.set_branch(clone.lender.repository, work.branch, commit)
-    return None if commit == work.base else commit
+    return None if commit == work.base else commit, beside
 
 
 def rescue(repository: Repository) -> list[str]:
@@ -81,6 +84,17 @@ def rescue(repository: Repository) -> list[str]:
 
 def has_files(top: Path) -> bool:
     return top.is_dir() and not top.is_symlink() and any(top.iterdir())
+
+
+def _save_all(clone: Clone, slot: Path, work: Work) -> tuple[str | None, list[str]]:
+    found, copies = [], slot / slots.GIT_COPIES
+    for folder in (clone.top / ".git", copies / "0"):
+        with suppress(GitFailed, PermissionError):  # The agent may have broken its `.git`. Its files are still saved.
+            found += side_work.fetch(clone.lender.repository, folder.parent.resolve() / folder.name)
+    commit, left_out = _save(clone, work), list(map(os.fsdecode, work.left_out))
+    beside = list(side_work.keep(clone, found, work.base, work.branch, work.message, left_out))
+    delete(copies)
+    return commit, beside
 
 
 def _save(clone: Clone, work: Work) -> str | None:

@@ -28,6 +28,7 @@ from b2m.checkout.bwrap import (
     without_credentials,
     working_bwrap,
 )
+from b2m.checkout.slots import GIT_COPIES
 from b2m.core import holdout
 from b2m.core.environment import CONFINED, has_had_confined_run, note_confined_run, wants_sandbox
 from b2m.core.project import Project
@@ -163,7 +164,7 @@ class Sandbox(Struct, frozen=True):
 
     @property
     def _copies(self) -> Path:
-        return self.slot / "git"
+        return self.slot / GIT_COPIES
 
     def _has_network(self, purpose: Purpose) -> bool:
         return purpose != "gate" or self.policy.network

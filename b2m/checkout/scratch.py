@@ -256,6 +256,7 @@ class Workspace:
     def __init__(self, scratch: Scratch, base: str, branch: str, logs: Path) -> None:
         self.scratch, self._base, self._branch, self._logs = scratch, base, branch, logs
         self.kept: str | None = None
+        self.side_branches: list[str] = []
         self.untouched = scratch.ready(base)
         if self.untouched.records.settings.setup:
             self.reset()
@@ -297,7 +298,7 @@ class Workspace:
             try:
                 yield
             finally:
-                self.kept = keeping.keep(clone, slot, work)
+                self.kept, self.side_branches = keeping.keep(clone, slot, work)
 
     def publish(self, commit: str) -> None:
         """Point the branch at a commit that was made here."""

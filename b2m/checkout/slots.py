@@ -19,6 +19,8 @@ from b2m.system.git import Repository
 
 # A slot that has this file holds an agent's work that is on no branch yet. It is neither reused nor deleted.
 UNSAVED = "unsaved"
+# In the sandbox, an agent works on copies of the clone's `.git` folders. The top's is the one named `0`.
+GIT_COPIES = "git"
 _LENDER = "lender"
 _SIZE = "size"
 

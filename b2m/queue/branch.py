@@ -13,7 +13,7 @@ from b2m.checkout.landings import landing_folder, note_landing
 from b2m.checkout.scratch import Scratch
 from b2m.core.base import BRANCHES, main_branch, tips
 from b2m.core.project import Project, layout_of
-from b2m.queue.occupant import Busy, Locked, idle_checkout, swap
+from b2m.queue.occupant import IN_THE_WAY, Busy, Locked, idle_checkout, swap
 from b2m.queue.remote import Remote, Unreachable
 from b2m.system import interrupts
 from b2m.system.errors import Refusal, listed
@@ -52,8 +52,6 @@ def _objection(repository: Repository, name: str) -> str | None:
 
 # An editor's `git status` holds the index for a moment.
 _LOCK_PAUSES = (0.2, 1.0)
-# What `git read-tree` says of a person's work that got in the way at the last moment.
-_IN_THE_WAY = ("would be overwritten", "would be removed", "not uptodate", "would lose", "index.lock': File exists")
 
 
 Following = Literal["level", "behind", "overtaken"]
@@ -192,7 +190,7 @@ class Branch:
             if "[remote rejected]" not in str(failure):
                 remedy = "The pre-push hook or the connection failed."
             return NotPushed(cause, f"{remedy}\n{failure}")
-        if any(sign in str(failure) for sign in _IN_THE_WAY):
+        if any(sign in str(failure) for sign in IN_THE_WAY):
             return Busy(cause, f"Uncommitted work is in the way. Its owner must commit it or move it.\n{failure}")
         return Refusal(cause, str(failure))
 

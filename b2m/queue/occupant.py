@@ -4,11 +4,16 @@
 """
 
 import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from subprocess import PIPE, Popen
 from typing import IO
 
 from b2m.system.errors import Refusal, listed
+from b2m.system.files import delete
 from b2m.system.git import GIT, OWN_VARIABLES, GitFailed, Repository, unlocated_environment
 
 # Files of a git folder that name a branch which an operation will come back to, though HEAD is detached meanwhile.
@@ -26,10 +31,13 @@ _MARKS = {
     "REVERT_HEAD": "revert",
     "sequencer": "cherry-pick` or `git revert",
 }
+# What `git read-tree` says of a person's work that got in the way at the last moment.
+IN_THE_WAY = ("would be overwritten", "would be removed", "not uptodate", "would lose", "index.lock': File exists")
+_NO_ROOM = re.compile(r"no space left|quota exceeded|unable to write|couldn't write", re.IGNORECASE)
 
 
 class Busy(Refusal):
-    """The branch cannot be moved for now, as a person's checkout of it is in use."""
+    """The branch cannot be moved for now, as a person's checkout of it is in use or has no room."""
 
 
 class Locked(Busy):
@@ -141,7 +149,8 @@ def swap(checkout: Repository, ref: str, old: str | None, new: str) -> None:
     """Move `ref` from `old` to `new`, with the index and the files. Raises `GitFailed` if it was not at `old`.
 
     The ref and HEAD are locked first, so nobody can commit or switch while the files change. The process that changes
-    them gives the word to commit, so the two stay together even if b2m is killed.
+    them gives the word to commit, so the two stay together even if b2m is killed. If git fails partway, as on a
+    full disk, the files are put back.
     """
     tree = old or checkout.run("mktree").decode().strip()
     env = unlocated_environment() | OWN_VARIABLES | {"OLD": tree, "NEW": new}
@@ -150,17 +159,78 @@ def swap(checkout: Repository, ref: str, old: str | None, new: str) -> None:
         return Popen(command, cwd=checkout.top, env=env, stdin=PIPE, stdout=stdout, stderr=PIPE, start_new_session=True)
 
     said = b""
-    with start(*GIT, "update-ref", "-m", "b2m land", "--stdin") as transaction:
+    with ExitStack() as stack:
+        transaction = stack.enter_context(start(*GIT, "update-ref", "-m", "b2m land", "--stdin"))
         assert transaction.stdin
         assert transaction.stdout
         transaction.stdin.write(os.fsencode(f"start\nupdate {ref} {new} {old or '0' * len(new)}\nprepare\n"))
         transaction.stdin.flush()
+        undo = None
         if b"prepare: ok\n" in transaction.stdout:
             if checkout.ask("symbolic-ref", "--quiet", "HEAD") == ref:
+                undo = stack.enter_context(_undoable(checkout, tree, new))
                 said = start("sh", "-c", _FOLLOW, "sh", *GIT, stdout=transaction.stdin).communicate()[1]
             else:
                 said = b"Its checkout has just been switched to another branch."
         # Without that word, the end of its input aborts the transaction.
         answer, complaint = transaction.communicate()
-    if b"commit: ok" not in answer:
-        raise GitFailed(f"git failed in {checkout.top}: {(said + complaint).decode(errors='replace').strip()}")
+        if b"commit: ok" in answer:
+            return
+        words = (said + complaint).decode(errors="replace").strip()
+        # Git looks for work in its way before it writes any file, and that work must stay.
+        if undo and not any(sign in words for sign in IN_THE_WAY):
+            undo()
+    if _NO_ROOM.search(words):
+        raise _unwritten(checkout, words)
+    raise GitFailed(f"git failed in {checkout.top}: {words}")
+
+
+def _unwritten(checkout: Repository, why: str) -> Busy:
+    return Busy(f"Could not write in {checkout.top}, so it is as it was.", f"Make room on its disk.\n{why}")
+
+
+@contextmanager
+def _undoable(checkout: Repository, old: str, new: str) -> Iterator[Callable[[], None]]:
+    """Gives a way to put back the index, and the files that a move from `old` to `new` changes.
+
+    Git replaces a file and never writes into it, so a hard link keeps the old one. To put that back takes no room.
+    """
+    top, folder = checkout.top, checkout.own_folder / "b2m-undo"
+    changed = checkout.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules", old, new)
+    files = [checkout.own_folder / "index", *(top / path for path in changed)]
+    kept = {file: folder / str(number) for number, file in enumerate(files) if _is_own_file(file)}
+    new_folders = {each for file in files for each in (file, *file.parents) if not _is_own_folder(each)}
+
+    def undo() -> None:
+        for file in files:
+            if file not in kept and _is_own_file(file):
+                file.unlink()
+        for each in sorted(new_folders, reverse=True):
+            if _is_own_folder(each) and not any(each.iterdir()):
+                each.rmdir()
+        for file, link in kept.items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(link, file)
+
+    try:
+        delete(folder)
+        folder.mkdir()
+        for file, link in kept.items():
+            try:
+                os.link(file, link, follow_symlinks=False)
+            except OSError:  # The git folder is on another disk, or this one has no links.
+                shutil.copy2(file, link, follow_symlinks=False)
+    except OSError as error:
+        delete(folder)
+        raise _unwritten(checkout, str(error)) from None
+    yield undo
+    delete(folder)  # If `undo` has failed, the old files stay here.
+
+
+def _is_own_file(path: Path) -> bool:
+    return _is_own_folder(path.parent) and _is_no_folder(path)
+
+
+def _is_own_folder(path: Path) -> bool:
+    """One that no link leads to."""
+    return path.is_dir() and path.resolve() == path

@@ -20,6 +20,8 @@ from b2m.system.files import WriteFailed
 from b2m.system.git import GitFailed
 from b2m.verbs.submit import GateFailed, carried_files, submit
 
+MARKED = "Record that an agent stated these contracts"
+
 
 def bare_submit(space: Workspace, job: Job) -> Ready | None:
     """Submit the contract as the base stands, if its gate passes there."""
@@ -63,7 +65,7 @@ def _marked(space: Workspace, job: Job, commit: str) -> str:
     }
     if files:
         project.write(files)
-        commit = space.scratch.commit_files(commit, "Record that an agent stated these contracts", files)
+        commit = space.scratch.commit_files(commit, MARKED, files)
         space.publish(commit)
     return commit
 

@@ -39,7 +39,7 @@ from b2m.run.jobs import (
     rejection,
 )
 from b2m.run.journal import attempt_folder
-from b2m.system.errors import failure_of
+from b2m.system.errors import failure_of, listed
 from b2m.system.text import clipped
 
 
@@ -194,6 +194,9 @@ def _with_agent(
 def _result(crew: Crew, job: Job, space: Workspace, logs: Path, exit: Exit, before: str | None) -> Result:
     """What the work that was kept amounts to. `before` is the tree of the earlier work that its agent was handed."""
     commit = space.kept
+    if space.side_branches:
+        text = f"The agent of {job.contract} set work aside, which does not land: {listed(space.side_branches)}."
+        crew.tell(events.Warned(text, time=time.time()))
     if commit and (question := question_in(space, job, commit)):
         return question
     if exit.is_limit:
@@ -259,4 +262,5 @@ def _without_work(crew: Crew, exit: Exit, space: Workspace, logs: Path) -> Resul
     if exit.is_crash:
         return Fault(cause="crash", detail=f"the agent exited {exit.code} and changed nothing: {exit.words}")
     how = f" in {crew.limits.agent_timeout:g} s, and was stopped" if exit.timed_out else ", or nothing that git can see"
-    return structs.replace(rejection([f"The agent changed nothing{how}."], None), doubt="idle")
+    aside = [f"What it had set aside is on {listed(space.side_branches)}."] if space.side_branches else []
+    return structs.replace(rejection([f"The agent changed nothing{how}.", *aside], None), doubt="idle")

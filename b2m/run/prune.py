@@ -10,13 +10,15 @@ from msgspec import Struct
 
 from b2m.checkout.keeping import SUBMODULE_WORK
 from b2m.checkout.scratch import scratch_checkout
+from b2m.checkout.side_work import SEPARATOR
 from b2m.core.environment import refuse_reentry
 from b2m.core.map import unaddressed
 from b2m.core.project import Project, Where
 from b2m.queue.branch import Branch, own_branch
-from b2m.queue.history import CONTRACT, kept_branches, messages
+from b2m.queue.history import CONTRACT, kept_branches, messages, work_at
 from b2m.queue.land import Queue
 from b2m.run import holds, journal
+from b2m.run.appraisal import MARKED
 from b2m.run.journal import OUTCOME
 from b2m.run.ledger import Ledger
 from b2m.run.recovery import left_by
@@ -107,6 +109,8 @@ class _Remains:
         folders = journal.runs_of(self._repository)
         self._live = {folder.name for folder in folders if journal.is_live(folder)}
         self._runs = {folder.name: run for folder in folders if (run := Ledger(journal.read(folder)[0])).start}
+        entries = (entry for run in self._runs.values() for entry in run.entries.values())
+        self._results = {each.job.branch: each.result.commit for each in entries if each.result and each.result.commit}
         self._main = Branch(project)
         self._held = {hold.branch: hold for hold in holds.waiting(self._repository, self._main.name)}
 
@@ -135,12 +139,29 @@ class _Remains:
                 if is_merged or is_stray or landed_anew(run, commit, list(self._runs.values())):
                     spent.append(own)
         by_target: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        for branch in self.branches.keys() & owners.keys() - in_use:
-            target, contract = owners[branch]
-            by_target[target][branch] = contract
+        for branch in self.branches.keys() - in_use:
+            if (attempt := branch.partition(SEPARATOR)[0]) in owners and attempt not in in_use:
+                target, contract = owners[attempt]
+                if not self._has_a_persons_work(branch, target, contract):
+                    by_target[target][branch] = contract
         for target, contracts in by_target.items():
             spent += self._of_done_contracts(target, contracts)
         return sorted(set(spent) - in_use)
+
+    def _has_a_persons_work(self, branch: str, target: str, contract: str) -> bool:
+        """Whether an attempt's branch is not as b2m left it, and `target` lacks it.
+
+        With no journal to say, b2m's own commits are told by their subjects, and by not having been amended.
+        """
+        work, _ = work_at(self._repository, self.branches[branch])
+        if branch in self._results:
+            is_own = work == self._results[branch]
+        else:
+            shown = self._repository.text("rev-list", "-1", "--no-commit-header", "--format=%at %ct %s", work, "--")
+            written, committed, subject = f"{shown} ".split(" ", 2)
+            subjects = [f"{words} {contract}" for words in ("Work on", "Submit", "Draft of")]
+            is_own = written == committed and subject.strip() in (*subjects, MARKED)
+        return not (is_own or is_ancestor(self._repository, work, Branch(self._project, target).tip()))
 
     def _is_a_persons(self, commit: str) -> bool:
         return not messages(self._repository, CONTRACT, f"{commit}^!")
