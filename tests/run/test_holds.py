@@ -60,7 +60,7 @@ def test_what_an_earlier_release_held_in_its_logs_can_be_accepted(sketch, branch
     assert (hold.findings, hold.origin is None) == ((), release == "0.1")
     # It names no findings, so the first acceptance may only bring them up.
     sketch.finish("review", branch, "--accept")
-    assert sketch.data("review", "--accept")["held"] == waiting(sketch) == []
+    assert sketch.data("review", branch, "--accept")["held"] == waiting(sketch) == []
     assert "right-v2" in sketch.frontier()
 
 
