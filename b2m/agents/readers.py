@@ -14,17 +14,35 @@ from msgspec import Struct
 
 from b2m.agents.usage import Spent
 
-# `limit` passes by itself. `key` does not, until a person mends a key, a login or an account. `error` is any other.
-Kind = Literal["limit", "key", "error"]
+# `limit` passes by itself, as an outage does. `key` does not, until a person mends a key, a login or an account.
+# `overflow`: the model's context is full. `silence`: b2m stopped a call that showed no sign of life.
+Kind = Literal["limit", "key", "overflow", "silence", "error"]
 
 _STATUS = re.compile(r"\b(?:status|code)\\*\"?:? ?([45]\d\d)\b", re.IGNORECASE)
 # The status does not tell these: OpenAI answers 429 for an empty account, and Google 400 for a wrong key.
 _KEY = re.compile(
     r"api[ _-]?key|authenticat|unauthorized|not logged in|(log|sign) in again|missing environment variable"
-    r"|credit balance|insufficient[ _](quota|credits)|quota exceeded\. check your plan",
+    r"|credit balance|insufficient[ _](quota|credits)|quota exceeded\. check your plan|to use codex with your",
     re.IGNORECASE,
 )
-_EMPTY_ACCOUNT = re.compile(r"insufficient_quota|OpenAIException - You exceeded your current quota")
+_EMPTY_ACCOUNT = re.compile(
+    r"insufficient_quota|OpenAIException - You exceeded your current quota|is out of credits|hit your spend cap"
+)
+# Claude Code says so of a failed refresh of its login, and still advises to sign in again.
+_TRANSIENT = re.compile(r"usually transient|temporary network issue")
+_OVERFLOW = re.compile(
+    r"(prompt|input) is too long|context[ _]window|context[ _]length|input token count.* exceeds|hit a token limit",
+    re.IGNORECASE,
+)
+# A certificate stays bad, and a filter would cut the same answer short again.
+_LOST_CONNECTION = re.compile(
+    r"(unable to|cannot) connect(?!.*certificate)|can.t reach the API|no internet route|no response from API"
+    r"|connection (error|failed|refused|reset|lost|closed|dropped)|socket connection was closed|fetch failed"
+    r"|(request|operation) timed out|litellm\.Timeout|mid-response|response (stalled|stopped arriving)"
+    r"|stream disconnected(?!.*incomplete response)|error while reading the server response"
+    r"|\bE(CONNRESET|CONNREFUSED|TIMEDOUT|NOTFOUND|AI_AGAIN|NETUNREACH|HOSTUNREACH)\b",
+    re.IGNORECASE,
+)
 _LIMIT = re.compile(
     r"rate_limit|usage[ _]limit|quota|resource[ _]exhausted|overloaded|high demand|capacity"
     r"|ServiceUnavailableError|InternalServerError|BadGatewayError",
@@ -47,12 +65,16 @@ def trouble(message: str, now: float, status: object = None, until: float | None
     """`message` must be the program's own report of a failure, as any model's text may hold the same words."""
     if not isinstance(status, int):
         status = int(found[1]) if (found := _STATUS.search(message)) else 0
+    if _TRANSIENT.search(message):
+        return Trouble("limit", message)
     if status in (401, 402, 403) or _EMPTY_ACCOUNT.search(message):
         return Trouble("key", message)
     is_limit = until or status == 429 or status >= 500 or re.search(r"rate ?limit", message, re.IGNORECASE)
+    if not is_limit and _OVERFLOW.search(message):
+        return Trouble("overflow", message)
     if not is_limit and _KEY.search(message):
         return Trouble("key", message)
-    if is_limit or _LIMIT.search(message):
+    if is_limit or _LIMIT.search(message) or _LOST_CONNECTION.search(message):
         return Trouble("limit", message, until or _stated_time(message, now))
     return Trouble("error", message)
 
@@ -109,9 +131,11 @@ class Claude(Reader):
                 self._message, self.spent = id, self.spent + self._tokens(usage)
             case {
                 "type": "rate_limit_event",
-                "rate_limit_info": {"status": "rejected", "resetsAt": int(at) | float(at)},
+                "rate_limit_info": {"status": "rejected", "resetsAt": int(at) | float(at)} as info,
             }:
-                self._resets_at = at
+                # The plan's share is used up, but calls go on while extra usage is paid for.
+                extra = info.get("overageStatus") or ("allowed" if info.get("isUsingOverage") else "rejected")
+                self._resets_at = at if extra == "rejected" else None
             case {"type": "rate_limit_event"}:
                 self._resets_at = None
             case {"type": "result"}:
@@ -180,6 +204,8 @@ class OpenCode(Reader):
                 # It says 0 for a model whose prices it does not know.
                 cost = _dollars(part.get("cost")) or None
                 self.spent += Spent(inputs, _count(tokens, "output", "reasoning"), cost, _count(cache, "read"))
+            case {"type": "error", "error": {"name": "ContextOverflowError", "data": {"message": str(message)}}}:
+                self.trouble = Trouble("overflow", message)
             case {"type": "error", "error": {"name": name, "data": dict(data)}}:
                 headers = data.get("responseHeaders")
                 wait = str(headers.get("retry-after")) if isinstance(headers, dict) else ""
@@ -201,7 +227,7 @@ class Aider(Reader):
 
     def read(self, line: str, now: float) -> None:
         self.answer = f"{self.answer[-100_000:]}{line}\n"
-        if re.match(r"litellm\.\w+: ", line):
+        if re.match(r"litellm\.\w+: |Model \S+ has hit a token limit!", line):
             self.trouble = trouble(line, now)
         # After an error, it repeats the figures of the message before.
         elif (tokens := self._TOKENS.match(line)) and line != self._figures:

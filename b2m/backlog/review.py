@@ -27,6 +27,7 @@ from b2m.guard.proof import Proof
 from b2m.guard.rules.authors import of_a_draft
 from b2m.queue.batch import Candidate
 from b2m.queue.branch import Branch
+from b2m.queue.history import REJECTED
 from b2m.queue.land import Landing, Queue
 from b2m.queue.remote import KeptBranches
 from b2m.run import drafts, journal
@@ -226,7 +227,7 @@ def _acceptance(layout: Layout, held: Held, hold: Hold) -> Candidate:
 
 def _rejection(tip: Project, held: Held, objection: str) -> Candidate:
     name = tip.map.live_version(held.contract) or held.contract
-    title = f"Turn down the {held.kind} of {held.contract}"
+    title = f"Turn down the {held.kind} of {held.contract}\n\n{REJECTED}: {held.branch}"
     if held.kind == "draft" and name in tip.map.contracts and not tip.map.contracts[name].is_placeholder:
         return Candidate(title)  # The ticket was stated meanwhile, and feedback would have that work redone.
     files = feedback_files(tip, name, rejection(held.kind, objection, str(held.statement.get("interface", ""))))

@@ -102,12 +102,18 @@ def land(json: bool, **arguments: Any) -> None:
     help="Time for each call.",
 )
 @click.option(
+    "--idle-timeout",
+    type=options.FiniteRange(min=0),
+    metavar="SECONDS",
+    help="Stop a call that prints and changes nothing for this long; 0 never does. Default: 900 for presets, else 0.",
+)
+@click.option(
     "--patience",
     type=options.FiniteRange(min=0),
     default=6 * 3600,
     show_default=True,
     metavar="SECONDS",
-    help="Longest wait for an agent that meets a limit, or exits 75 to say try later.",
+    help="Longest wait for an agent that meets a limit or an outage, or exits 75 to say try later.",
 )
 @options.under
 @onto

@@ -15,6 +15,8 @@ from b2m.system.git import Repository
 from b2m.system.text import clipped, inline, printable
 
 CONTRACT, AGENT, WORK, RUN = "B2M-Contract", "B2M-Agent", "B2M-Work", "B2M-Run"
+# It names the branch of held work that a person has turned down.
+REJECTED = "B2M-Rejected"
 # The subject of the commit that says why the work below it is held.
 NOTICE = "Hold this work for `b2m review`"
 

@@ -184,7 +184,7 @@ def _with_agent(
     profile = crew.agents[job.agent]
     with space.keeping(f"Work on {job.contract}", but=profile.preset.leaves if profile.preset else ()):
         project = space.project() if job.resume else space.untouched
-        agent = Agent(profile, crew.limits.agent_timeout, project, job, logs, crew.tell)
+        agent = Agent(profile, crew.limits, project, job, logs, crew.tell)
         exit = turns(crew, job, space, project, agent, earlier)
         crew.tell(events.Returned(job.id, exit, time=time.time()))
         crew.cpu.take()
@@ -204,18 +204,29 @@ def _result(crew: Crew, job: Job, space: Workspace, logs: Path, exit: Exit, befo
     if exit.is_turned_away:
         return Fault(cause="key", detail=f"the agent's key was refused: {exit.words}", commit=commit)
     if not commit:
-        return _without_work(crew, exit, space, logs)
+        return _cut_short(exit, None) or _without_work(crew, exit, space, logs)
     unchanged = before is not None and space.tree_of(commit) == before
     drafted = appraise_draft(space, job, commit, crew.limits.trust_drafts) if is_drafting(job) else None
     result = drafted or appraise(space, job, commit, crew.limits.allow_revise)
     if not isinstance(result, Rejected) or result.outcome == "gave-up":
         return result
+    if fault := _cut_short(exit, commit):
+        return fault
     if not exit.is_crash:
         may_be_idle = unchanged or (isinstance(job, Recheck) and job.may_be_idle)
         return structs.replace(result, doubt="idle") if may_be_idle else result
     if unchanged or is_stray(space, job, commit):
         return Fault(cause="crash", detail=f"the agent exited {exit.code}: {exit.words}", commit=commit)
     return structs.replace(result, doubt="crash")
+
+
+def _cut_short(exit: Exit, commit: str | None) -> Fault | None:
+    """Work that does not pass is only unfinished, if its call ended in one of these ways."""
+    if exit.trouble == "overflow":
+        return Fault(cause="overflow", detail=f"the agent's context is full: {exit.words}", commit=commit)
+    if exit.trouble == "silence":
+        return Fault(cause="crash", detail=f"the agent was stopped. {exit.words}", commit=commit)
+    return None
 
 
 def _build(

@@ -1,5 +1,6 @@
 """Running an agent in its clone."""
 
+import math
 import os
 import shlex
 import shutil
@@ -23,7 +24,8 @@ from b2m.core.environment import checkout_environment
 from b2m.core.project import Project
 from b2m.core.records import AGENT, HOLDOUT, RECORD, TURN
 from b2m.run import events
-from b2m.run.jobs import Conversation, Exit, Job
+from b2m.run.jobs import Conversation, Exit, Job, Limits
+from b2m.run.silence import Silence
 from b2m.system import interrupts, processes
 from b2m.system.files import delete
 from b2m.system.text import inline
@@ -46,12 +48,13 @@ class Call:
         attempt: str,
         earlier: Conversation | None,
         folder: Path | None,
+        silence: Silence,
         tell: Callable[[events.Event], None],
     ) -> None:
         self._profile, self._attempt, self._folder, self._tell = profile, attempt, folder, tell
         self._earlier = earlier.spent if earlier else Spent()
         self._reader = (profile.preset.reader if profile.preset else Reader)(self._earlier)
-        self._conversation, self._unread = earlier, bytearray()
+        self._conversation, self._unread, self._silence = earlier, bytearray(), silence
         self.spent = Spent()
 
     @property
@@ -61,7 +64,12 @@ class Call:
     @property
     def exit(self) -> Exit:
         code, timed_out = self.finished.exit_code, self.finished.timed_out
-        if trouble := self._reader.trouble:
+        trouble = self._reader.trouble
+        # A program may report the signal that stopped it as an error.
+        if self._silence.is_too_long and (not trouble or trouble.kind == "error"):
+            why = f"b2m: it printed and changed nothing for {self._silence.seconds:g} s (--idle-timeout)."
+            return Exit(code, False, why, "silence")
+        if trouble:
             return Exit(code, timed_out, inline(trouble.message)[:_LAST_WORDS], trouble.kind, trouble.until)
         preset = self._profile.preset
         stderr = self.finished.output if code or not preset else ""
@@ -103,6 +111,8 @@ Turn = Literal["read", "work", "draft"]
 _KEPT_BYTES = 1_000_000
 _MOST_LOG_BYTES = 16_000_000
 _FRAME = "B2M_FRAME"
+# A preset's program prints each step. A command of the user's own may rightly say nothing until it ends.
+_IDLE_TIMEOUT_OF_PRESETS = 900
 
 
 class Agent:
@@ -111,13 +121,15 @@ class Agent:
     def __init__(
         self,
         profile: Profile,
-        timeout: float,
+        limits: Limits,
         project: Project,
         job: Job,
         logs: Path,
         tell: Callable[[events.Event], None],
     ) -> None:
-        self._profile, self._timeout, self._project = profile, timeout, project
+        self._profile, self._timeout, self._project = profile, limits.agent_timeout, project
+        usual = _IDLE_TIMEOUT_OF_PRESETS if profile.preset else 0
+        self._idle_timeout = (usual if limits.idle_timeout is None else limits.idle_timeout) or math.inf
         self._job, self._logs, self._tell = job, logs, tell
         self._env = checkout_environment(project) | {AGENT: job.contract, BASE: job.base}
         self._env[RECORD] = project.layout.contract_path(job.contract)
@@ -158,9 +170,9 @@ class Agent:
         # It has a folder to itself, so that a command in the sandbox can put it there by a rename.
         usage = self._file(kind, "usage") / "usage.json"
         usage.parent.mkdir(exist_ok=True)
-        call = Call(
-            self._profile, self._job.id, conversation, self._project.root if kind != "read" else None, self._tell
-        )
+        silence = Silence(self._idle_timeout, self._project.require_repository().top)
+        folder = self._project.root if kind != "read" else None
+        call = Call(self._profile, self._job.id, conversation, folder, silence, self._tell)
         command = processes.Command(
             self._profile.script(sandbox is not None, conversation.id if conversation else None),
             self._project.root,
@@ -169,9 +181,10 @@ class Agent:
             stdin=stdin,
             split=kind == "read" or preset is not None,
             keep=_KEPT_BYTES,
-            on_output=partial(_append, log),
+            on_output=partial(_append, log, silence),
             on_stdout=call.hear if preset else None,
             interrupt_first=bool(preset and preset.tells_on_interrupt),
+            is_stalled=silence.check,
         )
         reach = [
             *self._reach,
@@ -193,8 +206,9 @@ class Agent:
         return self._logs / (name if kind != "read" else f"{kind}-{name}")
 
 
-def _append(log: BinaryIO, chunk: bytes) -> None:
+def _append(log: BinaryIO, silence: Silence, chunk: bytes) -> None:
     """A log that has grown too long keeps its start, and goes on from there."""
+    silence.end()
     with suppress(OSError):  # A full disk must not end the agent's call, whose result does not depend on its log.
         if log.tell() > _MOST_LOG_BYTES:
             log.truncate(log.seek(_KEPT_BYTES))

@@ -114,7 +114,7 @@ class Dispatch:
                 break
             if task.name in busy or (needs_agent and (self._awaited or self._would_clash(task.name, busy))):
                 continue
-            agent, free_at = self._roster.next_for(self._agenda.attempts_used(task.name), now)
+            agent, free_at = self._roster.next_for(task.name, self._agenda.attempts_used(task.name), now)
             until = max(
                 self._backoff.until(task.name), free_at if needs_agent and not self._agenda.obstacle(task.name) else 0
             )

@@ -29,7 +29,7 @@ from b2m.run.appraisal import standing_consent
 from b2m.run.attempt import Crew, attempt
 from b2m.run.dispatch import unmeasured
 from b2m.run.events import Event
-from b2m.run.jobs import Job, Limits, Run, Trial, needless
+from b2m.run.jobs import Fault, Job, Limits, Run, Trial, needless
 from b2m.run.journal import note_outcome
 from b2m.run.landing import Lander
 from b2m.run.ledger import Entry, Ledger
@@ -45,8 +45,7 @@ from b2m.system.porcelain import is_ancestor
 def poll_branch(repository: Repository, ledger: Ledger, fetched: str | None) -> events.Moved | None:
     """News, if the branch has left the run's tip, or work that waited for review has been landed or deleted.
 
-    A remote's branch was last `fetched` at that commit. A git call that fails is no news, as the next look is a second
-    away.
+    A remote's branch was last `fetched` at that commit.
     """
     assert ledger.start
     remote = ledger.start.remote
@@ -55,9 +54,7 @@ def poll_branch(repository: Repository, ledger: Ledger, fetched: str | None) -> 
     if remote and tip != ledger.tip.commit and is_ancestor(repository, tip, ledger.tip.commit):
         tip = ledger.tip.commit  # The run has fetched or pushed since.
     held = {need.branch for need in ledger.needs.values() if need.kind == "review" and need.branch}
-    answered: list[str] = []
-    with suppress(GitFailed):
-        answered = sorted(held.difference(kept_branches(repository, remote, f"--no-merged={tip}"))) if held else []
+    answered = sorted(held.difference(kept_branches(repository, remote, f"--no-merged={tip}"))) if held else []
     return events.Moved(answered, time=time.time()) if answered or tip != ledger.tip.commit else None
 
 
@@ -109,6 +106,7 @@ def run(
     consent = standing_consent(limits.allow_revise)
     watch = Watch(project, Branch(project, onto))
     with (
+        nullcontext() if dry_run else journal.only_run(repository, branch.name),
         watch.during_run(agents_can_reach=not (dry_run or project.policy or remote)),
         scratch_checkout(project) as scratch,
     ):
@@ -179,9 +177,13 @@ class _Driver:
         # What cuts short each attempt that is under way.
         self._stops: dict[str, threading.Event] = {}
         self._looked_at = time.monotonic()
+        # What ended another thread before it had told its news, for which the loop would wait for ever.
+        self._failure: BaseException | None = None
 
     def tell(self, news: Event | Tip) -> None:
         """News is in the journal before its thread goes on, so that a kill cannot lose what was paid for."""
+        if isinstance(news, events.Warned) and news.text in self._loop.ledger.warnings:
+            return
         if not isinstance(news, Tip):
             self._record.append(news)
         self._inbox.put(news)
@@ -252,27 +254,42 @@ class _Driver:
 
     def _next_news(self) -> Event | Tip:
         while True:
+            if self._failure:
+                raise self._failure
             if self._inbox.empty() and self._loop.is_settled and time.monotonic() >= self._looked_at + 1:
-                if moved := poll_branch(self._repository, self._loop.ledger, self._sync.tip if self._sync else None):
-                    self.tell(moved)
-                self._looked_at = time.monotonic()
+                self._look_at_branch()
             wait = 1.0 if self._loop.wake_at is None else self._loop.wake_at - time.time()
             with suppress(Empty):  # No news is no fault: a pause may be all that there is to wait for.
                 return self._inbox.get(timeout=min(max(wait, 0), 1))
             if self._loop.wake_at is not None and self._loop.wake_at <= time.time():
                 return events.Woke(time=time.time())
 
+    def _look_at_branch(self) -> None:
+        try:
+            if moved := poll_branch(self._repository, self._loop.ledger, self._sync.tip if self._sync else None):
+                self.tell(moved)
+        except GitFailed as failure:  # The next look is a second away.
+            self.tell(events.Warned(f"Could not look for new commits and reviews. {failure}", time=time.time()))
+        self._looked_at = time.monotonic()
+
     def _apart(self, stop: threading.Event, work: Callable[..., None], *arguments: object) -> None:
-        with interrupts.cancelled_by(stop), listening(self._voted):
-            work(*arguments)
+        try:
+            with interrupts.cancelled_by(stop), listening(self._voted):
+                work(*arguments)
+        except BaseException as error:
+            self._failure = error
 
     def _voted(self, contract: str, spent: Spent) -> None:
         self.tell(events.Voted(contract, spent, time=time.time()))
 
     def _attempt(self, crew: Crew, lander: Lander, job: Job) -> None:
-        stop = self._stops[job.id]
+        stop, result = self._stops[job.id], None
         try:
-            lander.conclude(job, attempt(crew, job))
+            lander.conclude(job, result := attempt(crew, job))
+        except Exception as error:
+            detail = "\n".join(failure_of(error).errors)
+            fault = Fault(cause="error", detail=detail, commit=result.commit if result else None)
+            self.tell(events.Concluded(job.id, fault, time=time.time()))
         except KeyboardInterrupt:
             if self._stopping.is_set() or not stop.is_set():
                 raise

@@ -19,7 +19,7 @@ TRY_LATER = 75
 
 
 class Limits(Struct, frozen=True, kw_only=True):
-    """The options of a run that bound it."""
+    """The options of a run that bound it. An `idle_timeout` of 0 is none, and None leaves it to the kind of agent."""
 
     jobs: int = 1
     attempts: int = 3
@@ -28,6 +28,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     max_tokens: int | None = None
     max_hours: float | None = None
     agent_timeout: float = 3600
+    idle_timeout: float | None = None
     patience: float = 6 * 3600
     allow_revise: bool = False
     read_turn: bool = False
@@ -196,12 +197,12 @@ class Fault(_Result, frozen=True, kw_only=True, tag="fault"):
     """Something went wrong that says nothing about the work.
 
     `limit`: the agent said to try later. `key`: its key was refused. `crash`: it failed, and did no work.
-    `conflict`: newer work got there first. `unsaved`: git could not commit its files. `no-call`: an agent was needed,
-    and the job had no call to spend. `needless`: another runner got there first. `error`: anything else, such as a
-    `setup` or a git command that failed. `clashes` are a conflict's files.
+    `overflow`: its context was full. `conflict`: newer work got there first. `unsaved`: git could not commit its files.
+    `no-call`: an agent was needed, and the job had no call to spend. `needless`: another runner got there first.
+    `error`: anything else, such as a `setup` or a git command that failed. `clashes` are a conflict's files.
     """
 
-    cause: Literal["limit", "key", "crash", "conflict", "unsaved", "no-call", "needless", "error"]
+    cause: Literal["limit", "key", "crash", "overflow", "conflict", "unsaved", "no-call", "needless", "error"]
     clashes: tuple[str, ...] = ()
 
 

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from glob import glob
+from hashlib import sha256
 from pathlib import Path
 
 import msgspec
@@ -18,6 +19,7 @@ from b2m.run.events import Event, Landed, RunStarted
 from b2m.run.jobs import Job, Trial
 from b2m.run.ledger import Ledger
 from b2m.run.recovery import Leftover, left_by
+from b2m.system.errors import Refusal
 from b2m.system.git import RUNS, Repository
 
 JOURNAL, OUTCOME, ACCEPTED = "journal.jsonl", "outcome.json", "accepted.json"
@@ -153,18 +155,29 @@ def writing(run: Path) -> Iterator[Journal]:
                 os.fsync(file.fileno())
 
 
+@contextmanager
+def only_run(repository: Repository, branch: str) -> Iterator[None]:
+    """Refuse unless no other run of this project works on the branch. The lock ends with its process."""
+    folder = repository.common_folder / "b2m-running"
+    folder.mkdir(exist_ok=True)
+    with (folder / sha256(os.fsencode(f"{branch}:{repository.prefix}")).hexdigest()).open("ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            cause = f'Another run is at work on "{branch}", and both would pay for the same contracts.'
+            raise Refusal(cause, "`b2m status` shows it. For more agents, stop it and pass a higher -j.") from None
+        yield
+
+
 def leftovers(repository: Repository, start: RunStarted) -> list[Leftover]:
-    """What the earlier runs on the same branch did not finish. A run that is still going keeps its own."""
+    """What the earlier runs on the same branch did not finish."""
     ledgers = []
-    live: set[str] = set()
     for folder in runs(repository):
-        is_going, ledger = is_live(folder), Ledger(read(folder)[0])
+        ledger = Ledger(read(folder)[0])
         if ledger.start and (ledger.start.branch, ledger.start.project) == (start.branch, start.project):
             ledgers.append(ledger)
-            if is_going:
-                live.update(ledger.entries)
     ledgers.sort(key=lambda ledger: ledger.start.time if ledger.start else 0)
-    return [left for left in left_by(ledgers, kept_branches(repository)) if left.job.id not in live]
+    return left_by(ledgers, kept_branches(repository))
 
 
 def outcomes(repository: Repository) -> Iterator[tuple[Path, Trial]]:

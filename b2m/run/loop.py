@@ -50,6 +50,7 @@ _OUTCOME_OF_FAULT: dict[str, Outcome] = {
     "limit": "limited",
     "key": "stopped",
     "crash": "crashed",
+    "overflow": "fault",
     "conflict": "conflict",
     "no-call": "stopped",
     "needless": "dropped",
@@ -241,6 +242,8 @@ class Loop:
         match fault.cause:
             case "crash":
                 self._dispatch.set_back(name)
+            case "overflow" if entry.calls and not self._roster.overflowed(name, entry.job.agent):
+                self._give_up(entry, f"Split it, or add an agent with a larger context to --with, as {fault.detail}")
             case "error" if self._backoff.fault(name, self._now):
                 if not entry.paid:
                     self.agenda.not_tried(name)

@@ -184,10 +184,15 @@ class Health:
 
 
 class Roster:
-    """A run's agents. The nth has a contract's nth attempt, and the last has all that come after."""
+    """A run's agents. The nth has a contract's nth attempt, and the last has all that come after.
+
+    A contract that overflows an agent's context goes on to the next.
+    """
 
     def __init__(self, names: Sequence[str], patience: float) -> None:
         self._names = names
+        # For each contract, the place of the first agent whose context it has not overflowed.
+        self._first: Counter[str] = Counter()
         self.health = {name: Health(patience) for name in names}
 
     @property
@@ -195,10 +200,15 @@ class Roster:
         """When the first of them may be called."""
         return min(health.not_before for health in self.health.values())
 
-    def next_for(self, attempts_used: int, now: float) -> tuple[str, float]:
+    def overflowed(self, contract: str, agent: str) -> bool:
+        """Returns whether there is to be another try. The last agent gets a second, as a new conversation may do."""
+        self._first[contract] = max(self._first[contract], self._names.index(agent)) + 1
+        return self._first[contract] <= len(self._names)
+
+    def next_for(self, contract: str, attempts_used: int, now: float) -> tuple[str, float]:
         """The agent to call, and the earliest time for that. Each stands in while those before it wait on a limit."""
         choices = []
-        for name in self._names[min(attempts_used, len(self._names) - 1) :]:
+        for name in self._names[min(max(attempts_used, self._first[contract]), len(self._names) - 1) :]:
             choices.append((name, self.health[name].not_before))
             if not self.health[name].is_limited:
                 break

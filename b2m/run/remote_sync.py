@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from b2m.checkout.commits import set_branch
+from b2m.queue.history import REJECTED, messages, trailer
 from b2m.queue.remote import KeptBranches, Unreachable
 from b2m.run import events, holds
 from b2m.run.holds import Hold
 from b2m.run.jobs import VERDICTS, Job, Trial
-from b2m.system.errors import Refusal
+from b2m.system.errors import failure_of
 from b2m.system.git import Repository
 
 POLL_SECONDS = 5
@@ -29,7 +31,7 @@ class RemoteSync:
         self._known: set[str] = set()
         self._woken, self._is_over = threading.Event(), False
         for hold in holds.waiting(repository, main):
-            if hold.origin and (hold.remote, hold.onto) == (remote, branch):
+            if hold.origin and (hold.remote, hold.onto) == (remote, branch) and not self._drop_if_rejected(hold):
                 self.take_hold(hold)  # An earlier run did not get to push it.
 
     def new_holds(self) -> list[Trial]:
@@ -59,8 +61,17 @@ class RemoteSync:
             self._kept.push(job.branch, job.base, commit)
 
     def _push_hold(self, hold: Hold) -> None:
-        if self._repository.commit(f"refs/heads/{hold.branch}"):  # Else a person has answered it meanwhile.
+        is_answered = not self._repository.commit(f"refs/heads/{hold.branch}") or self._drop_if_rejected(hold)
+        if not is_answered:
             holds.push(self._repository, hold)
+
+    def _drop_if_rejected(self, hold: Hold) -> bool:
+        """A kill or an outage just after a push leaves the branch here too, where no other clone can delete it."""
+        tip = self._kept.remote.tip(self._branch)
+        rejections = messages(self._repository, REJECTED, f"{hold.commit}..{tip}").values() if tip else ()
+        if is_rejected := any(trailer(message, REJECTED) == hold.branch for message in rejections):
+            set_branch(self._repository, hold.branch, None)
+        return is_rejected
 
     @contextmanager
     def at_work(self, tell: Callable[[events.Event], None]) -> Iterator[None]:
@@ -84,10 +95,12 @@ class RemoteSync:
                 self._push(tell)
                 for trial in [] if is_last else self.new_holds():
                     tell(events.HeldElsewhere(trial, time=time.time()))
-            except Refusal as failure:
+            except Exception as failure:
                 # The next round tries again, and the merge queue reports a remote that stays out of reach.
+                if not isinstance(failure, Unreachable):
+                    tell(_warning(f"Could not look for held work on {self._kept.remote.name}.", failure))
                 for branch, _ in self._unpushed if is_last else ():
-                    tell(self._warning(branch, failure))
+                    tell(self._not_pushed(branch, failure))
 
     def _push(self, tell: Callable[[events.Event], None]) -> None:
         while self._unpushed:
@@ -96,11 +109,14 @@ class RemoteSync:
                 push()
             except Unreachable:
                 raise
-            except Refusal as failure:
+            except Exception as failure:
                 self._kept.fetch()  # If this fails too, it is the network.
-                tell(self._warning(branch, failure))
+                tell(self._not_pushed(branch, failure))
             self._unpushed.popleft()
 
-    def _warning(self, branch: str, failure: Refusal) -> events.Warned:
-        text = f'Could not push "{branch}" to {self._kept.remote.name}, so only this clone has it. {failure}'
-        return events.Warned(text, time=time.time())
+    def _not_pushed(self, branch: str, failure: Exception) -> events.Warned:
+        return _warning(f'Could not push "{branch}" to {self._kept.remote.name}, so only this clone has it.', failure)
+
+
+def _warning(text: str, failure: Exception) -> events.Warned:
+    return events.Warned(f"{text} {failure_of(failure).errors[0]}", time=time.time())

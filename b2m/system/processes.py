@@ -35,7 +35,7 @@ class Command(Struct, frozen=True):
     """A shell script to run.
 
     With `split`, stdout is kept apart from stderr. `keep` bounds each, in bytes. `on_output` gets all that is printed,
-    as it arrives, and `on_stdout` what was split off.
+    as it arrives, and `on_stdout` what was split off. Once `is_stalled` says so, it is stopped as at its timeout.
 
     With `interrupt_first`, it is stopped by INT before TERM. Only a program that handles INT by itself hears that, so
     the shells and the sandbox around it stay up while it says its last words.
@@ -51,6 +51,7 @@ class Command(Struct, frozen=True):
     on_output: Callable[[bytes], None] | None = None
     on_stdout: Callable[[bytes], None] | None = None
     interrupt_first: bool = False
+    is_stalled: Callable[[], bool] = lambda: False
 
 
 class Finished(Struct, frozen=True):
@@ -112,7 +113,7 @@ def _reset_signals() -> None:
 
 class _Process:
     def __init__(self, command: Command) -> None:
-        self.started = time.monotonic()
+        self.started, self.is_stalled = time.monotonic(), command.is_stalled
         self.deadline = self.started + min(command.timeout, _LONGEST_SECONDS)
         self.signalled = False
         self._gentle_signals = iter([signal.SIGINT, signal.SIGTERM] if command.interrupt_first else [signal.SIGTERM])
@@ -229,7 +230,7 @@ class Pool:
                     self._unwatch(descriptor)
                 self._finished[key] = self._children.pop(key).finish()
                 self._list_groups()
-            elif now >= child.deadline:
+            elif now >= child.deadline or (not child.signalled and child.is_stalled()):
                 child.stop()
 
     def _milliseconds_to_sleep(self) -> int:

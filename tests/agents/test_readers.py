@@ -125,12 +125,57 @@ def test_no_shape_of_an_event_breaks_a_reader(name):
         ("Not logged in · Please run /login", "key", None),
         ("Missing environment variable: `OPENAI_API_KEY`.", "key", None),
         ('{"error":{"code":400,"message":"API key not valid."}}', "key", None),
-        ("Prompt is too long", "error", None),
+        ("Your workspace is out of credits. Add credits to continue.", "key", None),
+        ("You hit your spend cap set in your workspace. Increase your spend cap to continue.", "key", None),
+        ("Your access token could not be refreshed. Please log out and sign in again.", "key", None),
+        ("Failed to refresh OAuth token. This is usually transient; if it persists sign in again", "limit", None),
+        ("Authentication error · This may be a temporary network issue, please try again", "limit", None),
+        ("API Error: Unable to connect to API (ConnectionRefused)", "limit", None),
+        ("API Error: Can't reach the API server — check your internet or DNS (ENOTFOUND)", "limit", None),
+        ("API Error: Your computer went to sleep mid-response.", "limit", None),
+        ("Request timed out", "limit", None),
+        ("stream disconnected before completion: error sending request", "limit", None),
+        ("[API Error: exception TypeError: fetch failed sending request]", "limit", None),
+        ("Connection reset by server", "limit", None),
+        ("litellm.APIConnectionError: OpenAIException - Connection error.", "limit", None),
+        ("litellm.APIConnectionError: No module named 'boto3'", "error", None),
+        ("Unable to connect to API: SSL certificate has expired", "error", None),
+        ("stream disconnected before completion: Incomplete response returned, reason: content_filter", "error", None),
+        ("Prompt is too long", "overflow", None),
+        ("Codex ran out of room in the model's context window.", "overflow", None),
+        ("stream disconnected before completion: Your input exceeds the context window", "overflow", None),
+        ("The input token count (9) exceeds the maximum number of tokens allowed (8).", "overflow", None),
     ],
 )
 def test_what_a_message_means(message, kind, seconds):
     found = trouble(message, NOW)
     assert (found.kind, found.until and found.until - NOW) == (kind, seconds)
+
+
+@pytest.mark.parametrize(
+    ("extra", "kind"),
+    [
+        ({"overageStatus": "allowed", "isUsingOverage": True}, "error"),
+        ({"overageStatus": "allowed_warning"}, "error"),
+        ({"isUsingOverage": True}, "error"),
+        ({"overageStatus": "rejected", "isUsingOverage": True}, "limit"),
+        ({}, "limit"),
+    ],
+)
+def test_claudes_paid_extra_usage_is_no_limit(extra, kind):
+    used_up = {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": NOW + 9000} | extra}
+    assert read("claude", [used_up, {"type": "result", "is_error": True, "result": "Oops"}]).trouble.kind == kind
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("opencode", {"type": "error", "error": {"name": "ContextOverflowError", "data": {"message": "Too much"}}}),
+        ("aider", "Model openai/gpt-4o has hit a token limit!"),
+    ],
+)
+def test_an_overflow_that_a_program_tells_in_its_own_way(name, line):
+    assert read(name, [line]).trouble.kind == "overflow"
 
 
 def test_an_endpoints_usage_is_read():

@@ -17,7 +17,7 @@ from b2m.run.ledger import Ledger
 from seeds import seeds
 
 NIGHTS_A_SEED = 100
-MOVES = ("bad", "split", "give-up", "revise", "idle", "limit", "crash", "wreck", "key", "ask")
+MOVES = ("bad", "split", "give-up", "revise", "idle", "limit", "crash", "wreck", "key", "ask", "overflow")
 MISHAPS = ("bare_submit", "setup_fails", "conflict", "refusal", "git_fails", "busy", "person_commits", "outage", "lag")
 MISHAPS += ("stated", "silent", "person_tells")
 
@@ -36,6 +36,7 @@ class Referee:
                 # For each agent: its newest failures in a row, whether a call has worked since, and a limit's end.
                 self.streaks, self.has_worked, self.limited_until = defaultdict(list), set(), {}
                 self.began, self.paid, self.exits, self.is_locked_out = event.time, 0, {}, False
+                self.agents, self.overflowed = night.agents, defaultdict(int)
             case events.Started(job=job):
                 self.jobs[job.id] = job
                 self.working.add(job.id)
@@ -81,7 +82,7 @@ class Referee:
         own = [record for record in self.world.trees[job.base] if record.contract == job.contract]
         renewed = max((record.created for record in own if record.kind == "word"), default="")
         failed = sum(record.kind == "dead-end" and record.created > renewed for record in own)
-        first, place = min(failed, len(agents) - 1), agents.index(job.agent)
+        first, place = min(max(failed, self.overflowed[job.contract]), len(agents) - 1), agents.index(job.agent)
         assert place >= first, "an agent gets a later attempt than its own"
         assert all(agent in self.limited_until for agent in agents[first:place]), "one stands in with no limit"
         assert now >= self.limited_until.get(job.agent, 0), "an agent is called before the time that it stated"
@@ -113,6 +114,8 @@ class Referee:
                 self.limited_until.pop(agent, None)
             if failure == "limit":
                 self.limited_until[agent] = max(self.limited_until.get(agent, 0), self.exits[id].until or 0)
+            if failure == "overflow":
+                self.overflowed[self.jobs[id].contract] = self.agents.index(agent) + 1
             self.is_locked_out |= failure == "key"
         self.working.discard(id)
 

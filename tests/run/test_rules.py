@@ -29,6 +29,12 @@ def test_the_pause_after_a_limit_doubles_from_two_seconds_to_ten_minutes():
     assert (report.ok, report.dead_ends, report.attempts) == (True, 0, 1)
 
 
+def test_a_contract_that_overflows_every_agent_is_left_to_a_person_and_the_rest_go_on():
+    _, report, called = night_with("small large", ["overflow"] * 3, contracts=2)
+    assert (called, report.closed, report.dead_ends, report.errors) == ("small large large small", ["c1"], 0, [])
+    assert [(need.contract, need.kind) for need in report.needs_you] == [("c0", "fault")]
+
+
 def test_patience_bounds_the_pauses():
     night, report = night_of(["limit"] * 11, patience=10)
     assert pauses(night) == [2, 4, 4]

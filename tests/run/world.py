@@ -49,7 +49,7 @@ from b2m.run.loop import Loop, Tip
 from b2m.run.recovery import left_by
 
 MOST_TURNS = 20_000
-EXIT_CODES = {"limit": TRY_LATER, "crash": 1, "wreck": 1, "key": 0}
+EXIT_CODES = {"limit": TRY_LATER, "crash": 1, "wreck": 1, "key": 0, "overflow": 1}
 _decoder = msgspec.json.Decoder(events.Event)
 
 
@@ -58,9 +58,9 @@ class Weather:
     """How long things take, in seconds, and the chance of each mishap.
 
     `moves` weighs what a call does: `good`, `bad`, `split`, `give-up`, `ask`, `revise`, `idle`, `limit`, `key`,
-    `crash`, or `wreck`, which is a crash whose files change the gate's answer. `outage` is the chance that a failure
-    lasts for a while. With `stated`, a limit says when it ends. A `silent` call tells nothing of its cost, and any
-    other costs $1.
+    `overflow`, `crash`, or `wreck`, which is a crash whose files change the gate's answer. `outage` is the chance that
+    a failure lasts for a while. With `stated`, a limit says when it ends. A `silent` call tells nothing of its cost,
+    and any other costs $1.
     """
 
     moves: dict = field(default_factory=lambda: {"good": 1})
@@ -337,7 +337,8 @@ class Night:
             move = world.move()
             is_stated = move == "limit" and world.chance(weather.stated)
             until = world.now + world.random.choice(weather.stated_seconds) if is_stated else None
-            exit = Exit(EXIT_CODES.get(move, 0), words=move, trouble="key" if move == "key" else None, until=until)
+            trouble = move if move in ("key", "overflow") else None
+            exit = Exit(EXIT_CODES.get(move, 0), words=move, trouble=trouble, until=until)
             if world.chance(weather.unsaved):
                 return Fault(cause="unsaved", detail="the disk is full", commit=commit)
             unchanged = move in ("idle", "crash", "key")
@@ -360,6 +361,8 @@ class Night:
             return Asks(commit=commit, detail="which?", has_work=True)
         if move == "revise":
             return NeedsPerson(commit=commit, detail="it revises a contract")
+        if exit.trouble == "overflow":
+            return Fault(cause="overflow", commit=commit)
         if exit.is_crash and (unchanged or not commit):
             return Fault(cause="crash", commit=commit)
         may_be_idle = isinstance(job, Recheck) and job.may_be_idle
