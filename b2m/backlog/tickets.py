@@ -131,7 +131,11 @@ def _rewordings(items: dict[int, Item], contracts: Iterable[Contract]) -> Iterat
 
 
 MAX_TICKETS = 2_000
-_NAME_LENGTH = 40
+_NAME_LENGTH, _LONG_NAME = 40, 64
+_PHRASE_END = re.compile(
+    r"[,;:.!?]\s|\s[-(\u2013\u2014]|\s(?:after|and|as|at|because|before|but|by|during|for|from|if|in|instead|into|on|or"
+    r"|so|such|that|to|unless|until|via|when|where|which|while|with|without)\s"
+)
 # Small words that are left hanging where a title is cut.
 _HANGING = re.compile(r"(?:-(?:an?|and|as|at|by|for|from|if|in|is|of|on|or|such|that|the|to|when|with))+$")
 
@@ -152,11 +156,26 @@ def ticket(name: str, title: str, text: str) -> Fields:
 def free_name(title: str, taken: set[str]) -> str:
     """A name made of a title's first words. `taken` is case-folded."""
     plain = "".join(each for each in unicodedata.normalize("NFKD", title.casefold()) if not unicodedata.combining(each))
-    stem = "-".join(re.findall(r"[a-z0-9]+", re.sub(r"['\u2019]", "", plain))) or "ticket"
-    if len(stem) > _NAME_LENGTH:
-        stem = _HANGING.sub("", stem[: _NAME_LENGTH + 1].rsplit("-", 1)[0][:_NAME_LENGTH])
+    stem = _shortened(re.sub(r"['\u2019]", "", plain)) or "ticket"
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     return next(name for name in names if name not in taken)
+
+
+def _shortened(title: str) -> str:
+    """A long title is cut where a phrase ends: the last such place that fits, or else the first that nearly does."""
+    ends = [*(found.start() for found in _PHRASE_END.finditer(title)), len(title)]
+    *starts, whole = (_hyphenated(title[:end]) for end in ends)
+    if len(whole) <= _NAME_LENGTH:
+        return whole
+    phrases = [name for name in (*(_HANGING.sub("", start) for start in starts), whole) if name.count("-") >= 2]
+    fitting = [name for name in phrases if len(name) <= _NAME_LENGTH]
+    if best := fitting[-1:] or [name for name in phrases if len(name) <= _LONG_NAME]:
+        return best[0]
+    return _HANGING.sub("", whole[: _NAME_LENGTH + 1].rsplit("-", 1)[0][:_NAME_LENGTH])
+
+
+def _hyphenated(text: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", text))
 
 
 def by_hand(map_: Map, title: str, text: str, name: str | None, taken: set[str]) -> Intake:

@@ -13,10 +13,11 @@ from b2m.system.git import GitFailed, Repository
 from b2m.system.porcelain import Porcelain
 
 
-def merge(clone: Clone, commit: str, message: str) -> list[str]:
+def merge(clone: Clone, commit: str, message: str, worded: Callable[[str], str] = str) -> list[str]:
     """Merge a commit into HEAD, or leave HEAD as it is and return the files in conflict.
 
     Anything but a single commit on top of HEAD gets a merge commit, so each first parent is a tree that was checked.
+    Only then is its message `worded`.
     """
     git, head = clone.git(), head_of(clone)
     if clone.repository.commit(f"{commit}^") == head:
@@ -25,7 +26,7 @@ def merge(clone: Clone, commit: str, message: str) -> list[str]:
         git.reset("--quiet", "--hard")
         return conflicts
     elif clone.repository.commit("MERGE_HEAD"):
-        git.reset("--quiet", _commit_tree(clone, git.write_tree(), [head, commit], message))
+        git.reset("--quiet", _commit_tree(clone, git.write_tree(), [head, commit], worded(message)))
     return []
 
 

@@ -9,6 +9,7 @@ import click
 
 from b2m.cli import options, output
 from b2m.cli.check_views import gate_summary, gist
+from b2m.core.project import Project
 from b2m.core.results import Abandoned, Added, Asked, Initialised, Published, Retired, Submitted, Told
 from b2m.system.blocks import Blocks, Line, counted, one_line, problems
 from b2m.system.errors import command, listed
@@ -27,7 +28,7 @@ def initialised(report: Initialised) -> Blocks:
     yield from (Line(advice, "hint") for advice in report.advice)
 
 
-def added(report: Added) -> Blocks:
+def added(report: Added, run: str) -> Blocks:
     yield from (Line(f"added   {name}") for name in report.added)
     yield from (Line(f"removed {path}") for path in report.removed)
     if report.removed:
@@ -40,7 +41,7 @@ def added(report: Added) -> Blocks:
     yield from problems(report.warnings)
     if report.added:
         yield Line(f"Added {counted(len(report.added), 'ticket')}.", "good")
-        yield Line("Next: commit, then `b2m run --draft` has agents state each ticket as a red gate.", "hint")
+        yield Line(f"Next: commit, then `{run}` has agents state each ticket as a red gate.", "hint")
     else:
         yield Line("There is no new ticket.")
 
@@ -90,15 +91,24 @@ def asked(report: Asked) -> Blocks:
     yield Line("Next: stop work on this contract, and leave what you have. Outside a run, commit the question.", "hint")
 
 
-def told(report: Told) -> Blocks:
+def told(report: Told, run: str) -> Blocks:
     yield Line(f"Recorded your feedback in {report.path}.", "good")
     if report.answers:
         yield Line(f"It answers:\n{report.answers}")
     if report.unblocked:
         yield Line("The contract is no longer blocked.")
     effect = "reworks" if report.rework else "has new attempts for"
-    run = "`b2m run --draft`" if report.placeholder else "`b2m run`"
-    yield Line(f'Next: commit it. Then {run} {effect} "{report.name}".', "hint")
+    yield Line(f'Next: commit it. Then `{run}` {effect} "{report.name}".', "hint")
+
+
+def _next_run(project: Project, draft: bool) -> str:
+    """The command that goes on from the project's newest run."""
+    from b2m.run.agenda import run_again
+    from b2m.run.journal import runs_of
+
+    if not (project.repository and (runs := list(runs_of(project.repository).values()))):
+        return "b2m run --draft" if draft else "b2m run"
+    return run_again(runs[-1], draft=draft)
 
 
 def abandoned(report: Abandoned) -> Blocks:
@@ -172,7 +182,6 @@ def add(dir: str | None, json: bool, backlog: IO[bytes] | None, **arguments: Any
     `gh issue list`, beads' issues.jsonl or Task Master's tasks.json.
     """
     from b2m.backlog.add import MAX_BYTES, add
-    from b2m.core.project import Project
 
     if (backlog is None) == (arguments["title"] is None):
         raise click.UsageError("Give either TITLE or --from FILE.", click.get_current_context())
@@ -183,7 +192,7 @@ def add(dir: str | None, json: bool, backlog: IO[bytes] | None, **arguments: Any
             path = Path(backlog.name).resolve()
             # Where a file lies outside the project means nothing in another checkout.
             arguments["file"] = str(path.relative_to(project.root)) if project.root in path.parents else path.name
-    output.report(add(project, **arguments), added, json)
+    output.report(add(project, **arguments), lambda report: added(report, _next_run(project, draft=True)), json)
 
 
 @options.command(
@@ -243,6 +252,7 @@ def publish(
     "--file", "files", multiple=True, type=click.Path(), help="A file or folder of the work. Replaces the files."
 )
 @click.option("--notes", default="", help="What the next reader should know.")
+@click.option("--subject", default="", help="For the commit that a run lands it as. Default: the contract's title.")
 @click.option("--kind", type=click.Choice(["implementation", "decomposition"]), help="Default: by whether it imports.")
 @click.option("--id", metavar="ID", help="The submission's id. Default: a new unique one.")
 @options.rough
@@ -254,7 +264,6 @@ def submit(
     With no options it goes on from the contract's newest submission: it keeps the imports, each moved to its newest
     successor, and the files, and adds the files changed since the base. --try is for a sketch, whose imports are Open.
     """
-    from b2m.core.project import Project
     from b2m.verbs.submit import submit
 
     if imports and no_imports:
@@ -322,7 +331,7 @@ def ask(json: bool, text: tuple[str, ...], **arguments: Any) -> None:
 @options.command("tell price 'Round half up'")
 @click.argument("name")
 @click.argument("text", nargs=-1, required=True)
-def tell(json: bool, text: tuple[str, ...], **arguments: Any) -> None:
+def tell(dir: str | None, json: bool, text: tuple[str, ...], **arguments: Any) -> None:
     """Answer a question, or give feedback.
 
     The next agent reads this first. If the contract was blocked or out of attempts, it is tried again. If it is Done,
@@ -330,4 +339,5 @@ def tell(json: bool, text: tuple[str, ...], **arguments: Any) -> None:
     """
     from b2m.verbs.writing import tell
 
-    output.report(tell(text=" ".join(text), **arguments), told, json)
+    result = tell(project := Project.open(dir), text=" ".join(text), **arguments)
+    output.report(result, lambda report: told(report, _next_run(project, draft=report.placeholder)), json)

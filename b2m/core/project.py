@@ -245,7 +245,7 @@ class Project:
         if faults := self.records.faults.get(SETTINGS):
             raise Refusal(f"{SETTINGS}: {faults[0]}")
 
-    def map_with(self, files: Mapping[str, bytes]) -> Map:
+    def map_with(self, files: Mapping[str, bytes | None]) -> Map:
         """The map as it would be after writing `files`. Refuses what would make an error."""
         after = link(self.records.having(files))
         faulty = {error.path for error in self.map.errors}

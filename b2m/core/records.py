@@ -74,7 +74,7 @@ Kind = Literal["implementation", "decomposition"]
 class Submission(Record, frozen=True):
     """An attempt at a contract: the files that do the work, and the contracts that it builds on.
 
-    `heeds` has the ids of the feedback that it addresses.
+    `heeds` has the ids of the feedback that it addresses. `subject` is for the commit that a run lands it as.
     """
 
     contract: str
@@ -84,6 +84,7 @@ class Submission(Record, frozen=True):
     notes: str = ""
     created: str | None = None
     addresses: Texts = field(default=(), name="heeds")
+    subject: str = ""
 
 
 class DeadEnd(Record, frozen=True):

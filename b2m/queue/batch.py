@@ -14,6 +14,7 @@ from b2m.core.status import structural
 from b2m.gates.gates import Gates
 from b2m.guard.diff import staged_records
 from b2m.queue.history import Origin, of_work, unlanded
+from b2m.queue.manner import Manner
 
 _Item = TypeVar("_Item")
 
@@ -43,6 +44,7 @@ class Line:
         self.ends: list[str] = []
         self.conflicts: list[list[str]] = []
         scratch.at(tip)
+        self._worded = Manner(scratch).worded
         self._records: dict[str, RecordSet] = {}  # Those of the head, if they are known.
         self._unlanded = unlanded(
             scratch.clone.repository, [each.commit for each in candidates if each.commit and each.origin], tip
@@ -58,7 +60,7 @@ class Line:
         scratch, starts = self._scratch, [self._tip, *self.ends]
         project = scratch.at(self.head)
         if any(candidate.commit and not candidate.origin for candidate in self._candidates):
-            self.head = self.ends[-1] = scratch.commit_records(files, "Record judgements")
+            self.head = self.ends[-1] = scratch.commit_records(files, self._worded("Record judgements"))
             return
         made = {
             end: each for each, start, end in zip(self._candidates, starts, self.ends, strict=False) if start != end
@@ -75,11 +77,11 @@ class Line:
 
     def _add(self, candidate: Candidate) -> list[str]:
         if candidate.records:
-            self.head = self._scratch.commit_records(candidate.records, candidate.title)
+            self.head = self._scratch.commit_records(candidate.records, self._worded(candidate.title))
         elif candidate.commit and candidate.origin:
             return self._add_attempt(candidate.commit, candidate.origin)
         elif candidate.commit:
-            conflicts = commits.merge(self._scratch.clone, candidate.commit, f"Land {candidate.title}")
+            conflicts = commits.merge(self._scratch.clone, candidate.commit, f"Land {candidate.title}", self._worded)
             self.head = commits.head_of(self._scratch.clone)
             return conflicts
         return []
@@ -94,7 +96,7 @@ class Line:
             diff = staged_records(project, self.head, records)
             read_back = clone.repository.run("rev-list", "-1", "--no-commit-header", "--format=%b", work, "--")
             text = of_work(origin, diff, work, read_back.decode(errors="replace"))
-            self.head = commits.commit_staged(clone, text)
+            self.head = commits.commit_staged(clone, self._worded(text))
             self._records = {self.head: diff.records}
         return conflicts
 

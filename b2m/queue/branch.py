@@ -13,6 +13,7 @@ from b2m.checkout.landings import landing_folder, note_landing
 from b2m.checkout.scratch import Scratch
 from b2m.core.base import BRANCHES, main_branch, tips
 from b2m.core.project import Project, layout_of
+from b2m.queue.manner import Manner
 from b2m.queue.occupant import IN_THE_WAY, Busy, Locked, idle_checkout, swap
 from b2m.queue.remote import Remote, Unreachable
 from b2m.system import interrupts
@@ -275,7 +276,7 @@ def caught_up(scratch: Scratch, name: str, tip: str, main_name: str, main: str) 
     squashed = _squashed(scratch, tip, main)
     scratch.at(tip)
     theirs = _joined(scratch, main, squashed)
-    if conflicts := merge(scratch.clone, theirs, f"Merge {main_name} into {name}"):
+    if conflicts := merge(scratch.clone, theirs, f"Merge {main_name} into {name}", Manner(scratch).worded):
         commands = f"`git switch {shlex.quote(name)} && git merge {theirs}`"
         raise Refusal(
             f'"{name}" cannot take in what "{main_name}" has gained: they conflict in {listed(conflicts)}.',
@@ -306,7 +307,9 @@ def _squashed(scratch: Scratch, tip: str, main: str) -> str | None:
 
 def _joined(scratch: Scratch, commit: str, squashed: str | None) -> str:
     """`commit`, with the parent that a squash left out. Git then merges only what came after that."""
-    return with_parents(scratch.clone, commit, squashed, "Note a squash merge") if squashed else commit
+    if not squashed:
+        return commit
+    return with_parents(scratch.clone, commit, squashed, Manner(scratch).worded("Note a squash merge"))
 
 
 def _holds(scratch: Scratch, whole: str, part: str) -> bool:

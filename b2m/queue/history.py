@@ -52,10 +52,12 @@ _Notice = TypeVar("_Notice", bound=Source)
 def of_work(origin: Origin, diff: Diff, work: str, read_back: str) -> str:
     """`diff` is what the attempt changes, and `work` the commit that kept it until now. A draft has a `read_back`."""
     name = origin.contract
-    own = (diff.records.submissions[path] for path in sorted(diff.new_submissions))
+    own = [diff.records.submissions[path] for path in sorted(diff.new_submissions)]
     notes = [submission.notes for submission in sorted(own, key=lambda each: each.contract != name)]
     notes += (diff.after.deprecations[old].reason for old in diff.retired)
     title = _title(diff.before if name in diff.before.contracts else diff.after, name)
+    subjects = (inline(printable(each.subject)).strip() for each in reversed(own) if each.contract == name)
+    title = next(filter(None, subjects), title)
     dead_ends = (diff.records.dead_ends.get(path) for path in diff.changed("dead-end"))
     if not diff.submitted and (reasons := [dead_end.reason for dead_end in dead_ends if dead_end]):
         title, notes = f"Dead end: {title}", reasons + notes
@@ -67,6 +69,12 @@ def of_work(origin: Origin, diff: Diff, work: str, read_back: str) -> str:
 def of_records(origin: Origin, map_: Map, kind: str, text: str) -> str:
     """For an attempt of which only a record lands, such as a dead end."""
     return _message(f"{kind}: {_title(map_, origin.contract)}", text, origin, None)
+
+
+def recent_subjects(repository: Repository, tip: str) -> list[str]:
+    """A few subjects that people wrote, newest first, to show an agent the project's manner."""
+    selection = ("--no-merges", "--max-count=8", "--invert-grep", f"--grep=^{CONTRACT}: ", tip)
+    return [text.partition("\n")[0][:_MOST_SUBJECT] for text in reversed(texts(repository, *selection).values())]
 
 
 def trailer(message: str, key: str) -> str | None:

@@ -265,7 +265,7 @@ def low_score(run: RunStarted, contract: str, why: str, branch: str) -> Need:
 
 def fault(run: RunStarted, contract: str | None, why: str, branch: str | None) -> Need:
     """Once its cause is gone, a new run takes up the work where this one left it."""
-    return Need(contract, "fault", why, branch, _run_again(run))
+    return Need(contract, "fault", why, branch, run_again(run))
 
 
 def on_the_map(run: RunStarted, agenda: Agenda) -> Iterator[Need]:
@@ -279,7 +279,7 @@ def on_the_map(run: RunStarted, agenda: Agenda) -> Iterator[Need]:
     for name in agenda.out_of_attempts():
         why = agenda.newest_dead_end(name)
         more = str(max(run.limits.attempts, dead_ends(agenda.map, name)) + 1)
-        again = _run_again(run, "--under", name, "--attempts", more)
+        again = run_again(run, "--under", name, "--attempts", more)
         text = (
             " ".join([why.reason, *_SETTING_TO_ADD.findall(why.output)])
             if why
@@ -289,10 +289,14 @@ def on_the_map(run: RunStarted, agenda: Agenda) -> Iterator[Need]:
         yield Need(name, "out-of-attempts", text, why.ref if why else None, again)
 
 
-def _run_again(run: RunStarted, *words: str) -> str:
-    """With the same agents and budgets, so that nobody pastes a command that has no bound."""
+def run_again(run: RunStarted, *words: str, draft: bool = False) -> str:
+    """With the same branch, agents, budgets and sandbox, so that nobody pastes a command that is less bounded."""
     limits, names = run.limits, None if run.agents == (UNNAMED,) else ",".join(run.agents)
     same = {"with": names, "max-cost": limits.max_cost, "max-tokens": limits.max_tokens, "max-hours": limits.max_hours}
+    if limits.trust_drafts or limits.draft or draft:
+        words += ("--trust-drafts" if limits.trust_drafts else "--draft",)
+    if run.sandbox is not None:
+        words += ("--sandbox" if run.sandbox else "--no-sandbox",)
     if limits.max_calls != Limits().max_calls:
         same["max-calls"] = limits.max_calls
     return _command(run, "run", *words, *(f"--{name}={value}" for name, value in same.items() if value is not None))

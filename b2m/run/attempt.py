@@ -18,6 +18,7 @@ from b2m.checkout.scratch import Workspace, workspace
 from b2m.core import codec
 from b2m.core.project import Project
 from b2m.core.records import moment
+from b2m.queue.history import recent_subjects
 from b2m.run import drafts, events
 from b2m.run.appraisal import appraise, bare_submit, is_stray
 from b2m.run.call import Agent
@@ -246,6 +247,7 @@ def _build(
             readings=readings(space.project(), answer) if answer else (),
             failure=job.failure if job.reason == "gate-failed" else None,
             earlier=earlier,
+            subjects=recent_subjects(crew.project.require_repository(), job.base),
             others=[project.map.contracts[name] for name in sorted(others) if name in project.map.contracts],
         )
         exit, _ = agent.turn("work", prompt, job.conversation)

@@ -99,7 +99,7 @@ def run(
     branch = RunBranch(project, onto, id, remote)
     names = tuple(each.name for each in profiles) or (UNNAMED,)
     start = events.RunStarted(
-        id, branch.name, repository.prefix, not branch.is_main, limits, names, remote, time=time.time()
+        id, branch.name, repository.prefix, not branch.is_main, limits, names, remote, sandbox, time=time.time()
     )
     warnings += [*beyond_the_sandbox(project, cluster), *_uncommitted(repository, project.layout), *rescue(repository)]
     sync = None if remote is None else RemoteSync(repository, remote, branch.name, branch.main)

@@ -29,7 +29,7 @@ class _Event(Struct, frozen=True, kw_only=True, tag_field="event", tag=_kebab, g
 class RunStarted(_Event, frozen=True):
     """`project` is the project's folder from the repository's top. `onto` says that `branch` is not the main one.
 
-    With a `remote`, the branch is that remote's, and other runners may share it.
+    With a `remote`, the branch is that remote's, and other runners may share it. `sandbox` is the flag as given.
     """
 
     run: str
@@ -39,6 +39,7 @@ class RunStarted(_Event, frozen=True):
     limits: Limits
     agents: tuple[str, ...] = (UNNAMED,)
     remote: str | None = None
+    sandbox: bool | None = None
 
 
 class Warned(_Event, frozen=True):

@@ -47,6 +47,7 @@ def submit(
     kind: Kind | None = None,
     id: str | None = None,
     rough: Folder | None = None,
+    subject: str = "",
 ) -> Submitted:
     """Record a submission, unless its own gate fails, and report what it closed.
 
@@ -61,6 +62,10 @@ def submit(
     if imports is None:
         imports = _carried_imports(before, name, previous)
         kind = kind or (previous.submission.kind if previous and previous.submission else None)
+    replaced = None
+    if id is None and previous and previous.submission and _is_this_attempts(project, previous, imports):
+        replaced = previous.key
+        notes, subject = notes or previous.submission.notes, subject or previous.submission.subject
     if files is None:
         files = carried_files(project, previous, local_changes(project) or {})
     else:
@@ -73,6 +78,7 @@ def submit(
         "imports": list(dict.fromkeys(imports)),
         "files": list(dict.fromkeys(files)),
         "notes": notes,
+        "subject": subject,
         "created": created,
         # An agent has read the feedback on its own contract only.
         "heeds": [
@@ -80,7 +86,7 @@ def submit(
         ],
     }
     submission = codec.build(Submission, fields, "The submission")
-    after, _ = _admit(project, key, submission)
+    after, _ = _admit(project, key, submission, replaced)
 
     tried = None if rough is None else try_gate(project, after.contracts[name], Rough(project, rough))
     # An attempt has its clone to itself, and the cache there is deleted before anything could use it.
@@ -98,10 +104,10 @@ def submit(
         if current.map.attempts.get(name) != before.attempts.get(name):
             # Another attempt was recorded while the gates ran. This one comes after it, and is judged so.
             before, submission = current.map, structs.replace(submission, created=new_attempt(current, name)[1])
-            after, _ = _admit(current, key, submission)
+            after, _ = _admit(current, key, submission, replaced)
             scope = after.with_imports(other for other in scope if other in after.contracts)
             standing = derive(after, passed.get, scope)
-        current.write(_admit(current, key, submission)[1])
+        current.write(_admit(current, key, submission, replaced)[1])
     verdict, was_done = standing.verdicts[key], derive(before, passed.get, scope).done()
     return Submitted(
         key=key,
@@ -116,8 +122,19 @@ def submit(
     )
 
 
-def _admit(project: Project, key: str, submission: Submission) -> tuple[Map, dict[str, bytes]]:
-    """Check that a submission may join the map. Returns the map with it, and the file to write."""
+def _is_this_attempts(project: Project, previous: Attempt, imports: Sequence[str]) -> bool:
+    """Whether an agent submits what it has before, as after a conflict. The new record then replaces the old."""
+    if AGENT not in os.environ or previous.dead_end or set(previous.imports) != set(imports):
+        return False
+    path = project.layout.submission_path(previous.key)
+    change = (local_changes(project) or {}).get(path)
+    return bool(change and change.blob is None) and os.listdir((project.root / path).parent) == ["meta.json"]
+
+
+def _admit(
+    project: Project, key: str, submission: Submission, replaced: str | None
+) -> tuple[Map, dict[str, bytes | None]]:
+    """Check that a submission may join the map. Returns the map with it, and the files to write."""
     name, _, id = key.partition("/")
     for other in (name, *submission.imports):
         project.map.live_contract(other)
@@ -126,7 +143,9 @@ def _admit(project: Project, key: str, submission: Submission) -> tuple[Map, dic
         (folder.name for folder in (project.root / project.layout.impl / name).glob("*") if any(folder.glob("*"))),
         "submission",
     )
-    record = {project.layout.submission_path(key): codec.encode(submission)}
+    record: dict[str, bytes | None] = {project.layout.submission_path(key): codec.encode(submission)}
+    if replaced:
+        record[project.layout.submission_path(replaced)] = None
     return project.map_with(record), record
 
 

@@ -153,6 +153,18 @@ def test_a_backlog_that_moved_adds_nothing():
     assert added_in_turn("- [ ] A", "- [ ] A", files=["todo", "-"]).tickets == []
 
 
+@pytest.mark.parametrize(
+    ("title", "name"),
+    [
+        ("Reject negative quantities in the shopping cart total", "reject-negative-quantities"),
+        ("Export orders to CSV, quoting every field that has a comma", "export-orders-to-csv"),
+        ("Crash when parsing very long nested block comments", "crash-when-parsing-very-long-nested-block-comments"),
+    ],
+)
+def test_a_name_ends_with_a_phrase(title, name):
+    assert free_name(title, set()) == name
+
+
 def test_names():
     titles = ["Don't crash on `../x`!", "修复", "word " * 20, "x" * 99]
     names = ["dont-crash-on-x", "ticket-2", "-".join(["word"] * 8), "x" * 40]

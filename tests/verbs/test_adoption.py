@@ -20,20 +20,22 @@ def test_init_names_the_root_that_new_work_serves(box):
 
 
 @pytest.mark.parametrize(("folder", "top"), [(".", ""), ("my app", "../")])
-def test_init_names_the_new_files_that_git_ignores(box, folder, top):
+def test_git_takes_the_new_files_that_it_would_ignore(box, folder, top):
     box.put(".gitignore", ".*\n")
-    assert f"git add -f .gitattributes {top}.github/workflows/b2m" in advice(box, folder)
+    created = init(box.root / folder).created
+    box.commit()
+    assert any(path.startswith(f"{top}.github/workflows/b2m") for path in created)
+    assert sorted(box.git("-C", folder, "ls-files", "--", *created).splitlines()) == sorted(created)
 
 
 def test_init_is_silent_where_nothing_clashes(box):
     said = advice(box)
-    assert "ignores" not in said
     assert "setuptools" not in said
 
 
 def test_a_python_package_is_told_how_to_stay_installable(box):
     box.put("pyproject.toml", PACKAGE)
-    assert "[tool.setuptools.packages.find]" in advice(box)
+    assert "[tool.setuptools.packages.find]" in "".join(init(box.root, records=".").advice)
     assert f'# setup = "{OWN_VENV}"' in box.get("b2m.toml")
 
 
