@@ -9,6 +9,7 @@ import click
 
 from b2m.cli import options, output
 from b2m.cli.check_views import gate_summary, gist
+from b2m.cli.next_run import next_run
 from b2m.core.project import Project
 from b2m.core.results import Abandoned, Added, Asked, Initialised, Published, Retired, Submitted, Told
 from b2m.system.blocks import Blocks, Line, counted, one_line, problems
@@ -101,16 +102,6 @@ def told(report: Told, run: str) -> Blocks:
     yield Line(f'Next: commit it. Then `{run}` {effect} "{report.name}".', "hint")
 
 
-def _next_run(project: Project, draft: bool) -> str:
-    """The command that goes on from the project's newest run."""
-    from b2m.run.agenda import run_again
-    from b2m.run.journal import runs_of
-
-    if not (project.repository and (runs := list(runs_of(project.repository).values()))):
-        return "b2m run --draft" if draft else "b2m run"
-    return run_again(runs[-1], draft=draft)
-
-
 def abandoned(report: Abandoned) -> Blocks:
     yield Line(f"Recorded the dead end {report.key}.", "good")
     if report.blocked:
@@ -192,7 +183,7 @@ def add(dir: str | None, json: bool, backlog: IO[bytes] | None, **arguments: Any
             path = Path(backlog.name).resolve()
             # Where a file lies outside the project means nothing in another checkout.
             arguments["file"] = str(path.relative_to(project.root)) if project.root in path.parents else path.name
-    output.report(add(project, **arguments), lambda report: added(report, _next_run(project, draft=True)), json)
+    output.report(add(project, **arguments), lambda report: added(report, next_run(project, draft=True)), json)
 
 
 @options.command(
@@ -340,4 +331,4 @@ def tell(dir: str | None, json: bool, text: tuple[str, ...], **arguments: Any) -
     from b2m.verbs.writing import tell
 
     result = tell(project := Project.open(dir), text=" ".join(text), **arguments)
-    output.report(result, lambda report: told(report, _next_run(project, draft=report.placeholder)), json)
+    output.report(result, lambda report: told(report, next_run(project, draft=report.placeholder)), json)

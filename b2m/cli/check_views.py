@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
+from b2m.cli.next_run import next_run
 from b2m.core.checks import GateResult
 from b2m.core.frontier import Task
 from b2m.core.holdout import not_run
@@ -222,7 +223,7 @@ def _next_step(dir: str, task: Task, placeholders: set[str]) -> str:
         return f"all that is left is blocked. {show} says why; a person can revise or deprecate it"
     if task.name in placeholders:
         return (
-            "`b2m add TITLE` adds a ticket, and `b2m run --draft` has agents state each placeholder."
+            f"`b2m add TITLE` adds a ticket, and `{next_run(dir, draft=True)}` has agents state each placeholder."
             f" Or write the interface in {layout_at(dir).contract_path(task.name)}, which says TODO, and its gate"
         )
     if task.reason == "gate-failed":

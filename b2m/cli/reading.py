@@ -8,8 +8,10 @@ import click
 
 from b2m.cli import options, output
 from b2m.cli.check_views import gate_summary
+from b2m.cli.next_run import next_run
 from b2m.cli.runs import spending
 from b2m.core.holdout import not_run
+from b2m.core.project import Where
 from b2m.core.records import DEFAULT_PRIORITY, says_todo
 from b2m.core.results import AttemptDetail, Detail, Matches
 from b2m.planning.misalign import MOST_FILES, Misalignment
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from b2m.serve.page import PageData
 
 
-def detail(report: Detail) -> Blocks:
+def detail(report: Detail, dir: Where) -> Blocks:
     fields = dict(report.contract)
     yield Line(one_line(f"{fields.pop('name')}: {fields.pop('title')}"), "heading")
     proved = report.status == "done" and not report.structural
@@ -54,17 +56,17 @@ def detail(report: Detail) -> Blocks:
     yield from problems(errors=report.errors)
     if any(message.kind == "question" and message.waits for message in report.messages):
         yield Line(f"Next: a person answers with {command('tell', report.name, 'ANSWER')}.", "hint")
-    elif report.status == "open" and (step := _next_step(report)):
+    elif report.status == "open" and (step := _next_step(report, dir)):
         # An agent of a run mostly looks at other contracts than its own, and must not take them on.
         yield Line(f"Next: {step}.", "hint", in_attempt="")
 
 
-def _next_step(report: Detail) -> str | None:
+def _next_step(report: Detail, dir: Where) -> str | None:
     submit = command("submit", report.name)
     if says_todo(report.contract["interface"]):
         return (
             f"it is a placeholder, so write its interface in {report.file}, and its gate."
-            " Or have an agent do that: `b2m run --draft`"
+            f" Or have an agent do that: `{next_run(dir, draft=True)}`"
         )
     if report.blocked:
         revise = command("revise", report.name, "--reason", "...")
@@ -115,7 +117,7 @@ def show(json: bool, **arguments: Any) -> None:
 
     with output.spinner():
         result = show(**arguments)
-    output.report(result, detail, json, not result.errors)
+    output.report(result, lambda report: detail(report, arguments["dir"]), json, not result.errors)
 
 
 @options.command("search integer overflow")

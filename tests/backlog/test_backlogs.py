@@ -157,7 +157,7 @@ def test_a_backlog_that_moved_adds_nothing():
     ("title", "name"),
     [
         ("Reject negative quantities in the shopping cart total", "reject-negative-quantities"),
-        ("Export orders to CSV, quoting every field that has a comma", "export-orders-to-csv"),
+        ("Export orders to CSV, quoting every single field properly", "export-orders-to-csv"),
         ("Crash when parsing very long nested block comments", "crash-when-parsing-very-long-nested-block-comments"),
     ],
 )

@@ -9,7 +9,7 @@ from b2m.system.blocks import plain
 
 
 def shown(box, name):
-    return plain(detail(b2m.show(box.root, name=name, structural=True)))
+    return plain(detail(b2m.show(box.root, name=name, structural=True), box.root))
 
 
 def test_a_placeholder_asks_for_its_statement_and_not_for_work(box):
