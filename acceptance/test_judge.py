@@ -290,7 +290,7 @@ def test_the_check_that_is_reported_is_the_one_that_fails_now(judged):
 
 def test_a_split_with_no_files_of_its_own_is_judged_by_its_parts(sketch):
     sketch.put(
-        "b2m.toml", f"[model]\ncommand = {json.dumps(model(sketch))}\nmax_in_flight = 1\n[judge]\nmin_score = 1\n"
+        "b2m.toml", f"[model]\ncommand = {json.dumps(answering(sketch))}\nmax_in_flight = 1\n[judge]\nmin_score = 1\n"
     )
     sketch.amend("contracts/right.json", criteria=["Reads well"], acceptance="grep -q inner src/part")
     sketch.put("acceptance/part.sh", "grep -q inner src/part\n")

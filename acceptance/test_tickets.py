@@ -134,7 +134,7 @@ def ticket(box):
 def test_a_repository_that_git_refuses_is_not_called_missing(ticket, command):
     with (ticket.root / ".git/config").open("a") as config:
         config.write("[broken\n")
-    said = ticket.says(command, exits=int(command != "init"))
+    said = ticket.says(command, exits=1)
     assert "bad config line" in said
     assert "git init" not in said
 

@@ -28,7 +28,7 @@ TIMES = [
 
 
 def expected(world, structural=False):
-    """`gates` are those that must run, each once. `cycles` and `wait_cycles` are the names on each knot."""
+    """`gates` are those that must run, each once. `cycles`, `wait_cycles` and `endless` are the names on each knot."""
     passing = set(world["contracts"]) if structural else world["passing"]
     cycles, world = without_cycles(world)
     wait_cycles = knots({name: contract["waits_for"] for name, contract in world["contracts"].items()})
@@ -47,6 +47,7 @@ def expected(world, structural=False):
         "failed": gates - passing,
         "cycles": cycles,
         "wait_cycles": wait_cycles,
+        "endless": endless_waits(world, voided=set().union(*wait_cycles)),
         "open": tasks,
         "waiting": waiting,
     }
@@ -133,6 +134,24 @@ def live_version(world, name):
     for _ in world["contracts"]:
         name = world["deprecated"].get(name, name)
     return None if name in world["deprecated"] else name
+
+
+def endless_waits(world, voided):
+    """The knots of imports and waits that hold a wait, among contracts that could not be Done yet."""
+    done = all_done(world, set(world["contracts"]))
+
+    def live(name, others):
+        return {live_version(world, other) for other in others} - {None, name}
+
+    def waits(name):
+        is_under_way = any(not set(imports) & set(world["deprecated"]) for imports in in_play(world, name).values())
+        is_void = is_under_way or name in voided or name in world["deprecated"]
+        return set() if is_void else live(name, world["contracts"][name]["waits_for"])
+
+    edges = {
+        name: set() if name in done else waits(name) | live(name, imported(world, name)) for name in world["contracts"]
+    }
+    return {knot for knot in knots(edges) if any(knot & waits(name) for name in knot)}
 
 
 def reason(world, name, failed, blocked):

@@ -57,4 +57,4 @@ jobs:
       - name: Check the change
         env:
           CONSENT: ${{ steps.guard.outputs.consent }}
-        run: tools/b2m check "$BASE" ${CONSENT:+"$CONSENT"}
+        run: tools/b2m check "$BASE" --no-cache ${CONSENT:+"$CONSENT"}

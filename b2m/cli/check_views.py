@@ -153,8 +153,6 @@ def comparison(report: Comparison) -> Blocks:
         refused = str(problem) in refusing
         yield Line(f"amendment{'' if refused else ' (allowed)'}: {problem}", "bad" if refused else "warning")
     yield from _to_read(report)
-    if refusing and not report.violations:
-        yield from how_to_allow(["amendment"])
     if report.base is None:
         yield Line("Green: a first push has no base to compare with.", "good")
     else:

@@ -11,6 +11,11 @@ from b2m.core.results import LawChanges, Laws
 from b2m.gates.laws import bounds
 from b2m.system.blocks import Blocks, Line, Table, problems
 
+_junit = click.option("--junit", metavar="FILE", help="Also write the results of the gates and laws as JUnit XML.")
+_no_cache = click.option(
+    "--no-cache", "cache", flag_value=False, default=True, help="Run every gate, even if nothing changed."
+)
+
 
 @options.command("verify", "verify parser --json")
 @click.argument("names", nargs=-1, metavar="[NAME]...")
@@ -20,10 +25,10 @@ from b2m.system.blocks import Blocks, Line, Table, problems
 @click.option("--base", metavar="REF", help="Check the change since REF, and blame it only for what it broke.")
 @options.allow_amendments
 @options.structural
-@click.option("--no-cache", "cache", flag_value=False, default=True, help="Run every gate, even if nothing changed.")
+@_no_cache
 @click.option("--explain", is_flag=True, help="Say why each gate ran.")
 @options.cluster
-@click.option("--junit", metavar="FILE", help="Also write the result as JUnit XML.")
+@_junit
 def verify(json: bool, junit: str | None, **arguments: Any) -> None:
     """Run the gates and laws, and derive every status.
 
@@ -67,7 +72,8 @@ def frontier(json: bool, **arguments: Any) -> None:
 @options.by_agent
 @options.cluster
 @options.sandbox
-@click.option("--junit", metavar="FILE", help="Also write the gates' and laws' results as JUnit XML.")
+@_no_cache
+@_junit
 def check(json: bool, junit: str | None, **arguments: Any) -> None:
     """Say whether the working tree would land. Nothing moves.
 

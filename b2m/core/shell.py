@@ -32,7 +32,7 @@ _VALUE_NEXT = re.compile(r"-[a-z]*o|-[WXIr]|--(import|require|loader|env-file|wi
 # With one of these, an interpreter runs the code on its command line, or only parses the file.
 _RUNS_NO_FILE = {"sh": r"-[a-z]*[cns][a-z]*", "other": r"-[cepl]|-[a-z]e|--(eval|print|check)"}
 _TOOLS = frozenset(("pytest", "mypy", "ruff", "flake8", "pylint", "black", "coverage", "tox", "nox", "pip", "b2m"))
-_SAYS_NOTHING = frozenset(("", "echo", "printf", "exit", "true", ":", "}", "fi", "done"))
+_SAYS_NOTHING = re.compile(r"|echo|printf|exit|true|:|\}|fi|done")
 _PREPARES = re.compile(
     r"build|compile|configure|set_?up|install|bootstrap|prepare|migrate|seed|gen(erate)?\b|gradlew|mvnw"
 )
@@ -138,7 +138,7 @@ def deciding(commands: Sequence[Command]) -> list[Command]:
         # After a bracket, the operator that follows it is the one that counts.
         joint = joint if command.end == ")" else command.end
         argv = command.argv
-        if not argv or argv[0] in _SAYS_NOTHING:
+        if not argv or _SAYS_NOTHING.fullmatch(argv[0]):
             continue
         counts = (is_last or stops_at_failure or joint in ("&&", "||")) and joint not in ("|", "&")
         files = " ".join(files_run(command))

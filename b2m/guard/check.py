@@ -40,6 +40,7 @@ def check(
     ref: str | None = None,
     allow_amendments: bool = False,
     by_agent: bool = False,
+    cache: bool = True,
     cluster: str | None = None,
     sandbox: bool | None = None,
 ) -> Checked:
@@ -49,14 +50,14 @@ def check(
     """
     from b2m.checkout.sandbox import sandboxing
 
-    consent, project, in_attempt = (
-        _consent(allow_amendments),
-        sandboxing(Project.open(dir), sandbox),
-        AGENT in os.environ,
-    )
+    consent, in_attempt = _consent(allow_amendments), AGENT in os.environ
+    project = sandboxing(Project.open(dir), sandbox)
+    project.remembers = cache
     refuse_reentry(project)
     if not (base := _base(project, ref)):
-        report = verification(project, full_pass(project, Gates(project, caching="on", cluster=cluster)), False)
+        report = verification(
+            project, full_pass(project, Gates(project, caching="on" if cache else "off", cluster=cluster)), False
+        )
         errors = [
             *report.errors,
             *(f'The gate of "{name}" fails.\n{report.gates[name].output}' for name in report.failed),

@@ -16,7 +16,7 @@ from b2m.core.judgement import Judgement
 from b2m.core.project import Project
 from b2m.core.records import Contract
 from b2m.core.settings import Settings
-from b2m.gates.gates import Gates
+from b2m.gates.gates import Caching, Gates
 from b2m.gates.verify import Pass, full_pass
 from b2m.guard.diff import Diff, Edits
 from b2m.judge import models
@@ -72,7 +72,7 @@ class Prober:
         self._is_ready &= not afresh
         project = self._ready()
         with _watching(project, diff.changes) as written, tidy(project):
-            result = full_pass(project, Gates(project, caching="landing", cluster=self._cluster))
+            result = full_pass(project, Gates(project, caching=_caching(project), cluster=self._cluster))
         return structs.replace(result, written=written)
 
     def written_by_gates(self, base: str, checks: Checks, paths: Iterable[str]) -> list[str]:
@@ -139,11 +139,15 @@ class Prober:
 
 
 def _run(project: Project, checks: Checks, cached: bool) -> dict[str, GateResult]:
-    with Gates(project, caching="landing" if cached else "untouched") as gates:
+    with Gates(project, caching=_caching(project) if cached else "untouched") as gates:
         contracts = [each for each in checks.values() if isinstance(each, Contract)]
         results = gates.try_early(*contracts, by_inputs=cached)
         results |= {name: gates.alone(name, each) for name, each in checks.items() if isinstance(each, Check)}
     return {name: _portable(result, f"{project.root}/") for name, result in results.items()}
+
+
+def _caching(project: Project) -> Caching:
+    return "landing" if project.isolation and project.isolation.source.remembers else "untouched"
 
 
 def _portable(result: GateResult, root: str) -> GateResult:

@@ -85,7 +85,9 @@ def land(
         kept = title.removeprefix("refs/heads/")
         is_an_attempt = re.match(rf"((refs/remotes/)?[^/]+/)?{BRANCHES}/", kept) is not None
         commit, origin = work_at(project.require_repository(), commit) if is_an_attempt else (commit, None)
-        queue = Queue(scratch, branch, Consent(all=allow_amendments), by_agent or is_an_attempt, cluster)
+        # To land a run's branch by its name is one way to accept the revision that it holds.
+        consent = Consent(rules=frozenset(["revision"] if is_an_attempt else []), all=allow_amendments)
+        queue = Queue(scratch, branch, consent, by_agent or is_an_attempt, cluster)
         [landing] = queue.land([Candidate(title, commit, origin=origin)])
     landing.warnings.extend(beyond_the_sandbox(project, cluster))
     if landing.already and allow_amendments and not remote:

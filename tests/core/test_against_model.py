@@ -17,7 +17,7 @@ from seeds import seeds
 
 def check_errors(errors, want):
     """One error for each knot, which names a cycle inside it."""
-    assert len(errors) == len(want["cycles"]) + len(want["wait_cycles"])
+    assert len(errors) == len(want["cycles"]) + len(want["wait_cycles"]) + len(want["endless"])
     for label, knots in (("dependency cycle", want["cycles"]), ("cycle in waits_for", want["wait_cycles"])):
         paths = [path.split(" -> ") for path in re.findall(rf"{label}: (.*?)\.", "\n".join(map(str, errors)))]
         assert all(path[0] == path[-1] for path in paths)

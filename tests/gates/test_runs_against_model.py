@@ -18,7 +18,7 @@ from seeds import seeds
 def check(report, want):
     assert (report["status"], report["verdicts"]) == (want["status"], want["verdicts"])
     assert (set(report["gates"]), set(report["failed"])) == (want["gates"], want["failed"])
-    assert len(report["errors"]) == len(want["cycles"]) + len(want["wait_cycles"])
+    assert len(report["errors"]) == len(want["cycles"]) + len(want["wait_cycles"]) + len(want["endless"])
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +68,6 @@ def test_on_a_cluster(address, box, seed):
     want = model.expected(world)
     model.write(world, box.root, journal)
     journal.write_text("")
-    red = want["failed"] or want["cycles"] or want["wait_cycles"]
+    red = want["failed"] or want["cycles"] or want["wait_cycles"] or want["endless"]
     check(box.data("verify", "--cluster", address, exits=int(bool(red))), want)
     assert sorted(journal.read_text().split()) == sorted(want["gates"])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from b2m.core.findings import Finding
-from b2m.core.gate_files import gate_files
+from b2m.core.gate_files import gate_files, listed_as_work
 from b2m.core.map import Attempt
 from b2m.core.status import structural
 from b2m.guard.change import Change
@@ -87,7 +87,11 @@ def _passes_as_it_was(change: Change, name: str, work: list[str]) -> bool:
 
 
 def _deaf(change: Change, name: str) -> Iterator[Finding]:
-    files = change.new(gate_files(change.diff.after.contracts[name]).among(change.files))
+    gate = gate_files(change.diff.after.contracts[name])
+    programs = listed_as_work(change.diff.after).intersection(gate.scripts)
+    files = change.new(
+        path for path in gate.among(change.files) if path not in programs or path in change.diff.test_side
+    )
     edits = Edits(write={path: broken(path, content) for path, content in files.items()})
     if files and _passes(change, name, edits, keep_setup=True):
         cause = f"Its gate still passes once its tests are made to fail ({listed(files)})."
