@@ -9,7 +9,7 @@ from typing import Any
 import click
 from msgspec import structs
 
-from b2m.agents.presets import called
+from b2m.agents.presets import UNNAMED, called
 from b2m.agents.usage import Usage
 from b2m.cli import options, output
 from b2m.run import events
@@ -151,8 +151,8 @@ def _news(event: events.Event, ledger: Ledger) -> str | None:
         case events.Recovered(job=job):
             return f"{job.contract}: taken up from an earlier attempt"
         case events.Calling():
-            who = called(ledger.entries[event.attempt].job.agent)
-            return f"{name(event.attempt)}: {who} is {'reading' if event.turn == 'read' else 'working'}"
+            which = "" if (agent := ledger.entries[event.attempt].job.agent) == UNNAMED else f" ({agent})"
+            return f"{name(event.attempt)}: the agent is {'reading' if event.turn == 'read' else 'working'}{which}"
         case events.Checking() if event.attempts:
             return f"Checking {listed(list(map(name, event.attempts)))}."
         case events.CheckFailed():

@@ -97,7 +97,10 @@ def test_amendments_need_a_fresh_label(box, workflow, event, allowed):
     assert check["env"]["CONSENT"] == "${{ steps.guard.outputs.consent }}"
     consent = box.get(box.home / "output").strip().removeprefix("consent=")
     done = run(box, check, BASE="B", CONSENT=consent)
-    assert (done.stdout.split(), done.returncode) == (["check", "B"] + ["--allow-amendments"] * allowed, 1)
+    assert (done.stdout.split(), done.returncode) == (
+        ["check", "B", "--no-cache"] + ["--allow-amendments"] * allowed,
+        1,
+    )
 
 
 @pytest.mark.parametrize("source", ["", "b2m", "b2m==1.0", "/home/me/b2m"])
