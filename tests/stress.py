@@ -312,7 +312,8 @@ def main():
     with tempfile.TemporaryDirectory(prefix="b2m-stress-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         (disk := folder / "disk").mkdir()
-        if options.disk and not (options.tmpfs or options.no_mount) and (start := with_tmpfs(disk)):
+        wants_tmpfs = (options.disk or options.faults) and not (options.tmpfs or options.no_mount)
+        if wants_tmpfs and (start := with_tmpfs(disk)):
             return subprocess.run([*start, sys.executable, *sys.argv, "--tmpfs", str(disk)]).returncode
         cases = make_cases(folder)
         if options.kills:
@@ -322,7 +323,7 @@ def main():
         if options.disk:
             report("Full disk", full_disk, cases, folder, options.disk, options.tmpfs)
         if options.faults:
-            report("Faults", nights, folder, options.faults, options.seed)
+            report("Faults", nights, folder, options.faults, options.seed, bool(options.tmpfs))
         if options.maps:
             report("Maps", maps, options.maps, options.seed)
     return 0

@@ -20,7 +20,7 @@ from contextlib import suppress
 from sandbox import new_repository, soon
 
 PARTS = ("a", "b", "c")
-FAULTS = ("crash", "kill", "limit", "git", "conflict", "Ctrl-C", "setup", "busy")
+FAULTS = ("crash", "kill", "limit", "git", "conflict", "Ctrl-C", "setup", "busy", "red", "offline", "disk")
 FAULTS_A_NIGHT = 7
 NIGHTS_AT_ONCE = 8
 LONGEST_RUN = 300
@@ -31,9 +31,19 @@ AGENT = """part=$B2M_CONTRACT
 [ ! -e ~/half-$part ] || [ -e $part.half ] || echo $part >> ~/lost
 if strikes crash.$part; then echo 'Segmentation fault' | tee $part.core; exit 139; fi
 if strikes limit.$part; then echo half > $part.half; touch ~/half-$part; echo 'Rate limit'; exit 75; fi
+if strikes red.$part; then touch ~/midnight; fi
 [ ! -e ~/armed/conflict ] || echo $part >> notes
 echo good > $part.txt
 """
+# A stand-in for the program, as only a preset can tell a lost connection from a crash.
+CLAUDE = """part=$B2M_CONTRACT
+strikes offline.$part || exec sh ~/agent.sh
+echo half > $part.half; touch ~/half-$part
+echo '{"type": "result", "is_error": true, "result": "API Error: Connection error."}'; exit 1
+"""
+# Its gate turns red at midnight, until an agent has been called for it.
+DATED = "test ! -e ~/midnight || test -e dated.txt"
+BUILD = "fallocate -l 3M build.out && rm build.out && "
 SETUP = "if strikes setup.1 || strikes setup.2; then echo 'Connection reset'; exit 1; fi\n"
 GIT = """if strikes git; then echo "$*" > ~/struck/git; echo 'fatal: Input/output error' >&2; exit 128; fi
 exec {git} "$@"
@@ -49,10 +59,16 @@ class Night:
         self.home.put("setup.sh", STRIKES + SETUP)
         git = self.home.put("bin/git", "#!/bin/sh\n" + STRIKES + GIT.format(git=shlex.quote(shutil.which("git"))))
         git.chmod(0o755)
-        self.env = {"PATH": f"{git.parent}{os.pathsep}{box.env['PATH']}"} if "git" in faults else {}
+        claude = self.home.put("agents/claude", "#!/bin/sh\n" + STRIKES + CLAUDE)
+        claude.chmod(0o755)
+        programs = [claude.parent, *([git.parent] if "git" in faults else [])]
+        self.env = {"PATH": os.pathsep.join([*map(str, programs), box.env["PATH"]])}
+        self.disk = box.home / ".cache"
         (box.home / "struck").mkdir()
         for part in PARTS:
-            box.contract(part, f"grep -qx good {part}.txt")
+            box.contract(part, f"{BUILD if 'disk' in faults else ''}grep -qx good {part}.txt")
+        if "red" in faults:
+            box.solved("dated", DATED, serves=None)
         box.solved("top", imports=PARTS, serves=None)
         if "setup" in faults:
             box.put("b2m.toml", 'setup = "sh ~/setup.sh"\n')
@@ -61,10 +77,13 @@ class Night:
 
     def play(self):
         """Returns how many faults of each kind struck."""
-        for fault in (fault for fault in self.faults if fault in ("crash", "limit", "conflict")):
+        for fault in (fault for fault in self.faults if fault in ("crash", "limit", "conflict", "red", "offline")):
             self.arm(fault if fault == "conflict" else f"{fault}.{self.dice.choice(PARTS)}")
         acts = {"kill": self.kill, "Ctrl-C": self.interrupt, "git": self.fail_git}
-        acts |= {"setup": self.fail_setup, "busy": self.occupy}
+        acts |= {"setup": self.fail_setup, "busy": self.occupy, "disk": self.fill_disk}
+        if "disk" in self.faults:
+            self.disk.mkdir()
+            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "b2m", self.disk], check=True)
         try:
             self.start()
             for fault in filter(acts.__contains__, self.faults):
@@ -80,6 +99,8 @@ class Night:
         finally:
             self.process.kill()
             self.process.wait()
+            if "disk" in self.faults:
+                subprocess.run(["umount", "--lazy", self.disk], check=True)
         self.struck.update(path.name.partition(".")[0] for path in (self.box.home / "struck").iterdir())
         self.struck["conflict"] = sum(ended["trial"]["outcome"] == "conflict" for ended in self.events("ended"))
         return +self.struck
@@ -87,7 +108,8 @@ class Night:
     def start(self):
         with (self.box.home / "said").open("ab") as said:
             streams = {"stdout": said, "stderr": subprocess.STDOUT}
-            arguments = ("run", "--agent", "sh ~/agent.sh", "-j", 2)
+            agent = ("--with", "claude") if "offline" in self.faults else ("--agent", "sh ~/agent.sh")
+            arguments = ("run", *agent, "-j", 2)
             self.process = self.box.spawn(*arguments, env=self.env, start_new_session=True, **streams)
         self.may_fail, self.runs = False, self.runs + 1
 
@@ -146,6 +168,19 @@ class Night:
         for number in range(self.dice.randint(1, 2)):
             self.arm(f"setup.{number + 1}")
 
+    def fill_disk(self):
+        """Leave the clones too little room for what a gate builds, until the run has met with that."""
+
+        def complaints():
+            return sum(b"of space left" in line for line in self.events())
+
+        before, filler = complaints(), self.disk / "filler"
+        filler.write_bytes(bytes(shutil.disk_usage(self.disk).free - 2_000_000))
+        self.until(lambda: complaints() > before)
+        filler.unlink()
+        self.struck["disk"] += complaints() > before
+        self.may_fail = True
+
     def occupy(self):
         """Hold the lock of the person's index, as `git commit` does while its editor is open."""
         lock, detours = self.box.root / ".git/index.lock", len(self.events("detoured"))
@@ -174,12 +209,13 @@ class Night:
         assert max(finished.values()) <= 1, f"finished work was paid for again: {finished}"
 
 
-def nights(folder, count, seed):
+def nights(folder, count, seed, may_mount):
     """Play nights until `count` faults have struck. They overlap, as much of each is a pause."""
+    kinds = [fault for fault in FAULTS if may_mount or fault != "disk"]
 
     def play(number):
         dice = random.Random(f"{seed} {number}")
-        night = Night(folder / f"night-{number}", dice.sample(FAULTS, min(count, FAULTS_A_NIGHT)), dice)
+        night = Night(folder / f"night-{number}", dice.sample(kinds, min(count, FAULTS_A_NIGHT)), dice)
         try:
             return night.play(), night.runs
         except AssertionError as error:
@@ -192,5 +228,5 @@ def nights(folder, count, seed):
             for faults, started in threads.map(play, itertools.islice(numbers, -(-left // FAULTS_A_NIGHT))):
                 struck, runs = struck + faults, runs + started
     assert not failures, "\n\n".join(failures)
-    kinds = ", ".join(f"{times} {fault}" for fault, times in struck.most_common())
-    return f"{struck.total()} ({kinds}) in {next(numbers)} nights of {runs} runs: all Done, with no dead end"
+    tally = ", ".join(f"{times} {fault}" for fault, times in struck.most_common())
+    return f"{struck.total()} ({tally}) in {next(numbers)} nights of {runs} runs: all Done, with no dead end"

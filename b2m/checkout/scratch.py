@@ -18,6 +18,7 @@ from b2m.core.carried import to_carry
 from b2m.core.environment import CLONE
 from b2m.core.project import Isolation, Project, Role
 from b2m.system import progress
+from b2m.system.disk import require_room
 from b2m.system.errors import Refusal, SetupFailed
 from b2m.system.files import delete, temporary_folder
 from b2m.system.git import CACHE, GATE_LOCK, MEMOS, Repository
@@ -88,6 +89,7 @@ class Scratch:
         try:
             self.ready(head)
         except SetupFailed as failure:
+            require_room(self.root, str(failure))
             return failure.errors
         return []
 

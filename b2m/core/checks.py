@@ -12,6 +12,10 @@ from b2m.runners import any_of
 from b2m.runners.base import Verdict
 
 SETUP_NOTE = "this ran in a fresh checkout. If it needs installed packages, set `setup` in b2m.toml."
+# How a shell exits if a program may not be run, or is not there.
+CANNOT_START = (126, 127)
+# What dash, bash and env then say. A name with a slash is one of the project's own files.
+_NOT_FOUND = re.compile(r"(?m): ([\w.+-]+): (?:command )?not found$|^\S*env: \W?([\w.+-]+)\W?: No such file")
 
 
 class Check(Struct, frozen=True, gc=False):
@@ -107,6 +111,17 @@ def found_no_test(result: GateResult) -> bool:
     )
 
 
+def lacking(contract: Contract, result: GateResult) -> str | None:
+    """What a gate lacked that is not the work's to bring, as it would be if the contract spoke of it."""
+    if result.exit_code not in CANNOT_START:
+        return None
+    if result.holdout:
+        return "its held-out command cannot start"
+    asked = {word.rstrip(".") for word in re.findall(r"[\w.+-]+", f"{contract.title} {contract.interface}")}
+    programs = ["".join(groups) for groups in _NOT_FOUND.findall(result.output)]
+    return f"`{programs[-1]}` is not found" if programs and programs[-1] not in asked else None
+
+
 def could_not_load(result: GateResult) -> bool:
     """Whether a red gate stopped before any test ran. Its tests may then be as wrong as they like."""
-    return not result.ok and (result.exit_code in (126, 127) or bool(any_of("cannot_load").search(result.output)))
+    return not result.ok and (result.exit_code in CANNOT_START or bool(any_of("cannot_load").search(result.output)))

@@ -9,6 +9,8 @@ from b2m.system.errors import Problem
 
 # Nothing allows an error. A person may allow an amendment. A warning stops nothing.
 Level = Literal["error", "amendment", "warning"]
+# Whose fault it is. Only the change's own costs an attempt.
+Cause = Literal["change", "base", "machine"]
 # The rule and the subject of a finding, by which consent names it.
 Key = tuple[str, str]
 
@@ -22,6 +24,7 @@ class Finding(Struct, frozen=True):
     message: str
     output: str = ""
     path: str = ""
+    cause: Cause = "change"
 
     @property
     def key(self) -> Key:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from b2m.core.checks import GateResult
+from b2m.core.checks import CANNOT_START, GateResult
 from b2m.core.map import Map
 from b2m.core.project import Project
 from b2m.core.records import HOLDOUT
@@ -49,6 +49,9 @@ def joined(gate: GateResult, held: GateResult) -> GateResult:
     if held.ok:
         return structs.replace(gate, seconds=seconds, holdout="passed")
     cases = Counter((held.tests or {}).values())
+    if held.exit_code in CANNOT_START and not cases:
+        output = "b2m: the gate's own command passed, but its held-out command could not start.\n"
+        return structs.replace(gate, ok=False, exit_code=held.exit_code, output=output, holdout="failed")
     if held.timed_out:
         how = "its held-out tests timed out"
     elif failed := cases["failed"] or cases["skipped"]:

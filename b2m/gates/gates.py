@@ -369,7 +369,9 @@ class Gates:
         if result.ok or not (isolation := self._project.isolation):
             return result
         from b2m.gates import executor
+        from b2m.system.disk import require_room
 
+        require_room(self._project.root, result.output)
         note = executor.uncarried_note(self._project, isolation.source, check, result.output)
         return structs.replace(result, output=result.output + note)
 

@@ -17,6 +17,7 @@ from b2m.core.project import Project
 from b2m.core.records import HOLDOUT
 from b2m.gates.executor import LocalExecutor
 from b2m.system import progress
+from b2m.system.disk import require_room
 from b2m.system.files import delete
 
 Passed = Mapping[str, tuple[Check, GateResult]]
@@ -58,7 +59,11 @@ def unfiltered(
     reports = holdout.outputs_folder(repository) if repository and project.sandbox else None
     executor = LocalExecutor(project.root, env, slots, False, project.sandbox, Reach(shown=[shown]), reports)
     with _undone(project) if project.isolation else nullcontext(), executor:
-        return run_each(executor, checks, slots)
+        results = run_each(executor, checks, slots)
+    for result in results.values():
+        if project.isolation and not result.ok:
+            require_room(project.root, result.output)
+    return results
 
 
 def run_each(executor: LocalExecutor, checks: Mapping[str, Check], slots: int) -> dict[str, GateResult]:

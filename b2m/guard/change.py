@@ -1,18 +1,18 @@
 """A change, as the rules see it. They ask it questions, and it alone touches git, the disk and processes."""
 
 import posixpath
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct, field, structs
 
-from b2m.core.checks import Check, GateResult
+from b2m.core.checks import Check, GateResult, breach, check_of
 from b2m.core.judgement import Judgement
 from b2m.core.map import Map
 from b2m.core.project import Project
-from b2m.core.records import Contract
+from b2m.core.records import Contract, Law
 from b2m.core.status import Standing, derive, structural
 from b2m.guard.diff import Diff, Edits, diff_since, moves_since
 from b2m.guard.suite_runs import Runs, SuiteMemory
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from b2m.checkout.scratch import Scratch
     from b2m.gates.verify import Pass
     from b2m.guard.probe import Checks, Prober
+
+_Record = TypeVar("_Record", bound=Contract | Law)
 
 
 class Known(Struct, kw_only=True):
@@ -64,6 +66,7 @@ class Change:
         self._project, self._scratch, self._within, self._cluster = project, scratch, within, cluster
         self._known = known or Known(suites=SuiteMemory(project, landing=False))
         self._at_base: dict[str, GateResult] = {}
+        self._fails_now: dict[Contract | Law, bool] = {}
         self.is_verified_elsewhere = self._known.head is not None
         # The runs of the suite on the change's own files.
         self.suite_runs = Runs()
@@ -180,14 +183,16 @@ class Change:
 
     @cached_property
     def verified(self) -> "Pass":
-        """A full pass. If only other contracts' gates turn red, and one of them then passes, there is a second."""
+        """A full pass. If only laws and others' gates turn red, and one of them then passes, there is a second."""
         if self._known.head:
             return self._known.head
         result = self._prober.full_pass(self.diff, afresh=False)
         failed = result.standing.failed
-        if self.diff.submitted.isdisjoint(failed) and not result.breaches:
-            doubted = {name: self.diff.after.contracts[name] for name in failed - self._failed_at_base}
-            if any(each.ok for each in self.probe(doubted, cached=True).values()):
+        if self.diff.submitted.isdisjoint(failed):
+            after = self.diff.after
+            doubted: list[Contract | Law] = [after.contracts[name] for name in sorted(failed - self._failed_at_base)]
+            doubted += (after.laws[id] for id in result.breaches)
+            if self._failing(doubted, cached=True) != doubted:
                 return self._prober.full_pass(self.diff, afresh=True)
         return result
 
@@ -207,6 +212,24 @@ class Change:
             self._at_base |= self.probe({name: before.contracts[name] for name in wanted}, at_base=True, cached=True)
         failed = self._failed_at_base
         return derive(before, lambda name: name not in failed)
+
+    def failing_at_base_now(self, records: Sequence[_Record]) -> list[_Record]:
+        """Those of the base's gates and laws that fail there twice, whatever was known or cached of them.
+
+        One failure by chance must not excuse a change. Raises `SetupFailed` if they cannot be run.
+        """
+        new = [each for each in records if each not in self._fails_now]
+        failing = self._failing(self._failing(new, at_base=True), at_base=True)
+        self._fails_now |= {each: each in failing for each in new}
+        return [each for each in records if self._fails_now[each]]
+
+    @property
+    def turned_red(self) -> list[Contract | Law]:
+        """What `failing_at_base_now` has found. Whoever keeps a pass of these must forget it."""
+        return [record for record, fails in self._fails_now.items() if fails]
+
+    def has_just_passed_at_base(self, name: str) -> bool:
+        return name in self._at_base and self._at_base[name].ok and not self._at_base[name].cached
 
     def output_at_base(self, name: str) -> str:
         return self._at_base[name].output if name in self._at_base else ""
@@ -253,9 +276,21 @@ class Change:
 
     @property
     def _failed_at_base(self) -> set[str]:
-        if self._known.base:
-            return self._known.base.failed
-        return {name for name, result in self._at_base.items() if not result.ok}
+        known = self._known.base.failed if self._known.base else set()
+        seen = {name for name, result in self._at_base.items() if not result.ok}
+        return known | seen | {each.name for each in self.turned_red if isinstance(each, Contract)}
+
+    def _failing(self, records: Sequence[_Record], at_base: bool = False, cached: bool = False) -> list[_Record]:
+        """Those of some gates and laws that fail when they are run once more."""
+        settings = (self.diff.before if at_base else self.diff.after).settings
+        named = {f"law {each.id}" if isinstance(each, Law) else each.name: each for each in records}
+        checks = {name: check_of(each, settings) if isinstance(each, Law) else each for name, each in named.items()}
+        results = self.probe(checks, at_base=at_base, cached=cached)
+        return [
+            each
+            for name, each in named.items()
+            if (breach(each, results[name]) if isinstance(each, Law) else not results[name].ok)
+        ]
 
     @cached_property
     def _prober(self) -> "Prober":

@@ -30,6 +30,8 @@ RECHECKS: Sequence[Rule] = (
     suite.suite,
     suite.script_hears_tests,
 )
+# The rules whose checks newer work can turn red, with no conflict that git could see.
+CHECKS: Sequence[Rule] = (tampering.setup, gates.suspects, gates.laws, gates.blame, suite.suite)
 # The cheapest go first.
 ALL: Sequence[Rule] = (
     *READING,

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from typing import TypeVar
 
 from msgspec import Struct, field, structs
@@ -11,16 +12,20 @@ from b2m.checkout.landings import note_agents
 from b2m.checkout.sandbox import sandboxing
 from b2m.checkout.scratch import Scratch, scratch_checkout, tidy
 from b2m.core.base import BASE, BRANCHES
+from b2m.core.checks import lacking
 from b2m.core.environment import refuse_agents, refuse_reentry
 from b2m.core.findings import Finding
 from b2m.core.judgement import Judgement, file_for
 from b2m.core.map import Map
 from b2m.core.project import Project, Where
+from b2m.core.records import MESSAGES
 from b2m.core.status import Standing, derive
+from b2m.gates.cache import name_of
 from b2m.gates.gates import Gates
+from b2m.gates.store import Store
 from b2m.gates.verify import Pass, full_pass
 from b2m.guard.change import Change, Known
-from b2m.guard.decide import Consent, decide
+from b2m.guard.decide import CHECKS, Consent, decide
 from b2m.guard.proof import Proof, proof_of
 from b2m.guard.rules.suite import require_working
 from b2m.guard.suite_runs import SuiteMemory, check_of
@@ -51,8 +56,17 @@ class Landing(Struct, frozen=True):
     needs_person: bool = False
     findings: list[Finding] = field(default_factory=list)
 
+    @property
+    def is_blameless(self) -> bool:
+        """Whether it was kept out by the base or the machine alone."""
+        causes = {each.cause for each in self.findings if each.level == "error"}
+        return bool(causes) and "change" not in causes
+
 
 _MOST_TRIES = 20
+# What the rules of `CHECKS` call their errors.
+_CHECKS = ("setup", "gate", "law", "suite")
+_REMARKS = ("dead-end", "judgement", *MESSAGES)
 _Item = TypeVar("_Item")
 
 
@@ -108,12 +122,16 @@ class Overtaken(Exception):
 
 
 class Verified(Struct, frozen=True):
-    """A commit whose gates have all been run. `failures` has the last output of each that has failed so far."""
+    """A commit whose gates have all been run. `failures` has the last output of each that has failed so far.
+
+    `lacks` says what the machine lacks for those that cannot run, which no agent can mend.
+    """
 
     commit: str
     map: Map
     standing: Standing
     failures: dict[str, str]
+    lacks: dict[str, str]
 
 
 class Queue:
@@ -149,13 +167,26 @@ class Queue:
             project = self._scratch.ready(tip)
             if not project.map.contracts and not project.map.errors:
                 raise Refusal(f'The branch "{name}" has no contracts.', "Commit them there first.")
-            with tidy(project):
-                done = full_pass(project, Gates(project, caching="landing", cluster=self._cluster))
+            done = self._full_pass(project)
+            if self._failed_by_chance(tip, done):
+                done = self._full_pass(project := self._scratch.ready(tip))
             if errors := [*project.errors(), *done.breaches.values()]:
                 raise Refusal(f'The branch "{name}" is broken.', "Mend it first.", details=errors)
             self._remember(tip, project.map, done, {})
         assert self.verified
         return self.verified
+
+    def _full_pass(self, project: Project) -> Pass:
+        with tidy(project):
+            return full_pass(project, Gates(project, caching="landing", cluster=self._cluster))
+
+    def _failed_by_chance(self, tip: str, done: Pass) -> bool:
+        """Whether a gate that has failed passes on a new checkout. No agent is to be paid for mending that."""
+        if not (failed := done.standing.failed):
+            return False
+        project = self._scratch.ready(tip)
+        with tidy(project), Gates(project, cluster=self._cluster) as gates:
+            return any(each.ok for each in gates.try_early(*map(project.map.contract, sorted(failed))).values())
 
     def require_working_suite(self, tip: Verified) -> None:
         if tip.map.settings.suite:
@@ -201,6 +232,20 @@ class Queue:
             found = {}  # The halves are tried instead. A fault that lasts meets those too, and is told then.
         return parts(batch, found)
 
+    def fails_only_beside_newer_work(self, candidate: Candidate, landing: Landing) -> bool:
+        """Whether an attempt's work, which `land` has just turned down, passes the same checks on its own base."""
+        assert candidate.origin
+        assert candidate.commit
+        if {each.rule for each in landing.findings if each.level == "error"}.isdisjoint(_CHECKS):
+            return False
+        (tip, broken), base = self._red, candidate.origin.base
+        repository = self._scratch.source.require_repository()
+        kind_at = self._scratch.source.layout.kind_at
+        newer = repository.fields("diff-tree", "-r", "-z", "--name-only", base, tip)
+        if all(kind_at(path.removeprefix(repository.prefix)) in _REMARKS for path in newer):
+            return False
+        return not decide(self._change(base, candidate.commit, broken), Consent(all=True), CHECKS).obstacles
+
     def _change(self, tip: str, head: str, suspected: Iterable[str] = ()) -> Change:
         standing = self.verified.standing if self.verified and self.verified.commit == tip else None
         return Change(
@@ -221,6 +266,8 @@ class Queue:
             return Landing(True, name, tip, [], [], [], already=True)
         change = self._change(tip, line.head, suspected)
         decision = decide(change, consent)
+        if change.turned_red:
+            self._forget(change)
         if decision.obstacles:
             self._red = tip, {each.subject for each in decision.obstacles if each.rule == "gate"}
             errors = decision.errors(for_an_agent=self._unattended and not decision.is_held)
@@ -242,6 +289,12 @@ class Queue:
         self._note_landing(change, line.head)
         return Landing(True, name, line.head, closed, [], decision.warnings, findings=decision.findings)
 
+    def _forget(self, change: Change) -> None:
+        """The branch has turned red by itself, so it is to be verified anew."""
+        self.verified = None
+        with closing(Store(self._scratch.source.require_repository().common_folder)) as store:
+            store.evict([name_of(each) for each in change.turned_red])
+
     def _note_landing(self, change: Change, commit: str) -> None:
         after, suites = change.diff.after, self._known.suites
         earlier = self.verified if self.verified and self.verified.commit == change.base else None
@@ -255,7 +308,8 @@ class Queue:
             self._remember(commit, after, done, self.verified.failures if self.verified else {})
         elif earlier:
             failed = earlier.standing.failed
-            self.verified = Verified(commit, after, derive(after, lambda name: name not in failed), earlier.failures)
+            standing = derive(after, lambda name: name not in failed)
+            self.verified = structs.replace(earlier, commit=commit, map=after, standing=standing)
         else:
             self.verified = None
 
@@ -263,7 +317,10 @@ class Queue:
         if done.earned:
             done.earned.store()
         failures = earlier | {name: done.gates[name].output for name in done.standing.failed}
-        self.verified = Verified(commit, map_, done.standing, failures)
+        lacks = {name: lacking(map_.contracts[name], done.gates[name]) for name in done.standing.failed}
+        self.verified = Verified(
+            commit, map_, done.standing, failures, {name: why for name, why in lacks.items() if why}
+        )
 
     def _conflict(self, tip: str, files: list[str]) -> Landing:
         name = self._branch.name

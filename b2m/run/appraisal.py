@@ -14,8 +14,9 @@ from b2m.gates.gates import Gates
 from b2m.guard.change import Change
 from b2m.guard.decide import READING, Consent, decide
 from b2m.guard.diff import Diff
-from b2m.run.jobs import Job, Ready, Rejected, Result, rejection
-from b2m.system.errors import NotFound, Refusal
+from b2m.guard.rules.gates import own_gate
+from b2m.run.jobs import Fault, Job, Ready, Rejected, Result, rejection
+from b2m.system.errors import DiskFull, NotFound, Refusal
 from b2m.system.files import WriteFailed
 from b2m.system.git import GitFailed
 from b2m.verbs.submit import GateFailed, carried_files, submit
@@ -30,7 +31,7 @@ def bare_submit(space: Workspace, job: Job) -> Ready | None:
         with tidy(project):
             commit = _submit(space, project, job, job.base, {}, None)
             return Ready(commit=commit, detail="a bare submit was enough", bare=True)
-    except GitFailed:
+    except (GitFailed, DiskFull):
         raise
     except Refusal:
         return None  # This is the usual case: the contract needs work.
@@ -49,7 +50,10 @@ def appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Res
     try:
         return _appraise(space, job, commit, allow_revise)
     except GateFailed as failure:
-        return rejection([f'The gate of "{job.contract}" failed.\n{failure.output}'], commit)
+        change = Change(space.scratch.source, job.base, commit, by_agents=True, scratch=lambda: space.scratch)
+        if (finding := own_gate(change, failure.contract, failure.result)).cause != "change":
+            return Fault(cause="error", detail=str(finding), commit=commit)
+        return rejection([f'The gate of "{job.contract}" failed.\n{finding.output}'], commit)
 
 
 def _marked(space: Workspace, job: Job, commit: str) -> str:
@@ -103,7 +107,7 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
         return rejection(errors, commit)
     try:
         return Ready(commit=_submit(space, project, job, commit, diff.changes, parts or None))
-    except (GateFailed, GitFailed, WriteFailed):
+    except (GateFailed, GitFailed, WriteFailed, DiskFull):
         raise
     except Refusal as refusal:
         return rejection(refusal.errors, commit)

@@ -199,11 +199,13 @@ class Fault(_Result, frozen=True, kw_only=True, tag="fault"):
     `limit`: the agent said to try later. `key`: its key was refused. `crash`: it failed, and did no work.
     `overflow`: its context was full. `conflict`: newer work got there first. `unsaved`: git could not commit its files.
     `no-call`: an agent was needed, and the job had no call to spend. `needless`: another runner got there first.
-    `error`: anything else, such as a `setup` or a git command that failed. `clashes` are a conflict's files.
+    `error`: anything else, such as a `setup` or a git command that failed. `clashes` are a conflict's files, or the
+    checks that it fails. The `note` is for the agent that goes on from the work.
     """
 
     cause: Literal["limit", "key", "crash", "overflow", "conflict", "unsaved", "no-call", "needless", "error"]
     clashes: tuple[str, ...] = ()
+    note: str = ""
 
 
 def needless(commit: str | None) -> Fault:

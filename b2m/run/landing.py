@@ -11,6 +11,7 @@ from msgspec import structs
 from b2m.checkout.commits import check_signing
 from b2m.checkout.scratch import Scratch
 from b2m.core import codec, holdout
+from b2m.core.checks import for_an_agent
 from b2m.core.findings import Key, reasons
 from b2m.core.judgement import file_for
 from b2m.core.project import layout_of
@@ -129,6 +130,7 @@ class Lander:
             return
         try:
             landings = self._queue.land(candidates := [self._candidate(*item) for item in batch], suspected)
+            is_rivalled = len(batch) == 1 and self._is_rivalled(batch[0][1], candidates[0], landings[0])
         except (Unguarded, Overtaken, Unreachable):
             raise
         except Exception as fault:
@@ -142,14 +144,20 @@ class Lander:
             again = parts(batch, {})
         else:
             self._has_pushed |= any(landing.landed and not landing.already for landing in landings)
-            self._follow(self._queue.verified)
+            self._follow(self._queue.verified or self._queue.verify_tip())
             if len(batch) == 1 or not any(landing.errors and not landing.conflicts for landing in landings):
                 for (job, result), landing in zip(batch, landings, strict=True):
-                    self._tell(_news(job, result, landing, self._queue.proof))
+                    self._tell(_news(job, result, landing, self._queue.proof, is_rivalled))
                 return
             again = self._queue.split(batch, candidates)
         for part, gates in again:
             self._land(part, gates)
+
+    def _is_rivalled(self, result: Result, candidate: Candidate, landing: Landing) -> bool:
+        is_paid_work = isinstance(result, Ready) and not result.bare
+        return (
+            is_paid_work and not landing.is_blameless and self._queue.fails_only_beside_newer_work(candidate, landing)
+        )
 
     def _still_needed(self, batch: Sequence[Item]) -> Sequence[Item]:
         """Drop the attempts at what another runner has done."""
@@ -219,7 +227,8 @@ class Lander:
         self._rivals |= {str(trailer(text, RUN)) for text in named.values()} - {self._run}
 
     def _as_news(self, tip: Verified) -> Tip:
-        uncheckable = holdout.uncheckable(self._scratch.source, tip.map)
+        uncheckable = {name: f"its gate cannot run here, as {lack}" for name, lack in tip.lacks.items()}
+        uncheckable |= holdout.uncheckable(self._scratch.source, tip.map)
         return Tip(time.time(), tip.commit, tip.map, tip.standing, uncheckable, frozenset(self._rivals), tip.failures)
 
 
@@ -231,10 +240,10 @@ def _is_draft(result: Result) -> bool:
     return isinstance(result, Ready) and result.states
 
 
-def _news(job: Job, result: Result, landing: Landing, proof: Proof) -> events.Event:
+def _news(job: Job, result: Result, landing: Landing, proof: Proof, is_rivalled: bool) -> events.Event:
     if landing.landed:
         return events.Landed(job.id, str(landing.commit), landing.closed, proof, time=time.time())
-    if isinstance(result, Rejected | Asks):
+    if isinstance(result, Rejected | Asks) or landing.is_blameless:
         return events.CheckFailed(job.id, "\n".join(landing.errors), time=time.time())
     verdict: Result = rejection(landing.errors, result.commit)
     if landing.needs_person:
@@ -243,6 +252,12 @@ def _news(job: Job, result: Result, landing: Landing, proof: Proof) -> events.Ev
     elif landing.conflicts:
         detail = f"It clashed with newer work in {listed(landing.conflicts)}."
         verdict = Fault(cause="conflict", detail=detail, commit=result.commit, clashes=tuple(landing.conflicts))
+    elif is_rivalled:
+        errors = [each for each in landing.findings if each.level == "error"]
+        checks = tuple(f"{each.rule} {each.subject}" if each.rule in ("gate", "law") else each.rule for each in errors)
+        detail = f"It passes on its own base, and fails beside newer work. {verdict.detail}"
+        note = "\n".join([detail, *(for_an_agent(each.output) for each in errors)])
+        verdict = Fault(cause="conflict", detail=detail, commit=result.commit, clashes=checks, note=note.rstrip())
     elif landing.low_scores:
         verdict = structs.replace(verdict, outcome="low-score", judgement=landing.low_scores.get(job.contract))
     return events.Concluded(job.id, verdict, time=time.time())

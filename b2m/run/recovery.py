@@ -96,7 +96,8 @@ def leftover(entry: Entry, commit: str | None, same_run: bool) -> Leftover | Non
         return Unfinished(job, commit, entry.exit, shares_branch=True)
     if isinstance(result, Rejected):
         return Unfinished(job, commit, None, shares_branch=False, note=result.detail)
-    return Unfinished(job, commit, None, shares_branch=same_run, conversation=conversation)
+    note = result.note if isinstance(result, Fault) else ""
+    return Unfinished(job, commit, None, shares_branch=same_run, note=note, conversation=conversation)
 
 
 def left_by(runs: Iterable[Ledger], branches: Mapping[str, str]) -> list[Leftover]:

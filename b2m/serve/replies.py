@@ -176,7 +176,7 @@ async def _explain(request: Request, error: Exception) -> Response:
         case HTTPException():
             return failure(request, error.status_code, f"{path}: {error.detail}.", "/docs lists the routes.")
         case GateFailed():
-            return failure(request, 422, error.message, f"Mend the work and submit again.\n{error.output}")
+            return failure(request, 422, error.message, f"Mend the work and submit again.\n{error.result.output}")
     found = failure_of(error)
     if isinstance(error, Refusal):
         status, remedy = _STATUSES.get(type(error), 400), "Correct the request, and send it again."

@@ -39,6 +39,10 @@ class SetupFailed(Refusal):
     """A scratch checkout could not be made ready for gates."""
 
 
+class DiskFull(Refusal):
+    """A check failed for want of room, which says nothing of what it checks."""
+
+
 class Problem(Struct, frozen=True, order=True):
     """Something wrong with one file."""
 

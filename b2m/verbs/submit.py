@@ -34,7 +34,7 @@ class GateFailed(Refusal):
         if contract.is_placeholder:
             remedy = f"It is still a placeholder: write its interface in {layout.contract_path(name)}, and its gate."
         super().__init__(f'The gate of "{name}" failed, so nothing was recorded.', f"{remedy}\n{result.output}")
-        self.output = result.output
+        self.contract, self.result = contract, result
 
 
 def submit(

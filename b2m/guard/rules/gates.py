@@ -1,12 +1,17 @@
-"""Gates and laws must pass, and work must meet its held-out tests and its criteria. Here is the one rule of blame."""
+"""Gates and laws must pass, and work must meet its held-out tests and its criteria.
 
-from collections.abc import Generator, Iterator
+Here is the one rule of blame: a check counts against a change only if it can run, and passes at the base now. What
+fails for another `cause` may still keep the change out. A full disk gives no result at all, but `DiskFull`.
+"""
 
-from b2m.core.checks import GateResult
-from b2m.core.findings import Finding
+from collections.abc import Generator, Iterator, Set
+from contextlib import suppress
+
+from b2m.core.checks import GateResult, lacking
+from b2m.core.findings import Cause, Finding
 from b2m.core.holdout import not_run
 from b2m.core.judgement import shortfall
-from b2m.core.records import HOLDOUT
+from b2m.core.records import HOLDOUT, Contract
 from b2m.core.status import derive, structural
 from b2m.guard.change import Change
 from b2m.system.errors import SetupFailed, listed
@@ -23,61 +28,102 @@ def suspects(change: Change) -> Iterator[Finding]:
         results = change.probe({name: after.contracts[name] for name in names}, cached=True)
         failed = {name: result for name, result in results.items() if not result.ok}
         names = frozenset(failed)
-    yield from (_broken(name, failed[name]) for name in sorted(failed))
+    for name in sorted(names & change.diff.submitted):
+        yield own_gate(change, after.contracts[name], failed[name])
+    yield from (
+        _broken(name, failed[name]) for name in sorted(_done_at_base_now(change, names - change.diff.submitted))
+    )
 
 
 def laws(change: Change) -> Iterator[Finding]:
-    verified = change.verified
+    """A violated law keeps every change out, whoever is to blame."""
+    verified, before = change.verified, change.diff.before
+    old = [law for id in verified.breaches if (law := before.laws.get(id))]
+    red: set[str] = set()
+    with suppress(SetupFailed):  # Then the base shows nothing, and the breach stands.
+        red = {law.id for law in change.failing_at_base_now(old)}
     for id, breach in verified.breaches.items():
         message, _, output = breach.partition("\n")
-        yield Finding("law", "error", id, message, output)
+        if id in red:
+            yield Finding("law", "error", id, f"{message} (also without this change)", output, cause="base")
+        else:
+            yield Finding("law", "error", id, message, output)
     yield from (Finding("records", "warning", warning, warning) for warning in verified.warnings)
 
 
 def blame(change: Change) -> Iterator[Finding]:
-    """A failing gate is the change's fault if the change submits to its contract, or that was Done before it.
+    """A failing gate is the change's fault if the change submits to its contract, or that is Done without it now.
 
     A parent's gate runs for the first time when its last child closes. If its glue is wrong, the child still lands.
     """
     results, failed = change.verified.gates, change.verified.standing.failed
-    blamed = failed & change.diff.submitted
+    if own := failed & change.diff.submitted:
+        yield from (own_gate(change, change.diff.after.contracts[name], results[name]) for name in sorted(own))
+        return
     try:
-        blamed = blamed or (yield from _not_cleared(change, failed))
+        errors = yield from _not_cleared(change, failed)
     except SetupFailed as failure:
-        blamed = failed & structural(change.diff.before).done()
+        errors = dict.fromkeys(failed & structural(change.diff.before).done(), "base")
         yield Finding(
             "base", "warning", change.base, "The base could not be tried, so the failures stand.", str(failure)
         )
-    yield from (_broken(name, results[name]) for name in sorted(blamed))
-    for name in () if failed & change.diff.submitted else sorted(failed - blamed):
+    yield from (_broken(name, results[name], errors[name]) for name in sorted(errors))
+    for name in sorted(failed - errors.keys()):
         cause = f'the gate of "{name}" fails, but this change did not break it. It is on the frontier.'
         yield Finding("gate", "warning", name, cause, results[name].output, change.diff.layout.contract_path(name))
 
 
-def _not_cleared(change: Change, failed: set[str]) -> Generator[Finding, None, set[str]]:
-    """Those of the `failed` gates that the base does not show to have been red already.
+def own_gate(change: Change, contract: Contract, result: GateResult) -> Finding:
+    """The gate of what a change submits to is red at the base anyway. There it can only show that it lacks the same.
 
-    A gate with no imports that fails there may only lack what `setup` should give it, which shows nothing. If it still
-    fails, the change may not touch the work of it or above it. If it passes, the change must be what mended it.
+    Held-out tests do not run there at all, as they follow a pass.
+    """
+    name = contract.name
+    if (lack := lacking(contract, result)) and (
+        result.holdout or lack == lacking(contract, change.probe({name: contract}, at_base=True)[name])
+    ):
+        message = f'The gate of "{name}" cannot run here, as {lack}.'
+        return Finding("gate", "error", name, message, result.output, cause="machine")
+    return _broken(name, result)
+
+
+def _done_at_base_now(change: Change, names: Set[str]) -> set[str]:
+    """What is known of the base may be hours old, and a test with a date in it turns red by itself."""
+    believed = change.standing_at_base(names).done() & names
+    doubted = sorted(name for name in believed if not change.has_just_passed_at_base(name))
+    change.failing_at_base_now([change.diff.before.contracts[name] for name in doubted])
+    return change.standing_at_base().done() & names
+
+
+def _not_cleared(change: Change, failed: set[str]) -> Generator[Finding, None, dict[str, Cause]]:
+    """Those of the `failed` gates that keep the change out, each with whose fault that is.
+
+    A gate that is red at the base cannot show that the change broke it, and those above it do not even run. So while
+    it still fails, an agent may not touch their work. Nor may anyone if it has no imports, as it may then only lack
+    what `setup` should give it. If such a gate passes, the change must be what mended it.
     """
     if not failed:
-        return set()
+        return {}
+    errors: dict[str, Cause] = dict.fromkeys(_done_at_base_now(change, failed), "change")
     before = change.diff.before
-    looked_done, base = structural(before).done(), change.standing_at_base(failed)
-    blamed = failed & base.done()
-    for leaf in sorted(name for name in base.failed if any(not each.imports for each in before.in_play[name])):
-        above = before.with_dependents([leaf]) & looked_done
-        if leaf in failed and above & change.touched:
-            blamed.add(leaf)
-        elif leaf not in failed and leaf not in change.touched and above & failed:
-            blamed |= above & failed
-            cause = f'The gate of "{leaf}" fails in a scratch checkout of the base, so the failures above it stand.'
-            yield Finding("base", "warning", leaf, cause, change.output_at_base(leaf))
-    return blamed
+    looked_done = structural(before).done()
+    for red in sorted(change.standing_at_base().failed):
+        is_leaf = any(not each.imports for each in before.in_play[red])
+        above = before.with_dependents([red]) & looked_done
+        if red in failed and above & change.touched and (is_leaf or change.by_agents):
+            errors[red] = "base"
+        elif is_leaf and red not in failed and red not in change.touched and above & failed:
+            errors.update(dict.fromkeys(above & failed, "change"))
+            cause = f'The gate of "{red}" fails in a scratch checkout of the base, so the failures above it stand.'
+            yield Finding("base", "warning", red, cause, change.output_at_base(red))
+    return errors
 
 
-def _broken(name: str, result: GateResult) -> Finding:
-    return Finding("gate", "error", name, f'The gate of "{name}" fails with this change.', result.output)
+def _broken(name: str, result: GateResult, cause: Cause = "change") -> Finding:
+    message = f'The gate of "{name}" fails with this change.'
+    if cause == "base":
+        message += " It does not pass at the base either, so nothing vouches for the work that the change touches."
+    return Finding("gate", "error", name, message, result.output, cause=cause)
 
 
 def held_out_tests_ran(change: Change) -> Iterator[Finding]:

@@ -87,6 +87,7 @@ class _Base:
     def __init__(self, change: Change, check: Check) -> None:
         self._change, self.check = change, check
         self.runs = change.suite_runs_at_base(check)
+        self._is_confirmed = False
         if not self.runs.all:
             self._add(self._listing())
 
@@ -96,10 +97,15 @@ class _Base:
         return set.intersection(*(having("passed", run) for run in self.runs.all))
 
     def confirm(self) -> None:
-        """Run it a second time, unless that is done. Only then may its tests be held against a change."""
-        if len(self.runs.all) > 1 or self.is_silent():
+        """Run it again now, unless that is done. Only then may its tests be held against the change."""
+        if self._is_confirmed or self.is_silent():
             return
-        self._add(runs := self._listing())
+        self._is_confirmed, runs = True, self._listing()
+        if not self.check.wants_report and self.passed and not runs.ever_passed:
+            # With no report it is all one test. To take that for red would let anything in.
+            cause = f"The suite has passed at {self._change.base[:10]}, and now fails there, so it can hold nothing."
+            raise Refusal(cause, "Mend it first.", details=[runs.output])
+        self._add(runs)
         if runs.is_silent(self.check):
             # It ran here before, so this is a fault of the machine. To take every test for red would let anything in.
             raise self.refusal()
