@@ -17,7 +17,7 @@ from b2m.core.environment import refuse_agents, refuse_reentry
 from b2m.core.findings import Finding
 from b2m.core.judgement import Judgement, file_for
 from b2m.core.map import Map
-from b2m.core.project import Project, Where
+from b2m.core.project import Project, Where, layout_of
 from b2m.core.records import MESSAGES
 from b2m.core.status import Standing, derive
 from b2m.gates.cache import name_of
@@ -240,7 +240,7 @@ class Queue:
             return False
         (tip, broken), base = self._red, candidate.origin.base
         repository = self._scratch.source.require_repository()
-        kind_at = self._scratch.source.layout.kind_at
+        kind_at = layout_of(repository, tip).kind_at
         newer = repository.fields("diff-tree", "-r", "-z", "--name-only", base, tip)
         if all(kind_at(path.removeprefix(repository.prefix)) in _REMARKS for path in newer):
             return False

@@ -1,11 +1,12 @@
 """What an agent's work amounts to. It is judged by the files that the agent left, never by what it said."""
 
+import os
 import re
 from collections.abc import Mapping
 
 from b2m.checkout.scratch import Workspace, tidy
 from b2m.core import codec
-from b2m.core.base import FileChange
+from b2m.core.base import FileChange, changes_since
 from b2m.core.map import history, unaddressed
 from b2m.core.project import Project
 from b2m.core.records import DeadEnd
@@ -15,7 +16,7 @@ from b2m.guard.change import Change
 from b2m.guard.decide import READING, Consent, decide
 from b2m.guard.diff import Diff
 from b2m.guard.rules.gates import own_gate
-from b2m.run.jobs import Fault, Job, Ready, Rejected, Result, rejection
+from b2m.run.jobs import Fault, Job, Ready, Rejected, Result, rejection, resumed_by
 from b2m.system.errors import DiskFull, NotFound, Refusal
 from b2m.system.files import WriteFailed
 from b2m.system.git import GitFailed
@@ -47,6 +48,8 @@ def standing_consent(allow_revise: bool) -> Consent:
 def appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Result:
     """`commit` holds the workspace's files."""
     commit = _marked(space, job, commit)
+    if resumed_by(job):
+        commit = _relisted(space, job, commit)
     try:
         return _appraise(space, job, commit, allow_revise)
     except GateFailed as failure:
@@ -67,11 +70,34 @@ def _marked(space: Workspace, job: Job, commit: str) -> str:
         for path in (each.removeprefix(repository.prefix) for each in added)
         if (contract := project.records.contracts.get(path)) and contract.stated_by != "agent"
     }
+    return _with_records(space, commit, files, MARKED)
+
+
+def _relisted(space: Workspace, job: Job, commit: str) -> str:
+    """The commit, or one on top of it in which an earlier attempt's submission lists the work where it is now."""
+    project = space.project()
+    changes = changes_since(project.require_repository(), job.base)
+    files = {}
+    for path, submission in project.records.submissions.items():
+        if path in changes and changes[path].blob is None:
+            present = [file for file in submission.files if os.path.lexists(project.root / file)]
+            if len(present) < len(submission.files):
+                listed = dict.fromkeys([*present, *_spellable(carried_files(project, None, changes))])
+                files[path] = codec.encode(project.records.fields(path) | {"files": list(listed)})
+    return _with_records(space, commit, files, f"List the files of {job.contract} anew")
+
+
+def _with_records(space: Workspace, commit: str, files: Mapping[str, bytes], message: str) -> str:
     if files:
-        project.write(files)
-        commit = space.scratch.commit_files(commit, MARKED, files)
+        space.project().write(files)
+        commit = space.scratch.commit_files(commit, message, files)
         space.publish(commit)
     return commit
+
+
+def _spellable(paths: list[str]) -> list[str]:
+    """A record cannot spell a name that is not UTF-8. Such a file lands without being listed."""
+    return [path for path in paths if not re.search(r"[\ud800-\udfff]", path)]
 
 
 def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Result:
@@ -145,9 +171,7 @@ def _submit(
     imports: list[str] | None,
 ) -> str:
     """A commit that adds a submission to `parent`, and nothing that its gate left lying about."""
-    files = carried_files(project, starting_point(project.map, job.contract), changes)
-    # A record cannot spell a name that is not UTF-8. Such a file lands without being listed.
-    files = [path for path in files if not re.search(r"[\ud800-\udfff]", path)]
+    files = _spellable(carried_files(project, starting_point(project.map, job.contract), changes))
     key = submit(project, name=job.contract, imports=imports, files=files).key
     commit = space.scratch.commit_files(parent, f"Submit {job.contract}", [project.layout.submission_path(key)])
     space.publish(commit)
