@@ -43,7 +43,7 @@ echo '{"type": "result", "is_error": true, "result": "API Error: Connection erro
 """
 # Its gate turns red at midnight, until an agent has been called for it.
 DATED = "test ! -e ~/midnight || test -e dated.txt"
-BUILD = "fallocate -l 3M build.out && rm build.out && "
+BUILD = "fallocate -l 3M $$.out && rm $$.out && "
 SETUP = "if strikes setup.1 || strikes setup.2; then echo 'Connection reset'; exit 1; fi\n"
 GIT = """if strikes git; then echo "$*" > ~/struck/git; echo 'fatal: Input/output error' >&2; exit 128; fi
 exec {git} "$@"

@@ -84,7 +84,7 @@ def _relisted(space: Workspace, job: Job, commit: str) -> str:
             if len(present) < len(submission.files):
                 listed = dict.fromkeys([*present, *_spellable(carried_files(project, None, changes))])
                 files[path] = codec.encode(project.records.fields(path) | {"files": list(listed)})
-    return _with_records(space, commit, files, f"List the files of {job.contract} anew")
+    return _with_records(space, commit, files, f"Submit {job.contract}")
 
 
 def _with_records(space: Workspace, commit: str, files: Mapping[str, bytes], message: str) -> str:
