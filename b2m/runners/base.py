@@ -1,6 +1,7 @@
 """What b2m can ask of a test runner. Each member has a default, so a runner states only what applies to it."""
 
 import re
+import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -29,6 +30,8 @@ Names = Literal["task_programs", "settings", "fixture_files"]
 # From a manifest's old and new text, the new one with its old part about tests. None if that part is the same.
 Mixer = Callable[[str, str], bytes | None]
 
+# macOS and Debian have no `python`.
+PYTHON = "python" if shutil.which("python") else "python3"
 SOME = r"[1-9]\d*"
 NOT_RUN = rf"{SOME} (?:skipped|deselected|xfailed|todo|warnings?)"
 # Using a name that nothing defines fails a run, a type check and a lint alike.

@@ -21,7 +21,7 @@ from b2m.system import globs
 
 TESTS = ("*.test.*", "*.spec.*", "__tests__/")
 ENDINGS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
-_OTHER_PACKAGES = ("ava", "tap", "jasmine", "jest-junit", "@playwright/test")
+_OTHER_PACKAGES = ("tap", "jasmine", "jest-junit", "@playwright/test")
 _DECLARED = r"""(?x)\b(?:it|test|describe|suite) (?P<todo>\.todo)? \(\s* (?P<quote>['"`]) (?P<title>.+?) (?P=quote)
     (?P<empty> \s* (?: ,\s* (?:async\s*)? (?:function\s*)? \(\) \s* (?:=>\s*)? \{ (?:\s|//.*+|/\*(?s:.*?)\*/)*+ \} )?
     [\s,]* \) )?"""
@@ -109,7 +109,7 @@ class Npm(Runner):
     no_input_option = "--outputFile"
     loading_option = "--preload[ =]"
     settings = (
-        "setupTests.* playwright.config.* cypress.config.* karma.conf.* ava.config.* .taprc"
+        "setupTests.* playwright.config.* cypress.config.* karma.conf.* .taprc"
         " .npmrc .yarnrc .yarnrc.yml .pnpmfile.* bunfig.toml node_modules/"
     )
     loading_settings = r"package\.json"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from b2m.runners.base import NOT_RUN, SOME, UNDEFINED, Mixer, Report, Run, Runner, Starter, Suite, suite_of
+from b2m.runners.base import NOT_RUN, PYTHON, SOME, UNDEFINED, Mixer, Report, Run, Runner, Starter, Suite, suite_of
 from b2m.runners.tables import with_keys
 from b2m.system import globs
 
@@ -39,7 +39,7 @@ def _pyproject(old_text: str, new_text: str) -> bytes | None:
 
 class Pytest(Runner):
     name = "pytest"
-    command = 'python -m pytest -q {} --junitxml="$B2M_REPORT"'
+    command = PYTHON + ' -m pytest -q {} --junitxml="$B2M_REPORT"'
     starter = Starter(
         _GATE,
         "acceptance/test_{module}.py",
@@ -69,8 +69,11 @@ class Pytest(Runner):
     found_nothing = r"\bno tests ran in "
 
     def detect(self, folder: Path, paths: Sequence[str]) -> Suite | None:
-        if not (tests := [path for path in globs.select(_TESTS, paths) if path.endswith(".py")]):
-            return None
+        tests = [path for path in globs.select(_TESTS, paths) if path.endswith(".py")]
+        if not tests:
+            # It collects these only when they are named.
+            named = [path for path in ("test.py", "tests.py") if path in paths]
+            return suite_of(self, self.command_for(" ".join(named)), tuple(named), named, paths) if named else None
         top, inside, _ = tests[0].partition("/")
         is_one_folder = inside and all(path.startswith(f"{top}/") for path in tests)
         where = shlex.quote(top) if is_one_folder else "--ignore=acceptance"

@@ -17,7 +17,13 @@ def convert(report: Path, root: Path) -> str:
     """Rewrite as JUnit a report that was written in `root`, if it is in a runner's own format.
 
     Returns the end of a report in plain text, as that is output which the command did not get to print.
+    A folder holds one report in each of its files.
     """
+    files = sorted(report.glob("*.xml")) if report.is_dir() and not report.is_symlink() else [report]
+    return "".join(_convert(file, root) for file in files)[-KEPT_BYTES:]
+
+
+def _convert(report: Path, root: Path) -> str:
     try:
         if not report.is_file() or report.stat().st_size > MAX_REPORT_BYTES:
             return ""
@@ -35,7 +41,7 @@ def convert(report: Path, root: Path) -> str:
                 new.write(junit)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return ""  # It stays as it is, and is then reported as no JUnit.
-    return "" if is_json else text[-KEPT_BYTES:]
+    return "" if is_json else text
 
 
 def _junit(cases: Iterable[Case]) -> bytes:
