@@ -29,6 +29,11 @@ _NOT_COPIED = re.compile(
 _TIED_TO_PLACE = re.compile(
     r"(user|author|committer|gpg|url|filter|merge)\..*|core\.(sshcommand|autocrlf|eol|excludesfile|attributesfile)"
 )
+_CHANGELOG = re.compile(
+    r"([\w.@-]+/)*(CHANGES|HISTORY|History|NEWS|Changes|(?i:change_?log|release[-_]?notes))(\.(md|markdown|rst|txt|adoc))?"
+    r"|docs?/(changes|history|news)\.(md|rst)",
+    re.ASCII,
+)
 _NOWHERE = "/dev/null/b2m-lands-your-work-so-do-not-push"
 
 
@@ -53,6 +58,7 @@ class Lender:
                 shutil.copyfile(common / name, folder / name)
         with (folder / "info/attributes").open("a") as attributes:
             attributes.write(f"\n**/{TOP.log} merge=union\n")
+            attributes.writelines(f"/{path} merge=union\n" for path in self._changelogs)
         exclude(self, top, ())
         packed = []
         for line in self.repository.run(
@@ -89,6 +95,12 @@ class Lender:
     def file_settings(self) -> list[tuple[str, str]]:
         """Those that can shape a file as git writes it."""
         return [(key, value) for _, key, value in self._settings if key.startswith(("core.", "filter.", "lfs."))]
+
+    @cached_property
+    def _changelogs(self) -> list[str]:
+        """Each change adds its line at the same place there. One for which the project names a driver is left out."""
+        named = (f":(top,icase,attr:!merge)*{word}*" for word in ("change", "history", "news", "release"))
+        return list(filter(_CHANGELOG.fullmatch, self.repository.fields("ls-files", "-z", "--full-name", "--", *named)))
 
     @cached_property
     def signs(self) -> bool:

@@ -128,18 +128,18 @@ def setup_inputs(folder: Path) -> list[str]:
     if (python and python_builds(folder)) or (node and node_builds(folder)):
         return []
     return [
-        *([python.file, "pyproject.toml", *python.reads, *_packaged_texts(folder)] if python else []),
+        *([python.file, "pyproject.toml", *python.reads, *packaged_texts(folder)] if python else []),
         *([node.file, "package.json", ".npmrc", *node.reads] if node else []),
     ]
 
 
 def is_python_package(folder: Path) -> bool:
-    return (folder / "setup.py").is_file() or bool({"project", "build-system"} & _pyproject(folder).keys())
+    return (folder / "setup.py").is_file() or bool({"project", "build-system"} & pyproject(folder).keys())
 
 
 def guesses_packages(folder: Path) -> bool:
     """Whether setuptools takes each folder here for a package. It refuses to build once it finds several."""
-    stated = _pyproject(folder)
+    stated = pyproject(folder)
     try:
         backend = stated.get("build-system", {}).get("build-backend", "setuptools")
         settings = [str(stated.get("tool", {}).get("setuptools")), *map(_text, folder.glob("setup.*"))]
@@ -149,9 +149,9 @@ def guesses_packages(folder: Path) -> bool:
     return is_python_package(folder) and "setuptools" in str(backend) and not told and not (folder / "src").is_dir()
 
 
-def _packaged_texts(folder: Path) -> list[str]:
+def packaged_texts(folder: Path) -> list[str]:
     """Globs for the readme and licences that a package names. It cannot be installed without them."""
-    match _pyproject(folder):
+    match pyproject(folder):
         case {"project": dict(project), "build-system": _}:
             readme, licence, more = (project.get(key) for key in ("readme", "license", "license-files"))
             names = [readme, *(each.get("file") for each in (readme, licence) if isinstance(each, dict))]
@@ -164,7 +164,7 @@ def _first(folder: Path, locks: list[Lock]) -> Lock | None:
     return next((lock for lock in locks if (folder / lock.file).is_file()), None)
 
 
-def _pyproject(folder: Path) -> dict[str, Any]:
+def pyproject(folder: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(_text(folder / "pyproject.toml"))
     except tomllib.TOMLDecodeError:

@@ -137,13 +137,14 @@ holdout = click.option("--holdout", metavar="CMD", help="A second command, for p
 @click.option("--acceptance", metavar="CMD", help="The root's gate. Default: a red starter.")
 @holdout
 @click.option("--suite", metavar="CMD", help="The command that runs the project's own tests. Default: look for one.")
-@click.option("--no-suite", is_flag=True, help="Do not look for the project's own tests, or run them.")
+@click.option("--no-suite", is_flag=True, help="Do not look for the project's own tests and linters, or run them.")
 @click.option("--records", metavar="DIR", help="Where the records lie. Default: .b2m beside a manifest, else the top.")
 @click.option("--ci", metavar="URL", help="Write the GitHub workflow, which installs b2m from this address.")
 def init(folder: str | None, dir: str | None, json: bool, **arguments: Any) -> None:
     """Start a project, in a new folder or an existing repository.
 
-    Overwrites nothing, and is safe to repeat. Runs the project's own tests once, to write [suite] in b2m.toml.
+    Overwrites nothing, and is safe to repeat. Tries the project's own tests and linters in a confined clone, to write
+    `setup`, [suite] and laws.
     """
     from b2m.verbs.init import init
 

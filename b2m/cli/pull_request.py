@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from b2m.agents.usage import Usage
-from b2m.cli.runs import dollars
+from b2m.cli.runs import NO_SUITE, dollars
 from b2m.gates.laws import markdown_text
-from b2m.run.pull_request import Commit, Part, Ticket
+from b2m.run.pull_request import Commit, Part, PullRequest, Ticket
 from b2m.system.blocks import counted, one_line
 from b2m.system.errors import listed
 from b2m.system.text import clipped, fenced, printable
@@ -18,16 +18,18 @@ _WIDTH = 100
 _STATES = {"done": "Done", "open": "Open", "deprecated": "Deprecated", "unproved": "Submitted"}
 
 
-def markdown(tickets: Sequence[Ticket]) -> str:
-    return "\n\n".join(_paragraphs(tickets)) + "\n"
+def markdown(request: PullRequest) -> str:
+    return "\n\n".join(_paragraphs(request.tickets, request.has_suite)) + "\n"
 
 
-def _paragraphs(tickets: Sequence[Ticket]) -> Iterator[str]:
+def _paragraphs(tickets: Sequence[Ticket], has_suite: bool) -> Iterator[str]:
     changed = [ticket for ticket in tickets if ticket.commits]
     done = sum(ticket.root.state == "done" for ticket in changed)
     commits = counted(sum(len(ticket.commits) for ticket in changed), "commit")
     landed = f"{commits} for {counted(len(changed), 'ticket')}, with {done} Done" if changed else "Nothing landed"
     yield f"{landed}. Cost in all: {_cost(sum((ticket.usage for ticket in tickets), Usage()))}."
+    if not has_suite:
+        yield f"**{NO_SUITE}**"
     for ticket in changed:
         yield from _ticket(ticket)
     if rest := [ticket for ticket in tickets if not ticket.commits]:

@@ -53,6 +53,7 @@ def dollars(usage: Usage) -> str:
     return f"{'at least ' if usage.calls_without_cost else ''}${usage.cost_usd:,.{digits}f}"
 
 
+NO_SUITE = "No suite is in force, so the project's own tests are not run."
 _MOST_LINES = 20
 _MOST_LANDINGS = 10
 _MOST_CHARACTERS = 500
@@ -74,6 +75,8 @@ def summary(report: Run, under: str | None = None) -> Blocks:
     yield from _needs(report.needs_you)
     yield from _left(report)
     yield from problems(report.warnings, report.errors)
+    if report.has_suite is False:
+        yield Line(f"{NO_SUITE} `b2m init --suite CMD` names them.", "warning")
     if report.would_start is not None:
         yield Line(f"Would start, in this order: {listed(report.would_start, 50) or 'nothing'}.")
         return

@@ -18,6 +18,7 @@ CONFINED = "B2M_CONFINED"
 _SANDBOX = "B2M_SANDBOX"
 _CONFINED_RUN = "b2m-confined"
 _ENCLOSING = "B2M_GATE_OF"
+_MISE_TRUSTS = "MISE_TRUSTED_CONFIG_PATHS"
 _DROPPED = LOCATING_VARIABLES | {"PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST", REPORT, HOLDOUT}
 
 
@@ -28,6 +29,8 @@ def checkout_environment(project: Project) -> dict[str, str]:
     if isolation := project.isolation:
         _forget_other_worktrees(project, env)
         env |= isolation.variables() | {CLONE: str(isolation.slot)}
+        # mise trusts its settings by their path, and in a sandbox `mise trust` would not last.
+        env[_MISE_TRUSTS] = os.pathsep.join(filter(None, [env.get(_MISE_TRUSTS), str(isolation.clone.top)]))
     homes = dict.fromkeys([project.root, *([project.repository.top] if project.repository else [])])
     own = [str(folder) for home in homes if (folder := home / ".venv" / "bin").is_dir()]
     env["PATH"] = os.pathsep.join([*own, *(entry for entry in env["PATH"].split(os.pathsep) if entry not in own)])

@@ -147,7 +147,8 @@ class Woke(_Event, frozen=True):
 class TipVerified(_Event, frozen=True, tag="verified"):
     """The run goes on from `commit`. `closed` and `dead_ends` count what has reached the branch in this run.
 
-    `failed` are the contracts whose gates failed there. An older journal does not say.
+    `failed` are the contracts whose gates failed there. `has_suite` says whether a suite is in force. An older
+    journal says neither.
     """
 
     commit: str
@@ -155,6 +156,7 @@ class TipVerified(_Event, frozen=True, tag="verified"):
     open: int
     dead_ends: int
     failed: list[str] | None = None
+    has_suite: bool | None = None
 
 
 class Started(_Event, frozen=True):

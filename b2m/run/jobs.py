@@ -276,7 +276,7 @@ class Run(Struct, frozen=True):
     """The report of a run.
 
     `closed`, `attempts` and `dead_ends` count what reached the branch, and `attempts` only those that an agent was paid
-    for. `skipped` says why each Open contract was left.
+    for. `skipped` says why each Open contract was left. `has_suite` is None if no commit was verified.
     """
 
     ok: bool
@@ -292,5 +292,6 @@ class Run(Struct, frozen=True):
     history: list[Trial]
     would_start: list[str] | None
     logs: str | None
+    has_suite: bool | None
     warnings: list[str]
     errors: list[str]

@@ -152,6 +152,7 @@ class Ledger:
             history=self.history,
             would_start=would_start,
             logs=logs,
+            has_suite=self.tip.has_suite if self.tip else None,
             warnings=self.warnings,
             errors=self.errors,
         )

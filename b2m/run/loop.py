@@ -315,7 +315,8 @@ class Loop:
     def _tell_tip(self) -> None:
         agenda = self.agenda
         counts = len(agenda.closed()), len(agenda.open), agenda.new_dead_ends()
-        self._decisions.add(events.TipVerified(agenda.commit, *counts, agenda.failed, time=self._now))
+        has_suite = agenda.map.settings.suite is not None
+        self._decisions.add(events.TipVerified(agenda.commit, *counts, agenda.failed, has_suite, time=self._now))
 
     def _landed(self, entry: Entry, closed: list[str]) -> None:
         name, agenda = entry.job.contract, self.agenda

@@ -70,6 +70,11 @@ class Ticket(Struct, frozen=True):
         return sum((part.usage for part in self.parts), self.root.usage)
 
 
+class PullRequest(Struct, frozen=True):
+    tickets: list[Ticket]
+    has_suite: bool
+
+
 class Account(Struct, frozen=True):
     """What the journals say. `proofs` come oldest first, each with its commit.
 
@@ -134,7 +139,7 @@ def _root(map_: Map, name: str) -> str:
     return chain[-1]
 
 
-def pull_request(dir: Where = None, *, run: str | None = None) -> list[Ticket]:
+def pull_request(dir: Where = None, *, run: str | None = None) -> PullRequest:
     """All that a run's branch has and the main one lacks or, if it is the main one, what that run landed."""
     project = Project.open(dir)
     if not (id := status(project, run=run).run):
@@ -160,7 +165,8 @@ def pull_request(dir: Where = None, *, run: str | None = None) -> list[Ticket]:
     newest = list(runs.values())[-1]
     touched = {each.contract for each in _commits(repository, newest.tip.commit, tip, tip)} if newest.tip else set()
     account = _account(list(runs.values()), runs[id], list(chain(*accepted.values())), touched, start.onto)
-    return project.secrets().redact(tickets(map_, list(commits.values()), account))
+    told = project.secrets().redact(tickets(map_, list(commits.values()), account))
+    return PullRequest(told, map_.settings.suite is not None)
 
 
 def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterator[Commit]:

@@ -15,14 +15,15 @@ from b2m.core.layout import HIDDEN, TOP, Layout
 from b2m.core.project import Project, layout_at, load
 from b2m.core.records import SETTINGS, Contract, check_new_name
 from b2m.core.results import Initialised
+from b2m.discovery.setups import of_locks
 from b2m.system.errors import Refusal, command
 from b2m.system.files import write_all, write_lock
 from b2m.system.git import Repository
 from b2m.verbs.starters import (
     ABOUT_THE_ROOT,
     PLACEHOLDER,
-    FirstSuite,
-    first_suite,
+    Checks,
+    first_checks,
     gate_text,
     installed_from,
     starter_for,
@@ -58,7 +59,7 @@ def init(
 ) -> Initialised:
     """Add what a project needs and `dir` lacks. Nothing is overwritten, so it is safe to repeat.
 
-    It runs the project's own tests once: by the command `suite`, or by one that it finds, unless `no_suite`.
+    Unless `no_suite`, it tries the project's `setup`, linters and tests in a clone. `suite` is the tests' command.
     `records` is the folder for the records, and `ci` the address from which the workflow installs b2m.
     """
     folder = Path(dir or ".").resolve()
@@ -77,7 +78,7 @@ def init(
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise Refusal(f"{folder} cannot be made: {error.strerror}.", "Choose another folder.") from error
-    tried = None if no_suite else first_suite(folder, suite)
+    tried = None if no_suite else first_checks(folder, suite)
     with write_lock(folder):
         files = _choose_files(folder, layout, root, stated, ci, tried)
         write_all(folder, files.created | files.updated)
@@ -170,7 +171,7 @@ def _choose_files(
     root: str | None,
     stated: dict[str, str],
     ci: str | None,
-    suite: FirstSuite | None = None,
+    checks: Checks | None = None,
 ) -> _Files:
     """All that `init` would write and advise. Nothing is written yet."""
     files = _Files(folder, layout)
@@ -187,9 +188,9 @@ def _choose_files(
     else:
         _set_apart(files)
     branch, by_default = _main_branch(files)
-    _add_settings(files, None if by_default else branch)
-    if suite:
-        _add_suite(files, suite)
+    _add_settings(files, None if by_default else branch, checks)
+    if checks:
+        _add_checks(files, checks)
     if layout == TOP or ci:
         _add_workflow(files, branch, ci)
     if layout == TOP and toolchain.guesses_packages(folder):
@@ -280,32 +281,35 @@ def _set_apart(files: _Files) -> None:
         files.create(f"{prefix}.prettierrc", template("prettierrc.txt"))
 
 
-def _add_settings(files: _Files, branch: str | None) -> None:
+def _add_settings(files: _Files, branch: str | None, checks: Checks | None) -> None:
+    found = checks.setup if checks else of_locks(files.folder)
     main = f"main = {_quoted(branch)}" if branch else '# main = "main"'
     if toolchain.is_python_package(files.folder):
         example, need = toolchain.OWN_VENV, "`land`, `run` and CI need the package installed in each fresh checkout"
     else:
         example, need = "make install", "Gates may need something installed in a fresh checkout, such as a test runner"
-    setup = f"setup = {_quoted(files.tools.setup)}" if files.tools.setup else f"# setup = {_quoted(example)}"
-    read = ", ".join(map(_quoted, toolchain.setup_inputs(files.folder)))
+    setup = f"setup = {_quoted(found.command)}" if found.command else f"# setup = {_quoted(example)}"
+    read = ", ".join(map(_quoted, found.inputs))
     inputs = f"setup_inputs = [{read}]" if read else '# setup_inputs = ["Makefile", "requirements.txt"]'
     folder = files.layout.prefix.removesuffix("/")
     records = f"records = {_quoted(folder)}" if folder else '# records = "."'
     text = template("settings.toml.txt", records=records, main=main, setup=setup, setup_inputs=inputs)
     created = files.create(SETTINGS, text)
-    if created and not files.tools.setup:
+    if created and not (found.command or (checks and checks.is_proved)):
         files.advice.append(f"{need}: set `setup` in {SETTINGS}. Once that is merged, a change to it is an amendment.")
 
 
-def _add_suite(files: _Files, suite: FirstSuite) -> None:
-    files.advice.append(suite.advice)
-    if not suite.table:
+def _add_checks(files: _Files, checks: Checks) -> None:
+    files.advice += checks.advice
+    for law in checks.laws:
+        files.create(files.layout.law_path(law.id), codec.encode(law))
+    if not checks.table:
         return
     if SETTINGS in files.created:
-        files.created[SETTINGS] += b"\n" + suite.table
-    elif suite.is_stated:
+        files.created[SETTINGS] += b"\n" + checks.table
+    elif checks.is_stated:
         files.kept.remove(SETTINGS)
-        files.append(SETTINGS, suite.table, unless=suite.table.decode())
+        files.append(SETTINGS, checks.table, unless=checks.table.decode())
 
 
 def _add_workflow(files: _Files, branch: str, ci: str | None) -> None:

@@ -1,10 +1,10 @@
 """The root that `init` makes up: its red gate, and whether anybody has touched it since."""
 
 import json
-import math
+import os
 import re
 import shlex
-from collections import Counter
+from collections.abc import Sequence
 from importlib import metadata, resources
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
@@ -13,18 +13,16 @@ from msgspec import Struct
 
 from b2m.checkout import toolchain
 from b2m.core import codec
-from b2m.core.checks import Check, GateResult
-from b2m.core.environment import gate_environment
 from b2m.core.gate_files import holders
 from b2m.core.link import link
 from b2m.core.project import Project
 from b2m.core.record_set import RecordSet
-from b2m.core.records import SETTINGS, Contract
-from b2m.gates.executor import LocalExecutor
+from b2m.core.records import SETTINGS, Contract, Law
+from b2m.discovery.setups import Setup
+from b2m.discovery.trial import TRIAL_SECONDS, discover
 from b2m.runners import known
 from b2m.runners.base import Starter, Suite
 from b2m.runners.detect import find
-from b2m.system import progress
 
 PLACEHOLDER = "TODO: say what must be true of the finished whole, as its users see it."
 ABOUT_THE_ROOT = "The root. Every other contract serves it."
@@ -81,7 +79,8 @@ def _starter_gate(project: Project, root: Contract) -> str | None:
     for path in project.files:
         if (root.name in path or module in path) and not (project.root / path).is_symlink():
             for starter in _starters():
-                if root.acceptance == starter.command.format(path=shlex.quote(path), module=module):
+                command = starter.command.format(path=shlex.quote(path), module=module)
+                if root.acceptance.replace("python3 ", "python ") == command.replace("python3 ", "python "):
                     text = gate_text(starter, root.name)
                     if project.text(path, len(text)) == text:
                         return path
@@ -94,78 +93,58 @@ def template(file: str, /, **values: str) -> bytes:
     return re.sub(r"@(\w+)@", lambda blank: values[blank[1]], text).encode(errors="surrogateescape")
 
 
-TRIAL_SECONDS = 600
-# A fresh checkout builds from nothing, on a machine that agents keep busy.
-_LEAST_TIMEOUT, _SLACK = 300, 5
 _HEADING = (
     "# The project's own tests. Each that passes must still pass after a change, run from the files it had before."
 )
 
 
-class FirstSuite(Struct, frozen=True):
-    """`table` is for the end of the settings. `is_stated` says that a person gave the command."""
+class Checks(Struct, frozen=True):
+    """`table` is [suite], for the end of the settings. `is_stated` says that a person gave its command.
 
-    table: bytes
-    advice: str
-    is_stated: bool
+    `is_proved` says that the suite worked with no more than this `setup`.
+    """
+
+    setup: Setup
+    table: bytes = b""
+    laws: Sequence[Law] = ()
+    advice: Sequence[str] = ()
+    is_stated: bool = False
+    is_proved: bool = False
 
 
 def suite_in(folder: Path) -> Suite | None:
     return find(folder, Project(folder).files) if folder.is_dir() else None
 
 
-def first_suite(folder: Path, stated: str | None) -> FirstSuite | None:
-    """Settings that exist gain a suite only if one is `stated`. One that was found and does not work is a comment."""
-    if (folder / SETTINGS).is_file():
+def first_checks(folder: Path, stated: str | None) -> Checks | None:
+    """Settings that exist gain only a suite that is `stated`. One that was found and does not work is a comment."""
+    if os.path.lexists(folder / SETTINGS):
         if stated is None:
             return None
         if not _lacks_suite(folder / SETTINGS):
-            return FirstSuite(b"", f"The suite was not changed. Edit [suite] in {SETTINGS}.", True)
-    found = suite_in(folder)
-    if not (command := stated or (found and found.tests and found.command)):
-        remedy = "If the project has some, name their command with `b2m init --suite CMD`."
-        return FirstSuite(b"", f"b2m found no tests here, so only gates will hold a change. {remedy}", False)
-    check = Check(command, TRIAL_SECONDS, lists_tests=True)
-    result = _try(Project(folder), check)
-    count = Counter((result.tests or {}).values())
-    works = not result.timed_out and (count["passed"] if check.wants_report else result.ok)
+            return Checks(Setup(), advice=[f"The suite was not changed. Edit [suite] in {SETTINGS}."])
+    found = discover(Project(folder), stated)
+    if not (suite := found.suite):
+        return Checks(found.setup, laws=found.laws, advice=found.advice)
     lines = [
         "[suite]",
-        f"command = {_quoted(command)}",
-        f"files = [{', '.join(map(_quoted, found.files if found else ['tests/']))}]",
-        f"timeout = {max(_LEAST_TIMEOUT, math.ceil(_SLACK * result.seconds))}",
+        f"command = {_quoted(suite.command)}",
+        f"files = [{', '.join(map(_quoted, suite.files))}]",
+        f"timeout = {suite.timeout or TRIAL_SECONDS}",
     ]
-    if not works:
-        remedy = f"Mend [suite] in {SETTINGS}" if stated else f"Make it work, then uncomment [suite] in {SETTINGS}"
-        ending = "\n".join(result.output.strip().split("\n")[-10:])
-        advice = f"The suite shows no passing test here, with `{command}`. {remedy}.\n{ending}".rstrip()
+    if not found.suite_works:
+        remedy = f"Mend [suite] in {SETTINGS}." if stated else f"Make it work, then uncomment [suite] in {SETTINGS}."
+        found.advice.append(remedy if stated else f"No suite is in force. {remedy}")
         lines = lines if stated else [f"# {line}" for line in lines]
-    elif check.wants_report:
-        tally = ", ".join(
-            f"{count[verdict]:,} {verdict}" for verdict in ("passed", "failed", "skipped") if count[verdict]
-        )
-        advice = (
-            f"The suite ran in {result.seconds:.1f} s: {tally}. What passes must keep passing for a change to land."
-        )
-    else:
-        advice = "The suite passed. It writes no report to $B2M_REPORT, so b2m holds it as one test, by its exit code."
-    return FirstSuite("\n".join([_HEADING, *lines, ""]).encode(), advice, stated is not None)
+    table = "\n".join([_HEADING, *lines, ""]).encode()
+    return Checks(found.setup, table, found.laws, found.advice, bool(stated), found.suite_works)
 
 
 def _lacks_suite(settings: Path) -> bool:
     try:
         return "suite" not in codec.parse_toml(settings.read_bytes())
-    except codec.Malformed:
+    except (codec.Malformed, OSError):
         return False  # Nothing is added to a file that cannot be read. Every other command says what is wrong with it.
-
-
-def _try(project: Project, check: Check) -> GateResult:
-    # A first try is to leave no caches in the project.
-    env = gate_environment(project) | {"PYTHONDONTWRITEBYTECODE": "1", "PYTEST_ADDOPTS": "-p no:cacheprovider"}
-    progress.tell(["the suite"])
-    with LocalExecutor(project.root, env, 1, fresh=False) as executor:
-        executor.start("suite", check)
-        return executor.wait()["suite"]
 
 
 def _quoted(text: str) -> str:

@@ -25,7 +25,11 @@ def package(script="", *needs):
         ({"test/a.js": "", "package.json": package("node --test")}, "node", ["test/"]),
         ({"Cargo.toml": "", "src/lib.rs": ""}, "cargo", ["tests/"]),
         ({"go.mod": "", "a_test.go": "", "testdata/a": ""}, "go", ["testdata/", "*_test.go"]),
-        ({"test/a.js": "", "package.json": package("ava")}, None, None),
+        ({"test/a.js": "", "package.json": package("ava")}, "ava", ["test/"]),
+        ({"test/a.js": "", "package.json": package("tape test")}, None, None),
+        ({"test.py": ""}, "pytest", ["test.py"]),
+        ({"manage.py": "", "shop/tests.py": ""}, "django", ["test*.py"]),
+        ({"CMakeLists.txt": "", "tests/a.c": ""}, "ctest", ["tests/"]),
         ({"acceptance/test_a.py": "", "package.json": "[]"}, None, None),
     ],
 )
