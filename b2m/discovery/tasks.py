@@ -93,9 +93,9 @@ class Tasks:
         return (program, ".", name) in self._named
 
     def shipping(self, command: str) -> str | None:
-        """The first step of a command that seems to publish or deploy, if it has one."""
-        steps = (step.argv for step in self.steps(Script(command)) if step.argv[0] not in ("echo", "printf"))
-        return next((" ".join(argv) for argv in steps if any(map(_ships, argv, ["", *argv]))), None)
+        """The innermost step of a command that seems to publish or deploy, if it has one."""
+        steps = [step.argv for step in self.steps(Script(command)) if step.argv[0] not in ("echo", "printf")]
+        return next((" ".join(argv) for argv in reversed(steps) if any(map(_ships, argv, ["", *argv]))), None)
 
     def steps(self, script: Script, seen: set[Script] | None = None) -> Iterator[Step]:
         """Each simple command, and after it those of the tasks and shell scripts that it starts."""
