@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import shutil
 
 import pytest
@@ -75,6 +76,13 @@ def test_a_thousand_new_files_need_consent(sketch):
     sketch.run("land", "--by-agent", "--allow-amendments")
 
 
+def read_until(screen, words):
+    shown = b""
+    while words not in shown:
+        assert select.select([screen], [], [], 30)[0], shown
+        shown += screen.read(4096)
+
+
 def test_an_acceptance_is_of_what_was_named_and_shown(sketch):
     [branch] = sketch.data("run", "--agent", REVISE, exits=1)["for_review"]
     report = sketch.data("review", "--accept")
@@ -82,17 +90,16 @@ def test_an_acceptance_is_of_what_was_named_and_shown(sketch):
     assert "b2m review right" in report["warnings"][0]
 
     keyboard, terminal = pty.openpty()
-    with sketch.spawn("review", stdin=terminal, stdout=terminal) as review, open(keyboard, "r+b", 0) as screen:
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal)
+    with sketch.spawn("review", **streams), open(keyboard, "r+b", 0) as screen:
         os.close(terminal)
-        shown = b""
-        while b"[q]uit" not in shown:
-            shown += screen.read(4096)
+        read_until(screen, b"[q]uit")
         sketch.git("switch", "--quiet", branch)
         sketch.put("unseen")
         sketch.commit()
         sketch.git("switch", "--quiet", "main")
         screen.write(b"a\n")
-        assert b"not what you read" in review.communicate(timeout=60)[1]
+        read_until(screen, b"not what you read")
     assert "right-v2" not in sketch.git("ls-files")
 
 
