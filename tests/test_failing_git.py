@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from b2m.checkout.git_folder import declared
+from b2m.checkout.submodules import declared
 from b2m.core import base
 from b2m.system.git import GitFailed, Repository
 from b2m.system.porcelain import is_ancestor

@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from b2m.agents.prompts import macros, render
-from b2m.core.checks import for_an_agent
+from b2m.core.checks import bounds, for_an_agent
 from b2m.core.frontier import repairs
 from b2m.core.gate_files import gate_files, holders
 from b2m.core.judgement import current_judgement
@@ -18,7 +18,6 @@ from b2m.core.map import Map, Message, depth, history, may_be_revised_by_agents,
 from b2m.core.project import Project, Where
 from b2m.core.records import REPORT, Contract
 from b2m.core.status import structural
-from b2m.gates.laws import bounds
 from b2m.system.text import clipped, fenced, inline, quoted, size
 
 BUDGET = 16_000

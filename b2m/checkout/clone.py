@@ -1,20 +1,16 @@
 """A private clone that can be moved from commit to commit, and is each time as a fresh one would be."""
 
-import errno
-import fcntl
 import os
 import shutil
-import socket
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from zlib import crc32
 
-from b2m.checkout.git_folder import Lender, check_out, pinned
+from b2m.checkout.git_folder import Lender
 from b2m.checkout.manifest import Manifest
-from b2m.system import interrupts, stamps
-from b2m.system.files import delete, deleter, write_lock
+from b2m.checkout.submodules import check_out_submodules, pinned
+from b2m.system import stamps
+from b2m.system.files import delete
 from b2m.system.git import GitFailed, Repository
 from b2m.system.porcelain import Porcelain
 from b2m.system.stamps import digest_of
@@ -62,7 +58,7 @@ class Clone:
         manifest.note_checkout(top, [*missing, *changed])
         shutil.copy2(top / ".git/index", index)
         if (top / ".gitmodules").is_file():
-            check_out(self.lender, top, commit)
+            check_out_submodules(self.lender, top, commit)
             # Each is made anew next time. Left off the record, it is swept, so what `setup` made in it is missed.
             for path, _, _ in pinned(self.repository, commit):
                 manifest.tracked.pop(os.fsencode(path), None)
@@ -108,74 +104,3 @@ class Clone:
         """Of all that decides how git writes a file."""
         attributes = self.lender.repository.common_folder / "info/attributes"
         return digest_of((self.lender.file_settings, attributes.is_file() and attributes.read_bytes()))
-
-
-# The folder of a clone that is used once. It is listed among the repository's worktrees for as long as it lives. So a
-# person can find it, and after a power cut the next b2m can, to delete it.
-
-
-_PREFIX = "b2m-scratch-"
-
-
-@contextmanager
-def listed_folder(repository: Repository) -> Iterator[Path]:
-    """An empty folder outside every worktree, which does not outlive b2m, however that ends."""
-    common = repository.common_folder
-    with ExitStack() as stack:
-        # Git's own bookkeeping of worktrees is not safe from two processes at once.
-        with write_lock(common), interrupts.deferred():
-            _remove_orphans(common)
-            folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
-            # The claim is locked while this process or its watchdog lives.
-            claim, entry = common / folder.name, common / "worktrees" / folder.name
-            claimed = stack.enter_context(claim.open("wb"))
-            fcntl.flock(claimed, fcntl.LOCK_EX)
-            stack.enter_context(deleter(folder, entry, claim, locks=[claimed.fileno()]))
-            stack.callback(_unlist, common, entry)
-            Porcelain(repository.top).worktree("add", "--detach", "--no-checkout", folder, "HEAD")
-        yield folder
-
-
-def _unlist(common: Path, entry: Path) -> None:
-    with interrupts.deferred(), write_lock(common):
-        deleter(entry).close()
-
-
-def _remove_orphans(common: Path) -> None:
-    """Delete what a power cut left, or a kill that took the watchdog too."""
-    for claim in common.glob(f"{_PREFIX}*"):
-        with suppress(OSError), claim.open("rb") as claimed:  # One that is locked, or gone, is not an orphan.
-            fcntl.flock(claimed, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            entry = common / "worktrees" / claim.name
-            link = entry / "gitdir"
-            folder = (entry / os.fsdecode(link.read_bytes())).parent if link.exists() else None
-            deleter(*([folder] if folder and folder.name == claim.name else []), entry, claim).close()
-
-
-COUNT = 10
-# Below the ports that Linux hands out by itself. Each block has one port more, which is kept bound to claim it.
-_BLOCKS = range(20_000, 32_000, COUNT + 1)
-
-
-@contextmanager
-def free_ports(owner: str) -> Iterator[int | None]:
-    """The first of ten free ports, or None if there are none. One `owner` gets the same ones whenever it can."""
-    start = crc32(owner.encode(errors="replace")) % len(_BLOCKS)
-    for first in (*_BLOCKS[start:], *_BLOCKS[:start]):
-        with ExitStack() as claim:
-            try:
-                _bind(first + COUNT, claim)
-                with ExitStack() as probes:
-                    for port in range(first, first + COUNT):
-                        _bind(port, probes)
-            except OSError as error:
-                if error.errno == errno.EADDRINUSE:
-                    continue
-                break  # There is no loopback here, or it is forbidden, so no gate could use a port anyway.
-            yield first
-            return
-    yield None
-
-
-def _bind(port: int, stack: ExitStack) -> None:
-    stack.enter_context(socket.socket()).bind(("127.0.0.1", port))

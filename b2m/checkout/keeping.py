@@ -13,7 +13,8 @@ from msgspec import Struct
 
 from b2m.checkout import commits, side_work, slots
 from b2m.checkout.clone import Clone
-from b2m.checkout.git_folder import Lender, exclude, submodule_patch
+from b2m.checkout.git_folder import Lender, exclude
+from b2m.checkout.submodules import submodule_patch
 from b2m.system import interrupts
 from b2m.system.errors import Refusal
 from b2m.system.files import Watchdog, delete, open_up

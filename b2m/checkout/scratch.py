@@ -1,30 +1,36 @@
 """Scratch checkouts: a project at some commit, in a private clone, set up and apart from everyone's work."""
 
+import fcntl
 import os
 import posixpath
 import shutil
+import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from b2m.checkout import commits, keeping, setup, slots
-from b2m.checkout.clone import Clone, free_ports, listed_folder
+from b2m.checkout import commits, setup, slots
+from b2m.checkout.clone import Clone
 from b2m.checkout.git_folder import Lender, exclude
 from b2m.checkout.sandbox import Sandbox, policy_for
 from b2m.core.base import BRANCHES, changes_since, main_branch
 from b2m.core.carried import to_carry
 from b2m.core.environment import CLONE
 from b2m.core.project import Isolation, Project, Role
-from b2m.system import progress
+from b2m.system import interrupts, progress
 from b2m.system.disk import require_room
 from b2m.system.errors import Refusal, SetupFailed
-from b2m.system.files import delete, temporary_folder
+from b2m.system.files import delete, deleter, temporary_folder, write_lock
 from b2m.system.git import CACHE, GATE_LOCK, MEMOS, Repository
+from b2m.system.porcelain import Porcelain
+from b2m.system.ports import free_ports
 from b2m.system.processes import kill_marked
 
 _SETUP_PAUSES = (0.2, 1)
+
+_LISTED_PREFIX = "b2m-scratch-"
 
 
 class Scratch:
@@ -175,15 +181,6 @@ def scratch_checkout(project: Project, role: Role = "check") -> Iterator[Scratch
         yield Scratch(Clone(lender, top, home, links), Isolation(source, role, slot, inside, port, sandbox))
 
 
-@lru_cache(maxsize=1)
-def _lender_of(source: Project) -> Lender:
-    """All the clones of one command share it, so git's settings are read once."""
-    repository = source.require_repository()
-    if repository.commit("HEAD") is None:
-        raise Refusal("A scratch checkout needs a commit to start from.", "Make the first commit.")
-    return Lender(repository, [main_branch(repository, source.records.settings.main), BRANCHES])
-
-
 @contextmanager
 def working_copy(project: Project) -> Iterator[Project]:
     """A temporary copy of a project as its files are now, ready for gates. It is set up, unless it has no commit."""
@@ -231,6 +228,43 @@ def replaced(project: Project, contents: Mapping[str, bytes | None]) -> Iterator
         os.utime(file, follow_symlinks=False)
 
 
+def untracked(project: Project) -> set[str]:
+    """Ignored files too. A folder with nothing tracked in it is one entry."""
+    return set(project.require_repository().fields("ls-files", "-z", "--others", "--directory"))
+
+
+@contextmanager
+def listed_folder(repository: Repository) -> Iterator[Path]:
+    """An empty folder outside every worktree, which does not outlive b2m, however that ends.
+
+    It is listed among the repository's worktrees for as long as it lives. So a person can find it, and after a power
+    cut the next b2m can, to delete it.
+    """
+    common = repository.common_folder
+    with ExitStack() as stack:
+        # Git's own bookkeeping of worktrees is not safe from two processes at once.
+        with write_lock(common), interrupts.deferred():
+            _remove_orphans(common)
+            folder = Path(tempfile.mkdtemp(prefix=_LISTED_PREFIX)).resolve()
+            # The claim is locked while this process or its watchdog lives.
+            claim, entry = common / folder.name, common / "worktrees" / folder.name
+            claimed = stack.enter_context(claim.open("wb"))
+            fcntl.flock(claimed, fcntl.LOCK_EX)
+            stack.enter_context(deleter(folder, entry, claim, locks=[claimed.fileno()]))
+            stack.callback(_unlist, common, entry)
+            Porcelain(repository.top).worktree("add", "--detach", "--no-checkout", folder, "HEAD")
+        yield folder
+
+
+@lru_cache(maxsize=1)
+def _lender_of(source: Project) -> Lender:
+    """All the clones of one command share it, so git's settings are read once."""
+    repository = source.require_repository()
+    if repository.commit("HEAD") is None:
+        raise Refusal("A scratch checkout needs a commit to start from.", "Make the first commit.")
+    return Lender(repository, [main_branch(repository, source.records.settings.main), BRANCHES])
+
+
 def _rewrite(file: Path, content: bytes | None, mode: int | None = None) -> None:
     mode = mode or _mode(file)
     delete(file)
@@ -244,70 +278,17 @@ def _mode(file: Path) -> int:
     return file.stat().st_mode if file.is_file() else 0o644
 
 
-def untracked(project: Project) -> set[str]:
-    """Ignored files too. A folder with nothing tracked in it is one entry."""
-    return set(project.require_repository().fields("ls-files", "-z", "--others", "--directory"))
+def _unlist(common: Path, entry: Path) -> None:
+    with interrupts.deferred(), write_lock(common):
+        deleter(entry).close()
 
 
-class Workspace:
-    """A checkout of `base`, set up. What is done in it is kept on `branch`, or failing that in the folder `logs`.
-
-    `untouched` is the project as it was before any work.
-    """
-
-    def __init__(self, scratch: Scratch, base: str, branch: str, logs: Path) -> None:
-        self.scratch, self._base, self._branch, self._logs = scratch, base, branch, logs
-        self.kept: str | None = None
-        self.side_branches: list[str] = []
-        self.untouched = scratch.ready(base)
-        if self.untouched.records.settings.setup:
-            self.reset()
-            self.untouched = self.project()
-
-    def project(self) -> Project:
-        """As its files are now."""
-        return self.scratch.project()
-
-    def reset(self) -> None:
-        """Undo all changes to tracked files."""
-        self.scratch.clone.git().reset("--quiet", "--hard")
-
-    def resume(self, commit: str) -> commits.LeftOut | None:
-        """Bring in an earlier attempt's work, uncommitted. Returns what clashed, if anything did."""
-        return commits.lay_over(self.scratch.clone, commit)
-
-    def tree(self) -> str:
-        """A name for all the work so far, which is the same as long as that is."""
-        git = self.scratch.clone.git()
-        git.add("--all")
-        tree = str(git.write_tree())
-        git.reset("--quiet")
-        return tree
-
-    def tree_of(self, commit: str) -> str:
-        return str(self.scratch.clone.git().rev_parse(f"{commit}^{{tree}}"))
-
-    def has_files(self) -> bool:
-        return keeping.has_files(self.scratch.clone.top)
-
-    @contextmanager
-    def keeping(self, message: str, but: Iterable[str] = ()) -> Iterator[None]:
-        """However the block ends, commit all files `but` some. `kept` is then that commit, if anything changed."""
-        clone, slot = self.scratch.clone, self.scratch.isolation.slot
-        left_out = list(map(os.fsencode, [*self.scratch.left_out, *but]))
-        work = keeping.Work(bytes(clone.top), self._base, self._branch, bytes(self._logs), message, left_out)
-        with keeping.guarded(clone.lender.repository, slot, work):
-            try:
-                yield
-            finally:
-                self.kept, self.side_branches = keeping.keep(clone, slot, work)
-
-    def publish(self, commit: str) -> None:
-        """Point the branch at a commit that was made here."""
-        commits.set_branch(self.scratch.source.require_repository(), self._branch, commit)
-
-
-@contextmanager
-def workspace(source: Project, base: str, branch: str, logs: Path) -> Iterator[Workspace]:
-    with scratch_checkout(source, "agent") as scratch:
-        yield Workspace(scratch, base, branch, logs)
+def _remove_orphans(common: Path) -> None:
+    """Delete what a power cut left, or a kill that took the watchdog too."""
+    for claim in common.glob(f"{_LISTED_PREFIX}*"):
+        with suppress(OSError), claim.open("rb") as claimed:  # One that is locked, or gone, is not an orphan.
+            fcntl.flock(claimed, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            entry = common / "worktrees" / claim.name
+            link = entry / "gitdir"
+            folder = (entry / os.fsdecode(link.read_bytes())).parent if link.exists() else None
+            deleter(*([folder] if folder and folder.name == claim.name else []), entry, claim).close()

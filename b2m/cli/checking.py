@@ -7,8 +7,8 @@ import click
 from b2m.cli import options, output
 from b2m.cli.check_views import audit_view, cache_cleared, cache_view, checked, comparison, frontier_view, verification
 from b2m.cli.ci import annotated
+from b2m.core.checks import bounds
 from b2m.core.results import LawChanges, Laws
-from b2m.gates.laws import bounds
 from b2m.system.blocks import Blocks, Line, Table, problems
 
 _junit = click.option("--junit", metavar="FILE", help="Also write the results of the gates and laws as JUnit XML.")

@@ -13,11 +13,10 @@ from b2m.cli.check_views import gate_summary, totals
 from b2m.core.holdout import not_run
 from b2m.core.project import layout_at
 from b2m.core.results import Audit, Checked, Comparison, Verification
-from b2m.gates.laws import markdown_text
 from b2m.system.blocks import ASSUMED
 from b2m.system.errors import Problem
 from b2m.system.git import Repository
-from b2m.system.text import printable
+from b2m.system.text import markdown_text, printable
 
 # GitHub drops a step summary over 1 MiB.
 _MOST_ROWS = 200

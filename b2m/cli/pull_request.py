@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from b2m.agents.usage import Usage
 from b2m.cli.runs import NO_SUITE, dollars
-from b2m.gates.laws import markdown_text
 from b2m.run.pull_request import Commit, Part, PullRequest, Ticket
 from b2m.system.blocks import counted, one_line
 from b2m.system.errors import listed
-from b2m.system.text import clipped, fenced, printable
+from b2m.system.text import clipped, fenced, markdown_text, printable
 
 _MOST_FILES = 20
 _MOST_NOTES = 2000

@@ -10,6 +10,14 @@ from b2m.core.project import Project
 from b2m.system.errors import Refusal
 from b2m.system.git import Repository
 
+# `b2m run` tells an agent's commands where its work began, which with --onto is not on the main branch.
+BASE = "B2M_BASE"
+
+_SUBMODULE = "160000"
+
+# The branches that keep agents' work have names under this one.
+BRANCHES = "attempts"
+
 
 class FileChange(Struct, frozen=True):
     """One file that differs from the base.
@@ -26,27 +34,8 @@ class FileChange(Struct, frozen=True):
     opaque: bool = False
 
 
-# `b2m run` tells an agent's commands where its work began, which with --onto is not on the main branch.
-BASE = "B2M_BASE"
-
-_SUBMODULE = "160000"
-
-
 class NoBase(Refusal):
-    pass
-
-
-def is_null(ref: str | None) -> bool:
-    """GitHub names the commit before a branch's first push with zeros."""
-    return ref in ("0" * 40, "0" * 64)
-
-
-def main_branch(repository: Repository, configured: str | None) -> str:
-    if configured:
-        return configured
-    if default := repository.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"):
-        return default.removeprefix("refs/remotes/origin/")
-    return "master" if not tips(repository, "main") and tips(repository, "master") else "main"
+    """There is no commit to compare the change with."""
 
 
 def find_base(repository: Repository, ref: str | None, configured_main: str | None) -> str:
@@ -72,6 +61,33 @@ def find_base(repository: Repository, ref: str | None, configured_main: str | No
     raise NoBase(f"Cannot find the base: {cause}.", remedy)
 
 
+def local_base(project: Project) -> str | None:
+    """The commit that the work in the project's folder started from, or None if it has no base."""
+    try:
+        return find_base(project.repository, None, project.records.settings.main) if project.repository else None
+    except NoBase:
+        return None
+
+
+def main_branch(repository: Repository, configured: str | None) -> str:
+    if configured:
+        return configured
+    if default := repository.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"):
+        return default.removeprefix("refs/remotes/origin/")
+    return "master" if not tips(repository, "main") and tips(repository, "master") else "main"
+
+
+def tips(repository: Repository, branch: str) -> list[str]:
+    """Where a branch is, here and on origin."""
+    refs = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")
+    return [tip for ref in refs if (tip := repository.commit(ref))]
+
+
+def is_null(ref: str | None) -> bool:
+    """GitHub names the commit before a branch's first push with zeros."""
+    return ref in ("0" * 40, "0" * 64)
+
+
 def changes_since(
     repository: Repository, base: str, meanwhile: Callable[[], object] = lambda: None
 ) -> dict[str, FileChange]:
@@ -79,10 +95,14 @@ def changes_since(
     return _from_project(repository, _changes(repository, base, meanwhile))
 
 
-def _from_project(repository: Repository, changes: dict[str, FileChange]) -> dict[str, FileChange]:
-    if repository.prefix:
-        changes = {repository.from_project(path): change for path, change in changes.items()}
-    return dict(sorted(changes.items()))
+def local_changes(project: Project) -> dict[str, FileChange] | None:
+    """What changed in the project since its base, or None if it has no base."""
+    if (repository := project.repository) is None:
+        return None
+    if (base := local_base(project)) is None:
+        return None if repository.commit("HEAD") else {path: FileChange(None, True) for path in project.files}
+    changes = changes_since(repository, base)
+    return {path: change for path, change in changes.items() if not path.startswith("../")}
 
 
 def changes_listed_by(repository: Repository, command: str, *arguments: str) -> dict[str, FileChange]:
@@ -91,15 +111,15 @@ def changes_listed_by(repository: Repository, command: str, *arguments: str) -> 
     return _from_project(repository, dict(zip(fields[1::2], map(_change, fields[::2]), strict=True)))
 
 
+def _from_project(repository: Repository, changes: dict[str, FileChange]) -> dict[str, FileChange]:
+    if repository.prefix:
+        changes = {repository.from_project(path): change for path, change in changes.items()}
+    return dict(sorted(changes.items()))
+
+
 def _change(header: str) -> FileChange:
     old_mode, new_mode, old, _, status = header[1:].split()
     return FileChange(None if status == "A" else old, status != "D", opaque=_SUBMODULE in (old_mode, new_mode))
-
-
-def tips(repository: Repository, branch: str) -> list[str]:
-    """Where a branch is, here and on origin."""
-    refs = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")
-    return [tip for ref in refs if (tip := repository.commit(ref))]
 
 
 def _changes(
@@ -143,24 +163,3 @@ def _submodule_changes(repository: Repository, path: str, commit: str | None) ->
         }
     # As one file, it counts as changed for every gate that reaches into it.
     return {path: FileChange(commit, folder.exists(), opaque=True)}
-
-
-def local_base(project: Project) -> str | None:
-    """The commit that the work in the project's folder started from, or None if it has no base."""
-    try:
-        return find_base(project.repository, None, project.records.settings.main) if project.repository else None
-    except NoBase:
-        return None
-
-
-def local_changes(project: Project) -> dict[str, FileChange] | None:
-    """What changed in the project since its base, or None if it has no base."""
-    if (repository := project.repository) is None:
-        return None
-    if (base := local_base(project)) is None:
-        return None if repository.commit("HEAD") else {path: FileChange(None, True) for path in project.files}
-    changes = changes_since(repository, base)
-    return {path: change for path, change in changes.items() if not path.startswith("../")}
-
-
-BRANCHES = "attempts"

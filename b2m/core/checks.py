@@ -125,3 +125,9 @@ def lacking(contract: Contract, result: GateResult) -> str | None:
 def could_not_load(result: GateResult) -> bool:
     """Whether a red gate stopped before any test ran. Its tests may then be as wrong as they like."""
     return not result.ok and (result.exit_code in CANNOT_START or bool(any_of("cannot_load").search(result.output)))
+
+
+def bounds(at_least: float | None, at_most: float | None) -> str:
+    """A law's bounds in words, such as "at least 3, at most 9"."""
+    sides = (("at least", at_least), ("at most", at_most))
+    return ", ".join(f"{side} {bound}" for side, bound in sides if bound is not None)

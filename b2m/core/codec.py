@@ -16,7 +16,7 @@ from b2m.core.layout import TOP, Layout
 from b2m.core.records import Contract, DeadEnd, Feedback, Law, Question, Record, Submission, moment
 from b2m.core.settings import Settings
 from b2m.system.errors import Refusal, suggestion
-from b2m.system.globs import fault as glob_fault
+from b2m.system.globs import glob_fault
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
@@ -155,6 +155,18 @@ def leaves_project(path: str) -> bool:
     return path.startswith("/") or (".." in path and posixpath.normpath(path).split("/")[0] == "..")
 
 
+def syntax_fault(error: json.JSONDecodeError) -> str:
+    """Why some text is not JSON, in plain words."""
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip(", \t\r\n")
+    if not error.doc.strip():
+        return "is empty. Write the record, or delete the file."
+    if after.startswith("<<<<<<<"):
+        return f"holds git conflict markers at line {error.lineno}. Finish the merge."
+    trailing_comma = after[:1] in ("}", "]") and (before.endswith(",") or error.doc[error.pos] == ",")
+    cause = "a trailing comma" if trailing_comma else "a comment" if after[:2] in ("//", "/*") else error.msg
+    return f"is not valid JSON: {cause} (line {error.lineno}, column {error.colno}). Correct it."
+
+
 @cache
 def _decoder(kind: type[R]) -> msgspec.json.Decoder[R]:
     return msgspec.json.Decoder(kind)
@@ -189,18 +201,6 @@ def _check_depth(value: Any) -> None:
 
 def _refuse_constant(word: str) -> NoReturn:
     raise Malformed(f"holds {word}, which is not a JSON number. Write a finite one.")
-
-
-def syntax_fault(error: json.JSONDecodeError) -> str:
-    """Why some text is not JSON, in plain words."""
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip(", \t\r\n")
-    if not error.doc.strip():
-        return "is empty. Write the record, or delete the file."
-    if after.startswith("<<<<<<<"):
-        return f"holds git conflict markers at line {error.lineno}. Finish the merge."
-    trailing_comma = after[:1] in ("}", "]") and (before.endswith(",") or error.doc[error.pos] == ",")
-    cause = "a trailing comma" if trailing_comma else "a comment" if after[:2] in ("//", "/*") else error.msg
-    return f"is not valid JSON: {cause} (line {error.lineno}, column {error.colno}). Correct it."
 
 
 def _schema_faults(kind: type[Record], known: Fields, unknown: Fields) -> Iterator[str]:

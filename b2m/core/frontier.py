@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from hashlib import blake2b
 from typing import Literal
 
 from msgspec import Struct, field
@@ -11,22 +12,6 @@ from b2m.core import graphs
 from b2m.core.map import Attempt, Map, imports_of, parents
 from b2m.core.records import DEFAULT_PRIORITY, PRIORITIES
 from b2m.core.status import Standing, structural
-
-
-def priorities(map_: Map) -> dict[str, int]:
-    """Each contract's own priority, or else that of its most urgent parent, or else the default."""
-    found = dict.fromkeys(map_.contracts, DEFAULT_PRIORITY)
-    own = {name: each.priority for name, each in map_.contracts.items() if each.priority is not None}
-    if not own:
-        return found
-    above = {name: parents(map_, name) for name in map_.contracts if name not in own}
-    own |= {name: DEFAULT_PRIORITY for name, over in above.items() if not over}
-    parts = graphs.inverted(above)
-    for level in reversed(PRIORITIES):
-        starts = [name for name, priority in own.items() if priority == level]
-        found |= dict.fromkeys(graphs.reach(starts, lambda name: parts.get(name, ())), level)
-    return found
-
 
 Reason = Literal["unstarted", "gate-failed", "reopened", "child-blocked", "rework"]
 
@@ -123,6 +108,21 @@ def in_own_order(tasks: Iterable[Task], runner: str, rivals: Collection[str]) ->
     return sorted(tasks, key=rank)
 
 
+def priorities(map_: Map) -> dict[str, int]:
+    """Each contract's own priority, or else that of its most urgent parent, or else the default."""
+    found = dict.fromkeys(map_.contracts, DEFAULT_PRIORITY)
+    own = {name: each.priority for name, each in map_.contracts.items() if each.priority is not None}
+    if not own:
+        return found
+    above = {name: parents(map_, name) for name in map_.contracts if name not in own}
+    own |= {name: DEFAULT_PRIORITY for name, over in above.items() if not over}
+    parts = graphs.inverted(above)
+    for level in reversed(PRIORITIES):
+        starts = [name for name, priority in own.items() if priority == level]
+        found |= dict.fromkeys(graphs.reach(starts, lambda name: parts.get(name, ())), level)
+    return found
+
+
 def repairs(map_: Map, name: str) -> tuple[Repair, ...]:
     return tuple(Repair(old, map_.live_version(old)) for old in map_.imports.get(name, ()) if old in map_.deprecations)
 
@@ -214,7 +214,5 @@ def _bit_counts(masks: Iterable[int]) -> Counter[int]:
 
 def _affinity(agent: str, task: Task) -> float:
     """Weighted rendezvous hashing: an agent ranks a task first with a chance in proportion to its weight."""
-    from hashlib import blake2b
-
     digest = blake2b(repr((agent, task.name)).encode(), digest_size=6).digest()
     return (task.closability + 1) / -math.log((int.from_bytes(digest) + 0.5) / 2**48)

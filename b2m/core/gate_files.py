@@ -12,9 +12,11 @@ from b2m.core import shell
 from b2m.core.codec import leaves_project
 from b2m.core.layout import TOP, Layout
 from b2m.core.map import Map
+from b2m.core.project import Project
 from b2m.core.records import Contract, Law
 from b2m.runners import all_of, any_of, known
-from b2m.system.globs import Finder, Globs, fault, literal, select
+from b2m.system.errors import Refusal, listed
+from b2m.system.globs import Finder, Globs, glob_fault, literal, select
 
 _TEST_LIKE = re.compile(
     r"(^|/)(acceptance|[Tt]ests?|spec|__tests__)(/|$)|(^|/)test_[^/]*$|([._](test|spec)|\.cy)\.[^/]*$"
@@ -113,6 +115,17 @@ def listed_as_work(map_: Map) -> set[str]:
     return {posixpath.normpath(path) for attempt in attempts for path in attempt.files}
 
 
+def existing_gate_files(project: Project, record: Contract | Law) -> list[str]:
+    """A new record's gate files. They are frozen with it, so they must be there first."""
+    wanted = gate_files(record, project.layout)
+    if not wanted.globs:
+        return []
+    if missing := wanted.missing(project.files):
+        raise Refusal(f"Gate files are missing, or git ignores them: {listed(missing)}.", "Write the gate first.")
+    work = listed_as_work(project.map).intersection(wanted.scripts) if wanted.scripts else ()
+    return [path for path in wanted.among(project.files) if "__pycache__/" not in path and path not in work]
+
+
 @lru_cache(maxsize=4096)
 def _scripts(command: str, workdir: str) -> tuple[str, ...]:
     return tuple(path for path in shell.verdict_files(command, workdir) if not _BUILT.search(path))
@@ -140,7 +153,7 @@ def _implied_tests(command: str, workdir: str) -> Iterator[str]:
 
 
 def _glob(path: str) -> str:
-    return "/" + path if ("*" in path or "?" in path) and not fault("/" + path) else literal(path)
+    return "/" + path if ("*" in path or "?" in path) and not glob_fault("/" + path) else literal(path)
 
 
 def _paths(command: str, workdir: str) -> Iterator[str]:

@@ -23,6 +23,9 @@ _PATH = r"/([\w./-]+)"
 _VARIABLE = rf"\$(?:{HOLDOUT}|\{{{HOLDOUT}\}})"
 _NAMED = rf'(?<!>)(?<!> )(?:"{_VARIABLE}{_PATH}"|"{_VARIABLE}"{_PATH}|(?<=[\s=<]){_VARIABLE}{_PATH})(?=[\s;&|)]|$)'
 
+# Git and the runners write these as they go, and they change no test.
+_BY_PRODUCTS = frozenset({".git", "__pycache__", ".pytest_cache"})
+
 
 def with_holdout(map_: Map) -> list[str]:
     """The live contracts that have held-out tests."""
@@ -60,10 +63,6 @@ def joined(gate: GateResult, held: GateResult) -> GateResult:
         how = "its held-out command failed"
     output = f"b2m: the gate's own command passed, but {how}. Meet the whole interface, not just the visible tests.\n"
     return structs.replace(gate, ok=False, timed_out=held.timed_out, seconds=seconds, output=output, holdout="failed")
-
-
-# Git and the runners write these as they go, and they change no test.
-_BY_PRODUCTS = frozenset({".git", "__pycache__", ".pytest_cache"})
 
 
 def folder_for(project: Project) -> Path | None:

@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from b2m.core import codec
+from b2m.core.index import read_file
 from b2m.core.layout import Layout
-from b2m.core.project import Project, read
+from b2m.core.project import Project
 from b2m.core.records import Record, moment
 from b2m.system.files import new_id
 from b2m.system.text import inline
@@ -76,7 +77,7 @@ def stored(project: Project, contract: str | None = None) -> tuple[list[tuple[st
     pattern = f"{project.layout.impl}/{'*' if contract is None else glob.escape(contract)}/*/judgements/*.json"
     for path in sorted(glob.glob(pattern, root_dir=project.root)):
         try:
-            judgement, _ = codec.decode(Judgement, read(f"{project.root}/{path}"))
+            judgement, _ = codec.decode(Judgement, read_file(f"{project.root}/{path}"))
             found.append((moment(judgement.created), "/".join(project.layout.steps(path)[:2]), judgement))
         except (codec.Malformed, OSError, ValueError) as error:
             warnings.append(f"Skipped {path}: {error}")

@@ -1,6 +1,5 @@
-"""A project on the disk: its records, its map, its files and its git repository."""
+"""A project: its records, its map, its files and its git repository, on the disk or as a commit has them."""
 
-import errno
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -12,7 +11,8 @@ from zlib import crc32
 from msgspec import Struct, structs
 
 from b2m.core import codec
-from b2m.core.codec import MAX_BYTES, layout_in
+from b2m.core.codec import layout_in
+from b2m.core.index import Index, load_index, read_file
 from b2m.core.layout import TOP, Layout
 from b2m.core.link import link
 from b2m.core.map import Attempt, Map
@@ -22,7 +22,6 @@ from b2m.core.tree import Listing
 from b2m.system import globs
 from b2m.system.errors import Refusal
 from b2m.system.git import MEMOS, Repository
-from b2m.system.stamps import MISSING, UNSETTLED, before_reading, is_worth_saving, recall, remember, take
 
 if TYPE_CHECKING:
     from b2m.checkout.sandbox import Policy, Sandbox
@@ -30,99 +29,10 @@ if TYPE_CHECKING:
     from b2m.system.redaction import Secrets
 
 
-MAX_LOG_BYTES = 50_000_000
-
-# A link would let a frozen record change with its target, and a FIFO would block.
-_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-_CHUNK = 65_536
-
-
-class Index(Struct):
-    """A project's records, with the stamp of each file and folder that they were read from."""
-
-    records: RecordSet
-    stamps: dict[str, int]
-
-
-def layout_at(root: "os.PathLike[str] | str") -> Layout:
-    try:
-        return layout_in(read(f"{root}/{SETTINGS}"))
-    except OSError:
-        return TOP  # There are no settings, or the map says why they cannot be read.
-
-
-def load(root: str, layout: Layout, memo: Path | None) -> Index:
-    index = recall(memo, Index) if memo else None
-    if index is None or index.records.layout != layout:
-        index = Index(RecordSet(layout=layout), dict.fromkeys(layout.tops, UNSETTLED))
-    now = take(root, index.stamps)
-    stale = [path for (path, then), stamp in zip(index.stamps.items(), now, strict=True) if stamp != then]
-    for path in stale:
-        stale += _refresh(root, path, index)
-    if memo and is_worth_saving(len(stale), len(index.stamps)):
-        remember(memo, index)
-    for name in os.listdir(root):
-        if name != SETTINGS and name.lower() == SETTINGS:
-            index.records.faults[name] = [_miscased(SETTINGS)]
-    return index
-
-
-def read(file: str, limit: int = MAX_BYTES) -> bytes:
-    descriptor = os.open(file, _FLAGS)
-    try:
-        data = os.read(descriptor, _CHUNK)
-        if len(data) == _CHUNK:
-            data += os.read(descriptor, limit)
-    finally:
-        os.close(descriptor)
-    if len(data) > limit:
-        raise OSError(errno.EFBIG, f"is over {limit // 1_000_000} MB, the limit. Move long text to a file of its own.")
-    return data
-
-
-def _refresh(root: str, path: str, index: Index) -> list[str]:
-    """Read a record or list a folder again. Returns the paths in the folder that the index has yet to see."""
-    file, layout = f"{root}/{path}", index.records.layout
-    if path in index.stamps:
-        index.records.drop(path)
-    index.stamps[path] = before_reading(file)
-    try:
-        if not (kind := layout.kind_at(path)):
-            if (meant := layout.meant_as(path)) and os.path.isfile(file):
-                index.records.faults[path] = [_miscased(meant)]
-            inside = (f"{path}/{name}" for name in os.listdir(file) if name[0] != ".")
-            return [child for child in inside if child not in index.stamps and _is_wanted(layout, child)]
-        if kind in MESSAGES and os.path.realpath(file) != f"{os.path.realpath(root)}/{path}":
-            # Git knows it by another path, so the guard would not see who brought it.
-            raise OSError(errno.ELOOP, "")
-        index.records.put(path, read(file, MAX_LOG_BYTES if kind == "log" else MAX_BYTES))
-    except (FileNotFoundError, NotADirectoryError):
-        if path not in layout.tops and index.stamps[path] == MISSING:
-            del index.stamps[path]
-    except OSError as error:
-        index.records.faults[path] = [_unreadable(error)]
-        index.stamps[path] = UNSETTLED
-    return []
-
-
-def _is_wanted(layout: Layout, path: str) -> bool:
-    """A record, a file that is meant as one, or one of the two levels of folders under `impl/`."""
-    if layout.kind_at(path) or (path.startswith(f"{layout.impl}/") and len(layout.steps(path)) <= 2):
-        return True
-    return bool(layout.meant_as(path))
-
-
-def _miscased(meant: str) -> str:
-    return f"its name is in the wrong case. Rename it to {meant}."
-
-
-def _unreadable(error: OSError) -> str:
-    if error.errno == errno.ELOOP:
-        return "is a symbolic link, or lies behind one. Put the file itself here."
-    return str(error.strerror) if error.errno == errno.EFBIG else f"cannot be read: {error.strerror}."
-
-
 Where: TypeAlias = "Project | os.PathLike[str] | str | None"
+
+# An agent's clones are kept apart from those that give verdicts. A `temporary` one is not kept warm.
+Role = Literal["agent", "check", "temporary"]
 
 
 class Project:
@@ -166,7 +76,7 @@ class Project:
     def index(self) -> Index:
         keeper = self.isolation or self.repository
         memo = keeper.memos / f"records-{crc32(os.fsencode(self.root)):x}" if keeper else None
-        return load(str(self.root), self.layout, memo if self.remembers else None)
+        return load_index(str(self.root), self.layout, memo if self.remembers else None)
 
     @property
     def records(self) -> RecordSet:
@@ -293,6 +203,70 @@ class Project:
                 raise Refusal(f"{path} lies behind a symbolic link that leads out of the checkout.", "Remove the link.")
 
 
+class Isolation(Struct, frozen=True):
+    """`source` is the person's project, and `slot` the folder that b2m keeps for this clone, named by its number.
+
+    `clone` is its repository. A search for that could find a `.git` that an agent has made in the project's folder.
+    """
+
+    source: Project
+    role: Role
+    slot: Path
+    clone: Repository
+    port: int | None
+    sandbox: "Sandbox | None" = None
+
+    @property
+    def memos(self) -> Path:
+        """Where b2m keeps what it has read from the clone. They outlast its `.git`, which is made anew for each use."""
+        return self.clone.memos if self.role == "temporary" else self.slot / MEMOS
+
+    def variables(self) -> dict[str, str]:
+        return {"B2M_SLOT": self.slot.name} | ({"B2M_PORT": str(self.port)} if self.port else {})
+
+
+class Committed:
+    """Follows a project from commit to commit, and decodes only the records that differ from the last."""
+
+    def __init__(self, project: Project) -> None:
+        self._root, self._repository = project.root, project.require_repository()
+        self._records = RecordSet()
+        self._blobs: dict[str, str] = {}
+
+    def at(self, commit: str) -> Project:
+        """Its records and its map are the commit's. Its files are still the working tree's, so run no gate in it."""
+        layout = layout_of(self._repository, commit)
+        if layout != self._records.layout:
+            self._records, self._blobs = RecordSet(layout=layout), {}
+        blobs = record_blobs(self._repository, commit, layout)
+        changed = {path: id for path, id in blobs.items() if self._blobs.get(path) != id}
+        files = dict(zip(changed, self._repository.blobs(changed.values()), strict=True))
+        self._records = self._records.having({**dict.fromkeys(self._blobs.keys() - blobs.keys()), **files})
+        self._blobs = blobs
+        project = Project(self._root)
+        project.layout, project.index = layout, Index(self._records, {})
+        return project
+
+
+def layout_at(root: "os.PathLike[str] | str") -> Layout:
+    try:
+        return layout_in(read_file(f"{root}/{SETTINGS}"))
+    except OSError:
+        return TOP  # There are no settings, or the map says why they cannot be read.
+
+
+def layout_of(repository: Repository, commit: str) -> Layout:
+    return layout_in(repository.file_at(commit, SETTINGS))
+
+
+def record_blobs(repository: Repository, commit: str, layout: Layout) -> dict[str, str]:
+    """The blob of each record in a commit, by its path from the project."""
+    prefix = repository.prefix
+    listing = repository.fields("ls-tree", "-r", "-z", commit, "--", *(prefix + top for top in layout.tops))
+    entries = (line.split("\t", 1) for line in listing)
+    return {path: head.split()[2] for head, whole in entries if layout.kind_at(path := whole.removeprefix(prefix))}
+
+
 def _root_above(here: Path) -> Path | None:
     """The nearest project. Below one whose records lie apart, a `contracts/` with no settings beside it starts none."""
     found = None
@@ -332,64 +306,3 @@ def _walk(root: Path) -> Iterator[str]:
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = [name for name in subfolders if name not in (".git", ".venv", "node_modules")]
         yield from (os.path.relpath(os.path.join(folder, name), root) for name in names)
-
-
-# An agent's clones are kept apart from those that give verdicts. A `temporary` one is not kept warm.
-Role = Literal["agent", "check", "temporary"]
-
-
-class Isolation(Struct, frozen=True):
-    """`source` is the person's project, and `slot` the folder that b2m keeps for this clone, named by its number.
-
-    `clone` is its repository. A search for that could find a `.git` that an agent has made in the project's folder.
-    """
-
-    source: "Project"
-    role: Role
-    slot: Path
-    clone: Repository
-    port: int | None
-    sandbox: "Sandbox | None" = None
-
-    @property
-    def memos(self) -> Path:
-        """Where b2m keeps what it has read from the clone. They outlast its `.git`, which is made anew for each use."""
-        return self.clone.memos if self.role == "temporary" else self.slot / MEMOS
-
-    def variables(self) -> dict[str, str]:
-        return {"B2M_SLOT": self.slot.name} | ({"B2M_PORT": str(self.port)} if self.port else {})
-
-
-def layout_of(repository: Repository, commit: str) -> Layout:
-    return layout_in(repository.file_at(commit, SETTINGS))
-
-
-def record_blobs(repository: Repository, commit: str, layout: Layout) -> dict[str, str]:
-    """The blob of each record in a commit, by its path from the project."""
-    prefix = repository.prefix
-    listing = repository.fields("ls-tree", "-r", "-z", commit, "--", *(prefix + top for top in layout.tops))
-    entries = (line.split("\t", 1) for line in listing)
-    return {path: head.split()[2] for head, whole in entries if layout.kind_at(path := whole.removeprefix(prefix))}
-
-
-class Committed:
-    """Follows a project from commit to commit, and decodes only the records that differ from the last."""
-
-    def __init__(self, project: Project) -> None:
-        self._root, self._repository = project.root, project.require_repository()
-        self._records = RecordSet()
-        self._blobs: dict[str, str] = {}
-
-    def at(self, commit: str) -> Project:
-        """Its records and its map are the commit's. Its files are still the working tree's, so run no gate in it."""
-        layout = layout_of(self._repository, commit)
-        if layout != self._records.layout:
-            self._records, self._blobs = RecordSet(layout=layout), {}
-        blobs = record_blobs(self._repository, commit, layout)
-        changed = {path: id for path, id in blobs.items() if self._blobs.get(path) != id}
-        files = dict(zip(changed, self._repository.blobs(changed.values()), strict=True))
-        self._records = self._records.having({**dict.fromkeys(self._blobs.keys() - blobs.keys()), **files})
-        self._blobs = blobs
-        project = Project(self._root)
-        project.layout, project.index = layout, Index(self._records, {})
-        return project

@@ -1,4 +1,7 @@
-"""Where the files that submissions list are today. Git is asked only once one of them is missing."""
+"""Where the files that submissions list are today. Git is asked only once one of them is missing.
+
+Only git's plumbing is used, as the user's settings for `git log` and `git diff` do not reach it.
+"""
 
 import os
 import posixpath
@@ -19,6 +22,11 @@ from b2m.core.layout import Layout
 from b2m.core.map import Attempt
 from b2m.system import globs, stamps
 from b2m.system.git import Call, GitFailed, Repository
+
+# Git compares every deleted file of a commit with every added one. Above this many, it finds only exact renames.
+MAX_COMPARED = 5000
+
+_FOLDER = "040000"
 
 
 class PathChange(Struct, frozen=True):
@@ -98,14 +106,6 @@ class Renames(Struct, dict=True):
         return sorted(self.exits)
 
 
-def _folder_moves(old: str, new: str) -> Iterator[tuple[str, str]]:
-    """The moves of folders that a file's move suggests: `a/x/f` to `b/x/f` suggests `a/x` to `b/x`, and `a` to `b`."""
-    while (old := dirname(old)) != (new := dirname(new)) and new:
-        yield old, new
-        if old.rpartition("/")[2] != new.rpartition("/")[2]:
-            return
-
-
 class _Memo(Struct):
     """The renames up to the commit `head`. `shallow` is git's list of the commits at which history is cut off."""
 
@@ -147,7 +147,7 @@ class Moves:
         if self._repository and self._head and not self._has_read_working_tree:
             self._has_read_working_tree = True
             with _unless_offline():
-                self._renames.add_step(uncommitted(self._repository, self._head))
+                self._renames.add_step(uncommitted_step(self._repository, self._head))
 
     @cached_property
     def _head(self) -> str | None:
@@ -168,11 +168,19 @@ class Moves:
             memo = None
         renames = memo.renames if memo else Renames()
         if memo is None or memo.head != head:
-            for step in committed(repository, self._layout, head, memo.head if memo else None):
+            for step in _committed_steps(repository, self._layout, head, memo.head if memo else None):
                 renames.add_step(step)
             if self._remembers:
                 stamps.remember(file, _Memo(head, shallow, renames))
         return renames
+
+
+def _folder_moves(old: str, new: str) -> Iterator[tuple[str, str]]:
+    """The moves of folders that a file's move suggests: `a/x/f` to `b/x/f` suggests `a/x` to `b/x`, and `a` to `b`."""
+    while (old := dirname(old)) != (new := dirname(new)) and new:
+        yield old, new
+        if old.rpartition("/")[2] != new.rpartition("/")[2]:
+            return
 
 
 @contextmanager
@@ -194,17 +202,7 @@ def _contents(file: Path) -> bytes:
     return file.read_bytes() if file.is_file() else b""
 
 
-# Reading from git which of a project's paths were renamed, deleted or added, in commits and in the working tree. Only
-# plumbing is used, as the user's settings for `git log` and `git diff` do not reach it.
-
-
-# Git compares every deleted file of a commit with every added one. Above this many, it finds only exact renames.
-MAX_COMPARED = 5000
-
-_FOLDER = "040000"
-
-
-def committed(repository: Repository, layout: Layout, head: str, after: str | None) -> list[list[PathChange]]:
+def _committed_steps(repository: Repository, layout: Layout, head: str, after: str | None) -> list[list[PathChange]]:
     """Each commit's changes against each parent, oldest first, from `after` or else from the project's first record."""
     ordered = ("--literal-pathspecs", "rev-list", "--topo-order", "--reverse", head)
     if after is None:
@@ -216,7 +214,7 @@ def committed(repository: Repository, layout: Layout, head: str, after: str | No
     return _steps(os.fsdecode(diffs).split("\0")[:-1])
 
 
-def uncommitted(repository: Repository, head: str) -> list[PathChange]:
+def uncommitted_step(repository: Repository, head: str) -> list[PathChange]:
     """What a commit of the whole working tree would show, or nothing if no file of `head` is missing from it."""
     compare = ("diff-index", *_options(repository), head, "--")
     if not repository.run("diff-index", "--name-only", "--diff-filter=D", head, "--"):

@@ -1,4 +1,4 @@
-"""What the ops return. Each is also the object that its command prints for `--json`.
+"""What the verbs return, and the parts that several of them share. Each report is what `--json` prints.
 
 In any of them, `structural` says that no gate was run, so that each Done in it is assumed and not proved.
 """

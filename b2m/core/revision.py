@@ -1,4 +1,4 @@
-"""What follows from changing the map: a new attempt's place in time, where it starts from, and what reopens."""
+"""Changing the map: the fields to set, a new attempt's place in time, where it starts from, and what reopens."""
 
 import json
 from collections.abc import Iterable

@@ -108,11 +108,6 @@ def parse(script: str, folder: str, nesting: int = 0) -> list[Command]:
     return found
 
 
-def _unquoted(quoted: re.Match[str]) -> str:
-    """A quoted part of a shell word without its quotes, as `shlex` would give it but in linear time."""
-    return quoted[1] or quoted[2] or re.sub(r'\\(["\\])', r"\1", quoted[3] or "")
-
-
 def flattened(commands: Sequence[Command]) -> Iterator[Command]:
     """The commands, with those that `sh -c` runs."""
     for command in commands:
@@ -165,6 +160,11 @@ def files_run(command: Command) -> list[str]:
     else:
         words = [program] if "/" in program and not re.search(r"node_modules/|venv/|gradlew$|mvnw$", program) else []
     return list(filter(None, map(command.path, words)))
+
+
+def _unquoted(quoted: re.Match[str]) -> str:
+    """A quoted part of a shell word without its quotes, as `shlex` would give it but in linear time."""
+    return quoted[1] or quoted[2] or re.sub(r'\\(["\\])', r"\1", quoted[3] or "")
 
 
 def _scripts(interpreter: str, arguments: Sequence[str]) -> list[str]:

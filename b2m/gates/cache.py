@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from functools import cached_property, partial
 from glob import glob
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, structs
 
 from b2m.core import holdout
-from b2m.core.checks import Check, GateResult, check_of
+from b2m.core.checks import Check, GateResult
 from b2m.core.environment import gate_environment, has_had_confined_run
 from b2m.core.holdout import with_holdout
 from b2m.core.map import Map
@@ -21,94 +21,14 @@ from b2m.core.records import Contract, Law
 from b2m.core.tree import Listing, Tree
 from b2m.gates.inputs import Inputs, named_files
 from b2m.gates.store import Pass, PastInputs, Store
-from b2m.system.errors import listed
 from b2m.system.stamps import digest_of
 from b2m.version import VERSION
 
 if TYPE_CHECKING:
     from b2m.checkout.sandbox import Policy
 
+
 _SMALL_TOOL = 1_000_000
-
-
-def env_parts(project: Project, env: Mapping[str, str]) -> dict[str, str]:
-    """The environment's parts of the key, named as `--explain` shows them. They are digests, so no secret is stored."""
-    top = _top(project)
-    parts: dict[str, object] = {
-        "b2m's version": VERSION,
-        "the project's place in the repository": project.repository.prefix if project.repository else "",
-        "PATH": [_portable(entry, top) for entry in env["PATH"].split(os.pathsep)],
-        "the list of installed packages": [_installed(home) for home in dict.fromkeys([project.root, top])],
-    }
-    parts |= {f"the variable {name}": env.get(name) for name in project.records.settings.cache_env}
-    if policy := policy_over(project):
-        parts["the sandbox"] = policy.key
-    return {name: digest_of(value) for name, value in parts.items()}
-
-
-def policy_over(project: Project) -> "Policy | None":
-    """What confines a project's gates. Where no run was confined, nothing is imported to find that out."""
-    if project.isolation:
-        return project.sandbox.policy if project.sandbox else None
-    if not has_had_confined_run(project):
-        return None
-    from b2m.checkout.sandbox import policy_for
-
-    return policy_for(project)
-
-
-def tools(project: Project, pinned: str, env: Mapping[str, str]) -> list[object]:
-    """Which programs the tools in a contract's `env` are."""
-    from b2m.checkout import toolchain
-    from b2m.checkout.sandbox import confined
-
-    found: list[object] = []
-    confine = partial(confined, project)
-    for tool, bounds in toolchain.pins(pinned).items():
-        if program := toolchain.locate(tool, env["PATH"]):
-            real = Path(program).resolve()
-            status = real.stat()
-            contents = real.read_bytes() if status.st_size < _SMALL_TOOL else (status.st_size, status.st_mtime_ns)
-            # A version manager's shim stays the same while the version behind it changes.
-            says = toolchain.version_text(program, project.root, env, confine) if bounds or "/shims/" in program else ""
-            found += (tool, _portable(str(real), _top(project)), contents, says)
-    return found
-
-
-def held_out(project: Project) -> str:
-    """A digest of the held-out tests."""
-    return holdout.digest(folder) if (folder := holdout.folder_for(project)) else "unchecked"
-
-
-class Environment:
-    """All of the above for a whole map, for one who keeps results and must know when they stop holding."""
-
-    def __init__(self, project: Project) -> None:
-        map_ = project.map
-        self._project, self._has_holdout = project, bool(with_holdout(map_))
-        self._pinned = sorted({contract.env for contract in map_.contracts.values()})
-
-    def digest(self) -> str:
-        project, env = self._project, gate_environment(self._project)
-        found = [tools(project, pinned, env) for pinned in self._pinned]
-        return digest_of([env_parts(project, env), found, self._has_holdout and held_out(project)])
-
-
-def _top(project: Project) -> Path:
-    return project.repository.top if project.repository else project.root
-
-
-def _portable(path: str, top: Path) -> str:
-    """A path, written so that it is the same in every worktree."""
-    return f"<checkout>{path.removeprefix(str(top))}" if f"{path}/".startswith(f"{top}/") else path
-
-
-def _installed(home: Path) -> object:
-    """The packages in `.venv` and `node_modules`. Git ignores both, yet removing a package can turn a gate red."""
-    python = sorted(glob(".venv/lib/*/site-packages/*.dist-info", root_dir=home))
-    node = home / "node_modules" / ".package-lock.json"
-    return python, node.read_bytes() if node.is_file() else None
-
 
 _KEPT_OUTPUT = 2000
 
@@ -193,7 +113,7 @@ class Cache:
         whole tree is kept: the next landing would run the failed gate alone, and miss that it clashes with another.
         """
         passed = self._offered
-        if any(check.holdout for _, _, check, _ in passed) and self._held_out != held_out(self.project):
+        if any(check.holdout for _, _, check, _ in passed) and self._held_out != held_out_digest(self.project):
             passed = [(map_, record, check, result) for map_, record, check, result in passed if not check.holdout]
         if not passed:
             return None
@@ -229,14 +149,14 @@ class Cache:
         """A digest of what is run, one of the tools that run it, and one of any held-out tests."""
         if (key := self._checks.get(check)) is None:
             if check.env not in self._tools:
-                self._tools[check.env] = digest_of(tools(self.project, check.env, self._env))
+                self._tools[check.env] = digest_of(pinned_tools(self.project, check.env, self._env))
             held = f" {self._held_out}" if check.holdout else ""
             key = self._checks[check] = f"{digest_of(check)} {self._tools[check.env]}{held}"
         return key
 
     @cached_property
     def _held_out(self) -> str:
-        return held_out(self.project)
+        return held_out_digest(self.project)
 
     @cached_property
     def env_parts(self) -> dict[str, str]:
@@ -284,6 +204,69 @@ class Cache:
         return Tree(self._repository, listed + sorted(ignored), known)
 
 
+class Environment:
+    """All that a map's keys cover besides its files, for one who keeps results and must know when they stop holding."""
+
+    def __init__(self, project: Project) -> None:
+        map_ = project.map
+        self._project, self._has_holdout = project, bool(with_holdout(map_))
+        self._pinned = sorted({contract.env for contract in map_.contracts.values()})
+
+    def digest(self) -> str:
+        project, env = self._project, gate_environment(self._project)
+        found = [pinned_tools(project, pinned, env) for pinned in self._pinned]
+        return digest_of([env_parts(project, env), found, self._has_holdout and held_out_digest(project)])
+
+
+def env_parts(project: Project, env: Mapping[str, str]) -> dict[str, str]:
+    """The environment's parts of the key, named as `--explain` shows them. They are digests, so no secret is stored."""
+    top = _top(project)
+    parts: dict[str, object] = {
+        "b2m's version": VERSION,
+        "the project's place in the repository": project.repository.prefix if project.repository else "",
+        "PATH": [_portable(entry, top) for entry in env["PATH"].split(os.pathsep)],
+        "the list of installed packages": [_installed(home) for home in dict.fromkeys([project.root, top])],
+    }
+    parts |= {f"the variable {name}": env.get(name) for name in project.records.settings.cache_env}
+    if policy := policy_over(project):
+        parts["the sandbox"] = policy.key
+    return {name: digest_of(value) for name, value in parts.items()}
+
+
+def policy_over(project: Project) -> "Policy | None":
+    """What confines a project's gates. Where no run was confined, nothing is imported to find that out."""
+    if project.isolation:
+        return project.sandbox.policy if project.sandbox else None
+    if not has_had_confined_run(project):
+        return None
+    from b2m.checkout.sandbox import policy_for
+
+    return policy_for(project)
+
+
+def pinned_tools(project: Project, pinned: str, env: Mapping[str, str]) -> list[object]:
+    """Which programs the tools in a contract's `env` are."""
+    from b2m.checkout import toolchain
+    from b2m.checkout.sandbox import confined
+
+    found: list[object] = []
+    confine = partial(confined, project)
+    for tool, bounds in toolchain.pins(pinned).items():
+        if program := toolchain.locate(tool, env["PATH"]):
+            real = Path(program).resolve()
+            status = real.stat()
+            contents = real.read_bytes() if status.st_size < _SMALL_TOOL else (status.st_size, status.st_mtime_ns)
+            # A version manager's shim stays the same while the version behind it changes.
+            says = toolchain.version_text(program, project.root, env, confine) if bounds or "/shims/" in program else ""
+            found += (tool, _portable(str(real), _top(project)), contents, says)
+    return found
+
+
+def held_out_digest(project: Project) -> str:
+    """A digest of the held-out tests."""
+    return holdout.digest(folder) if (folder := holdout.folder_for(project)) else "unchecked"
+
+
 def inputs_among(map_: Map, files: Mapping[str, str], project: Project) -> Inputs:
     """Each gate's inputs among `files`. Those outside the project are left out, as no glob can name them."""
     inside = {path: digest for path, digest in files.items() if not path.startswith("../")}
@@ -294,65 +277,17 @@ def name_of(record: Contract | Law) -> str:
     return record.name if isinstance(record, Contract) else f"laws/{record.id}"
 
 
-class Explainer:
-    """Compares each gate with its newest stored pass. Make it before this run's own passes are stored."""
-
-    def __init__(self, cache: Cache, map_: Map) -> None:
-        self._cache, self._map = cache, map_
-        self._latest = cache.store.latest()
-        self._pasts: dict[str, _Past | None] = {}
-
-    def why(self, contract: Contract) -> str:
-        if not self._cache.sees_project:
-            return "git ignores this project, so nothing is cached"
-        if not (latest := self._latest.get(contract.name)):
-            return "no pass of it is stored"
-        then, now = str(latest[0]).split(), self._cache.check_key(check_of(contract, self._map.settings)).split()
-        if then[:1] != now[:1]:
-            return "its command, workdir, env, timeout or min_tests changed"
-        if then[1:2] != now[1:2]:
-            return f"a tool in its env ({contract.env}) changed"
-        if then[2:] != now[2:]:
-            return "its held-out tests changed, or only one of the two passes had them"
-        if latest[1] not in self._pasts:
-            snapshot = self._cache.store.snapshot(latest[1])
-            files = {os.fsdecode(path): digest for path, digest in snapshot.files.items()} if snapshot else {}
-            self._pasts[latest[1]] = _Past(self._cache, self._map, snapshot.env_parts, files) if snapshot else None
-        past = self._pasts[latest[1]]
-        return (past and past.difference(contract)) or "its inputs changed, and its last pass is too old to compare"
+def _top(project: Project) -> Path:
+    return project.repository.top if project.repository else project.root
 
 
-class _Past:
-    """The files and environment that a stored pass ran on, set against today's."""
-
-    def __init__(self, cache: Cache, map_: Map, env_parts: dict[str, str], files: dict[str, str]) -> None:
-        self._map, self._now, self._then = map_, cache.tree_inputs(map_), inputs_among(map_, files, cache.project)
-        self._env_parts = _differing(env_parts, cache.env_parts)
-        self._files = _differing(files, self._now.files)
-        self._changed = set(self._files)
-
-    def difference(self, contract: Contract) -> str | None:
-        if self._env_parts:
-            return _changed(self._env_parts)
-        if (digest := self._now.narrowed(contract)) is None or self._then.digest(contract) is None:
-            whole = (
-                ""
-                if contract.inputs is None
-                else " (the whole tree counts: an import has no inputs, or a file is gone)"
-            )
-            return _changed(self._files) + whole if self._files else None
-        own = {*(self._now.inputs.own_files(contract) or ()), *(self._then.own_files(contract) or ())}
-        if files := sorted(own & self._changed):
-            return _changed(files)
-        imports = (self._map.contracts[name] for name in self._map.imports.get(contract.name, ()))
-        if below := [each.name for each in imports if self._now.narrowed(each) != self._then.digest(each)]:
-            return f"the inputs of its import {_changed(below)}"
-        return "its inputs or its imports changed" if digest else None
+def _portable(path: str, top: Path) -> str:
+    """A path, written so that it is the same in every worktree."""
+    return f"<checkout>{path.removeprefix(str(top))}" if f"{path}/".startswith(f"{top}/") else path
 
 
-def _differing(then: dict[str, str], now: dict[str, str]) -> list[str]:
-    return sorted({name for name, _ in then.items() ^ now.items()})
-
-
-def _changed(names: Iterable[str]) -> str:
-    return f"{listed(names, 5)} changed"
+def _installed(home: Path) -> object:
+    """The packages in `.venv` and `node_modules`. Git ignores both, yet removing a package can turn a gate red."""
+    python = sorted(glob(".venv/lib/*/site-packages/*.dist-info", root_dir=home))
+    node = home / "node_modules" / ".package-lock.json"
+    return python, node.read_bytes() if node.is_file() else None

@@ -1,4 +1,4 @@
-"""How one check is run, and when it counts as passed."""
+"""How one check is run: what is cleared away first, when it counts as passed, and the notes on a failure."""
 
 import json
 import os
@@ -15,7 +15,8 @@ from msgspec import structs
 
 from b2m.checkout.toolchain import unmet
 from b2m.core.checks import SETUP_NOTE, Check, GateResult, measure
-from b2m.core.project import Project, read
+from b2m.core.index import read_file
+from b2m.core.project import Project
 from b2m.core.records import REPORT
 from b2m.runners.base import Run
 from b2m.system import globs
@@ -24,6 +25,12 @@ from b2m.system.processes import Command, Finished, Pool
 
 if TYPE_CHECKING:
     from b2m.checkout.sandbox import Reach, Sandbox
+
+
+_MOST_UNCARRIED = 5
+_MOST_SCRIPT_CHARACTERS = 50_000
+# To make these is the job of `setup`.
+_INSTALLED = frozenset({"node_modules", ".venv", "venv", "site-packages", "__pycache__"})
 
 
 class LocalExecutor:
@@ -122,37 +129,6 @@ class LocalExecutor:
         return structs.replace(result, tests=tests if tests and check.lists_tests else None, passed=passed or None)
 
 
-def _scripts_with_crlf(check: Check, root: Path) -> Iterator[str]:
-    """A note for each script of the check that has CRLF line ends.
-
-    A shell takes the CR for part of a word, and what it then says hides the cause.
-    """
-    for word in dict.fromkeys(word.strip("'\";") for word in check.command.split()):
-        with suppress(OSError):  # A word that names no file to read gets no note.
-            if word.endswith(".sh") and b"\r\n" in read(os.path.join(root, check.workdir or "", word)):
-                yield f"{word} has CRLF line ends, which a shell misreads. Put `*.sh eol=lf` in .gitattributes."
-
-
-def _objections(check: Check, report: Path | None, outcome: Finished, run: Run, value: float | None) -> Iterator[str]:
-    """What fails a run apart from its exit code."""
-    if outcome.timed_out:
-        yield f"timed out after {check.timeout:g} s. If it needs longer, raise its `timeout`."
-    if not outcome.ok:
-        return
-    if report:
-        from b2m.runners.junit import shortfall
-
-        if why := shortfall(report, check.min_tests, run):
-            yield f"the command exited 0, but {why}."
-    elif outcome.output and not outcome.is_cut and not check.may_run_no_test:
-        from b2m.runners.reports import ran_no_test
-
-        if ran_no_test(run):
-            yield "the command exited 0, but its runner says that it ran no test, or skipped them all."
-    if check.measures and value is None:
-        yield "the last line of its stdout must be a number, and is not."
-
-
 def discard_misleading(project: Project) -> None:
     """Delete the bytecode that Python would take for current, though its source has changed since it was written.
 
@@ -176,6 +152,55 @@ def discard_misleading(project: Project) -> None:
             raise Refusal(f"{cause} Python could run it in place of its source.", "Delete that __pycache__.") from None
 
 
+def uncarried_note(project: Project, source: Project, check: Check, output: str) -> str:
+    """A line on the ignored files of `source` that the check names and `project` lacks. Empty if there are none."""
+    folder = project.root / (check.workdir or "")
+    scripts = (
+        project.text(path, _MOST_SCRIPT_CHARACTERS) or ""
+        for path in _named_files(check.command, project, folder, project)
+    )
+    named = _named_files("\n".join([output, check.command, *scripts]), project, folder, source)
+    lacking = [path for path in named if not os.path.lexists(project.root / path)]
+    if not (ignored := _ignored(source, lacking)[:_MOST_UNCARRIED]):
+        return ""
+    setting = json.dumps([globs.literal(path) for path in ignored], ensure_ascii=False)
+    return (
+        f"b2m: git ignores {', '.join(ignored)}, which this clone therefore lacks. If the check needs that,"
+        f" and `setup` cannot make it, the project's owner can put `carry = {setting}` in b2m.toml.\n"
+    )
+
+
+def _scripts_with_crlf(check: Check, root: Path) -> Iterator[str]:
+    """A note for each script of the check that has CRLF line ends.
+
+    A shell takes the CR for part of a word, and what it then says hides the cause.
+    """
+    for word in dict.fromkeys(word.strip("'\";") for word in check.command.split()):
+        with suppress(OSError):  # A word that names no file to read gets no note.
+            if word.endswith(".sh") and b"\r\n" in read_file(os.path.join(root, check.workdir or "", word)):
+                yield f"{word} has CRLF line ends, which a shell misreads. Put `*.sh eol=lf` in .gitattributes."
+
+
+def _objections(check: Check, report: Path | None, outcome: Finished, run: Run, value: float | None) -> Iterator[str]:
+    """What fails a run apart from its exit code."""
+    if outcome.timed_out:
+        yield f"timed out after {check.timeout:g} s. If it needs longer, raise its `timeout`."
+    if not outcome.ok:
+        return
+    if report:
+        from b2m.runners.junit import shortfall
+
+        if why := shortfall(report, check.min_tests, run):
+            yield f"the command exited 0, but {why}."
+    elif outcome.output and not outcome.is_cut and not check.may_run_no_test:
+        from b2m.runners.reports import ran_no_test
+
+        if ran_no_test(run):
+            yield "the command exited 0, but its runner says that it ran no test, or skipped them all."
+    if check.measures and value is None:
+        yield "the last line of its stdout must be a number, and is not."
+
+
 def _bytecode_in(folder: str) -> list[str]:
     # Python cannot read it either, in a folder that may not be entered.
     return [name for name in os.listdir(folder) if name.endswith(".pyc")] if os.access(folder, os.X_OK) else []
@@ -191,28 +216,7 @@ def _discard_if_misleading(bytecode: str, source: str) -> None:
             os.unlink(bytecode)
 
 
-_MOST_FILES = 5
-_MOST_CHARACTERS = 50_000
-# To make these is the job of `setup`.
-_INSTALLED = frozenset({"node_modules", ".venv", "venv", "site-packages", "__pycache__"})
-
-
-def uncarried_note(project: Project, source: Project, check: Check, output: str) -> str:
-    """A line on the ignored files of `source` that the check names and `project` lacks. Empty if there are none."""
-    folder = project.root / (check.workdir or "")
-    scripts = (project.text(path, _MOST_CHARACTERS) or "" for path in _files(check.command, project, folder, project))
-    named = _files("\n".join([output, check.command, *scripts]), project, folder, source)
-    lacking = [path for path in named if not os.path.lexists(project.root / path)]
-    if not (ignored := _ignored(source, lacking)[:_MOST_FILES]):
-        return ""
-    setting = json.dumps([globs.literal(path) for path in ignored], ensure_ascii=False)
-    return (
-        f"b2m: git ignores {', '.join(ignored)}, which this clone therefore lacks. If the check needs that,"
-        f" and `setup` cannot make it, the project's owner can put `carry = {setting}` in b2m.toml.\n"
-    )
-
-
-def _files(text: str, project: Project, folder: Path, holder: Project) -> Iterator[str]:
+def _named_files(text: str, project: Project, folder: Path, holder: Project) -> Iterator[str]:
     """The files of `holder` that a text names, if it is read in a `folder` of `project`."""
     text = text.replace(f"{project.root}/", f"{os.path.relpath(project.root, folder)}/")
     words = re.findall(r"[\w.@+/-]+", text) + re.findall(r"""(?<=['"])[^'"\n\0]+(?=['"])""", text)

@@ -1,6 +1,5 @@
 """`b2m law`: list laws, add one, or tighten their bounds."""
 
-import re
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Literal
@@ -8,67 +7,16 @@ from typing import Literal
 from msgspec import structs
 
 from b2m.core import codec
-from b2m.core.checks import breach
-from b2m.core.gate_files import gate_files, listed_as_work
+from b2m.core.checks import bounds, breach
+from b2m.core.gate_files import existing_gate_files
 from b2m.core.project import Project, Where
-from b2m.core.records import Contract, Law, check_new_name
+from b2m.core.records import Law, check_new_name
 from b2m.core.results import LawChange, LawChanges, Laws
 from b2m.gates.gates import Gates
-from b2m.system.errors import NotFound, Refusal, listed, suggestion
+from b2m.system.errors import NotFound, Refusal, suggestion
+from b2m.system.text import markdown_text
 
 _BEGIN, _END = "<!-- b2m:laws:begin -->", "<!-- b2m:laws:end -->"
-
-
-def bound_for(level: float, slack: float | None, upper: bool) -> int | float:
-    """The bound that leaves `slack` percent of room beyond a level. Decimals keep 10 + 10% at 11."""
-    exact = Decimal(str(level))
-    room = abs(exact) * Decimal(str(slack or 0)) / 100
-    bound = exact + room if upper else exact - room
-    return int(bound) if bound == bound.to_integral_value() and abs(bound) < 10**15 else float(bound)
-
-
-def tightened(law: Law, level: float) -> Law:
-    """The law with its bounds moved up to a measured level, less slack. A bound is never loosened."""
-    return structs.replace(
-        law,
-        at_most=None if law.at_most is None else min(law.at_most, bound_for(level, law.slack, upper=True)),
-        at_least=None if law.at_least is None else max(law.at_least, bound_for(level, law.slack, upper=False)),
-    )
-
-
-def bounds(at_least: float | None, at_most: float | None) -> str:
-    """A law's bounds in words, such as "at least 3, at most 9"."""
-    sides = (("at least", at_least), ("at most", at_most))
-    return ", ".join(f"{side} {bound}" for side, bound in sides if bound is not None)
-
-
-def with_index(page: str, laws: Iterable[Law]) -> str:
-    """`laws/laws.md` with its marked table brought up to date, and the rest as it was."""
-    rows = [("law", "dimension", "statement", "bound"), ("---",) * 4]
-    rows += ((law.id, law.dimension, law.statement, bounds(law.at_least, law.at_most)) for law in laws)
-    table = "".join("| " + " | ".join(map(markdown_text, row)) + " |\n" for row in rows)
-    block = f"{_BEGIN}\n{table}{_END}".replace("\n", newline := "\r\n" if "\r\n" in page else "\n")
-    before, marked, rest = page.partition(_BEGIN)
-    if marked:
-        return before + block + (rest.partition(_END)[2] if _END in rest else rest)
-    return (page.rstrip() or "# Laws") + newline * 2 + block + newline
-
-
-def markdown_text(text: str) -> str:
-    """One line that Markdown shows as it is, also in a table."""
-    escaped = re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", " ".join(text.split()))
-    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
-def existing_gate_files(project: Project, record: Contract | Law) -> list[str]:
-    """A new record's gate files. They are frozen with it, so they must be there first."""
-    wanted = gate_files(record, project.layout)
-    if not wanted.globs:
-        return []
-    if missing := wanted.missing(project.files):
-        raise Refusal(f"Gate files are missing, or git ignores them: {listed(missing)}.", "Write the gate first.")
-    work = listed_as_work(project.map).intersection(wanted.scripts) if wanted.scripts else ()
-    return [path for path in wanted.among(project.files) if "__pycache__/" not in path and path not in work]
 
 
 def list_laws(dir: Where = None) -> Laws:
@@ -120,6 +68,35 @@ def tighten_laws(dir: Where = None, *, id: str | None = None) -> LawChanges:
         moved = [law for id, law in laws.items() if law != current.map.laws[id]]
         _write(current, moved)
     return LawChanges([LawChange(id, levels[id], law.at_most, law.at_least, law in moved) for id, law in laws.items()])
+
+
+def bound_for(level: float, slack: float | None, upper: bool) -> int | float:
+    """The bound that leaves `slack` percent of room beyond a level. Decimals keep 10 + 10% at 11."""
+    exact = Decimal(str(level))
+    room = abs(exact) * Decimal(str(slack or 0)) / 100
+    bound = exact + room if upper else exact - room
+    return int(bound) if bound == bound.to_integral_value() and abs(bound) < 10**15 else float(bound)
+
+
+def tightened(law: Law, level: float) -> Law:
+    """The law with its bounds moved up to a measured level, less slack. A bound is never loosened."""
+    return structs.replace(
+        law,
+        at_most=None if law.at_most is None else min(law.at_most, bound_for(level, law.slack, upper=True)),
+        at_least=None if law.at_least is None else max(law.at_least, bound_for(level, law.slack, upper=False)),
+    )
+
+
+def with_index(page: str, laws: Iterable[Law]) -> str:
+    """`laws/laws.md` with its marked table brought up to date, and the rest as it was."""
+    rows = [("law", "dimension", "statement", "bound"), ("---",) * 4]
+    rows += ((law.id, law.dimension, law.statement, bounds(law.at_least, law.at_most)) for law in laws)
+    table = "".join("| " + " | ".join(map(markdown_text, row)) + " |\n" for row in rows)
+    block = f"{_BEGIN}\n{table}{_END}".replace("\n", newline := "\r\n" if "\r\n" in page else "\n")
+    before, marked, rest = page.partition(_BEGIN)
+    if marked:
+        return before + block + (rest.partition(_END)[2] if _END in rest else rest)
+    return (page.rstrip() or "# Laws") + newline * 2 + block + newline
 
 
 def _check_new_id(project: Project, id: str) -> None:

@@ -93,7 +93,7 @@ def verification(project: Project, done: Pass, is_structural: bool, names: Seque
 
 
 def _why(project: Project, gates: Gates) -> dict[str, str]:
-    from b2m.gates.cache import Explainer
+    from b2m.gates.explain import Explainer
 
     ran = sorted(name for name, result in gates.results.items() if not result.cached)
     if not gates.cache:

@@ -137,7 +137,7 @@ class Change:
         """The links to other repositories' commits that it adds, and that are no submodules."""
         if not any(change.opaque for change in self.diff.changes.values()):
             return []
-        from b2m.checkout.git_folder import undeclared
+        from b2m.checkout.submodules import undeclared
 
         return list(undeclared(self._at_head().require_repository(), self.base, self.head or self._within or "HEAD"))
 

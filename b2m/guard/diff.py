@@ -9,10 +9,11 @@ from msgspec import Struct
 from b2m.core import renames
 from b2m.core.base import FileChange, changes_listed_by, changes_since
 from b2m.core.gate_files import holders, script_holders
+from b2m.core.index import read_file
 from b2m.core.layout import Layout
 from b2m.core.link import link
 from b2m.core.map import Attempt, Map
-from b2m.core.project import Project, layout_of, read, record_blobs
+from b2m.core.project import Project, layout_of, record_blobs
 from b2m.core.record_set import RecordSet
 from b2m.core.records import SETTINGS, Contract
 from b2m.guard.manifests import is_makefile, is_manifest, may_hold_tests
@@ -129,7 +130,7 @@ def moves_since(repository: Repository, base: str) -> list[tuple[str, str]]:
     Git sees no rename where most of a file is rewritten. So the only file of a kind to leave a folder is taken to have
     become the only one to enter it.
     """
-    changes = [each for each in renames.uncommitted(repository, base) if not each.is_folder]
+    changes = [each for each in renames.uncommitted_step(repository, base) if not each.is_folder]
     unmatched: dict[tuple[str, str], list[renames.PathChange]] = {}
     for each in changes:
         if not (each.old and each.new):
@@ -230,7 +231,7 @@ def _old_contents(repository: Repository, changes: dict[str, FileChange]) -> Ite
 def _contents(project: Project, path: str) -> bytes:
     """A file that cannot be read compares as one that cannot be parsed."""
     try:
-        return read(f"{project.root}/{path}")
+        return read_file(f"{project.root}/{path}")
     except OSError:
         return b"\xff"
 

@@ -19,7 +19,7 @@ from b2m.core import codec
 from b2m.core.checks import GateResult
 from b2m.core.codec import Fields, Malformed
 from b2m.core.environment import refuse_reentry
-from b2m.core.gate_files import gate_files, holders
+from b2m.core.gate_files import existing_gate_files, gate_files, holders
 from b2m.core.judgement import Judgement, newest_judgements
 from b2m.core.layout import Layout
 from b2m.core.map import Attempt, Map
@@ -28,7 +28,6 @@ from b2m.core.records import Contract, Law, Record, Submission, check_new_name
 from b2m.core.status import Standing
 from b2m.core.status import structural as assuming_passes
 from b2m.gates.gates import Gates
-from b2m.gates.laws import existing_gate_files
 from b2m.gates.verify import source_for
 from b2m.guard.weakness import criterion_is_name_only, gate_is_name_only
 from b2m.judge import models

@@ -11,7 +11,7 @@ from pathlib import Path
 from b2m.checkout.sandbox import Reach
 from b2m.checkout.scratch import Scratch
 from b2m.core.environment import checkout_environment
-from b2m.core.project import read
+from b2m.core.index import read_file
 from b2m.queue.history import CONTRACT
 from b2m.system import processes
 from b2m.system.errors import Refusal
@@ -82,7 +82,7 @@ class Manner:
             env |= {"GIT_DIR": str(self._scratch.clone.top / ".git"), "GIT_WORK_TREE": str(top)}
             command = sandbox.confine(plain, "gate", reach)
         if (finished := processes.run(command)).ok:
-            return None, os.fsdecode(read(str(file)))
+            return None, os.fsdecode(read_file(str(file)))
         hints = sandbox.hints(plain, finished.output, "gate", reach) if sandbox else ()
         return "\n".join(["It timed out." if finished.timed_out else finished.output.strip(), *hints]), message
 

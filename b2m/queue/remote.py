@@ -3,7 +3,7 @@
 import os
 from contextlib import AbstractContextManager
 
-from b2m.checkout.git_folder import unpushed
+from b2m.checkout.submodules import unpushed
 from b2m.core.base import BRANCHES
 from b2m.core.carried import known_secrets
 from b2m.guard.unwanted import leaks

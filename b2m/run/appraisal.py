@@ -4,7 +4,8 @@ import os
 import re
 from collections.abc import Mapping
 
-from b2m.checkout.scratch import Workspace, tidy
+from b2m.checkout.scratch import tidy
+from b2m.checkout.workspace import Workspace
 from b2m.core import codec
 from b2m.core.base import FileChange, changes_since
 from b2m.core.map import history, unaddressed

@@ -14,7 +14,7 @@ from b2m.agents.presets import Profile
 from b2m.agents.prompts import render
 from b2m.checkout.commits import LeftOut
 from b2m.checkout.keeping import SUBMODULE_WORK, Unsaved
-from b2m.checkout.scratch import Workspace, workspace
+from b2m.checkout.workspace import Workspace, workspace
 from b2m.core import codec
 from b2m.core.project import Project
 from b2m.core.records import moment

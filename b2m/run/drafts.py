@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from b2m.agents.frame import BUDGET, clipped_skills, discussion, earlier_attempts, fitted, skills, surroundings
 from b2m.agents.prompts import render
 from b2m.agents.usage import about
-from b2m.checkout.scratch import Workspace
+from b2m.checkout.workspace import Workspace
 from b2m.core import codec, holdout
 from b2m.core.checks import GateResult, check_of, could_not_load, found_no_test
 from b2m.core.codec import Fields

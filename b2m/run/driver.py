@@ -89,7 +89,7 @@ def run(
     if not (profiles := chosen(project, agent, agents)) and not dry_run:
         remedy = f"Pass --with NAME ({listed(PRESETS)}) or --agent CMD, or set one under [run] in b2m.toml."
         raise Refusal("There is no agent to run.", remedy)
-    processes.make_room(limits.jobs)
+    processes.raise_file_limit(limits.jobs)
     warnings = list(_agent_warnings(profiles, limits))
     project = sandboxing(project, sandbox, runs_agents=not dry_run)
     if repository.commit(f"refs/heads/{BRANCHES}"):

@@ -59,7 +59,7 @@ def members(folder: Path, paths: Sequence[str]) -> list[str]:
         wanted = [re.sub("^(!?)", r"\1/", posixpath.normpath(f"{each}/{manifest}")) for each in named]
     except (OSError, ValueError, LookupError, TypeError, yaml.YAMLError):
         return []  # It is no workspace, or none that its own tools can read.
-    found = globs.select(tuple(glob for glob in wanted if not globs.fault(glob)), paths)
+    found = globs.select(tuple(glob for glob in wanted if not globs.glob_fault(glob)), paths)
     return [posixpath.dirname(path) or "." for path in found]
 
 

@@ -53,6 +53,18 @@ class Problem(Struct, frozen=True, order=True):
         return f"{self.path}: {self.message}"
 
 
+class Failure(Struct, frozen=True):
+    """What went wrong, what mends it, and any further reasons."""
+
+    message: str
+    remedy: str = ""
+    details: tuple[str, ...] = ()
+
+    @property
+    def errors(self) -> list[str]:
+        return [f"{self.message} {self.remedy}".rstrip(), *self.details]
+
+
 def command(*words: str) -> str:
     """A b2m command for a message. Agents paste these into a shell, so each word is quoted for one."""
     return f"`b2m {shlex.join(words)}`"
@@ -72,18 +84,6 @@ def listed(names: Iterable[str], most: int = 8) -> str:
     names = list(names)
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
-
-
-class Failure(Struct, frozen=True):
-    """What went wrong, what mends it, and any further reasons."""
-
-    message: str
-    remedy: str = ""
-    details: tuple[str, ...] = ()
-
-    @property
-    def errors(self) -> list[str]:
-        return [f"{self.message} {self.remedy}".rstrip(), *self.details]
 
 
 def failure_of(error: BaseException) -> Failure:

@@ -1,4 +1,4 @@
-"""Changing files safely: one writer at a time, all of a change or none, and no litter even after a kill."""
+"""Writing and deleting files safely: one writer at a time, all of a change or none, and no litter even after a kill."""
 
 import fcntl
 import os
@@ -13,6 +13,18 @@ from typing import IO, Self
 
 from b2m.system import interrupts
 from b2m.system.errors import Refusal
+
+STAGING = ".b2m-staging-"
+
+_FINISH = 'while [ $# -gt 0 ]; do [ ! -e "$1" ] || mv -f "$1" "$2" || exit; shift 2; done'
+_locks: dict[Path, int] = {}
+
+# It tries again because a dying gate may still be writing, and some build tools leave folders read-only.
+_DELETE = 'for try in 1 2 3; do rm -rf -- "$@" && break; chmod -R u+rwx "$@"; sleep 0.3; done'
+
+
+class WriteFailed(Refusal):
+    """The system refused a write, as on a full disk."""
 
 
 class Watchdog:
@@ -50,16 +62,6 @@ class Watchdog:
     def close(self) -> None:
         """Tell the shell that b2m is alive, and wait for it to end."""
         self._shell.communicate(b"alive\n")
-
-
-STAGING = ".b2m-staging-"
-
-_FINISH = 'while [ $# -gt 0 ]; do [ ! -e "$1" ] || mv -f "$1" "$2" || exit; shift 2; done'
-_locks: dict[Path, int] = {}
-
-
-class WriteFailed(Refusal):
-    """The system refused a write, as on a full disk."""
 
 
 @contextmanager
@@ -103,6 +105,41 @@ def write_all(root: Path, files: Mapping[str, bytes | None]) -> None:
         undo.pop_all()
 
 
+def delete(path: Path | str) -> None:
+    """A file, a link or a whole folder, if there is one. Some build tools leave their folders read-only."""
+    if not os.path.isdir(path) or os.path.islink(path):
+        if os.path.lexists(path):
+            os.unlink(path)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        open_up(path)
+        shutil.rmtree(path)
+
+
+def open_up(folder: Path | str) -> None:
+    """Let the owner read and change all that is in a folder. Where that fails, the next use of it says so."""
+    subprocess.run(["chmod", "-R", "u+rwX", folder], stderr=subprocess.DEVNULL)
+
+
+@contextmanager
+def temporary_folder(purpose: str) -> Iterator[Path]:
+    folder = Path(tempfile.mkdtemp(prefix=f"b2m-{purpose}-")).resolve()
+    with deleter(folder):
+        yield folder
+
+
+def new_id(time: datetime | None = None) -> str:
+    """An id that sorts by time, and that no other branch or process will choose."""
+    return f"{time or datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"
+
+
+def deleter(*paths: Path, locks: Sequence[int] = ()) -> Watchdog:
+    """A watchdog that deletes `paths`, when it is closed or b2m is killed."""
+    return Watchdog(*paths, always=_DELETE, locks=locks)
+
+
 def _finished_if_killed(root: Path, renames: Mapping[Path, Path]) -> AbstractContextManager[object]:
     """If b2m is killed in the block, a watchdog that shares its lock does the renames that are left."""
     if len(renames) < 2:
@@ -128,42 +165,3 @@ def _make_folders(folder: Path, undo: ExitStack) -> None:
         if not step.is_dir():
             step.mkdir()
             undo.callback(step.rmdir)
-
-
-def delete(path: Path | str) -> None:
-    """A file, a link or a whole folder, if there is one. Some build tools leave their folders read-only."""
-    if not os.path.isdir(path) or os.path.islink(path):
-        if os.path.lexists(path):
-            os.unlink(path)
-        return
-    try:
-        shutil.rmtree(path)
-    except PermissionError:
-        open_up(path)
-        shutil.rmtree(path)
-
-
-def open_up(folder: Path | str) -> None:
-    """Let the owner read and change all that is in a folder. Where that fails, the next use of it says so."""
-    subprocess.run(["chmod", "-R", "u+rwX", folder], stderr=subprocess.DEVNULL)
-
-
-# It tries again because a dying gate may still be writing, and some build tools leave folders read-only.
-_DELETE = 'for try in 1 2 3; do rm -rf -- "$@" && break; chmod -R u+rwx "$@"; sleep 0.3; done'
-
-
-def deleter(*paths: Path, locks: Sequence[int] = ()) -> Watchdog:
-    """A watchdog that deletes `paths`, when it is closed or b2m is killed."""
-    return Watchdog(*paths, always=_DELETE, locks=locks)
-
-
-@contextmanager
-def temporary_folder(purpose: str) -> Iterator[Path]:
-    folder = Path(tempfile.mkdtemp(prefix=f"b2m-{purpose}-")).resolve()
-    with deleter(folder):
-        yield folder
-
-
-def new_id(time: datetime | None = None) -> str:
-    """An id that sorts by time, and that no other branch or process will choose."""
-    return f"{time or datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"

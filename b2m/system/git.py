@@ -58,17 +58,17 @@ _COMPLAINT = re.compile(rb"^(error:|fatal:|warning: ignoring broken ref)", re.MU
 _NO_WORKING_TREE = re.compile(r"fatal: .*(not a git repository|invalid gitfile|in a work tree|dubious ownership)")
 
 
-def unlocated_environment() -> dict[str, str]:
-    """This process's environment, without what would aim git at one particular repository."""
-    return {name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES}
-
-
 class GitFailed(Refusal):
     """A git command failed, which answers no question. The message holds what it said."""
 
 
 class GitMissing(GitFailed):
     """Git is not installed."""
+
+
+def unlocated_environment() -> dict[str, str]:
+    """This process's environment, without what would aim git at one particular repository."""
+    return {name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES}
 
 
 class Repository:

@@ -19,7 +19,7 @@ def literal(path: str) -> str:
     return "*" if path == "." else "/" + re.sub(r"[\\*?\[\] ]", r"\\\g<0>", path)
 
 
-def fault(glob: str) -> str | None:
+def glob_fault(glob: str) -> str | None:
     """What is wrong with a glob. Only an escape, a class or a negation needs it compiled to tell."""
     bare = re.sub(r"\*+", "*", re.sub(r"\\.", "_", glob))
     if bare.count("*") > MAX_WILDCARDS or any(name.count("*") > MAX_WILDCARDS_IN_A_NAME for name in bare.split("/")):
@@ -86,15 +86,6 @@ def includes(wider: Globs, narrower: Globs) -> bool:
     return all(matches(wider, path) for glob in dropped for path in _witnesses(glob))
 
 
-def _witnesses(glob: str) -> list[str]:
-    """Sample paths that a glob matches. Where it leaves a choice, they have names that only a wildcard matches."""
-    glob, name = _undotted(glob), "\ue000" * 300
-    stems = [glob] if "/" in glob.rstrip("/") else [glob, f"**/{glob}"]
-    stems = [stem.replace("**/", folders) for stem in stems for folders in ("", f"{name}/" * 9)]
-    paths = [re.sub(r"\[.*?\]|[*?]+", name, stem).strip("/") for stem in stems]
-    return [*([] if glob.endswith("/") else paths), *(f"{path}/{name}" for path in paths)]
-
-
 def starting(paths: Sequence[str], prefix: str) -> Sequence[str]:
     """Those of the sorted `paths` that start with `prefix`."""
     return paths[bisect_left(paths, prefix) : bisect_left(paths, prefix + "\U0010ffff")]
@@ -106,6 +97,15 @@ def within(paths: Sequence[str], path: str) -> Sequence[str]:
         return paths
     place = bisect_left(paths, path)
     return [path] if place < len(paths) and paths[place] == path else starting(paths, path + "/")
+
+
+def _witnesses(glob: str) -> list[str]:
+    """Sample paths that a glob matches. Where it leaves a choice, they have names that only a wildcard matches."""
+    glob, name = _undotted(glob), "\ue000" * 300
+    stems = [glob] if "/" in glob.rstrip("/") else [glob, f"**/{glob}"]
+    stems = [stem.replace("**/", folders) for stem in stems for folders in ("", f"{name}/" * 9)]
+    paths = [re.sub(r"\[.*?\]|[*?]+", name, stem).strip("/") for stem in stems]
+    return [*([] if glob.endswith("/") else paths), *(f"{path}/{name}" for path in paths)]
 
 
 def _undotted(glob: str) -> str:

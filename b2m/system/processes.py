@@ -1,4 +1,7 @@
-"""Shell commands side by side, with bounded output, a deadline, and nothing left running afterwards."""
+"""Shell commands side by side, with bounded output, a deadline, and nothing left running afterwards.
+
+A long run of them also needs the machine kept awake, and room for its open files.
+"""
 
 import os
 import resource
@@ -29,6 +32,10 @@ _RESET_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM)
 
 # The watchdog's stdout is a file that lists the live process groups, which b2m rewrites without waking it.
 _KILL_GROUPS = 'read -r groups <&1; for group in $groups; do kill -s KILL -- "-$group"; done'
+
+# An attempt has about ten files open while its agent works, and more when it calls git or probes its ports.
+_FILES_FOR_A_JOB = 24
+_FILES_FOR_THE_REST = 128
 
 
 class Command(Struct, frozen=True):
@@ -72,6 +79,12 @@ class Finished(Struct, frozen=True):
         return self.exit_code == 0 and not self.timed_out
 
 
+def run(command: Command) -> Finished:
+    with Pool() as pool:
+        pool.start("", command)
+        return pool.wait()[""]
+
+
 class _Capture:
     """The head and tail of what is written to a pipe."""
 
@@ -104,11 +117,6 @@ class _Capture:
         if self.dropped:
             self.data[self.head : self.head] = f"\n[... {self.dropped:,} bytes left out ...]\n".encode()
         return self.data.decode(errors="replace")
-
-
-def _reset_signals() -> None:
-    for number in _RESET_SIGNALS:
-        signal.signal(number, signal.SIG_DFL)
 
 
 class _Process:
@@ -248,12 +256,6 @@ class Pool:
         os.pwrite(self._groups.fileno(), f"{groups}\n".encode(), 0)
 
 
-def run(command: Command) -> Finished:
-    with Pool() as pool:
-        pool.start("", command)
-        return pool.wait()[""]
-
-
 @contextmanager
 def awake() -> Iterator[None]:
     """Keep a Mac from going to sleep while idle. caffeinate also ends if this process is killed."""
@@ -278,15 +280,10 @@ def kill_marked(variable: str) -> None:
                 os.kill(int(pid), signal.SIGKILL)
 
 
-# An attempt holds about ten while its agent works, and more for a moment when it calls git or probes its ports.
-_FOR_A_JOB = 24
-_FOR_THE_REST = 128
-
-
-def make_room(jobs: int) -> None:
-    """Raise the limit if so many agents at once need that. It is often 1,024, and on macOS 256."""
+def raise_file_limit(jobs: int) -> None:
+    """Raise the limit on open files if so many agents at once need that. It is often 1,024, and on macOS 256."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    needed = _FOR_THE_REST + jobs * _FOR_A_JOB
+    needed = _FILES_FOR_THE_REST + jobs * _FILES_FOR_A_JOB
     if soft == resource.RLIM_INFINITY or needed <= soft:
         return
     try:
@@ -294,3 +291,8 @@ def make_room(jobs: int) -> None:
     except (ValueError, OSError):
         cause = f"With -j {jobs}, a run may have {needed:,} files open, which is more than this machine allows it."
         raise Refusal(cause, "Pass a lower -j, or raise the limit that `ulimit -Hn` shows.") from None
+
+
+def _reset_signals() -> None:
+    for number in _RESET_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)

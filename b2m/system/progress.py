@@ -1,4 +1,4 @@
-"""How a long op tells its caller what is going on, without printing."""
+"""How a long command tells its caller what is going on, without printing."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager

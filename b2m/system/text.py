@@ -39,3 +39,9 @@ def clipped(text: str, most: int) -> str:
         return text
     note = "\n[cut here: there is more]"
     return text.encode()[: max(0, most - len(note))].decode(errors="ignore") + note
+
+
+def markdown_text(text: str) -> str:
+    """One line that Markdown shows as it is, also in a table."""
+    escaped = re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", " ".join(text.split()))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

@@ -11,8 +11,9 @@ from pathlib import Path
 from b2m.checkout import toolchain
 from b2m.core import codec
 from b2m.core.base import main_branch, tips
+from b2m.core.index import load_index
 from b2m.core.layout import HIDDEN, TOP, Layout
-from b2m.core.project import Project, layout_at, load
+from b2m.core.project import Project, layout_at
 from b2m.core.records import SETTINGS, Contract, check_new_name
 from b2m.core.results import Initialised
 from b2m.discovery.setups import of_locks
@@ -114,7 +115,7 @@ def _choose_layout(folder: Path, records: str | None) -> Layout:
 def _is_a_project(folder: Path) -> bool:
     """One may have no settings."""
     has_a_sign = any(os.path.lexists(folder / path) for path in (SETTINGS, TOP.log))
-    return has_a_sign or (folder.is_dir() and bool(load(str(folder), TOP, None).records.contracts))
+    return has_a_sign or (folder.is_dir() and bool(load_index(str(folder), TOP, None).records.contracts))
 
 
 class _Files:

@@ -7,16 +7,16 @@ from b2m.core import codec
 from b2m.core.base import local_changes
 from b2m.core.checks import GateResult, could_not_load
 from b2m.core.codec import Fields
-from b2m.core.gate_files import gate_files, holders
+from b2m.core.gate_files import existing_gate_files, gate_files, holders
+from b2m.core.index import MAX_LOG_BYTES
 from b2m.core.layout import Layout
 from b2m.core.map import Map, open_question
-from b2m.core.project import MAX_LOG_BYTES, Project, Where
+from b2m.core.project import Project, Where
 from b2m.core.records import AGENT, Contract, DeadEnd, Deprecation, Feedback, Question, appended, next_version
 from b2m.core.results import Abandoned, Asked, Published, Retired, Told
 from b2m.core.revision import reopened
 from b2m.core.status import structural
 from b2m.gates.gates import Gates
-from b2m.gates.laws import existing_gate_files
 from b2m.system.errors import NotFound, Refusal, command, listed
 from b2m.verbs.drafting import (
     Folder,

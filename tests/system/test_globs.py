@@ -85,17 +85,17 @@ def test_a_bad_glob_is_refused():
 
 @pytest.mark.parametrize("glob", ["a*" * 5 + "b", "**/a/" * 9 + "b", "a*/" * 9])
 def test_a_glob_that_could_backtrack_for_hours_is_a_fault(glob):
-    assert "at most 8 wildcards" in globs.fault(glob)
+    assert "at most 8 wildcards" in globs.glob_fault(glob)
 
 
 @pytest.mark.parametrize("glob", ["[[]", "[[a]", "[a&&b]", "[a||b]", "[a~~b]", "[+--]", "[[:digit:]]", "[![:alpha:]_]"])
 def test_brackets_that_pathspec_would_misread_are_a_fault(glob):
-    assert "only characters and ranges" in globs.fault(glob)
+    assert "only characters and ranges" in globs.glob_fault(glob)
 
 
 @pytest.mark.parametrize("glob", ["**/test_*/**/*_*_*.py", "[ab]--[cd]", globs.literal("app/[[...slug]]/*a*b*c*d*e")])
 def test_ordinary_globs_have_no_fault(glob):
-    assert globs.fault(glob) is None
+    assert globs.glob_fault(glob) is None
 
 
 @pytest.mark.filterwarnings("error")
