@@ -17,7 +17,7 @@ _SAYS_ABOUT_ITSELF = {"--version", "--help", "--init", "version", "init", "insta
 
 
 class Linter(Struct, frozen=True):
-    """`name` is the words that start it, and `checks` those that keep it from writing, unless it has them already.
+    """`name` is the words that start it, and `checks` those that make it only check the project's own files.
 
     `origin` is where it is installed from. A project with a `sign`, which is a file and some text in it, uses it
     with the `usual` arguments even if no task says so.
@@ -41,7 +41,10 @@ _KNOWN = (
     Linter("black", "format", "pypi", "--check", ("pyproject.toml", "[tool.black"), "."),
     Linter("isort", "format", "pypi", "--check-only"),
     Linter("mypy", "types", "pypi", sign=("pyproject.toml", "[tool.mypy"), usual="."),
-    *(Linter(name, "lint", "pypi") for name in ("flake8", "pylint", "pycodestyle", "pyflakes")),
+    # These two would also read all that `setup` has installed.
+    Linter("flake8", "lint", "pypi", "--extend-exclude=.venv"),
+    Linter("pycodestyle", "lint", "pypi", "--exclude=.venv"),
+    *(Linter(name, "lint", "pypi") for name in ("pylint", "pyflakes")),
     *(Linter(name, "types", "pypi") for name in ("pyright", "basedpyright", "ty check")),
     *(Linter(name, "lint", "npm") for name in ("eslint", "oxlint", "xo", "standard", "stylelint", "jshint")),
     *(Linter(f"biome {verb}", "lint", "npm") for verb in ("check", "ci", "lint")),

@@ -35,7 +35,10 @@ def scripts(**named):
             ["npx --no -- prettier --check '**/*.js' *.md"],
         ),
         ({"Makefile": "PY = python3\nSRC := a b\nlint:\n\t@$(PY) -m black \\\n\t$(SRC)\n"}, ["black --check a b"]),
-        ({"Makefile": "lint:\n\tcd web && npx xo\n\tflake8\n"}, ["cd web && npx --no -- xo", "flake8"]),
+        (
+            {"Makefile": "lint:\n\tcd web && npx xo\n\tflake8\n"},
+            ["cd web && npx --no -- xo", "flake8 --extend-exclude=.venv"],
+        ),
         ({"justfile": 'src := "a"\nlint *args:\n  pylint {{ src }}\n'}, ["pylint a"]),
         ({"tox.ini": "[testenv:x]\ncommands =\n  {envpython} -m mypy {posargs:src}\n"}, ["mypy src"]),
         ({"tox.toml": '[env.x]\ncommands = [["mypy", {replace = "posargs"}]]'}, ["mypy"]),
