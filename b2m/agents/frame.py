@@ -10,13 +10,14 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from b2m.agents.prompts import macros, render
+from b2m.core import waiting_tests
 from b2m.core.checks import bounds, for_an_agent
 from b2m.core.frontier import repairs
 from b2m.core.gate_files import gate_files, holders
 from b2m.core.judgement import current_judgement
 from b2m.core.map import Map, Message, depth, history, may_be_revised_by_agents, open_question, served, unaddressed
 from b2m.core.project import Project, Where
-from b2m.core.records import REPORT, Contract
+from b2m.core.records import NO_GATE, REPORT, Contract
 from b2m.core.status import structural
 from b2m.system.text import clipped, fenced, inline, quoted, size
 
@@ -80,6 +81,8 @@ def framed(project: Project, name: str, budget: int = BUDGET, only: str | None =
         return frame_text(map_, structs.replace(contract, criteria=(only,)), Files(paths, guidance), None)
     pinned = reading_order(contract, paths)[:_MOST_GATE_FILES]
     gate = {path: text for path in pinned if (text := project.text(path, budget))}
+    if tests := map_.waiting_tests.get(name):
+        gate = waiting_tests.added(tests)
     patches = () if name in map_.in_play else map(project.layout.rough_path, reversed(map_.versions(name)))
     rough = next((path for path in patches if (project.root / path).is_file()), None)
     judged = current_judgement(project, name)
@@ -162,13 +165,20 @@ def frame_text(
 def _facts(map_: Map, contract: Contract, files: Files) -> dict[str, object]:
     """What the template needs, whatever the budget."""
     above, gate_paths = _above(map_, contract), reading_order(contract, files.paths)
+    waiting, completion = map_.waiting_tests.get(contract.name), map_.completions.get(contract.name)
+    # A split lands the tests as a frozen gate, which would freeze an older file with them.
+    is_whole = contract.chore or completion or (waiting and not waiting_tests.are_in_new_files(waiting))
     may_revise = may_be_revised_by_agents(map_, contract.name)
     return {
         "contract": contract,
         "settings": map_.settings,
-        "writes_report": REPORT in contract.acceptance,
+        "writes_report": REPORT in contract.acceptance and not completion,
         "held_out_above": [each.name for each in above if each.holdout],
         "gate_paths": gate_paths,
+        "waiting_paths": list(waiting.files) if waiting else [],
+        "brought": completion.tests if completion else (),
+        "has_command": contract.acceptance != NO_GATE and not completion,
+        "is_whole": bool(is_whole),
         "layout": map_.layout,
         "laws": [(law, bounds(law.at_least, law.at_most)) for law in map_.laws.values()],
         "skills": clipped_skills(files.skills),

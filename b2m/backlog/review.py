@@ -14,7 +14,7 @@ from b2m.agents.frame import rejection
 from b2m.checkout.commits import set_branch
 from b2m.checkout.sandbox import sandboxing
 from b2m.checkout.scratch import scratch_checkout
-from b2m.core import codec, holdout
+from b2m.core import codec, holdout, waiting_tests
 from b2m.core.base import main_branch
 from b2m.core.codec import Fields
 from b2m.core.environment import refuse_reentry
@@ -22,7 +22,7 @@ from b2m.core.findings import Finding
 from b2m.core.holdout import named_paths
 from b2m.core.layout import Layout
 from b2m.core.project import Project, Where, layout_of
-from b2m.core.records import AGENT, Contract
+from b2m.core.records import AGENT, Contract, WaitingTests
 from b2m.guard.proof import Proof
 from b2m.guard.rules.authors import of_a_draft
 from b2m.queue.batch import Candidate
@@ -49,7 +49,7 @@ class Held(Struct, frozen=True, kw_only=True):
     """Work that waits for a person on `branch`, and would land `onto` another. To accept it allows its `findings`.
 
     Only a draft has its `ticket`, the `statement` made of it, the text of each file of its `gate` and of its
-    `held_out` tests, and a model's `read_back`.
+    `held_out` tests, and a model's `read_back`. Tests that are to join the project's are given as diffs.
     """
 
     contract: str
@@ -279,13 +279,19 @@ def _draft(project: Project, held: Held, base: str, ticket: Contract, stated: Co
     repository, top = project.require_repository(), holdout.folder_for(project)
     added = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", base, held.commit)
     paths = [path.removeprefix(repository.prefix) for path in added]
+    gate = {path: _shown(repository.file_at(held.commit, path)) for path in paths}
+    if (record := layout_of(repository, base).waiting_tests_path(stated.name)) in gate:
+        with suppress(codec.Malformed):  # It is then shown as it is.
+            tests, _ = codec.decode(WaitingTests, repository.file_at(held.commit, record))
+            del gate[record]
+            gate |= {path: clipped(diff, MAX_SHOWN_BYTES) for path, diff in waiting_tests.as_diffs(tests).items()}
     private = {path: top / path for path in named_paths(stated.holdout or "") if top and (top / path).is_file()}
     return structs.replace(
         held,
         kind="draft",
         ticket=drafts.ticket_text(ticket),
         statement={name: value for name, value in codec.fields_of(stated).items() if name in drafts.STATED and value},
-        gate={path: _shown(repository.file_at(held.commit, path)) for path in paths},
+        gate=gate,
         held_out={path: _shown(file.read_bytes()) for path, file in private.items()},
         read_back=repository.text("log", "-1", "--no-show-signature", "--format=%b", held.commit) or None,
     )

@@ -10,6 +10,7 @@ from b2m.checkout.clone import Clone
 from b2m.system.errors import Refusal
 from b2m.system.files import delete
 from b2m.system.git import GitFailed, Repository
+from b2m.system.merging import united
 from b2m.system.porcelain import Porcelain
 
 
@@ -30,14 +31,22 @@ def merge(clone: Clone, commit: str, message: str, worded: Callable[[str], str] 
     return []
 
 
-def pick(clone: Clone, base: str, commit: str) -> list[str]:
+def pick(clone: Clone, base: str, commit: str, unite: Iterable[str] = ()) -> list[str]:
     """Stage what `commit` has changed since `base`, or leave all as it is and return the files in conflict.
 
-    Nothing of `base` itself comes along, as the branch may have dropped that since.
+    Nothing of `base` itself comes along, as the branch may have dropped that since. Where it clashes in one of
+    the project's files to `unite`, both sides are kept.
     """
     git = clone.git()
     whole = git.commit_tree("--no-gpg-sign", "-p", base, "-m", "All of the work", f"{commit}^{{tree}}")
-    if conflicts := _conflicts(clone, lambda: git.cherry_pick("--no-commit", "--strategy=ort", whole)):
+    conflicts = _conflicts(clone, lambda: git.cherry_pick("--no-commit", "--strategy=ort", whole))
+    repository = clone.repository
+    for path in (path for path in unite if repository.prefix + path in conflicts):
+        delete(file := clone.top / repository.prefix / path)
+        file.write_bytes(united(*(repository.file_at(each, path) for each in (base, "HEAD", commit))))
+        git.add("--", *_literal([repository.prefix + path]))
+        conflicts.remove(repository.prefix + path)
+    if conflicts:
         git.reset("--quiet", "--hard")
     return conflicts
 

@@ -17,7 +17,7 @@ class Workspace:
     """
 
     def __init__(self, scratch: Scratch, base: str, branch: str, logs: Path) -> None:
-        self.scratch, self._base, self._branch, self._logs = scratch, base, branch, logs
+        self.scratch, self.base, self._branch, self._logs = scratch, base, branch, logs
         self.kept: str | None = None
         self.side_branches: list[str] = []
         self.untouched = scratch.ready(base)
@@ -56,7 +56,7 @@ class Workspace:
         """However the block ends, commit all files `but` some. `kept` is then that commit, if anything changed."""
         clone, slot = self.scratch.clone, self.scratch.isolation.slot
         left_out = list(map(os.fsencode, [*self.scratch.left_out, *but]))
-        work = keeping.Work(bytes(clone.top), self._base, self._branch, bytes(self._logs), message, left_out)
+        work = keeping.Work(bytes(clone.top), self.base, self._branch, bytes(self._logs), message, left_out)
         with keeping.guarded(clone.lender.repository, slot, work):
             try:
                 yield

@@ -11,7 +11,7 @@ from b2m.cli import options, output
 from b2m.cli.check_views import gate_summary, gist
 from b2m.cli.next_run import next_run
 from b2m.core.project import Project
-from b2m.core.results import Abandoned, Added, Asked, Initialised, Published, Retired, Submitted, Told
+from b2m.core.results import Abandoned, Added, Asked, Initialised, Published, Retired, Submitted, Told, Unpacked
 from b2m.system.blocks import Blocks, Line, counted, one_line, problems
 from b2m.system.errors import command, listed
 
@@ -81,10 +81,17 @@ def submitted(report: Submitted) -> Blocks:
         yield Line(f"Now Done: {listed(report.closed, 20)}.", "good")
     elif report.awaits:
         yield Line(f"Its gate runs once these are Done: {listed(report.awaits)}.")
+    elif report.verdict == "PENDING":
+        yield Line("A chore is Done once it lands with a ruling on its criteria.")
     else:
         yield Line("The gate passes, and the contract is Done. An earlier submission keeps the credit.")
     yield from problems(report.warnings)
     yield Line("Next: commit the work together with its record, then `b2m frontier`.", "hint", in_attempt=_FINISHED)
+
+
+def unpacked(report: Unpacked) -> Blocks:
+    yield Line(f"Wrote its tests to {listed(report.files)}." if report.files else "Its tests are here already.", "good")
+    yield Line(f"Next: do the work, then {command('submit', report.name)}.", "hint")
 
 
 def asked(report: Asked) -> Blocks:
@@ -267,6 +274,18 @@ def submit(
     with output.spinner():
         result = submit(project, imports=imports if imports or no_imports else None, files=paths or None, **arguments)
     output.report(result, submitted, json)
+
+
+@options.command("unpack export-csv")
+@click.argument("name")
+def unpack(json: bool, **arguments: Any) -> None:
+    """Write a ticket's waiting tests into your files.
+
+    A draft's tests wait among the records until its work lands. A run does this for its agents.
+    """
+    from b2m.verbs.unpack import unpack
+
+    output.report(unpack(**arguments), unpacked, json)
 
 
 @options.command("abandon mul --reason 'repeated addition is too slow'")

@@ -16,7 +16,7 @@ _SECTIONS = {
     "Start here": {"init": "changing", "add": "changing", "run": "agents", "review": "review", "status": "runs"},
     "Talk with agents": dict.fromkeys(["ask", "tell"], "changing"),
     "Check the map": dict.fromkeys(["check", "verify", "frontier", "check-immutability", "audit", "cache"], "checking"),
-    "Change it": dict.fromkeys(["publish", "submit", "abandon", "revise", "deprecate"], "changing")
+    "Change it": dict.fromkeys(["publish", "unpack", "submit", "abandon", "revise", "deprecate"], "changing")
     | {"law": "checking"},
     "Put agents to work": {"frame": "agents", "land": "agents", "prune": "runs", "mcp": "agents", "serve": "agents"},
     "Ask a model": dict.fromkeys(["judge", "plan", "race"], "models"),

@@ -4,8 +4,9 @@ import math
 import re
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from b2m.core.map import Map
 from b2m.core.records import REPORT, Contract, Law
 from b2m.core.settings import Settings
 from b2m.runners import any_of
@@ -22,7 +23,8 @@ class Check(Struct, frozen=True, gc=False):
     """A gate or a law, reduced to what is needed to run it. It knows nothing of the map.
 
     `lists_tests` asks for `GateResult.tests`. `holdout` is the command that is to follow a pass. Executors ignore it.
-    A law `may_run_no_test`, and a gate may not.
+    A law `may_run_no_test`, and a gate may not. Where a contract has `brought` tests to the suite, or none for a
+    chore, those answer for it in place of the command.
     """
 
     command: str
@@ -34,6 +36,7 @@ class Check(Struct, frozen=True, gc=False):
     lists_tests: bool = False
     holdout: str | None = None
     may_run_no_test: bool = False
+    brought: tuple[str, ...] | None = None
 
     @property
     def wants_report(self) -> bool:
@@ -73,6 +76,17 @@ def check_of(record: Contract | Law, settings: Settings) -> Check:
     if isinstance(record, Law):
         return Check(record.check, timeout, measures=record.is_measured, may_run_no_test=True)
     return Check(record.acceptance, timeout, record.workdir, record.min_tests, record.env, holdout=record.holdout)
+
+
+def gate_of(map_: Map, contract: Contract) -> Check:
+    """What answers for a contract today."""
+    check, completion = check_of(contract, map_.settings), map_.completions.get(contract.name)
+    return structs.replace(check, brought=completion.tests) if completion else check
+
+
+def suite_check(settings: Settings) -> Check | None:
+    suite = settings.suite
+    return Check(suite.command, suite.timeout or settings.timeout, lists_tests=True) if suite else None
 
 
 def measure(stdout: str) -> int | float | None:

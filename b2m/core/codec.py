@@ -13,7 +13,18 @@ from typing import Any, NoReturn, TypeVar
 import msgspec
 
 from b2m.core.layout import TOP, Layout
-from b2m.core.records import Contract, DeadEnd, Feedback, Law, Question, Record, Submission, moment
+from b2m.core.records import (
+    NO_GATE,
+    Contract,
+    DeadEnd,
+    Feedback,
+    Law,
+    Question,
+    Record,
+    Submission,
+    WaitingTests,
+    moment,
+)
 from b2m.core.settings import Settings
 from b2m.system.errors import Refusal, suggestion
 from b2m.system.globs import glob_fault
@@ -55,6 +66,8 @@ def convert(kind: type[R], fields: Fields) -> tuple[R, Fields]:
     # Ignoring "Min_Tests" as unknown would quietly weaken the gate.
     if miscased := list(_miscased(kind, fields)):
         raise Malformed(*(f'the field "{key}" is in the wrong case. Write "{key.lower()}".' for key in miscased))
+    if kind is Contract and known.get("chore") is True:
+        known.setdefault("acceptance", NO_GATE)
     try:
         return _checked(msgspec.convert(known, kind)), unknown
     except msgspec.ValidationError as error:
@@ -233,6 +246,11 @@ def _value_faults(record: Record) -> Iterator[str]:
     paths: tuple[str, ...] = ()
     if isinstance(record, Submission):
         paths = record.files
+    elif isinstance(record, WaitingTests):
+        paths = tuple(record.files)
+        yield from (
+            f'the path "{path}" is git\'s own. Remove it.' for path in paths if ".git" in path.lower().split("/")
+        )
     elif isinstance(record, Contract | Law):
         if "\0" in (record.acceptance if isinstance(record, Contract) else record.check):
             yield "its command holds a NUL character. Remove it."
@@ -242,6 +260,8 @@ def _value_faults(record: Record) -> Iterator[str]:
             paths = tuple(glob.lstrip("!/") or "." for glob in globs)
         if isinstance(record, Contract):
             paths += (*record.skills, record.workdir) if record.workdir else record.skills
+            if record.chore and not record.criteria:
+                yield 'a chore has nothing but its "criteria" to be judged by. Add some.'
     elif isinstance(record, Settings):
         if Layout.of(record.records) is None:
             yield "records must be a folder in the project, named with ASCII letters, digits, '.', '_' and '-'."

@@ -154,7 +154,7 @@ def endless_waits(map_: Map) -> Iterator[tuple[str, list[str]]]:
 def _reason(map_: Map, name: str, failed: set[str], blocked: set[str]) -> Reason | None:
     """Why an Open contract needs work of its own, or None if it only waits for its imports."""
     attempts = map_.in_play.get(name)
-    if not attempts:
+    if not attempts or name in map_.unruled:
         return "unstarted"
     if name in failed:
         return "gate-failed"

@@ -4,9 +4,10 @@ import re
 
 from msgspec import Struct
 
-from b2m.core.records import SETTINGS
+from b2m.core.records import MESSAGES, SETTINGS
 
 HIDDEN = ".b2m"
+_BOOKKEEPING = {"contract", "submission", "dead-end", "judgement", "waiting-tests", "completion", *MESSAGES}
 
 
 class Layout(Struct, frozen=True, gc=False):
@@ -69,6 +70,12 @@ class Layout(Struct, frozen=True, gc=False):
         """Where a contract's rough solution is kept. As a patch, no test runner or linter takes it for code."""
         return f"{self.impl}/{name}/rough.patch"
 
+    def waiting_tests_path(self, name: str) -> str:
+        return f"{self.impl}/{name}/waiting-tests.json"
+
+    def completion_path(self, name: str) -> str:
+        return f"{self.impl}/{name}/completion.json"
+
     def message_path(self, kind: str, name: str, id: str) -> str:
         """No attempt's id holds an `@`, so this is never the path of an attempt's folder, or of a file in one."""
         return f"{self.impl}/{name}/{kind}@{id}.json"
@@ -97,6 +104,8 @@ class Layout(Struct, frozen=True, gc=False):
                 return "contract"
             case ["impl", _, file] if file.startswith(("question@", "word@")) and file.endswith(".json"):
                 return file.partition("@")[0]
+            case ["impl", _, "waiting-tests.json" | "completion.json" as file]:
+                return file.removesuffix(".json")
             case ["impl", _, _, "meta.json"]:
                 return "submission"
             case ["impl", _, _, "abandoned.json"]:
@@ -108,6 +117,10 @@ class Layout(Struct, frozen=True, gc=False):
             case ["laws", "deprecations.log"]:
                 return "log"
         return None
+
+    def is_bookkeeping(self, path: str) -> bool:
+        """Whether a path holds a record that is only b2m's business, and no test's."""
+        return self.kind_at(path) in _BOOKKEEPING
 
     def meant_as(self, path: str) -> str | None:
         """The record's path that this would be, but for the case of its file name."""

@@ -1,6 +1,7 @@
 """From a set of records to a map. A record whose references do not hold is reported, and takes no part."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
 
 from msgspec import structs
 
@@ -8,10 +9,11 @@ from b2m.core import graphs
 from b2m.core.frontier import endless_waits
 from b2m.core.map import Attempt, Attempts, Map, Message, imports_of
 from b2m.core.record_set import RecordSet
-from b2m.core.records import Deprecation, Submission, misspelt_pointers, parse_log
+from b2m.core.records import Contract, Deprecation, Submission, misspelt_pointers, parse_log
 from b2m.system.errors import Problem, command, suggestion
 
 _MOST_SUGGESTIONS = 5
+_Record = TypeVar("_Record")
 
 
 def link(records: RecordSet) -> Map:
@@ -35,11 +37,24 @@ class _Linker:
             kept = {name: [a for a in group if a.key not in tangled] for name, group in attempts.items()}
             attempts = {name: group for name, group in kept.items() if group}
             in_play = _in_play(attempts, deprecations)
+        completions = {
+            name: each
+            for name, each in self._by_contract(self.records.completions).items()
+            # With no suite to ask, a ticket goes back to its own gate.
+            if (self.records.settings.suite_names_tests if each.tests else self.contracts[name].chore)
+        }
+        waiting = {
+            name: each
+            for name, each in self._by_contract(self.records.waiting_tests).items()
+            if not (name in in_play or name in deprecations)
+        }
         map_ = Map(
-            contracts=self.contracts,
+            contracts=self.contracts | {name: _unfrozen(self.contracts[name]) for name in (*waiting, *completions)},
             attempts=attempts,
             in_play=in_play,
             messages=self._messages(),
+            waiting_tests=waiting,
+            completions=completions,
             waits_for=self._waits_for(),
             deprecations=deprecations,
             laws={law.id: law for _, law in sorted(self.records.laws.items())},
@@ -128,6 +143,16 @@ class _Linker:
                 found.setdefault(name, []).append(Message(name, file.partition("@")[2].removesuffix(".json"), record))
         return {name: sorted(found[name], key=Message.seniority) for name in sorted(found)}
 
+    def _by_contract(self, table: Mapping[str, _Record]) -> dict[str, _Record]:
+        """The records of which a contract has at most one. They say nothing of a placeholder."""
+        names = {path: self.layout.name_at(path) for path in sorted(table)}
+        return {
+            name: table[path]
+            for path, name in names.items()
+            if self._is_known(name, path, "unknown contract", "Move it to its contract's folder.")
+            if not self.contracts[name].is_placeholder
+        }
+
     def _report(self, path: str, submission: Submission) -> None:
         self._is_known(submission.contract, path, "unknown contract", "Publish it, or remove this folder.")
         for name in dict.fromkeys(submission.imports):
@@ -166,6 +191,11 @@ class _Linker:
             for name in members:
                 del waits[name]
         return waits
+
+
+def _unfrozen(contract: Contract) -> Contract:
+    """Its tests share their files with the project's own, so no file is its alone, and any may bear on it."""
+    return structs.replace(contract, gate=(), inputs=None)
 
 
 def _in_play(attempts: Attempts, deprecations: dict[str, Deprecation]) -> Attempts:

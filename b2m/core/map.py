@@ -9,7 +9,18 @@ from msgspec import Struct
 
 from b2m.core import graphs
 from b2m.core.layout import Layout
-from b2m.core.records import Contract, DeadEnd, Deprecation, Feedback, Law, Question, Submission, moment
+from b2m.core.records import (
+    Completion,
+    Contract,
+    DeadEnd,
+    Deprecation,
+    Feedback,
+    Law,
+    Question,
+    Submission,
+    WaitingTests,
+    moment,
+)
 from b2m.core.settings import Settings
 from b2m.system.errors import NotFound, Problem, Refusal, command, listed, suggestion
 
@@ -70,12 +81,17 @@ class Map(Struct, frozen=True, dict=True):
 
     Tables are in name order and attempts and messages are oldest first.
     A record with an error is in `errors` alone.
+
+    A ticket is in `waiting_tests` until it has a submission, and in `completions` once it has landed without a gate.
+    Neither has gate files.
     """
 
     contracts: dict[str, Contract]
     attempts: Attempts
     in_play: Attempts
     messages: dict[str, list[Message]]
+    waiting_tests: dict[str, WaitingTests]
+    completions: dict[str, Completion]
     waits_for: dict[str, tuple[str, ...]]
     deprecations: dict[str, Deprecation]
     laws: dict[str, Law]
@@ -108,6 +124,11 @@ class Map(Struct, frozen=True, dict=True):
     def live(self) -> dict[str, Contract]:
         """The contracts that are not deprecated."""
         return {name: contract for name, contract in self.contracts.items() if name not in self.deprecations}
+
+    @cached_property
+    def unruled(self) -> set[str]:
+        """The chores that are submitted, and have yet to land with a ruling on their criteria."""
+        return {name for name in self.in_play if self.contracts[name].chore and name not in self.completions}
 
     @cached_property
     def successors(self) -> dict[str, str]:

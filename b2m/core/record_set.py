@@ -8,10 +8,11 @@ from msgspec import Struct, field, structs
 from b2m.core import codec
 from b2m.core.codec import Fields, Malformed
 from b2m.core.layout import TOP, Layout
-from b2m.core.records import Contract, DeadEnd, Feedback, Law, Question, Record, Submission
+from b2m.core.records import Completion, Contract, DeadEnd, Feedback, Law, Question, Record, Submission, WaitingTests
 from b2m.core.settings import Settings
 
-_TABLES = ("contracts", "submissions", "dead_ends", "questions", "feedback", "laws", "unknown", "faults")
+_RECORDS = ("contracts", "submissions", "dead_ends", "questions", "feedback", "laws", "waiting_tests", "completions")
+_TABLES = (*_RECORDS, "unknown", "faults")
 
 
 class RecordSet(Struct):
@@ -26,6 +27,8 @@ class RecordSet(Struct):
     questions: dict[str, Question] = field(default_factory=dict)
     feedback: dict[str, Feedback] = field(default_factory=dict)
     laws: dict[str, Law] = field(default_factory=dict)
+    waiting_tests: dict[str, WaitingTests] = field(default_factory=dict)
+    completions: dict[str, Completion] = field(default_factory=dict)
     unknown: dict[str, Fields] = field(default_factory=dict)
     faults: dict[str, list[str]] = field(default_factory=dict)
     log: str = ""
@@ -67,7 +70,7 @@ class RecordSet(Struct):
         return copy
 
     def get(self, path: str) -> Record | None:
-        tables = (self.contracts, self.submissions, self.dead_ends, self.questions, self.feedback, self.laws)
+        tables = (getattr(self, table) for table in _RECORDS)
         return next((table[path] for table in tables if path in table), None)
 
     def fields(self, path: str) -> Fields:
@@ -92,6 +95,10 @@ class RecordSet(Struct):
                 self.questions[path], unknown = codec.decode(Question, data)
             case "word":
                 self.feedback[path], unknown = codec.decode(Feedback, data)
+            case "waiting-tests":
+                self.waiting_tests[path], unknown = codec.decode(WaitingTests, data)
+            case "completion":
+                self.completions[path], unknown = codec.decode(Completion, data)
             case "law":
                 law, unknown = codec.decode(Law, data)
                 _check_place("id", law.id, "file", self.layout.name_at(path))

@@ -20,6 +20,8 @@ DEFAULT_PRIORITY = 2
 
 # The interface of a ticket.
 UNSTATED = "TODO: state what this ticket's title and description ask for."
+# The command of a chore that gives none.
+NO_GATE = "true"
 
 AGENT = "B2M_CONTRACT"
 RECORD = "B2M_RECORD"
@@ -45,6 +47,7 @@ class Contract(Record, frozen=True, kw_only=True):
     gate: Texts | None = None
     min_tests: Count | None = None
     criteria: Texts = ()
+    chore: bool = False
     workdir: Text | None = None
     inputs: Texts | None = None
     waits_for: tuple[str, ...] = ()
@@ -66,7 +69,18 @@ class Contract(Record, frozen=True, kw_only=True):
         return says_todo(self.interface)
 
 
-FROZEN_FIELDS = ("name", "interface", "acceptance", "env", "gate", "min_tests", "criteria", "workdir", "holdout")
+FROZEN_FIELDS = (
+    "name",
+    "interface",
+    "acceptance",
+    "env",
+    "gate",
+    "min_tests",
+    "criteria",
+    "chore",
+    "workdir",
+    "holdout",
+)
 
 Kind = Literal["implementation", "decomposition"]
 
@@ -85,6 +99,18 @@ class Submission(Record, frozen=True):
     created: str | None = None
     addresses: Texts = field(default=(), name="heeds")
     subject: str = ""
+
+
+class WaitingTests(Record, frozen=True):
+    """A draft's tests, until its work lands. For each file, every line after a `+`, a `-` or a space, as in a diff."""
+
+    files: dict[str, tuple[str, ...]]
+
+
+class Completion(Record, frozen=True):
+    """A contract's work has landed, and left no gate behind. `tests` are those that it brought to the suite."""
+
+    tests: Texts = ()
 
 
 class DeadEnd(Record, frozen=True):

@@ -180,6 +180,13 @@ class Submitted(Struct, frozen=True):
     tried: GateResult | None = None
 
 
+class Unpacked(Struct, frozen=True):
+    """The `files` to which a ticket's waiting tests were written."""
+
+    name: str
+    files: list[str]
+
+
 class Abandoned(Struct, frozen=True):
     key: str
     blocked: bool
@@ -361,6 +368,8 @@ def why(map_: Map, standing: Standing, name: str) -> str:
     blocked = " Its newest dead end says that it cannot be met as written." if map_.says_blocked(name) else ""
     if not playing:
         return f"No submission is in play.{blocked}"
+    if name in map_.unruled:
+        return f"It is a chore, and Done once it lands with a ruling on its criteria.{blocked}"
     if name in standing.failed:
         return f"Its gate failed.{blocked}"
     if any(standing.verdicts[attempt.key] == "PENDING" for attempt in playing):

@@ -43,7 +43,7 @@ def parse_assignments(assignments: Iterable[str]) -> Fields:
         try:
             fields[name] = json.loads(value)
         except (ValueError, RecursionError):
-            example = {"min_tests": "3", "timeout": "300", "exclusive": "true", "priority": "1"}.get(
+            example = {"min_tests": "3", "timeout": "300", "exclusive": "true", "chore": "true", "priority": "1"}.get(
                 name, '["one", "two"]'
             )
             raise Refusal(f"--set {name} takes JSON.", f"For example: --set '{name}={example}'") from None

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from b2m.core.records import Record, Seconds, Text, Texts
+from b2m.core.records import REPORT, Record, Seconds, Text, Texts
 
 PROTECTED = (
     "b2m.toml",
@@ -105,3 +105,7 @@ class Settings(Record, frozen=True):
     file_checks: dict[str, Text] = {}  # noqa: RUF012 (msgspec copies an empty default)
     run: RunSettings = RunSettings()
     agents: dict[str, AgentSettings] = {}  # noqa: RUF012
+
+    @property
+    def suite_names_tests(self) -> bool:
+        return self.suite is not None and REPORT in self.suite.command

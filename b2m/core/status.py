@@ -2,7 +2,7 @@
 
 A contract is Done when a submission in play has all its imports Done, and the contract's gate passed. `Cascade`
 finds the least fixpoint of that rule. It names the gates that are due and is told how each ended; it neither knows
-nor cares how they are run, or in which order.
+nor cares how they are run, or in which order. A chore is not due until its criteria have been ruled on.
 """
 
 from collections import deque
@@ -43,7 +43,7 @@ class Cascade:
         # A submission waits on one import at a time: its contract, and the imports that it has yet to check.
         self._waiting: dict[str, list[tuple[str, Iterator[str]]]] = {}
         for name in self._names:
-            for attempt in map_.in_play.get(name, ()):
+            for attempt in () if name in map_.unruled else map_.in_play.get(name, ()):
                 self._advance(name, iter(attempt.imports))
 
     def due(self) -> Iterator[str]:

@@ -172,6 +172,8 @@ class Cache:
         )
 
     def _inputs_key(self, map_: Map, record: Contract | Law) -> str | None:
+        if isinstance(record, Contract) and record.name in map_.completions:
+            return self._suite_key
         if record.inputs is None:
             return self._whole_tree_key if isinstance(record, Contract) else None
         narrowed = self.tree_inputs(map_).narrowed(record) if self.sees_project else None
@@ -180,6 +182,13 @@ class Cache:
     @cached_property
     def _whole_tree_key(self) -> str | None:
         return self._env_key + self.tree.digest if self.sees_project else None
+
+    @cached_property
+    def _suite_key(self) -> str | None:
+        """A new ticket or a dead end is no reason to run the suite again."""
+        layout, files = self.project.layout, self.tree_inputs(self.project.map).files
+        read = sorted(f"{path!a} {digest}" for path, digest in files.items() if not layout.is_bookkeeping(path))
+        return self._env_key + digest_of(read) if self.sees_project else None
 
     @cached_property
     def _env(self) -> dict[str, str]:

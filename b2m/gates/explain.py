@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from b2m.core.checks import check_of
+from b2m.core.checks import gate_of
 from b2m.core.map import Map
 from b2m.core.records import Contract
 from b2m.gates.cache import Cache, inputs_among
@@ -23,7 +23,7 @@ class Explainer:
             return "git ignores this project, so nothing is cached"
         if not (latest := self._latest.get(contract.name)):
             return "no pass of it is stored"
-        then, now = str(latest[0]).split(), self._cache.check_key(check_of(contract, self._map.settings)).split()
+        then, now = str(latest[0]).split(), self._cache.check_key(gate_of(self._map, contract)).split()
         if then[:1] != now[:1]:
             return "its command, workdir, env, timeout or min_tests changed"
         if then[1:2] != now[1:2]:

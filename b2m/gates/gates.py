@@ -3,7 +3,7 @@
 import fcntl
 import os
 import time
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from heapq import heappop, heappush
@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Literal, Protocol, Self
 
 from msgspec import structs
 
-from b2m.core import holdout
-from b2m.core.checks import Check, GateResult, check_of
+from b2m.core import brought_tests, holdout
+from b2m.core.checks import Check, GateResult, check_of, gate_of, suite_check
 from b2m.core.environment import gate_environment, is_inside_gate, refuse_reentry
 from b2m.core.holdout import with_holdout
 from b2m.core.map import Map
@@ -129,6 +129,8 @@ class Executor(Protocol):
 class Gates:
     """Runs each gate at most once, however often it is asked for. `results` holds those that have an outcome.
 
+    The suite too runs at most once, for all the tickets that have brought tests to it. `suite` is that run.
+
     From the first check that it has to run until it ends, it keeps other passes out of the checkout. So a gate never
     runs beside itself, and the next pass finds this one's results in the cache.
 
@@ -148,6 +150,7 @@ class Gates:
         if jobs is not None and not 1 <= jobs <= MAX_JOBS:
             raise Refusal(f"Cannot run {jobs} gates at once.", f"Choose from 1 to {MAX_JOBS}.")
         self.results: dict[str, GateResult] = {}
+        self.suite: GateResult | None = None
         self.cache: Cache | None = None
         self.earned: Passes | None = None
         self._project, self._jobs, self._caching, self._cluster = project, jobs, caching, cluster
@@ -223,7 +226,20 @@ class Gates:
         result = self._explained(check, self._local.wait()[label])
         if turns:
             turns.close()
-        return result
+        # Some runners put the checkout's path into the names of tests.
+        root = f"{self._project.root}/"
+        return structs.replace(
+            result, tests=result.tests and {name.replace(root, ""): each for name, each in result.tests.items()}
+        )
+
+    def _by_the_suite(self, map_: Map, brought: Sequence[str]) -> GateResult:
+        if not brought:
+            return GateResult(ok=True, cached=False, timed_out=False, exit_code=0, seconds=0.0, output="")
+        if self.suite is None:
+            check = suite_check(map_.settings)
+            assert check
+            self.suite = self.alone("the suite", check)
+        return brought_tests.answer(brought, self.suite)
 
     def _stored(self, map_: Map, record: Contract | Law, check: Check) -> GateResult | None:
         """The cache's result for a check. If it has none, the check may now be run."""
@@ -294,18 +310,32 @@ class Gates:
         """The gate under the longest chain of dependents starts first, or that chain would run alone at the end."""
         ordinary: list[tuple[int, str, Contract, Check]] = []
         exclusive: list[tuple[int, str, Contract, Check]] = []
+        completed: dict[str, tuple[Contract, Check]] = {}
         running: dict[str, tuple[Contract, Check]] = {}
         half_passed: dict[str, tuple[Contract, Check, GateResult]] = {}
         turns = self._turns_for(map_)
         while True:
             for contract in due():
-                check = check_of(contract, map_.settings)
+                check = gate_of(map_, contract)
                 if result := self.results.get(contract.name) or self._stored(map_, contract, check):
                     self.results[contract.name] = result
                     yield contract.name, result
+                elif check.brought is not None:
+                    completed[contract.name] = contract, check
                 else:
                     rank = -map_.depths.get(contract.name, 0)
                     heappush(exclusive if contract.exclusive else ordinary, (rank, contract.name, contract, check))
+            if completed and not running:
+                for name, (contract, check) in completed.items():
+                    result = self._by_the_suite(map_, check.brought or ())
+                    if result.ok and check.holdout and self._private:
+                        half_passed[name] = contract, check, result
+                        continue
+                    self.results[name] = result
+                    self._note(map_, contract, check, result)
+                    yield name, result
+                completed = {}
+                continue
             if not (ordinary or exclusive or running):
                 if not half_passed:
                     return
@@ -348,7 +378,9 @@ class Gates:
         checks = {name: check for name, (_, check, _) in half_passed.items()}
         results = {name: result for name, (_, _, result) in half_passed.items()}
         if self._remote:  # A held-out command may need what its gate builds.
-            results = run_each(self._local, checks, slots)
+            results |= run_each(
+                self._local, {name: each for name, each in checks.items() if each.brought is None}, slots
+            )
         passed = {name: (checks[name], result) for name, result in results.items() if result.ok}
         results |= run_held_out(self._project, self._private, passed, slots, self._keeps_held_out)
         if turns:

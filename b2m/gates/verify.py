@@ -25,6 +25,7 @@ class Pass(Struct, frozen=True):
 
     `unchecked` are the contracts whose held-out tests could not run. `earned` are the passes that a landing stores
     once it has landed, and `written` the tracked files that the checks wrote to, if that was watched.
+    `suite` is the run that answered for finished tickets, if one was needed.
     """
 
     standing: Standing
@@ -36,6 +37,7 @@ class Pass(Struct, frozen=True):
     why: dict[str, str]
     earned: Passes | None
     written: Sequence[str] = ()
+    suite: GateResult | None = None
 
 
 def full_pass(project: Project, gates: Gates | None, names: Sequence[str] = (), explain: bool = False) -> Pass:
@@ -67,6 +69,7 @@ def full_pass(project: Project, gates: Gates | None, names: Sequence[str] = (), 
         unchecked=[name for name in holdout.unchecked(project) if name in standing.status],
         why=why,
         earned=gates.earned if gates else None,
+        suite=gates.suite if gates else None,
     )
 
 

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct, field, structs
 
+from b2m.core import waiting_tests
 from b2m.core.checks import Check, GateResult, breach, check_of
 from b2m.core.judgement import Judgement
 from b2m.core.map import Map
 from b2m.core.project import Project
-from b2m.core.records import Contract, Law
+from b2m.core.records import Contract, Law, WaitingTests
 from b2m.core.status import Standing, derive, structural
 from b2m.guard.diff import Diff, Edits, diff_since, moves_since
 from b2m.guard.suite_runs import Runs, SuiteMemory
@@ -70,6 +71,8 @@ class Change:
         self.is_verified_elsewhere = self._known.head is not None
         # The runs of the suite on the change's own files.
         self.suite_runs = Runs()
+        # For each ticket whose waiting tests it lands, those that pass and are new to the suite.
+        self.brought: dict[str, set[str]] = {}
 
     # What can be read.
 
@@ -128,6 +131,11 @@ class Change:
         """What those of some paths hold that are files after the change."""
         files = {path: self._at_head().root / path for path in paths}
         return {path: file.read_bytes() for path, file in files.items() if file.is_file()}
+
+    def unpacked_at_base(self, tests: WaitingTests) -> dict[str, bytes]:
+        """The files of some waiting tests, as they would be with nothing of the change in them."""
+        changed = self.diff.changes.keys() & tests.files
+        return waiting_tests.unpacked(tests, self.new(tests.files.keys() - changed) | self.old(changed))
 
     def unwanted_files(self) -> list[Problem]:
         secrets = self._project.secrets() if self.by_agents else None
@@ -270,7 +278,8 @@ class Change:
         if diff.before.settings.judge.min_score is None:
             return {}
         reworked = {each.contract for each in diff.new_attempts() if each.submission and each.submission.addresses}
-        names = sorted({*self.closed, *(reworked & self.verified.standing.done())})
+        chores = {each.contract for each in diff.new_attempts() if diff.after.contracts[each.contract].chore}
+        names = sorted({*self.closed, *chores, *(reworked & self.verified.standing.done())})
         judged = [name for name in names if diff.after.contracts[name].criteria]
         return self._prober.judge(self.base, diff.before.settings, judged, self._known.judgements) if judged else {}
 

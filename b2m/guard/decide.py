@@ -7,7 +7,18 @@ from msgspec import Struct, structs
 from b2m.core.findings import Finding, Key
 from b2m.core.records import MESSAGES, SETTINGS
 from b2m.guard.change import Change
-from b2m.guard.rules import amendments, audit, authors, edited_checks, gates, suite, tampering, violations
+from b2m.guard.rules import (
+    amendments,
+    audit,
+    authors,
+    chores,
+    edited_checks,
+    gates,
+    suite,
+    tampering,
+    tickets,
+    violations,
+)
 
 Rule = Callable[[Change], Iterable[Finding]]
 
@@ -16,6 +27,7 @@ FROZEN: Sequence[Rule] = (
     violations.violations,
     authors.plans,
     amendments.amendments,
+    tickets.records,
     authors.stated_fairly,
     amendments.unwanted_files,
 )
@@ -29,6 +41,8 @@ RECHECKS: Sequence[Rule] = (
     authors.never_red,
     suite.suite,
     suite.script_hears_tests,
+    suite.mended_tickets,
+    tickets.drafted_tests,
 )
 # The rules whose checks newer work can turn red, with no conflict that git could see.
 CHECKS: Sequence[Rule] = (tampering.setup, gates.suspects, gates.laws, gates.blame, suite.suite)
@@ -36,6 +50,7 @@ CHECKS: Sequence[Rule] = (tampering.setup, gates.suspects, gates.laws, gates.bla
 ALL: Sequence[Rule] = (
     *READING,
     tampering.setup,
+    chores.work,
     gates.suspects,
     gates.laws,
     gates.blame,
@@ -45,12 +60,23 @@ ALL: Sequence[Rule] = (
     *RECHECKS,
     edited_checks.earlier_edits,
     suite.earlier_edits,
+    tickets.earlier_edits,
     gates.held_out_tests_ran,
     gates.criteria,
+    chores.criteria,
 )
 
 # Amendments that honest work can need. An agent's work waits for a person if it has one, and is refused for any other.
-_A_PERSONS_CALL = {"plan", "revision", "held-out-command", "unchecked", "lost-tests", "edited-tests", "earlier-edits"}
+_A_PERSONS_CALL = {
+    "plan",
+    "revision",
+    "held-out-command",
+    "unchecked",
+    "unruled",
+    "lost-tests",
+    "edited-tests",
+    "earlier-edits",
+}
 # Until a person allows these, nothing of the change is run: they say what runs, and with which reach.
 _COMMANDS = {("protected", SETTINGS)}
 

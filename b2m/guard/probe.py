@@ -143,17 +143,11 @@ def _run(project: Project, checks: Checks, cached: bool) -> dict[str, GateResult
         contracts = [each for each in checks.values() if isinstance(each, Contract)]
         results = gates.try_early(*contracts, by_inputs=cached)
         results |= {name: gates.alone(name, each) for name, each in checks.items() if isinstance(each, Check)}
-    return {name: _portable(result, f"{project.root}/") for name, result in results.items()}
+    return results
 
 
 def _caching(project: Project) -> Caching:
     return "landing" if project.isolation and project.isolation.source.remembers else "untouched"
-
-
-def _portable(result: GateResult, root: str) -> GateResult:
-    """Some runners put the checkout's path into the names of tests."""
-    tests = result.tests and {name.replace(root, ""): verdict for name, verdict in result.tests.items()}
-    return structs.replace(result, tests=tests)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import takewhile
 
+from b2m.core import brought_tests
 from b2m.runners import known
 
 Texts = Mapping[str, str]
@@ -19,7 +20,7 @@ def renamed_tests(gone: Collection[str], new: Collection[str], before: Texts, af
     `before` and `after` are the changed files of tests, by path.
     """
     found: dict[str, str] = {}
-    keys: list[Callable[[str, Texts], str]] = [lambda name, _: _title(name), _body]
+    keys: list[Callable[[str, Texts], str]] = [lambda name, _: brought_tests.title(name), _body]
     for key in keys:
         if not (unmatched := sorted(set(gone) - found.keys())):
             break
@@ -34,21 +35,15 @@ def renamed_tests(gone: Collection[str], new: Collection[str], before: Texts, af
 
 def mentions(files: Texts, test: str) -> bool:
     """Whether some files hold a test, as far as its title tells."""
-    title = _title(test).partition("[")[0]
+    title = brought_tests.title(test).partition("[")[0]
     return any(
         title in text or title in path.replace("/", ".") or title in path for path, text in files.items() if text
     )
 
 
-def _title(name: str) -> str:
-    """A test's name without its file, class or group, and with any parameters."""
-    path, bracket, parameters = name.partition("[")
-    return re.split(r"::| > ", path)[-1] + bracket + parameters
-
-
 def _body(name: str, files: Texts) -> str:
     """A test's code without its title or spacing: what is indented under the title, or the file of that name."""
-    title, _, parameters = _title(name).partition("[")
+    title, _, parameters = brought_tests.title(name).partition("[")
     for path, text in files.items():
         if f"/{path}".endswith(f"/{title}"):
             return text

@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 
-from b2m.core.checks import Check, GateResult
+from b2m.core.checks import Check, GateResult, suite_check
 from b2m.core.environment import gate_environment
-from b2m.core.layout import Layout
 from b2m.core.project import Project
-from b2m.core.records import MESSAGES
 from b2m.core.settings import Settings
 from b2m.gates.cache import env_parts
 from b2m.gates.store import Pass, PastInputs, Store
@@ -18,11 +16,6 @@ Tests = Mapping[str, Verdict]
 
 # The command counts as one more test, which fails if the command does and no test in its report explains that.
 WHOLE = "the command as a whole"
-
-
-def check_of(settings: Settings) -> Check | None:
-    suite = settings.suite
-    return Check(suite.command, suite.timeout or settings.timeout, lists_tests=True) if suite else None
 
 
 def tests_of(check: Check, result: GateResult) -> dict[str, Verdict]:
@@ -97,7 +90,7 @@ class SuiteMemory:
 
     def store(self, commit: str, settings: Settings) -> None:
         """Store what is known of a commit, in place of the one that was stored before."""
-        if not (check := check_of(settings)) or not self._source.remembers:
+        if not (check := suite_check(settings)) or not self._source.remembers:
             return
         key = self._key(commit, check)
         if (runs := self._runs.get(key)) and runs.all:
@@ -123,12 +116,7 @@ class SuiteMemory:
         files = [
             entry
             for entry in entries
-            if not is_bookkeeping(source.layout, entry.partition("\t")[2].removeprefix(repository.prefix))
+            if not source.layout.is_bookkeeping(entry.partition("\t")[2].removeprefix(repository.prefix))
         ]
         policy = source.policy.key if source.policy else None
         return digest_of([files, check, policy, env_parts(source, gate_environment(source))])
-
-
-def is_bookkeeping(layout: Layout, path: str) -> bool:
-    """Whether a path holds a record that is only b2m's business, and no test's."""
-    return layout.kind_at(path) in ("contract", "submission", "dead-end", "judgement", *MESSAGES)

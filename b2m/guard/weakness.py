@@ -64,7 +64,8 @@ def by_reading(map_: Map, name: str, files: Sequence[str]) -> Iterator[Finding]:
         yield finding(name, "name-only", "Its gate only checks that a name or file exists. Have it test behaviour.")
     for criterion in filter(criterion_is_name_only, contract.criteria):
         yield finding(name, "name-only", f'The criterion "{criterion}" only checks a name. Say what it must do.')
-    if not contract.is_placeholder and not gate_files(contract).among(files):
+    needs_none = contract.is_placeholder or contract.chore or name in map_.waiting_tests or name in map_.completions
+    if not needs_none and not gate_files(contract).among(files):
         yield finding(name, "unpinned", "It has no gate files, so nothing freezes its tests. List them in `gate`.")
     if not contract.is_root and name not in map_.dependents:
         retire = command("deprecate", name, "--reason", "WHY")

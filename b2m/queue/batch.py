@@ -53,14 +53,14 @@ class Line:
             self.conflicts.append(self._add(candidate))
             self.ends.append(self.head)
 
-    def add_judgements(self, files: Mapping[str, bytes]) -> None:
+    def add_records(self, files: Mapping[str, bytes | None], message: str) -> None:
         """Each goes into the commit of its contract's attempt, or else the last. A person's are not rewritten."""
         if not files:
             return
         scratch, starts = self._scratch, [self._tip, *self.ends]
         project = scratch.at(self.head)
         if any(candidate.commit and not candidate.origin for candidate in self._candidates):
-            self.head = self.ends[-1] = scratch.commit_records(files, self._worded("Record judgements"))
+            self.head = self.ends[-1] = scratch.commit_records(files, self._worded(message))
             return
         made = {
             end: each for each, start, end in zip(self._candidates, starts, self.ends, strict=False) if start != end
@@ -92,7 +92,8 @@ class Line:
             return []  # It landed just before a kill, or a person has landed it.
         project = self._scratch.project()
         records = self._records.get(self.head) or project.records
-        if not (conflicts := commits.pick(clone, origin.base, work)):
+        tests = records.waiting_tests.get(records.layout.waiting_tests_path(origin.contract))
+        if not (conflicts := commits.pick(clone, origin.base, work, unite=tests.files if tests else ())):
             diff = staged_records(project, self.head, records)
             read_back = clone.repository.run("rev-list", "-1", "--no-commit-header", "--format=%b", work, "--")
             text = of_work(origin, diff, work, read_back.decode(errors="replace"))

@@ -12,7 +12,7 @@ from b2m.checkout.landings import note_agents
 from b2m.checkout.sandbox import sandboxing
 from b2m.checkout.scratch import Scratch, scratch_checkout, tidy
 from b2m.core.base import BASE, BRANCHES
-from b2m.core.checks import lacking
+from b2m.core.checks import lacking, suite_check
 from b2m.core.environment import refuse_agents, refuse_reentry
 from b2m.core.findings import Finding
 from b2m.core.judgement import Judgement, file_for
@@ -28,7 +28,8 @@ from b2m.guard.change import Change, Known
 from b2m.guard.decide import CHECKS, Consent, decide
 from b2m.guard.proof import Proof, proof_of
 from b2m.guard.rules.suite import require_working
-from b2m.guard.suite_runs import SuiteMemory, check_of
+from b2m.guard.suite_runs import SuiteMemory
+from b2m.queue import completions
 from b2m.queue.batch import Candidate, Line, culprits, parts
 from b2m.queue.branch import Branch
 from b2m.queue.history import work_at
@@ -265,6 +266,9 @@ class Queue:
         if line.head == tip:
             return Landing(True, name, tip, [], [], [], already=True)
         change = self._change(tip, line.head, suspected)
+        if chores := completions.of_chores(change.diff):
+            line.add_records(chores, "Record completions")
+            change = self._change(tip, line.head, suspected)
         decision = decide(change, consent)
         if change.turned_red:
             self._forget(change)
@@ -278,8 +282,10 @@ class Queue:
             )
             return structs.replace(refused, low_scores={each: scores[each] for each in low})
         closed, judged = (change.closed, change.judgements) if change.was_verified else ([], {})
-        line.add_judgements(
-            {path: data for key in judged for path, data in file_for(change.diff.layout, key, judged[key]).items()}
+        line.add_records(completions.of_tickets(change), "Record completions")
+        line.add_records(
+            {path: data for key in judged for path, data in file_for(change.diff.layout, key, judged[key]).items()},
+            "Record judgements",
         )
         if self._by_agents and (self._unattended or not decision.allowed):
             for end in set(line.ends) - {tip}:
@@ -298,7 +304,7 @@ class Queue:
     def _note_landing(self, change: Change, commit: str) -> None:
         after, suites = change.diff.after, self._known.suites
         earlier = self.verified if self.verified and self.verified.commit == change.base else None
-        if change.suite_runs.all and (check := check_of(after.settings)):
+        if change.suite_runs.all and (check := suite_check(after.settings)):
             suites.note(commit, check, change.suite_runs)
         suites.store(commit, after.settings)
         if change.was_verified:

@@ -16,7 +16,9 @@ from b2m.gates.gates import Gates
 from b2m.guard.change import Change
 from b2m.guard.decide import READING, Consent, decide
 from b2m.guard.diff import Diff
+from b2m.guard.rules.chores import changes_nothing
 from b2m.guard.rules.gates import own_gate
+from b2m.run import unpacking
 from b2m.run.jobs import Fault, Job, Ready, Rejected, Result, rejection, resumed_by
 from b2m.system.errors import DiskFull, NotFound, Refusal
 from b2m.system.files import WriteFailed
@@ -29,9 +31,13 @@ MARKED = "Record that an agent stated these contracts"
 def bare_submit(space: Workspace, job: Job) -> Ready | None:
     """Submit the contract as the base stands, if its gate passes there."""
     project = space.untouched
+    if job.contract in project.map.contracts and project.map.contracts[job.contract].chore:
+        return None  # A chore must change something.
     try:
         with tidy(project):
-            commit = _submit(space, project, job, job.base, {}, None)
+            unpacking.write_tests(space, job.contract, tests := unpacking.tests_for(project, job.contract))
+            parent = space.scratch.commit_files(job.base, f"Tests of {job.contract}", tests) if tests else job.base
+            commit = _submit(space, project, job, parent, {}, None)
             return Ready(commit=commit, detail="a bare submit was enough", bare=True)
     except (GitFailed, DiskFull):
         raise
@@ -127,6 +133,8 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
         return Rejected(commit=commit, detail=dead_end.reason, dead_end=dead_end, outcome="gave-up")
     if diff.retired and all(map(diff.layout.kind_at, diff.changes)):
         return Ready(commit=commit)
+    if name in diff.frozen and diff.frozen[name].chore and changes_nothing(diff, name):
+        return rejection(["A chore must change something, and the agent changed nothing but records."], commit)
     # It only edited files. If it also published parts, they are what it meant to build on.
     live = (part for part in diff.published if part not in diff.retired)
     parts = [part for part in live if diff.after.contracts[part].serves == name]

@@ -19,7 +19,7 @@ from b2m.core import codec
 from b2m.core.project import Project
 from b2m.core.records import moment
 from b2m.queue.history import recent_subjects
-from b2m.run import drafts, events
+from b2m.run import drafts, events, unpacking
 from b2m.run.appraisal import appraise, bare_submit, is_stray
 from b2m.run.call import Agent
 from b2m.run.cpu_limiter import CpuLimiter
@@ -160,6 +160,8 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
 def _recheck(crew: Crew, job: Recheck, space: Workspace, logs: Path) -> Result:
     logs.mkdir(parents=True, exist_ok=True)
     space.resume(job.resume)
+    if is_drafting(job):
+        unpacking.reopen_draft(space, job.contract)
     with space.keeping(f"Work on {job.contract}"):
         crew.cpu.take()
     return _result(crew, job, space, logs, job.exit, before=None)
@@ -178,9 +180,14 @@ def _with_agent(
     """`turns` has the agent do what this kind of job is for."""
     logs.mkdir(parents=True, exist_ok=True)
     earlier = before = None
+    tests = unpacking.tests_for(space.untouched, job.contract)
     if job.resume:
         earlier = EarlierWork(space.resume(job.resume), job.note)
         refresh_records(space, job)
+        if is_drafting(job):
+            unpacking.reopen_draft(space, job.contract)
+    unpacking.write_tests(space, job.contract, tests, over_earlier_work=bool(job.resume))
+    if job.resume:
         before = space.tree()
     profile = crew.agents[job.agent]
     with space.keeping(f"Work on {job.contract}", but=profile.preset.leaves if profile.preset else ()):
@@ -189,6 +196,7 @@ def _with_agent(
         exit = turns(crew, job, space, project, agent, earlier)
         crew.tell(events.Returned(job.id, exit, time=time.time()))
         crew.cpu.take()
+        unpacking.take_out_if_idle(space, job.contract, tests)
     return _result(crew, job, space, logs, exit, before)
 
 

@@ -1,5 +1,6 @@
 """A draft: an agent's statement of a ticket. What the agent is told, what it may change, and the read-back."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,19 +11,20 @@ from b2m.agents.frame import BUDGET, clipped_skills, discussion, earlier_attempt
 from b2m.agents.prompts import render
 from b2m.agents.usage import about
 from b2m.checkout.workspace import Workspace
-from b2m.core import codec, holdout
+from b2m.core import codec, holdout, waiting_tests
 from b2m.core.checks import GateResult, check_of, could_not_load, found_no_test
 from b2m.core.codec import Fields
 from b2m.core.gate_files import gate_files
 from b2m.core.holdout import named_paths
 from b2m.core.project import Project
-from b2m.core.records import FROZEN_FIELDS, HOLDOUT, REPORT, UNSTATED, Contract
+from b2m.core.records import FROZEN_FIELDS, HOLDOUT, NO_GATE, REPORT, UNSTATED, Contract, WaitingTests
 from b2m.gates.gates import Gates
 from b2m.gates.holdout import unfiltered
 from b2m.guard.change import Change
 from b2m.guard.decide import READING, Consent, decide
 from b2m.guard.diff import Diff, diff_since
 from b2m.guard.rules.authors import of_a_draft
+from b2m.guard.test_side import steers_a_runner
 from b2m.judge import models
 from b2m.judge.judge import ANSWER_SCHEMA, MAX_WORK_BYTES, vote, work_text
 from b2m.run.jobs import Job, NeedsPerson, Ready, Result, rejection
@@ -62,6 +64,7 @@ def brief(project: Project, ticket: Contract) -> dict[str, object]:
         "passages": fitted(passages, BUDGET),
         "skills": clipped_skills(skills(project, ticket)),
         "suite": map_.settings.suite,
+        "joins_the_suite": map_.settings.suite_names_tests,
     }
 
 
@@ -79,22 +82,52 @@ def merged(ticket: Fields, drafted: Fields, private: str | None) -> Fields:
     A held-out command that the ticket had is a person's, and stays.
     """
     fields = ticket | {name: drafted[name] for name in STATED if name in drafted and name != "holdout"}
+    if fields.get("chore"):
+        # An agent that gives no command may well leave the ticket's, which never passes.
+        return fields | ({"acceptance": NO_GATE} if fields["acceptance"] == "false" else {})
     if private and not ticket.get("holdout") and (held_out := drafted.get("holdout")):
         fields["holdout"] = _IN_PRIVATE.sub(lambda found: f"{found[1]}/{private}", held_out)
     return fields
 
 
-def faults(diff: Diff, name: str) -> Iterator[str]:
+def files_that_wait(project: Project, diff: Diff, name: str) -> list[str]:
+    """A draft's files, if they lie among the project's own tests. The suite may then come to answer for them.
+
+    Otherwise there are none, and its gate lands with its statement.
+    """
+    contract = diff.after.contracts.get(name)
+    if not (contract and diff.before.settings.suite_names_tests and REPORT in contract.acceptance) or contract.chore:
+        return []
+
+    def is_among_them(path: str) -> bool:
+        file = project.root / path
+        is_plain = (
+            file.is_file() and not file.is_symlink() and (diff.changes[path].blob or not os.access(file, os.X_OK))
+        )
+        is_apart = path.startswith(("acceptance/", "../")) or steers_a_runner(path)
+        return bool(is_plain) and path in diff.test_side and not is_apart
+
+    paths = sorted(diff.changes.keys() - {diff.layout.contract_path(name)})
+    return paths if all(map(is_among_them, paths)) and gate_files(contract).among(paths) else []
+
+
+def faults(diff: Diff, name: str, has_waiting_tests: bool) -> Iterator[str]:
     """Why a change is not a draft of one ticket."""
     path, contract = diff.layout.contract_path(name), diff.after.contracts.get(name)
     if not contract or contract.is_placeholder:
         yield f"{path} is gone, or its interface still says TODO. State the ticket there."
         return
+    if has_waiting_tests:
+        return
     added = [each for each, change in diff.changes.items() if change.blob is None]
-    if not (gate := gate_files(contract).among(added)):
+    gate = [] if contract.chore else gate_files(contract).among(added)
+    if not (gate or contract.chore):
         yield "The draft adds no gate file, so nothing would freeze its tests. Name one in `acceptance` or in `gate`."
+        if diff.before.settings.suite_names_tests:
+            yield f"To add to an older file of tests, name it so, change only tests, and write a report to ${REPORT}."
     elif others := sorted(diff.changes.keys() - {path, *gate}):
-        yield f"A draft may only add its gate's files and state its contract. This one also changes {listed(others)}."
+        allowed = "A chore's draft may only" if contract.chore else "A draft may only add its gate's files and"
+        yield f"{allowed} state its contract. This one also changes {listed(others)}."
 
 
 def held_out_doubt(command: str, gate: GateResult, held_out: GateResult) -> str | None:
@@ -135,14 +168,21 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
     diff = diff_since(project, job.base, within=commit)
     if any(diff.changed("dead-end")):
         return None
-    if errors := project.errors() or list(faults(diff, name)):
+    waiting = files_that_wait(project, diff, name)
+    if errors := project.errors() or list(faults(diff, name, bool(waiting))):
         return rejection(errors, commit)
+    try:
+        tests = _packed(project, job.base, commit, waiting)
+        records = {project.layout.waiting_tests_path(name): codec.encode(tests)} if tests else {}
+    except (UnicodeError, codec.Malformed):
+        return rejection([f"A draft's tests must be UTF-8 text, of under 1 MB in all: {listed(waiting)}."], commit)
 
-    folder, ticket, changed = private_folder(scratch.source, job), diff.before.contracts[name], list(diff.changes)
+    folder, ticket = private_folder(scratch.source, job), diff.before.contracts[name]
     fields = merged(
         diff.base_records.fields(path), project.records.fields(path), _private_name(job) if folder else None
     )
-    project.write({path: codec.encode(fields)})
+    records[path] = codec.encode(fields)
+    project.write({path: records[path]})
     project = space.project()
     contract, change = project.map.contract(name), Change(project, job.base, by_agents=True, within=commit)
     if errors := decide(change, Consent(of_a_draft(diff.layout, name)), READING).errors(for_an_agent=True):
@@ -150,6 +190,17 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
     if (top := holdout.folder_for(scratch.source)) and (absent := _absent(top, contract)):
         return rejection(
             [f"Its held-out command names {listed(absent)}, which it did not write in ${HOLDOUT}."], commit
+        )
+
+    def keep(message: str) -> str:
+        scratch.at(commit).write(records)
+        kept = scratch.commit_files(job.base, f"Draft of {name}\n\n{message}", records if tests else diff.changes)
+        space.publish(kept)
+        return kept
+
+    if contract.chore:
+        return NeedsPerson(
+            commit=keep(""), detail="Its draft is ready to read. It is a chore, so no test will check it."
         )
     with Gates(project) as gates:
         result = gates.try_early(contract)[name]
@@ -165,18 +216,23 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
         doubts.append(held_out_doubt(str(contract.holdout), result, held_out))
 
     files = gate_files(contract).among(project.files)
-    gate = {file: text for file in files if (text := project.text(file, MAX_WORK_BYTES)) is not None}
+    whole = {file: text for file in files if (text := project.text(file, MAX_WORK_BYTES)) is not None}
+    gate = waiting_tests.added(tests) if tests else whole
     settings = diff.before.settings.model
     read = (
         _read_back(scratch.ready(job.base), ticket, contract, gate) if settings.command or settings.url else ReadBack()
     )
-    scratch.at(commit).write({path: codec.encode(fields)})
-    commit = scratch.commit_files(job.base, f"Draft of {name}\n\n{printable(read.demands)}", changed)
-    space.publish(commit)
+    commit = keep(printable(read.demands))
     if trusted and not read.miss:
         return Ready(commit=commit, detail="it is stated", states=True)
     detail = " ".join(filter(None, ["Its draft is ready to read.", read.miss, *doubts]))
     return NeedsPerson(commit=commit, detail=detail)
+
+
+def _packed(project: Project, base: str, commit: str, paths: list[str]) -> WaitingTests | None:
+    repository = project.require_repository()
+    old, new = ({path: repository.file_at(each, path).decode() for path in paths} for each in (base, commit))
+    return waiting_tests.packed(old, new) if paths else None
 
 
 def _private_name(job: Job) -> str:

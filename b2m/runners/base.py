@@ -25,6 +25,7 @@ Pattern = Literal[
     "file_with_inline_tests",
     "cannot_load",
     "found_nothing",
+    "stopped_early",
 ]
 Names = Literal["task_programs", "settings", "fixture_files"]
 # From a manifest's old and new text, the new one with its old part about tests. None if that part is the same.
@@ -176,6 +177,7 @@ class Runner:
     some_passed = ""  # and one that says that some did.
     cannot_load = ""  # It stopped before any test ran.
     found_nothing = ""  # It was given nothing that it takes for a test.
+    stopped_early = ""  # It left tests out, as after a first failure.
 
     def passed_a_test(self, run: Run) -> bool | None:
         """What its closing lines say. None if the output has none."""

@@ -66,6 +66,7 @@ class Pytest(Runner):
         r"errors? during collection|ERROR collecting|ERROR: (file or directory )?not found|(?m:^)ERROR: usage"
         r"|(?m:^)(SyntaxError|IndentationError|ModuleNotFoundError|ImportError): |python[\d.]*: No module named "
     )
+    stopped_early = r"!!! (stopping after|Interrupted|KeyboardInterrupt|xdist|_pytest\.outcomes\.Exit)"
     found_nothing = r"\bno tests ran in "
 
     def detect(self, folder: Path, paths: Sequence[str]) -> Suite | None:

@@ -23,6 +23,7 @@ from b2m.gates.gates import Gates
 from b2m.system.errors import Refusal, command, listed
 from b2m.system.files import STAGING
 from b2m.verbs.drafting import Folder, Rough, new_attempt, try_gate
+from b2m.verbs.unpack import require_unpacked
 
 _WRITTEN_BY_INIT = ("PROTOCOL.md", "B2M-PROTOCOL.md", "AGENTS.md", ".gitattributes", ".github/workflows/b2m.yml")
 
@@ -58,6 +59,7 @@ def submit(
     project = Project.open(dir)
     before = project.map
     before.live_contract(name)
+    require_unpacked(project, name)
     previous = starting_point(before, name)
     if imports is None:
         imports = _carried_imports(before, name, previous)
@@ -95,6 +97,8 @@ def submit(
         standing = gates.derive(after, scope)
         if (verdict := standing.verdicts[key]) == "GATE_FAILED":
             raise GateFailed(after.layout, after.contracts[name], gates.results[name])
+        if name in after.unruled and not (result := gates.try_early(after.contracts[name])[name]).ok:
+            raise GateFailed(after.layout, after.contracts[name], result)
         if verdict == "ACCEPTED":
             scope = after.with_imports(after.with_dependents([name]) & structural(after).done())
             standing = gates.derive(after, scope)
@@ -177,7 +181,8 @@ def carried_files(project: Project, previous: Attempt | None, changes: Mapping[s
         and (project.root / path).exists()
     ]
     gates = holders([*project.map.contracts.values(), *project.map.laws.values()], changed, project.layout)
-    changed = [path for path in changed if path not in gates]
+    drafted = {path for tests in project.map.waiting_tests.values() for path in tests.files}
+    changed = [path for path in changed if path not in gates and path not in drafted]
     # A gate's script is the work if it is written after its contract was merged, or if there is no other.
     checks = {
         path

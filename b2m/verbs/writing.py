@@ -187,9 +187,12 @@ def revise(
         if written | {"name": name} == kept and not _gate_edited(project, old):
             remedy = "Say what changes with --set FIELD=VALUE or --file FILE, or edit its gate files first."
             raise Refusal(f'This revision of "{name}" changes nothing.', remedy)
-        wanted = gate_files(new)
-        missing = wanted.missing(project.files) if wanted.expected else []
-        is_unfrozen = not (missing or new.is_placeholder or wanted.among(project.files))
+        wanted, paths = gate_files(new), project.files
+        if (tests := project.map.waiting_tests.get(name)) and wanted.among(sorted(tests.files)) and not new.chore:
+            files = {**files, project.layout.waiting_tests_path(new.name): codec.encode(tests)}
+            paths = sorted({*paths, *tests.files})
+        missing = wanted.missing(paths) if wanted.expected else []
+        is_unfrozen = not (missing or new.is_placeholder or new.chore or wanted.among(paths))
         retired = retire(project, Deprecation(name, new.name, reason), files)
     if is_unfrozen:
         retired.warnings.append(_nothing_frozen(project.layout, new))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from b2m.core.checks import check_of
 from b2m.core.findings import Finding
 from b2m.core.gate_files import gate_files, listed_as_work
 from b2m.core.map import Attempt
@@ -14,7 +15,7 @@ from b2m.system.errors import SetupFailed, listed
 
 def new_submissions(change: Change) -> Iterator[Finding]:
     """The gates of sketches were not due, so they have yet to be tried as they are."""
-    attempts, results = change.diff.new_attempts(), change.verified.gates
+    attempts, results = _having_a_gate(change, change.diff.new_attempts()), change.verified.gates
     yield from _by_breaking(change, [each for each in attempts if each.contract in results])
     sketches = audited(change, [each for each in attempts if each.contract not in results])
     yield from (found for found in sketches if found.level == "error")
@@ -22,7 +23,7 @@ def new_submissions(change: Change) -> Iterator[Finding]:
 
 def audited(change: Change, attempts: Sequence[Attempt], repeat: int = 1) -> Iterator[Finding]:
     """Run the gates of some submissions as they are, `repeat` times. Then try those that pass."""
-    if not attempts:
+    if not (attempts := _having_a_gate(change, attempts)):
         return
     map_ = change.diff.after
     gates = {each.contract: map_.contracts[each.contract] for each in attempts}
@@ -41,6 +42,12 @@ def audited(change: Change, attempts: Sequence[Attempt], repeat: int = 1) -> Ite
         else:
             yield finding(name, "inconclusive", "Its gate is red while its imports are Open. Audit it once they close.")
     yield from _by_breaking(change, [each for each in attempts if each.contract in green])
+
+
+def _having_a_gate(change: Change, attempts: Sequence[Attempt]) -> list[Attempt]:
+    """A chore has none, and the suite answers for a ticket that has landed."""
+    contracts, landed = change.diff.after.contracts, change.diff.before.completions
+    return [each for each in attempts if not (contracts[each.contract].chore or each.contract in landed)]
 
 
 def listed_work(change: Change, attempt: Attempt) -> list[str]:
@@ -87,7 +94,7 @@ def _passes_as_it_was(change: Change, name: str, work: list[str]) -> bool:
 
 
 def _deaf(change: Change, name: str) -> Iterator[Finding]:
-    gate = gate_files(change.diff.after.contracts[name])
+    gate = gate_files(change.diff.records.contracts[change.diff.layout.contract_path(name)])
     programs = listed_as_work(change.diff.after).intersection(gate.scripts)
     files = change.new(
         path for path in gate.among(change.files) if path not in programs or path in change.diff.test_side
@@ -100,4 +107,7 @@ def _deaf(change: Change, name: str) -> Iterator[Finding]:
 
 
 def _passes(change: Change, name: str, edits: Edits, keep_setup: bool = False) -> bool:
-    return change.probe({name: change.diff.after.contracts[name]}, edits, keep_setup=keep_setup)[name].ok
+    """A ticket's own gate is tried, also where the change brings its completion."""
+    map_ = change.diff.after
+    gate = check_of(map_.contracts[name], map_.settings) if name in map_.completions else map_.contracts[name]
+    return change.probe({name: gate}, edits, keep_setup=keep_setup)[name].ok

@@ -102,6 +102,8 @@ def _faults(diff: Diff, contract: Contract) -> Iterator[str]:
     """A successor may keep the gate and the `inputs` of the contract that it replaces."""
     map_, name = diff.after, contract.name
     earlier = diff.before.contracts.get(map_.predecessors.get(name, ""))
+    if contract.chore and not (earlier and earlier.chore):
+        yield "it is a chore, which only a person's ticket may be. A part needs a gate that fails today."
     if (level := depth(map_, name)) > (most := diff.before.settings.max_depth):
         yield f"it lies at level {level} of agents' parts, and they may split to level {most}. Build the work whole."
 
@@ -171,12 +173,16 @@ def _dropped_parts(diff: Diff, name: str, done: Container[str]) -> list[str]:
 def never_red(change: Change) -> Iterator[Finding]:
     """A contract that an agent states must be red without its work. Once it has a submission, `hollow` shows that."""
     for contract in stated_by_agents(change.diff):
-        if (name := contract.name) not in change.diff.after.in_play:
+        if (name := contract.name) not in change.diff.after.in_play and not _cannot_be_red(change.diff, contract):
             without = Edits(write=dict.fromkeys(_work(change, name)))
             if change.probe({name: contract}, without, keep_setup=True)[name].ok:
                 remedy = "Make it test what is missing or, if this change has the work, submit that."
                 message = f"its gate passes without any work, so it would prove nothing. {remedy}"
                 yield Finding("never-red", "amendment", name, message, path=change.diff.layout.contract_path(name))
+
+
+def _cannot_be_red(diff: Diff, contract: Contract) -> bool:
+    return contract.chore or contract.name in diff.after.waiting_tests
 
 
 def _work(change: Change, name: str) -> list[str]:

@@ -182,8 +182,13 @@ def _needing_edits(change: Change, names: Collection[str], rule: str) -> Iterato
 
 
 def _passing(change: Change) -> set[str]:
-    results = change.verified.gates
-    return {name for name in change.diff.frozen if name in results and results[name].ok}
+    """A ticket whose tests wait, or are the suite's, has rules of its own. They do not cover held-out tests."""
+    diff, results = change.diff, change.verified.gates
+    apart = {
+        *diff.before.waiting_tests,
+        *(name for name in diff.after.completions if not diff.after.contracts[name].holdout),
+    }
+    return {name for name in diff.frozen.keys() - apart if name in results and results[name].ok}
 
 
 def _losses(old: GateResult, new: GateResult, is_unread: bool) -> Iterator[str]:

@@ -5,7 +5,8 @@ The suite runs on three versions: the base, the change, and the change with the 
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
-from b2m.core.checks import Check
+from b2m.core.brought_tests import verdicts
+from b2m.core.checks import Check, GateResult, suite_check
 from b2m.core.findings import Finding
 from b2m.core.gate_files import holders
 from b2m.core.map import Map
@@ -15,7 +16,7 @@ from b2m.guard.change import Change
 from b2m.guard.diff import Diff, Edits
 from b2m.guard.renamed import dropped, emptied, mentions, renamed_tests
 from b2m.guard.rules.edited_checks import counting_earlier, edits_of, following_renames, texts_of, with_earlier_edits
-from b2m.guard.suite_runs import WHOLE, Runs, Tests, check_of, having, is_bookkeeping, tests_of
+from b2m.guard.suite_runs import WHOLE, Runs, Tests, having, tests_of
 from b2m.guard.test_side import steers_a_runner
 from b2m.guard.weakness import broken, possible_work
 from b2m.system import globs
@@ -44,7 +45,7 @@ def earlier_edits(change: Change) -> Iterator[Finding]:
 def script_hears_tests(change: Change) -> Iterator[Finding]:
     """An edit to the suite's script must leave it able to fail: without the project's code, and with broken tests."""
     diff, side = change.diff, change.diff.test_side
-    if not (_applies(diff) and (check := check_of(diff.before.settings))):
+    if not (_applies(diff) and (check := suite_check(diff.before.settings))):
         return
     edits = edits_of(diff)
     if not (scripts := [path for path in edits.paths if side.runs_the_suite(path)]):
@@ -66,18 +67,38 @@ def script_hears_tests(change: Change) -> Iterator[Finding]:
         yield Finding("suite-script", "amendment", scripts[0], message, path=scripts[0])
 
 
+def mended_tickets(change: Change) -> Iterator[Finding]:
+    """A red test may be removed or skipped. But if a ticket brought it, only a pass may make that ticket Done again."""
+    diff = change.diff
+    if not (diff.before.completions and change.suite_runs.all and (check := suite_check(diff.after.settings))):
+        return
+    passed, done = _Base(change, check).passed, change.verified.standing.done()
+    brought = {name: each.tests for name, each in diff.before.completions.items() if name in done}
+    doubted = [name for name in brought if not passed.issuperset(brought[name])]
+    if not (mended := change.standing_at_base(doubted).failed.intersection(doubted)):
+        return
+    runs = change.suite_runs
+    if (edits := _edits(diff)).paths:
+        _run(change, check, runs := Runs(), following_renames(change, edits))
+    tests = runs.all[-1]
+    for name in sorted(mended):
+        if unproved := [test for test, ended in verdicts(brought[name], tests).items() if ended != {"passed"}]:
+            message = f'"{name}" would be Done again, but these do not pass in their old form: {_named(unproved)}.'
+            yield Finding("edited-tests", "amendment", name, message)
+
+
 def require_working(change: Change) -> None:
     """Refuse unless the suite runs at the base. The first change on top of it needs those results anyway."""
-    if (check := check_of(change.diff.before.settings)) and (base := _Base(change, check)).is_silent():
+    if (check := suite_check(change.diff.before.settings)) and (base := _Base(change, check)).is_silent():
         raise base.refusal()
 
 
 def _applies(diff: Diff) -> bool:
-    return bool(diff.after.settings.suite) and not all(is_bookkeeping(diff.layout, path) for path in diff.changes)
+    return bool(diff.after.settings.suite) and not all(map(diff.layout.is_bookkeeping, diff.changes))
 
 
 def _trial(change: Change) -> "_Trial | None":
-    check = check_of(change.diff.after.settings)
+    check = suite_check(change.diff.after.settings)
     return _Trial(change, _Base(change, check)) if check and _applies(change.diff) else None
 
 
@@ -150,7 +171,11 @@ class _Trial:
         self._change, self._base, self.now = change, base, change.suite_runs
         self._edits = _edits(change.diff)
         self._old_texts, self._new_texts = texts_of(change, self._edits)
-        if not self.now.all:
+        if self.now.all:
+            return
+        if not change.is_verified_elsewhere and (result := change.verified.suite):
+            _add(base.check, self.now, result)
+        else:
             _run(change, base.check, self.now, Edits())
 
     def findings(self) -> Iterator[Finding]:
@@ -250,8 +275,11 @@ class _Trial:
 
 
 def _run(change: Change, check: Check, runs: Runs, edits: Edits, at_base: bool = False) -> Tests:
+    return _add(check, runs, change.probe({_SUITE: check}, edits, at_base=at_base)[_SUITE])
+
+
+def _add(check: Check, runs: Runs, result: GateResult) -> Tests:
     """Add one run to `runs`, which keep the output of the last that failed."""
-    result = change.probe({_SUITE: check}, edits, at_base=at_base)[_SUITE]
     runs.all.append(tests := tests_of(check, result))
     if "failed" in tests.values():
         runs.output = result.output

@@ -1,0 +1,55 @@
+"""What one run of the suite says of the tests that a ticket brought. A person may have moved or deleted them since."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from msgspec import structs
+
+from b2m.core.checks import GateResult, could_not_load
+from b2m.runners import any_of
+from b2m.runners.base import Verdict
+from b2m.system.errors import listed
+
+
+def title(test: str) -> str:
+    """A test's name without its file, class or group, and with any parameters."""
+    path, bracket, parameters = test.partition("[")
+    return re.split(r"::| > ", path)[-1] + bracket + parameters
+
+
+def group(test: str) -> str:
+    """The file, class or package of a test. What stands in a report for a file that did not load often has none."""
+    return test.partition("::")[0] if "::" in test else ""
+
+
+def verdicts(brought: Sequence[str], tests: Mapping[str, Verdict]) -> dict[str, set[Verdict]]:
+    """How each ended. One that is not listed may have moved, so all that have its title speak for it."""
+    namesakes: dict[str, set[Verdict]] = {title(name): set() for name in brought if name not in tests}
+    for name in tests if namesakes else ():
+        namesakes.get(title(name), set()).add(tests[name])
+    return {name: {tests[name]} if name in tests else namesakes[title(name)] for name in brought}
+
+
+def answer(brought: Sequence[str], suite: GateResult) -> GateResult:
+    """The ticket's result, given the suite's."""
+    ended = verdicts(brought, suite.tests or {})
+    missing = [name for name in brought if name not in (suite.tests or {})]
+    if suite.timed_out or not suite.tests:
+        cause = "the suite did not run to its end."
+    elif failing := [name for name in brought if "failed" in ended[name]]:
+        cause = f"these tests that it brought fail in the suite: {listed(failing)}."
+    elif missing and _may_hide(suite, missing):
+        cause = f"the suite did not get to these tests that it brought: {listed(missing)}."
+    else:
+        passed = sum("passed" in each for each in ended.values())
+        return structs.replace(suite, ok=True, exit_code=0, output="", tests=None, passed=passed or None)
+    return structs.replace(suite, ok=False, output=f"{suite.output.rstrip()}\nb2m: {cause}\n", tests=None, passed=None)
+
+
+def _may_hide(suite: GateResult, missing: Sequence[str]) -> bool:
+    """Whether something failed in a way that keeps tests from running. If not, those that are missing are gone."""
+    failed = {group(name) for name, verdict in (suite.tests or {}).items() if verdict == "failed"}
+    if not failed:
+        return suite.exit_code != 0
+    is_near = not failed.isdisjoint(["", *map(group, missing)])
+    return is_near or could_not_load(suite) or bool(any_of("stopped_early").search(suite.output))

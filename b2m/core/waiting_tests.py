@@ -1,0 +1,78 @@
+"""A draft's tests while they wait for its work: packed into a record, and unpacked into files that may have changed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from b2m.core.project import Project
+from b2m.core.records import WaitingTests
+
+
+def packed(old: Mapping[str, str], new: Mapping[str, str]) -> WaitingTests:
+    """Each file is kept whole, so that it can be merged with no history, as in a shallow clone."""
+    from difflib import unified_diff
+
+    def lines(before: list[str], after: list[str]) -> tuple[str, ...]:
+        return tuple(unified_diff(before, after, n=len(before) + len(after)))[3:]
+
+    return WaitingTests({path: lines(old[path].splitlines(True), new[path].splitlines(True)) for path in new})
+
+
+def as_drafted(tests: WaitingTests) -> dict[str, bytes]:
+    return {path: _text(lines, " +").encode() for path, lines in tests.files.items()}
+
+
+def added(tests: WaitingTests) -> dict[str, str]:
+    return {path: _text(lines, "+") for path, lines in tests.files.items()}
+
+
+def are_in_new_files(tests: WaitingTests) -> bool:
+    return not any(_text(lines, " -") for lines in tests.files.values())
+
+
+def as_diffs(tests: WaitingTests) -> dict[str, str]:
+    from difflib import unified_diff
+
+    def diff(lines: Iterable[str]) -> str:
+        before, after = (_text(lines, marks).splitlines() for marks in (" -", " +"))
+        return "\n".join(list(unified_diff(before, after, lineterm=""))[2:])
+
+    return {path: diff(lines) for path, lines in tests.files.items()}
+
+
+def files_in(project: Project, tests: WaitingTests) -> dict[str, bytes]:
+    """What those of their files hold that the project has."""
+    project.refuse_links_out(tests.files)
+    return {path: file.read_bytes() for path in tests.files if (file := project.root / path).is_file()}
+
+
+def unpacked(tests: WaitingTests, files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Their files, with all else that the `files` of today have gained."""
+    from b2m.system.merging import united
+
+    found = {}
+    for path, lines in tests.files.items():
+        old, new = (_text(lines, marks).encode() for marks in (" -", " +"))
+        today = files.get(path, old)
+        if b"\r\n" in today and b"\r\n" not in old + new:  # Git converts line ends on the way into some checkouts.
+            old, new = (text.replace(b"\n", b"\r\n") for text in (old, new))
+        found[path] = new if today == old else united(old, today, new)
+    return found
+
+
+def lacking(tests: WaitingTests, files: Mapping[str, bytes]) -> list[str]:
+    """The files that lack some of the words that the draft added. A formatter, or another test, takes none away."""
+
+    def words(text: str) -> Counter[str]:
+        return Counter(re.findall(r"\w+", text))
+
+    return [
+        path
+        for path, lines in tests.files.items()
+        if path not in files
+        or words(_text(lines, "+")) - words(_text(lines, "-")) - words(files[path].decode(errors="replace"))
+    ]
+
+
+def _text(lines: Iterable[str], marks: str) -> str:
+    return "".join(line[1:] for line in lines if line.startswith(tuple(marks)))

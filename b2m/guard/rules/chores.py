@@ -1,0 +1,51 @@
+"""A chore has no test to show that it is done. So it must change something, and someone must rule on its criteria."""
+
+from collections.abc import Iterator
+
+from b2m.core.checks import check_of
+from b2m.core.findings import Finding
+from b2m.core.judgement import Judgement, shortfall
+from b2m.core.records import NO_GATE
+from b2m.guard.change import Change
+from b2m.guard.diff import Diff
+from b2m.system.text import inline
+
+
+def work(change: Change) -> Iterator[Finding]:
+    """A chore's own command, if it has one, is run now and never again."""
+    diff = change.diff
+    for name in submitted(diff):
+        contract = diff.after.contracts[name]
+        if changes_nothing(diff, name):
+            yield Finding("chore", "error", name, f'The work on the chore "{name}" changes nothing but records.')
+        elif contract.acceptance != NO_GATE and name not in diff.before.completions:
+            result = change.probe({name: check_of(contract, diff.after.settings)})[name]
+            if not result.ok:
+                # A later chore on the same branch may have undone it, which a person can allow.
+                yield Finding("chore", "amendment", name, f'The command of the chore "{name}" fails.', result.output)
+
+
+def criteria(change: Change) -> Iterator[Finding]:
+    """Every criterion must pass. With no ruling it is a person's, who gives it by consenting."""
+    contracts = change.diff.after.contracts
+    closed = (name for name in change.closed if contracts[name].chore)
+    for name in sorted({*submitted(change.diff), *closed}):
+        if (ruling := _ruling(change, name)) is None:
+            asked = " ".join(f'"{inline(each)}"' for each in contracts[name].criteria)
+            yield Finding("unruled", "amendment", name, f'A person must rule on the chore "{name}": {asked}')
+        elif ruling.score < 1:
+            yield Finding("criteria", "error", name, shortfall(name, ruling, 1))
+
+
+def _ruling(change: Change, name: str) -> Judgement | None:
+    """Only one that was made for this landing counts. A stored one could be the agent's own."""
+    return next((each for key, each in change.judgements.items() if key.partition("/")[0] == name), None)
+
+
+def submitted(diff: Diff) -> list[str]:
+    return sorted({each.contract for each in diff.new_attempts() if diff.after.contracts[each.contract].chore})
+
+
+def changes_nothing(diff: Diff, name: str) -> bool:
+    """What builds on other contracts may leave all the work to them."""
+    return all(map(diff.layout.is_bookkeeping, diff.changes)) and not diff.after.imports.get(name)

@@ -1,0 +1,115 @@
+"""A ticket's tests land with its work just as they were drafted. Only then may the suite answer for it."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec import structs
+
+from b2m.core import waiting_tests
+from b2m.core.brought_tests import group
+from b2m.core.checks import Check, GateResult, check_of, suite_check
+from b2m.core.findings import Finding
+from b2m.core.records import Contract
+from b2m.guard.change import Change
+from b2m.guard.diff import Diff, Edits
+from b2m.guard.rules.edited_checks import counting_earlier, edits_of, following_renames, with_earlier_edits
+from b2m.guard.suite_runs import having
+from b2m.system.errors import SetupFailed, listed
+
+
+def records(change: Change) -> Iterator[Finding]:
+    """Waiting tests come with a statement, and go with its work. A completion comes with either."""
+    diff = change.diff
+    for path in diff.changed("waiting-tests", "completion"):
+        name = diff.layout.name_at(path)
+        if path not in diff.base_records.faults and not (_is_stated_with(diff, name, path) or _lands(diff, name, path)):
+            message = f'this record says what checks "{name}", and only b2m writes it.'
+            yield Finding("ticket-record", "amendment", path, message, path=path)
+
+
+def _is_stated_with(diff: Diff, name: str, path: str) -> bool:
+    """An agent's own contract gets neither, except that a revision keeps the tests that wait."""
+    old, new = diff.before.contracts.get(name), diff.after.contracts.get(name)
+    if not new or new.is_placeholder or (old and not old.is_placeholder):
+        return False
+    inherited = diff.before.waiting_tests.get(diff.after.predecessors.get(name, ""))
+    return new.stated_by != "agent" or (inherited is not None and diff.records.get(path) == inherited)
+
+
+def _lands(diff: Diff, name: str, path: str) -> bool:
+    change = diff.changes[path]
+    if path == diff.layout.waiting_tests_path(name):
+        return not change.exists and (name in diff.after.in_play or name in diff.after.deprecations)
+    may_complete = name in diff.before.waiting_tests or (name in diff.frozen and diff.frozen[name].chore)
+    return change.blob is None and name in diff.submitted and may_complete
+
+
+def drafted_tests(change: Change) -> Iterator[Finding]:
+    """The gate must pass with the base's test side and the tests as they waited. A builder may only tidy them."""
+    diff = change.diff
+    for name in _landing(diff):
+        tests = diff.before.waiting_tests[name]
+        landed = change.new(tests.files)
+        if name not in change.verified.gates:
+            # A sketch cannot be tried yet. From here on its tests are a frozen gate like any other.
+            if landed != change.unpacked_at_base(tests) or diff.layout.completion_path(name) in diff.changes:
+                yield Finding("drafted-tests", "amendment", name, f'It changes the drafted tests of "{name}".')
+            continue
+        result, check = _as_drafted(change, name), suite_check(diff.after.settings)
+        passed_before = change.suite_runs_at_base(check).ever_passed if check else set()
+        passed, failed = having("passed", result.tests or {}), having("failed", result.tests or {})
+        # A gate may run a whole file. The older tests in it are not the ticket's, unless it only changed some.
+        brought = (passed - passed_before or passed) if result.ok else set()
+        if not result.ok:
+            # To change a test that demands the old behaviour is a person's call, here as in the suite.
+            rule = "edited-tests" if failed and failed <= passed_before else "drafted-tests"
+            yield Finding(rule, "amendment", name, _fails(name), result.output)
+        elif cut := waiting_tests.lacking(tests, landed):
+            yield Finding(
+                "edited-tests", "amendment", name, f'It changes the drafted tests of "{name}" in {listed(cut)}.'
+            )
+        # A test with no group is known only by its number, which says nothing in a later run.
+        is_in_suite = brought <= change.suite_runs.ever_passed and all(map(group, brought))
+        change.brought[name] = brought if is_in_suite else set()
+        claimed = diff.records.completions.get(path := diff.layout.completion_path(name))
+        if claimed and not change.brought[name].issuperset(claimed.tests):
+            message = "it names tests that the ticket did not bring to the suite."
+            yield Finding("ticket-record", "amendment", path, message, path=path)
+
+
+def earlier_edits(change: Change) -> Iterator[Finding]:
+    """Else one agent could weaken a helper of the tests that wait, and the next pass by that."""
+    names = [name for name in _landing(change.diff) if name in change.verified.gates]
+    if names and (whole := with_earlier_edits(change, edits_of)):
+        for name in names:
+            if name in whole.diff.before.waiting_tests and not (result := _as_drafted(whole, name)).ok:
+                yield counting_earlier(whole, Finding("drafted-tests", "amendment", name, _fails(name), result.output))
+
+
+def _landing(diff: Diff) -> list[str]:
+    return [name for name in diff.before.waiting_tests if name in diff.after.in_play]
+
+
+def _fails(name: str) -> str:
+    return f'The gate of "{name}" fails with its tests as they were drafted.'
+
+
+def _as_drafted(change: Change, name: str) -> GateResult:
+    """Two drafts can change one line in ways that do not merge. Then the draft's own copy of the file counts."""
+    tests = change.diff.before.waiting_tests[name]
+    result = _gate_with(change, name, merged := change.unpacked_at_base(tests))
+    if not result.ok and (own := waiting_tests.as_drafted(tests)) != merged:
+        return second if (second := _gate_with(change, name, own)).ok else result
+    return result
+
+
+def _gate_with(change: Change, name: str, files: Mapping[str, bytes]) -> GateResult:
+    diff, label = change.diff, f"the tests of {name}"
+    contract, undone = diff.after.contracts[name], following_renames(change, edits_of(diff))
+    own = structs.replace(check_of(contract, diff.after.settings), lists_tests=True)
+    # Only a contract has its held-out tests run.
+    checks: dict[str, Contract | Check] = {label: own} | ({name: contract} if contract.holdout else {})
+    try:
+        results = change.probe(checks, Edits(undone.restore, {**undone.write, **files}))
+    except SetupFailed as failure:
+        return GateResult(ok=False, cached=False, timed_out=False, exit_code=None, seconds=0.0, output=str(failure))
+    return next((each for each in results.values() if not each.ok), results[label])

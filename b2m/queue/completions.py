@@ -1,0 +1,24 @@
+"""The records by which a landing says that a ticket needs its gate no longer."""
+
+from b2m.core import codec
+from b2m.core.records import Completion
+from b2m.guard.change import Change
+from b2m.guard.diff import Diff
+from b2m.guard.rules import chores
+
+
+def of_chores(diff: Diff) -> dict[str, bytes | None]:
+    """These are added before the change is checked, as what builds on a chore is due only once that is Done."""
+    unruled = diff.after.unruled.intersection(chores.submitted(diff))
+    return {diff.layout.completion_path(name): codec.encode(Completion()) for name in sorted(unruled)}
+
+
+def of_tickets(change: Change) -> dict[str, bytes | None]:
+    """For a change that may land. Tests that the suite did not run stay a frozen gate."""
+    diff, files = change.diff, dict[str, bytes | None]()
+    for name in diff.before.waiting_tests:
+        if name in diff.after.in_play and (path := diff.layout.waiting_tests_path(name)) in diff.records.waiting_tests:
+            files[path] = None
+            if brought := change.brought.get(name):
+                files[diff.layout.completion_path(name)] = codec.encode(Completion(tuple(sorted(brought))))
+    return files
