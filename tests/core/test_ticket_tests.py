@@ -1,0 +1,53 @@
+"""A ticket's tests: how they merge into files that have changed, and what a run of the suite says of them."""
+
+import pytest
+
+from b2m.core.brought_tests import answer
+from b2m.core.checks import GateResult
+from b2m.core.waiting_tests import lacking, packed, unpacked
+
+OWN = "tests.test_a::test_a"
+OTHER = {"tests.test_b::test_b": "passed"}
+
+
+@pytest.mark.parametrize(
+    ("tests", "how", "is_done"),
+    [
+        ({OWN: "passed", "tests.test_a::test_b": "failed"}, {}, True),
+        ({OWN: "skipped"}, {}, True),
+        ({OWN: "failed"}, {}, False),
+        ({OWN: "passed"}, {"timed_out": True}, False),
+        (None, {}, False),
+        (OTHER, {}, True),
+        (OTHER, {"exit_code": 139}, False),
+        ({"tests.test_b::test_b": "failed"}, {}, True),
+        ({"tests.test_b::test_b": "failed"}, {"output": "!!!!!! stopping after 1 failures !!!!!!"}, False),
+        ({"tests.test_a::test_b": "failed"}, {}, False),
+        (OTHER | {"tests.test_a": "failed"}, {}, False),
+        ({"tests.test_b::test_a": "passed", "tests.test_a": "failed"}, {}, False),
+        ({"tests.test_moved::test_a": "passed"}, {}, True),
+        ({"tests.test_moved::test_a": "failed"}, {}, False),
+    ],
+)
+def test_a_ticket_is_done_while_the_suite_runs_and_none_of_its_tests_fails(tests, how, is_done):
+    code = int(not tests or "failed" in tests.values())
+    ended = {"cached": False, "timed_out": False, "exit_code": code, "seconds": 1, "output": ""} | how
+    assert answer([OWN], GateResult(ok=not ended["exit_code"], tests=tests, **ended)).ok == is_done
+
+
+def case(name):
+    return f'\ntest("{name}", () => {{\n  const x = start();\n  check(x.{name});\n}});\n'
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_tests_that_were_added_at_the_same_place_both_stay_whole(newline):
+    old = case("old")
+    tests = packed({"t.js": old}, {"t.js": old + case("mine")})
+    today, wanted = (text.replace("\n", newline).encode() for text in (old + case("b"), old + case("b") + case("mine")))
+    assert unpacked(tests, {"t.js": today}) == {"t.js": wanted}
+
+
+def test_a_formatter_takes_nothing_from_them_and_a_cut_does():
+    tests = packed({"t.js": ""}, {"t.js": case("mine")})
+    assert lacking(tests, {"t.js": b"test('mine',()=>{const x=start();check(x.mine)})"}) == []
+    assert lacking(tests, {"t.js": b"test('mine',()=>{const x=start()})"}) == lacking(tests, {}) == ["t.js"]
