@@ -30,7 +30,7 @@ def test_both_its_draft_and_its_work_wait_for_a_person(pinned):
         pinned.run("run", "--draft", "--trust-drafts", "--agent", agent, exits=1)
         [held] = pinned.data("review")["held"]
         assert (held["kind"], pinned.data("verify")["status"]) == (kind, {"bump": "open"})
-        pinned.run("review", "--accept")
+        pinned.run("review", "bump", "--accept")
     assert "+2" in held["diff"]
     assert CRITERIA[0] in held["reason"]
     assert (pinned.data("verify")["status"], pinned.get("pin")) == ({"bump": "done"}, "2\n")

@@ -28,6 +28,7 @@ FROZEN: Sequence[Rule] = (
     authors.plans,
     amendments.amendments,
     tickets.records,
+    chores.completions,
     authors.stated_fairly,
     amendments.unwanted_files,
 )

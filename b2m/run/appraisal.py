@@ -122,6 +122,9 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
         return _failed_rework(dead_end, commit)
     # A submission that was written by hand may not say which feedback it addresses. Then one that does is added below.
     is_submitted = any(attempt.contract == name for attempt in diff.new_attempts())
+    is_chore = name in diff.frozen and diff.frozen[name].chore
+    if is_chore and changes_nothing(diff, name) and (is_submitted or not (dead_end or diff.retired)):
+        return rejection(["A chore must change something, and the agent changed nothing but records."], commit)
     if name in diff.retired or (is_submitted and not unaddressed(diff.after, name)):
         return Ready(commit=commit)
     if dead_end and not is_submitted:
@@ -133,8 +136,6 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
         return Rejected(commit=commit, detail=dead_end.reason, dead_end=dead_end, outcome="gave-up")
     if diff.retired and all(map(diff.layout.kind_at, diff.changes)):
         return Ready(commit=commit)
-    if name in diff.frozen and diff.frozen[name].chore and changes_nothing(diff, name):
-        return rejection(["A chore must change something, and the agent changed nothing but records."], commit)
     # It only edited files. If it also published parts, they are what it meant to build on.
     live = (part for part in diff.published if part not in diff.retired)
     parts = [part for part in live if diff.after.contracts[part].serves == name]

@@ -1,6 +1,6 @@
 """A chore has no test to show that it is done. So it must change something, and someone must rule on its criteria."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from b2m.core.checks import check_of
 from b2m.core.findings import Finding
@@ -25,13 +25,24 @@ def work(change: Change) -> Iterator[Finding]:
                 yield Finding("chore", "amendment", name, f'The command of the chore "{name}" fails.', result.output)
 
 
+def completions(change: Change) -> Iterator[Finding]:
+    """With no judge, the ruling takes no model. So the commands that run nothing can ask for it too."""
+    diff = change.diff
+    if diff.before.settings.judge.min_score is None:
+        names = (name for name in submitted(diff) if diff.layout.completion_path(name) in diff.changes)
+        yield from _ruled(change, names)
+
+
 def criteria(change: Change) -> Iterator[Finding]:
-    """Every criterion must pass. With no ruling it is a person's, who gives it by consenting."""
-    contracts = change.diff.after.contracts
-    closed = (name for name in change.closed if contracts[name].chore)
-    for name in sorted({*submitted(change.diff), *closed}):
+    closed = (name for name in change.closed if change.diff.after.contracts[name].chore)
+    return _ruled(change, sorted({*submitted(change.diff), *closed}))
+
+
+def _ruled(change: Change, names: Iterable[str]) -> Iterator[Finding]:
+    """Every criterion must pass. Where nobody else has ruled, a person does, by consenting."""
+    for name in names:
         if (ruling := _ruling(change, name)) is None:
-            asked = " ".join(f'"{inline(each)}"' for each in contracts[name].criteria)
+            asked = " ".join(f'"{inline(each)}"' for each in change.diff.after.contracts[name].criteria)
             yield Finding("unruled", "amendment", name, f'A person must rule on the chore "{name}": {asked}')
         elif ruling.score < 1:
             yield Finding("criteria", "error", name, shortfall(name, ruling, 1))
