@@ -73,3 +73,11 @@ def test_its_command_must_pass_when_it_lands_and_never_again(pinned):
 def test_an_agent_cannot_write_its_completion(pinned):
     work = "echo 2 > pin; b2m submit bump; echo '{}' > impl/bump/completion.json"
     assert chore(pinned).data("run", "--attempts", 1, "--agent", work, exits=1)["closed"] == []
+
+
+def test_a_gate_that_stands_against_newer_work_comes_with_the_way_to_retire_it(box):
+    box.put("pin", "1\n")
+    box.solved("one", "grep -qx 1 pin", files=["pin"], serves=None)
+    box.contract("two", "grep -qx 2 pin", serves=None)
+    box.commit()
+    assert "b2m deprecate one --reason" in box.says("run", "--attempts", 1, "--agent", "echo 2 > pin", exits=1)

@@ -4,9 +4,10 @@ import json
 
 from b2m.core.base import FileChange
 from b2m.core.checks import GateResult, breach
+from b2m.core.layout import TOP
 from b2m.core.link import link
 from b2m.core.record_set import RecordSet
-from b2m.core.records import Contract, kind_at
+from b2m.core.records import Contract
 from b2m.core.status import derive
 from b2m.gates.verify import Pass
 from b2m.guard.change import Change
@@ -47,7 +48,7 @@ class FakeChange(Change):
         self.files = self.files_and_links = sorted(self._new)
         self.files_at_base = sorted(self._old)
         changes = {path: FileChange(path if path in base else None, path in self._new) for path in sorted(edits)}
-        records = RecordSet().having({path: data for path, data in self._new.items() if kind_at(path)})
+        records = RecordSet().having({path: data for path, data in self._new.items() if TOP.kind_at(path)})
         old, new = ({path: files.get(path) for path in changes} for files in (self._old, self._new))
         self.diff = Diff(records, link(records), changes, old, new, lambda map_: loaded_at(map_, base, base.get))
         self.followed_map = self.diff.after

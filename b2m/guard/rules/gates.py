@@ -14,7 +14,7 @@ from b2m.core.judgement import shortfall
 from b2m.core.records import HOLDOUT, Contract
 from b2m.core.status import derive, structural
 from b2m.guard.change import Change
-from b2m.system.errors import SetupFailed, listed
+from b2m.system.errors import SetupFailed, command, listed
 
 
 def suspects(change: Change) -> Iterator[Finding]:
@@ -31,7 +31,7 @@ def suspects(change: Change) -> Iterator[Finding]:
     for name in sorted(names & change.diff.submitted):
         yield own_gate(change, after.contracts[name], failed[name])
     yield from (
-        _broken(name, failed[name]) for name in sorted(_done_at_base_now(change, names - change.diff.submitted))
+        _broken(change, name, failed[name]) for name in sorted(_done_at_base_now(change, names - change.diff.submitted))
     )
 
 
@@ -67,7 +67,7 @@ def blame(change: Change) -> Iterator[Finding]:
         yield Finding(
             "base", "warning", change.base, "The base could not be tried, so the failures stand.", str(failure)
         )
-    yield from (_broken(name, results[name], errors[name]) for name in sorted(errors))
+    yield from (_broken(change, name, results[name], errors[name]) for name in sorted(errors))
     for name in sorted(failed - errors.keys()):
         cause = f'the gate of "{name}" fails, but this change did not break it. It is on the frontier.'
         yield Finding("gate", "warning", name, cause, results[name].output, change.diff.layout.contract_path(name))
@@ -84,7 +84,7 @@ def own_gate(change: Change, contract: Contract, result: GateResult) -> Finding:
     ):
         message = f'The gate of "{name}" cannot run here, as {lack}.'
         return Finding("gate", "error", name, message, result.output, cause="machine")
-    return _broken(name, result)
+    return _broken(change, name, result)
 
 
 def _done_at_base_now(change: Change, names: Set[str]) -> set[str]:
@@ -119,10 +119,13 @@ def _not_cleared(change: Change, failed: set[str]) -> Generator[Finding, None, d
     return errors
 
 
-def _broken(name: str, result: GateResult, cause: Cause = "change") -> Finding:
+def _broken(change: Change, name: str, result: GateResult, cause: Cause = "change") -> Finding:
     message = f'The gate of "{name}" fails with this change.'
     if cause == "base":
         message += " It does not pass at the base either, so nothing vouches for the work that the change touches."
+    elif (diff := change.diff).submitted and name not in diff.submitted and name not in diff.before.completions:
+        retire = command("deprecate", name, "--reason", "WHY")
+        message += f" If newer work is meant to replace it, a person can retire it first: {retire}."
     return Finding("gate", "error", name, message, result.output, cause=cause)
 
 
