@@ -42,7 +42,7 @@ class FakeChange(Change):
     def __init__(self, base, edits, programs, by_agents=False):
         self.base, self.head, self.by_agents, self.suspected = "base", "head", by_agents, frozenset()
         self.is_verified_elsewhere, self.suite_runs, self._base_runs = False, Runs(), Runs()
-        self._programs, self.runs = programs, []
+        self._programs, self.runs, self._at_base, self._fails_now = programs, [], {}, {}
         self._old = {path: text.encode() for path, text in base.items()}
         self._new = {path: text.encode() for path, text in (base | edits).items() if text is not None}
         self.files = self.files_and_links = sorted(self._new)
