@@ -48,8 +48,10 @@ def answer(brought: Sequence[str], suite: GateResult) -> GateResult:
 
 def _may_hide(suite: GateResult, missing: Sequence[str]) -> bool:
     """Whether something failed in a way that keeps tests from running. If not, those that are missing are gone."""
-    failed = {group(name) for name, verdict in (suite.tests or {}).items() if verdict == "failed"}
+    failed = {name for name, verdict in (suite.tests or {}).items() if verdict == "failed"}
     if not failed:
         return suite.exit_code != 0
-    is_near = not failed.isdisjoint(["", *map(group, missing)])
+    # A failure may lie in a group around them, or have the name of their file.
+    around = tuple(part for name in failed for part in (group(name), title(name)))
+    is_near = any(name.startswith(around) for name in missing)
     return is_near or could_not_load(suite) or bool(any_of("stopped_early").search(suite.output))

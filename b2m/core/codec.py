@@ -260,8 +260,6 @@ def _value_faults(record: Record) -> Iterator[str]:
             paths = tuple(glob.lstrip("!/") or "." for glob in globs)
         if isinstance(record, Contract):
             paths += (*record.skills, record.workdir) if record.workdir else record.skills
-            if record.chore and not record.criteria:
-                yield 'a chore has nothing but its "criteria" to be judged by. Add some.'
     elif isinstance(record, Settings):
         if Layout.of(record.records) is None:
             yield "records must be a folder in the project, named with ASCII letters, digits, '.', '_' and '-'."

@@ -117,6 +117,8 @@ def faults(diff: Diff, name: str, has_waiting_tests: bool) -> Iterator[str]:
     if not contract or contract.is_placeholder:
         yield f"{path} is gone, or its interface still says TODO. State the ticket there."
         return
+    if contract.chore and not contract.criteria:
+        yield "A chore has nothing but its `criteria` to be judged by. Add some."
     if has_waiting_tests:
         return
     added = [each for each, change in diff.changes.items() if change.blob is None]

@@ -25,6 +25,7 @@ OTHER = {"tests.test_b::test_b": "passed"}
         ({"tests.test_a::test_b": "failed"}, {}, False),
         (OTHER | {"tests.test_a": "failed"}, {}, False),
         ({"tests.test_b::test_a": "passed", "tests.test_a": "failed"}, {}, False),
+        ({"unittest.loader._FailedTest::tests.test_a": "failed"}, {}, False),
         ({"tests.test_moved::test_a": "passed"}, {}, True),
         ({"tests.test_moved::test_a": "failed"}, {}, False),
     ],

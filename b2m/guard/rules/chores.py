@@ -42,7 +42,8 @@ def _ruled(change: Change, names: Iterable[str]) -> Iterator[Finding]:
     """Every criterion must pass. Where nobody else has ruled, a person does, by consenting."""
     for name in names:
         if (ruling := _ruling(change, name)) is None:
-            asked = " ".join(f'"{inline(each)}"' for each in change.diff.after.contracts[name].criteria)
+            chore = change.diff.after.contracts[name]
+            asked = " ".join(f'"{inline(each)}"' for each in chore.criteria or [chore.interface])
             yield Finding("unruled", "amendment", name, f'A person must rule on the chore "{name}": {asked}')
         elif ruling.score < 1:
             yield Finding("criteria", "error", name, shortfall(name, ruling, 1))
