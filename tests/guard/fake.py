@@ -86,9 +86,8 @@ class FakeChange(Change):
     def standing_at_base(self, names=()):
         before = self.diff.before
         tried = before.with_imports(before.contracts.keys() & names)
-        return derive(
-            before, lambda name: name not in tried or self.probe({name: before.contracts[name]}, at_base=True)[name].ok
-        )
+        self._at_base |= self.probe({name: before.contracts[name] for name in tried}, at_base=True)
+        return derive(before, lambda name: name not in self._at_base or self._at_base[name].ok)
 
     def output_at_base(self, name):
         return ""
