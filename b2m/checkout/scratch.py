@@ -160,7 +160,7 @@ class Scratch:
 @contextmanager
 def scratch_checkout(project: Project, role: Role = "check") -> Iterator[Scratch]:
     """A clone of a project's repository or, if the project is itself in a clone, of the one that it came from."""
-    source = project.isolation.source if project.isolation else project
+    source = project.source
     repository, lender = source.require_repository(), _lender_of(source)
     with ExitStack() as stack:
         if role != "agent":  # The next attempt wants that slot. The run's own checkout ends last, and trims for all.

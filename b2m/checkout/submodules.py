@@ -6,10 +6,8 @@ from pathlib import Path
 
 from b2m.checkout.git_folder import Lender
 from b2m.system.files import delete
-from b2m.system.git import GitFailed, Repository
+from b2m.system.git import GITLINK, GitFailed, Repository
 from b2m.system.porcelain import Porcelain
-
-GITLINK = "160000"
 
 
 def declared(repository: Repository, commit: str) -> dict[str, str]:

@@ -8,12 +8,11 @@ from msgspec import Struct, structs
 
 from b2m.core.project import Project
 from b2m.system.errors import Refusal
-from b2m.system.git import Repository
+from b2m.system.git import GITLINK, Repository
 
 # `b2m run` tells an agent's commands where its work began, which with --onto is not on the main branch.
 BASE = "B2M_BASE"
 
-_SUBMODULE = "160000"
 
 # The branches that keep agents' work have names under this one.
 BRANCHES = "attempts"
@@ -119,7 +118,7 @@ def _from_project(repository: Repository, changes: dict[str, FileChange]) -> dic
 
 def _change(header: str) -> FileChange:
     old_mode, new_mode, old, _, status = header[1:].split()
-    return FileChange(None if status == "A" else old, status != "D", opaque=_SUBMODULE in (old_mode, new_mode))
+    return FileChange(None if status == "A" else old, status != "D", opaque=GITLINK in (old_mode, new_mode))
 
 
 def _changes(
@@ -133,10 +132,10 @@ def _changes(
     changes = {}
     for header, path in zip(diff[::2], diff[1::2], strict=True):
         old_mode, new_mode, old, _, _ = header[1:].split()
-        if _SUBMODULE not in (old_mode, new_mode):
+        if GITLINK not in (old_mode, new_mode):
             changes[path] = _change(header)
         else:
-            changes |= _submodule_changes(repository, path, old if old_mode == _SUBMODULE else None)
+            changes |= _submodule_changes(repository, path, old if old_mode == GITLINK else None)
     for entry in [entry for entry in entries if entry[0] != "H"]:
         tag, path = entry[0], entry[2:].rstrip("/")
         if tag == "?" and path not in changes:

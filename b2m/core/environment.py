@@ -87,8 +87,7 @@ def refuse_agents() -> None:
 def foreign_to(project: Project) -> Callable[[str], bool]:
     """A test of whether a path lies in another worktree of the project's repository."""
     repository = project.require_repository()
-    lender = project.isolation.source.require_repository() if project.isolation else repository
-    others = lender.worktree_tops()
+    others = project.source.require_repository().worktree_tops()
 
     def is_foreign(entry: str) -> bool:
         if not os.path.isabs(entry) or (path := Path(entry).resolve()).is_relative_to(repository.top):

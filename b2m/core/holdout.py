@@ -76,7 +76,7 @@ def folder_for(project: Project) -> Path | None:
     folder, remedy = Path(os.path.realpath(named)), "Name a private folder outside the repository, or unset it."
     if not (os.path.isdir(folder) and os.access(folder, os.R_OK | os.X_OK)):
         raise Refusal(f"{HOLDOUT} names {folder}, which is not a folder that can be read.", remedy)
-    for home in _homes(isolation.source if isolation else project):
+    for home in _homes(project.source):
         if folder.is_relative_to(home):
             raise Refusal(f"{HOLDOUT} names {folder}, which is inside the repository, where agents read.", remedy)
         if home.is_relative_to(folder):
@@ -129,14 +129,14 @@ def outputs_folder(repository: Repository) -> Path:
 
 def outputs(project: Project) -> Iterator[tuple[str, float, str]]:
     """Each contract whose held-out tests have failed, with the time and the output of the last failure."""
-    for file in sorted(_own_outputs(project.repository).glob("*.log")) if project.repository else ():
+    for file in sorted(own_outputs_folder(project.repository).glob("*.log")) if project.repository else ():
         with suppress(FileNotFoundError):  # Its tests have just passed.
             yield file.stem, file.stat().st_mtime, file.read_text(encoding="utf-8")
 
 
 def keep_output(repository: Repository, name: str, output: str | None) -> None:
     """Replace what is kept of a contract's last failure."""
-    file = _own_outputs(repository) / f"{name}.log"
+    file = own_outputs_folder(repository) / f"{name}.log"
     if output is None:
         file.unlink(missing_ok=True)
     else:
@@ -144,7 +144,8 @@ def keep_output(repository: Repository, name: str, output: str | None) -> None:
         file.write_text(output, encoding="utf-8", errors="backslashreplace")
 
 
-def _own_outputs(repository: Repository) -> Path:
+def own_outputs_folder(repository: Repository) -> Path:
+    """One project's part of `outputs_folder`. A repository can hold several."""
     return outputs_folder(repository) / repository.prefix
 
 

@@ -51,6 +51,11 @@ class Project:
         self.unconfined: str | None = None
 
     @property
+    def source(self) -> "Project":
+        """The person's project: this one, or the one that this scratch checkout came from."""
+        return self.isolation.source if self.isolation else self
+
+    @property
     def sandbox(self) -> "Sandbox | None":
         return self.isolation.sandbox if self.isolation else None
 
@@ -174,7 +179,7 @@ class Project:
     def secrets(self) -> "Secrets":
         from b2m.core.carried import known_secrets
 
-        return known_secrets((self.isolation.source if self.isolation else self).repository)
+        return known_secrets(self.source.repository)
 
     def write(self, files: Mapping[str, bytes | None]) -> None:
         """Records of prose lose their secrets on the way. A command or a statement must stay as it was written."""

@@ -28,7 +28,7 @@ def run_held_out(project: Project, folder: Path, passed: Passed, slots: int, kee
 
     With `keep`, the output of each failure is kept for `b2m status`.
     """
-    repository = (project.isolation.source if project.isolation else project).repository
+    repository = project.source.repository
     results = unfiltered(project, folder, folder, {name: check for name, (check, _) in passed.items()}, slots)
     whole = {name: joined(passed[name][1], held) for name, held in results.items()}
     for name, held in results.items():
@@ -49,7 +49,7 @@ def unfiltered(
 
     In the sandbox, they see only the part of the `folder` that is `shown`.
     """
-    repository = (project.isolation.source if project.isolation else project).repository
+    repository = project.source.repository
     checks = {
         name: Check(str(check.holdout), check.timeout, check.workdir, env=check.env, lists_tests=True)
         for name, check in gates.items()

@@ -38,7 +38,7 @@ def record(repository: Repository, name: str, seen_at: Collection[str], result: 
     files = [_file(repository, name, state) for state in seen_at]
     if result.holdout == "failed":
         # Where the folder cannot be written, the result already says that the failure could not be kept.
-        with suppress(OSError, WriteFailed), write_lock(folder := _folder(repository)):
+        with suppress(OSError, WriteFailed), write_lock(folder := holdout.own_outputs_folder(repository)):
             write_all(folder, {file.name: msgspec.json.encode(result) for file in files})
     elif result.holdout == "passed":
         for file in filter(Path.exists, files):
@@ -66,12 +66,8 @@ def known_at(project: Project, commit: str) -> Mapping[str, GateResult]:
 
 def _with_failures(project: Project) -> Repository | None:
     repository = project.repository
-    return repository if repository and any(_folder(repository).glob("*.failed")) else None
-
-
-def _folder(repository: Repository) -> Path:
-    return holdout.outputs_folder(repository) / repository.prefix
+    return repository if repository and any(holdout.own_outputs_folder(repository).glob("*.failed")) else None
 
 
 def _file(repository: Repository, name: str, state: str) -> Path:
-    return _folder(repository) / f"{name}@{state}.failed"
+    return holdout.own_outputs_folder(repository) / f"{name}@{state}.failed"

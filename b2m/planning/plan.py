@@ -16,7 +16,7 @@ from b2m.agents.frame import frame
 from b2m.agents.prompts import render
 from b2m.checkout.scratch import working_copy
 from b2m.core import codec
-from b2m.core.checks import GateResult
+from b2m.core.checks import CANNOT_START, GateResult
 from b2m.core.codec import Fields, Malformed
 from b2m.core.environment import refuse_reentry
 from b2m.core.gate_files import existing_gate_files, gate_files, holders
@@ -383,7 +383,7 @@ def plan(
     doubts = [
         f'The gate of "{child}" is red because it timed out or could not run. Check that it can pass at all.'
         for child, result in results.items()
-        if result.timed_out or result.exit_code in (126, 127)
+        if result.timed_out or result.exit_code in CANNOT_START
     ]
     return structs.replace(proposal, kept=False, key=key, gates=results, warnings=[*proposal.warnings, *doubts])
 

@@ -52,6 +52,9 @@ GIT = ("git", *(word for setting in SETTINGS for word in ("-c", setting)))
 CACHE, MEMOS, GATE_LOCK = "b2m", "b2m-memos", "b2m-gates"
 RUNS = "b2m-runs"
 
+# The mode of a submodule in a tree.
+GITLINK = "160000"
+
 # Git also exits 1 after some errors, such as an object or a ref that it cannot read.
 _COMPLAINT = re.compile(rb"^(error:|fatal:|warning: ignoring broken ref)", re.MULTILINE)
 # There is no exit code for this. The last is git's refusal to work in another user's repository.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from b2m.core import codec
 from b2m.core.base import local_changes
-from b2m.core.checks import GateResult, could_not_load
+from b2m.core.checks import CANNOT_START, GateResult, could_not_load
 from b2m.core.codec import Fields
 from b2m.core.gate_files import existing_gate_files, gate_files, holders
 from b2m.core.index import MAX_LOG_BYTES
@@ -80,7 +80,7 @@ def _nothing_frozen(layout: Layout, contract: Contract) -> str:
 def _warnings(map_: Map, contract: Contract, pinned: list[str], result: GateResult) -> Iterator[str]:
     if not pinned:
         yield _nothing_frozen(map_.layout, contract)
-    if result.exit_code in (126, 127) or result.timed_out:
+    if result.exit_code in CANNOT_START or result.timed_out:
         yield "The gate is red because it timed out or could not run. Check that it can pass at all."
     if shared := holders(map_.live.values(), pinned):
         names = listed(
