@@ -7,7 +7,7 @@ import click
 from b2m.cli import options, output
 from b2m.cli.check_views import gate_summary, how_to_allow
 from b2m.core.judgement import Judged
-from b2m.planning.plan import Child, Plan
+from b2m.planning.proposal import Child, Plan
 from b2m.planning.race import Pair, Race
 from b2m.queue.land import Landing
 from b2m.system.blocks import Blocks, Line, Table, Tone, one_line, problems

@@ -115,7 +115,7 @@ def prepare(
         frames=frames(project, name),
         work_text=work,
         diff=_diff(project, base, texts) if base else "",
-        work=work_digest(criteria, {path: _digest(project, path) for path in texts}),
+        work=_work_digest(criteria, {path: _digest(project, path) for path in texts}),
         cut=tuple(cut),
         failed_checks=(
             *([] if gate_passes else ["The gate fails."]),
@@ -141,7 +141,7 @@ def put_to_vote(given: JudgeInput, model: models.Model, votes: int = VOTES) -> J
         answers = model.ask([prompt for prompt in prompts for _ in range(votes)], ANSWER_SCHEMA)
         rulings = [ruling(each, answers[n * votes : (n + 1) * votes]) for n, each in enumerate(given.criteria)]
     return Judgement(
-        score=score(rulings),
+        score=_score(rulings),
         criteria=tuple(rulings),
         work=given.work,
         model=model.name,
@@ -173,16 +173,6 @@ def ruling(criterion: str, answers: Sequence[str]) -> Ruling:
     )
 
 
-def score(rulings: Sequence[Ruling]) -> float:
-    """The share of the criteria that passed."""
-    return sum(each.outcome == "passed" for each in rulings) / len(rulings)
-
-
-def work_digest(criteria: Sequence[str], digests: Mapping[str, str]) -> str:
-    """A digest of the criteria and the files, so that the same work submitted again is not judged again."""
-    return sha256(repr((tuple(criteria), sorted(digests.items()))).encode()).hexdigest()[:32]
-
-
 def work_text(files: Mapping[str, str], most: int) -> tuple[str, list[str]]:
     """Files as fenced data within a byte limit, and those that were cut. Small files stay whole; the rest share."""
     label = macros("files")
@@ -208,6 +198,16 @@ def work_text(files: Mapping[str, str], most: int) -> tuple[str, list[str]]:
     if unseen:
         parts.append(label.unseen(unseen))
     return "\n\n".join(parts) or label.empty(), sorted(cut)
+
+
+def _score(rulings: Sequence[Ruling]) -> float:
+    """The share of the criteria that passed."""
+    return sum(each.outcome == "passed" for each in rulings) / len(rulings)
+
+
+def _work_digest(criteria: Sequence[str], digests: Mapping[str, str]) -> str:
+    """A digest of the criteria and the files, so that the same work submitted again is not judged again."""
+    return sha256(repr((tuple(criteria), sorted(digests.items()))).encode()).hexdigest()[:32]
 
 
 def _work(project: Project, attempt: Attempt) -> Iterator[str]:

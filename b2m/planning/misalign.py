@@ -23,6 +23,11 @@ MOST_FILES = 50
 
 FilePair = tuple[str, str]
 
+_LOG = ("-z", "--format=%H", "--name-status", "--find-renames", "--relative", "--no-merges", "--full-history")
+_SETTINGS = ("log.follow=false", "log.showRoot=true", "log.showSignature=false", "i18n.logOutputEncoding=UTF-8")
+
+_SHALLOW = "This clone is shallow, so older commits are missing. `git fetch --unshallow` gets them."
+
 
 class Commit(Struct, frozen=True):
     """The files that one commit touched.
@@ -67,6 +72,21 @@ class Misalignment(Struct, frozen=True):
     sweeping: list[str]
     warnings: list[str] = []
     errors: list[str] = []
+
+
+def misalign(dir: Where = None, *, since: str | None = None) -> Misalignment:
+    """Files that changed together, after `since` if given, although neither's contract imports the other's."""
+    project = Project.open(dir)
+    repository = project.require_repository()
+    start = None
+    if since is not None and not (start := repository.commit(since)):
+        raise Refusal(f'--since "{since}" names no commit.', "`git log --oneline` lists them.")
+    head = repository.commit("HEAD")
+    commits = _read_history(project.root, f"{start}..{head}" if start else head) if head else []
+    earlier = _read_history(project.root, "--diff-filter=R", start) if start else []
+    found = misalignment(project.map, set(project.files), commits, earlier)
+    is_shallow = repository.text("rev-parse", "--is-shallow-repository") == "true"
+    return structs.replace(found, warnings=[_SHALLOW] if is_shallow else [], errors=project.errors())
 
 
 def misalignment(
@@ -182,11 +202,7 @@ def _finding(first: File, second: File, commits: list[str]) -> Coupling:
     return Coupling((first, second), len(commits), commits, suggestion)
 
 
-_LOG = ("-z", "--format=%H", "--name-status", "--find-renames", "--relative", "--no-merges", "--full-history")
-_SETTINGS = ("log.follow=false", "log.showRoot=true", "log.showSignature=false", "i18n.logOutputEncoding=UTF-8")
-
-
-def read_history(root: Path, *selection: str) -> list[Commit]:
+def _read_history(root: Path, *selection: str) -> list[Commit]:
     """The commits that touch the folder `root`, children before parents, with paths relative to it."""
     log = Porcelain(root, *_SETTINGS).log(*_LOG, "--date-order", *selection, "--", ".", stdout_as_string=False)
     found: list[Commit] = []
@@ -203,21 +219,3 @@ def read_history(root: Path, *selection: str) -> list[Commit]:
         elif field:
             found[-1].changed.append(next(fields))
     return found
-
-
-_SHALLOW = "This clone is shallow, so older commits are missing. `git fetch --unshallow` gets them."
-
-
-def misalign(dir: Where = None, *, since: str | None = None) -> Misalignment:
-    """Files that changed together, after `since` if given, although neither's contract imports the other's."""
-    project = Project.open(dir)
-    repository = project.require_repository()
-    start = None
-    if since is not None and not (start := repository.commit(since)):
-        raise Refusal(f'--since "{since}" names no commit.', "`git log --oneline` lists them.")
-    head = repository.commit("HEAD")
-    commits = read_history(project.root, f"{start}..{head}" if start else head) if head else []
-    earlier = read_history(project.root, "--diff-filter=R", start) if start else []
-    found = misalignment(project.map, set(project.files), commits, earlier)
-    is_shallow = repository.text("rev-parse", "--is-shallow-repository") == "true"
-    return structs.replace(found, warnings=[_SHALLOW] if is_shallow else [], errors=project.errors())

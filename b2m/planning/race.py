@@ -85,6 +85,60 @@ class Race(Struct, frozen=True):
     errors: list[str]
 
 
+class _Disqualified(Exception):
+    """A rival is out of the race. The message says why."""
+
+
+def race(dir: Where = None, *, name: str, refs: Sequence[str], model_command: str | None = None) -> Race:
+    """Rank rival branches. The rubric, contract, gate and settings are those of their common ancestor."""
+    project = Project.open(dir)
+    refuse_reentry(project)
+    commits = _commits(project.require_repository(), refs)
+    ancestor = project.require_repository().ask("merge-base", "--octopus", *commits.values())
+    if not ancestor:
+        raise Refusal(f"{listed(refs)} have no common ancestor.", "In a shallow clone, run `git fetch --unshallow`.")
+
+    with scratch_checkout(project) as scratch:
+        start = scratch.at(ancestor)
+        rubric = _rubric(start, name, ancestor)
+        contract = start.map.live_contract(name)
+        framed, settings = frame(start, name=name).text, start.map.settings.model
+        start.refuse_faulty_settings()
+        if not (model_command or settings.command or settings.url):
+            raise Refusal(
+                f"{SETTINGS} sets no [model] at the rivals' common ancestor, {ancestor[:10]}.",
+                "Pass --model-command CMD.",
+            )
+        # A configured command may name a script, of which the working tree could hold a rival's version.
+        home = project if model_command else scratch.set_up(start) if settings.command else start
+        model = models.choose(settings, model_command, home)
+        work, cut, out = {}, {}, []
+        for ref, commit in commits.items():
+            try:
+                work[ref], cut[ref] = work_text(_qualify(project, contract, ancestor, commit), MAX_WORK_BYTES)
+            except _Disqualified as why:
+                out.append(Out(ref, clipped(str(why), 4 * MAX_REASON_BYTES)))
+        pairs = _compare(model, framed, rubric, work)
+
+    places = ranking(work, pairs)
+    result = Race(
+        name=name,
+        ranking=places,
+        winner=places[0][0] if places and len(places[0]) == 1 else None,
+        out=out,
+        comparisons=pairs,
+        file=f"{project.layout.races}/{name}-{new_id()}.json",
+        ancestor=ancestor,
+        commits=commits,
+        model=model.name,
+        cut={ref: paths for ref, paths in cut.items() if paths},
+        errors=[] if places else ["Every rival is out. Mend one, and race again."],
+    )
+    with project.locked() as locked:
+        locked.write({result.file: codec.encode(msgspec.to_builtins(result))})
+    return result
+
+
 def rubric_path(layout: Layout, name: str) -> str:
     return f"{layout.races}/{name}.md"
 
@@ -151,60 +205,6 @@ def ranking(refs: Iterable[str], pairs: Sequence[Pair]) -> list[list[str]]:
             places.append(sorted(place))
             place = []
     return places
-
-
-class _Disqualified(Exception):
-    """A rival is out of the race. The message says why."""
-
-
-def race(dir: Where = None, *, name: str, refs: Sequence[str], model_command: str | None = None) -> Race:
-    """Rank rival branches. The rubric, contract, gate and settings are those of their common ancestor."""
-    project = Project.open(dir)
-    refuse_reentry(project)
-    commits = _commits(project.require_repository(), refs)
-    ancestor = project.require_repository().ask("merge-base", "--octopus", *commits.values())
-    if not ancestor:
-        raise Refusal(f"{listed(refs)} have no common ancestor.", "In a shallow clone, run `git fetch --unshallow`.")
-
-    with scratch_checkout(project) as scratch:
-        start = scratch.at(ancestor)
-        rubric = _rubric(start, name, ancestor)
-        contract = start.map.live_contract(name)
-        framed, settings = frame(start, name=name).text, start.map.settings.model
-        start.refuse_faulty_settings()
-        if not (model_command or settings.command or settings.url):
-            raise Refusal(
-                f"{SETTINGS} sets no [model] at the rivals' common ancestor, {ancestor[:10]}.",
-                "Pass --model-command CMD.",
-            )
-        # A configured command may name a script, of which the working tree could hold a rival's version.
-        home = project if model_command else scratch.set_up(start) if settings.command else start
-        model = models.choose(settings, model_command, home)
-        work, cut, out = {}, {}, []
-        for ref, commit in commits.items():
-            try:
-                work[ref], cut[ref] = work_text(_qualify(project, contract, ancestor, commit), MAX_WORK_BYTES)
-            except _Disqualified as why:
-                out.append(Out(ref, clipped(str(why), 4 * MAX_REASON_BYTES)))
-        pairs = _compare(model, framed, rubric, work)
-
-    places = ranking(work, pairs)
-    result = Race(
-        name=name,
-        ranking=places,
-        winner=places[0][0] if places and len(places[0]) == 1 else None,
-        out=out,
-        comparisons=pairs,
-        file=f"{project.layout.races}/{name}-{new_id()}.json",
-        ancestor=ancestor,
-        commits=commits,
-        model=model.name,
-        cut={ref: paths for ref, paths in cut.items() if paths},
-        errors=[] if places else ["Every rival is out. Mend one, and race again."],
-    )
-    with project.locked() as locked:
-        locked.write({result.file: codec.encode(msgspec.to_builtins(result))})
-    return result
 
 
 def _commits(repository: Repository, refs: Sequence[str]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""`b2m stats`."""
+"""`b2m stats`: counts of a project's contracts, attempts and calls, and how their criteria fared."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -66,7 +66,47 @@ class Stats(Struct, frozen=True):
     errors: list[str]
 
 
-def counted(
+def stats(dir: Where = None, *, structural: bool = False) -> Stats:
+    """The project's record at a glance: its contracts, the attempts at them, and how their criteria fared."""
+    project = Project.open(dir)
+    standing = source_for(project, structural).statuses().standing
+    runs = journal.runs_of(project.repository) if project.repository else {}
+    calls, usage = 0, Usage()
+    for run in runs:
+        ledger = Ledger(journal.read(run)[0])
+        calls, usage = calls + ledger.calls, usage + ledger.usage
+    judged = newest_judgements(project)
+    return _counted(project.map, standing, *judged, structural=structural, calls=calls, usage=usage)
+
+
+def tally(map_: Map, standing: Standing, judgements: Judgements, name: str) -> Tally:
+    attempts, criteria = map_.attempts.get(name, ()), map_.contracts[name].criteria
+    scores = [judgements[attempt.key].score for attempt in map_.in_play.get(name, ()) if attempt.key in judgements]
+    return Tally(
+        name=name,
+        status=standing.status[name],
+        attempts=len(attempts),
+        dead_ends=sum(attempt.dead_end is not None for attempt in attempts),
+        criteria=len(criteria),
+        name_only=sum(map(criterion_is_name_only, criteria)),
+        score=scores[-1] if scores else None,
+    )
+
+
+def failing_most(judgements: Judgements) -> list[Failing]:
+    """The criteria that failed most often, worst first.
+
+    The same words in several contracts are one criterion. Undecided is not failed.
+    """
+    rulings = list(_rulings(judgements))
+    failures = [ruling for ruling in rulings if ruling.outcome == "failed"]
+    judged, failed = Counter(ruling.text for ruling in rulings), Counter(ruling.text for ruling in failures)
+    reasons = {ruling.text: vote.reason for ruling in failures for vote in ruling.votes if not vote.passed}
+    worst = sorted(failed, key=lambda text: (-failed[text], judged[text], text))[:MOST_FAILING]
+    return [Failing(text, failed[text], judged[text], reasons.get(text, "")) for text in worst]
+
+
+def _counted(
     map_: Map,
     standing: Standing,
     judgements: Judgements,
@@ -102,47 +142,7 @@ def counted(
     )
 
 
-def tally(map_: Map, standing: Standing, judgements: Judgements, name: str) -> Tally:
-    attempts, criteria = map_.attempts.get(name, ()), map_.contracts[name].criteria
-    scores = [judgements[attempt.key].score for attempt in map_.in_play.get(name, ()) if attempt.key in judgements]
-    return Tally(
-        name=name,
-        status=standing.status[name],
-        attempts=len(attempts),
-        dead_ends=sum(attempt.dead_end is not None for attempt in attempts),
-        criteria=len(criteria),
-        name_only=sum(map(criterion_is_name_only, criteria)),
-        score=scores[-1] if scores else None,
-    )
-
-
-def failing_most(judgements: Judgements) -> list[Failing]:
-    """The criteria that failed most often, worst first.
-
-    The same words in several contracts are one criterion. Undecided is not failed.
-    """
-    rulings = list(_rulings(judgements))
-    failures = [ruling for ruling in rulings if ruling.outcome == "failed"]
-    judged, failed = Counter(ruling.text for ruling in rulings), Counter(ruling.text for ruling in failures)
-    reasons = {ruling.text: vote.reason for ruling in failures for vote in ruling.votes if not vote.passed}
-    worst = sorted(failed, key=lambda text: (-failed[text], judged[text], text))[:MOST_FAILING]
-    return [Failing(text, failed[text], judged[text], reasons.get(text, "")) for text in worst]
-
-
 def _rulings(judgements: Judgements) -> Iterable[Ruling]:
     """The rulings of all the judgements, oldest first."""
     for key in sorted(judgements, key=lambda key: (moment(judgements[key].created), key)):
         yield from judgements[key].criteria
-
-
-def stats(dir: Where = None, *, structural: bool = False) -> Stats:
-    """The project's record at a glance: its contracts, the attempts at them, and how their criteria fared."""
-    project = Project.open(dir)
-    standing = source_for(project, structural).statuses().standing
-    runs = journal.runs_of(project.repository) if project.repository else {}
-    calls, usage = 0, Usage()
-    for run in runs:
-        ledger = Ledger(journal.read(run)[0])
-        calls, usage = calls + ledger.calls, usage + ledger.usage
-    judged = newest_judgements(project)
-    return counted(project.map, standing, *judged, structural=structural, calls=calls, usage=usage)

@@ -1,4 +1,4 @@
-"""`b2m stub`: generate stand-in code from a contract's interface."""
+"""`b2m stub`: generate stand-in code, in Python or JavaScript, from a contract's interface."""
 
 import ast
 import builtins
@@ -23,6 +23,27 @@ MAX_CHARACTERS = 50_000
 
 _FENCE = re.compile(r"(`{3,}+|~{3,}+)([^`]*)")
 
+_DECLARATION = re.compile(r"export\s++function\s++([\w$]++)\s*+(?=[(<])(?>.*?\)\s*+:)\s*+\S.*;")
+_NODE_PIN = re.compile(r"\bnode\s*+>=\s*+([0-9]+(?:\.[0-9]+){0,2})")
+_JAVASCRIPT_RESERVED = re.compile(
+    "arguments|await|break|case|catch|class|const|continue|debugger|default|delete|do|else|enum|eval|export|extends"
+    "|false|finally|for|function|if|implements|import|in|instanceof|interface|let|new|null|package|private|protected"
+    "|public|return|static|super|switch|this|throw|true|try|typeof|var|void|while|with|yield|globalThis|__stub"
+)
+_STUB_TYPE = "export const __stub: { contract: string; env: string; symbols: string[] };"
+
+_MYPY = '# mypy: disable-error-code="empty-body, no-overload-impl"\n'
+_TYPE_MAKERS = ("TypeVar", "ParamSpec", "TypeVarTuple", "NewType")
+_PYTHON_RESERVED = ("NotImplementedError", "TYPE_CHECKING")
+_EXCEPTIONS = {
+    name for name, value in vars(builtins).items() if isinstance(value, type) and issubclass(value, BaseException)
+}
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+Format = Literal["py", "pyi", "mjs", "dts"]
+
+_DECLARATION_SUFFIXES = (".pyi", ".d.ts", ".d.mts")
+
 
 class BadBlock(Exception):
     """A stub block that cannot be used.
@@ -35,13 +56,101 @@ class BadBlock(Exception):
         self.cause, self.line = cause, line
 
 
-def lines_of(interface: str) -> list[str]:
+class Stub(Struct, frozen=True):
+    """A generated stub. `written` is false if `out` was only checked, or held this text already."""
+
+    contract: str
+    format: Format
+    symbols: list[str]
+    text: str
+    out: str | None = None
+    written: bool = False
+
+
+def stub(
+    dir: Where = None, *, name: str, format: Format | None = None, out: str | None = None, check: bool = False
+) -> Stub:
+    """The stub of a contract. `out`, relative to the current folder, is written or, with `check`, compared."""
+    project = Project.open(dir)
+    made = generate(project.map.contract(name), format, out, project.layout)
+    if out is None:
+        return made
+    file = Path(out).resolve()
+    if file.exists() and not file.is_file():
+        raise Refusal(f"{out} is not a file.", "Choose another path.")
+    found = as_text(file.read_bytes()) if file.exists() else ""
+    if found == made.text:
+        return made
+    if found.strip() and not is_untouched(found):
+        raise Refusal(
+            f"{out} is not a stub, or was edited since.", "Choose another path, or delete it if it is no work."
+        )
+    if check:
+        again = command("stub", name, *(["--dir", str(dir)] if dir else []), "--format", made.format, "--out", out)
+        raise Refusal(f"{out} is {'out of date' if found else 'missing or empty'}.", f"{again} writes it.")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with write_lock(file.parent):
+        write_all(file.parent, {file.name: made.text.encode()})
+    return structs.replace(made, written=True)
+
+
+def generate(contract: Contract, format: Format | None = None, out: str | None = None, layout: Layout = TOP) -> Stub:
+    """The stub of a contract, made from the stub block in its interface.
+
+    Without a format, the block gives the language, and the name `out` says whether only declarations are wanted.
+    """
+    try:
+        source = _stub_block(contract.interface)
+        is_javascript = _is_javascript_block(source)
+        formats: tuple[Format, Format] = ("mjs", "dts") if is_javascript else ("py", "pyi")
+        format = format or formats[(out or "").endswith(_DECLARATION_SUFFIXES)]
+        if format not in formats:
+            language = "JavaScript" if is_javascript else "Python"
+            raise Refusal(
+                f'The stub block of "{contract.name}" is {language}.', f"Use --format {' or '.join(formats)}."
+            )
+        if is_javascript:
+            symbols, body = _javascript_stub(contract, source, runnable=format == "mjs")
+        else:
+            symbols, body = _python_stub(contract.name, source, runnable=format == "py")
+    except BadBlock as fault:
+        raise _refusal(layout, contract, fault) from None
+    return Stub(contract.name, format, symbols, f"{'//' if is_javascript else '#'} {_seal(body)}\n{body}", out)
+
+
+def as_text(data: bytes) -> str:
+    """A file as it was before a checkout or an editor gave it CRLF or a BOM."""
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def is_untouched(text: str) -> bool:
+    """Whether this is a stub as b2m wrote it. Work often starts by editing one, and leaves the first line standing."""
+    first, _, body = text.partition("\n")
+    return first.endswith(_seal(body))
+
+
+def _seal(body: str) -> str:
+    """A stub's first line. Its digest of the rest shows later whether someone has edited the file."""
+    return f"Generated by `b2m stub` ({sha256(body.encode()).hexdigest()[:12]}). The real work replaces this file."
+
+
+def _refusal(layout: Layout, contract: Contract, fault: BadBlock) -> Refusal:
+    lines = _lines_of(contract.interface)
+    place = f"line {fault.line} of the interface" if fault.line else "in the interface"
+    quoted = f" (`{lines[fault.line - 1].strip()[:200]}`)" if 0 < fault.line <= len(lines) else ""
+    return Refusal(
+        f"{layout.contract_path(contract.name)}: {place}{quoted}: {fault.cause}.",
+        f"Edit it or, once it is merged, use {command('revise', contract.name)}.",
+    )
+
+
+def _lines_of(interface: str) -> list[str]:
     return re.split(r"\r\n?|\n", interface)
 
 
-def block(interface: str) -> str:
+def _stub_block(interface: str) -> str:
     """The interface with all but its stub blocks blanked, so that every line keeps its number."""
-    lines = lines_of(interface)
+    lines = _lines_of(interface)
     kept = [""] * len(lines)
     opening, tag, start, size = "", "", 0, 0
     for place, line in enumerate(lines):
@@ -63,21 +172,11 @@ def block(interface: str) -> str:
     return "\n".join(kept)
 
 
-_DECLARATION = re.compile(r"export\s++function\s++([\w$]++)\s*+(?=[(<])(?>.*?\)\s*+:)\s*+\S.*;")
-_NODE_PIN = re.compile(r"\bnode\s*+>=\s*+([0-9]+(?:\.[0-9]+){0,2})")
-_JAVASCRIPT_RESERVED = re.compile(
-    "arguments|await|break|case|catch|class|const|continue|debugger|default|delete|do|else|enum|eval|export|extends"
-    "|false|finally|for|function|if|implements|import|in|instanceof|interface|let|new|null|package|private|protected"
-    "|public|return|static|super|switch|this|throw|true|try|typeof|var|void|while|with|yield|globalThis|__stub"
-)
-_STUB_TYPE = "export const __stub: { contract: string; env: string; symbols: string[] };"
-
-
-def is_javascript_block(block: str) -> bool:
+def _is_javascript_block(block: str) -> bool:
     return re.match(r"//|export\s", block.lstrip()) is not None
 
 
-def javascript_stub(contract: Contract, block: str, runnable: bool) -> tuple[list[str], str]:
+def _javascript_stub(contract: Contract, block: str, runnable: bool) -> tuple[list[str], str]:
     """The declared names, and a `.mjs` file if `runnable`, else a `.d.mts` file."""
     declared = _parse_javascript(block)
     if not runnable:
@@ -115,16 +214,7 @@ def _parse_javascript(block: str) -> dict[str, str]:
     return declared
 
 
-_MYPY = '# mypy: disable-error-code="empty-body, no-overload-impl"\n'
-_TYPE_MAKERS = ("TypeVar", "ParamSpec", "TypeVarTuple", "NewType")
-_PYTHON_RESERVED = ("NotImplementedError", "TYPE_CHECKING")
-_EXCEPTIONS = {
-    name for name, value in vars(builtins).items() if isinstance(value, type) and issubclass(value, BaseException)
-}
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
-
-
-def python_stub(contract: str, block: str, runnable: bool) -> tuple[list[str], str]:
+def _python_stub(contract: str, block: str, runnable: bool) -> tuple[list[str], str]:
     """The declared names, and a `.py` file if `runnable`, else a `.pyi` file."""
     try:
         declarations = _parse_python(block)
@@ -243,96 +333,3 @@ def _stand_in(name: str, node: ast.stmt, symbol: str, base: str = "", is_type: b
 
 def _raising(name: str, symbol: str) -> str:
     return f"def {name}(*args, **kwargs):\n    raise NotImplementedError({f'not implemented: {symbol}'!r})"
-
-
-Format = Literal["py", "pyi", "mjs", "dts"]
-
-_DECLARATION_SUFFIXES = (".pyi", ".d.ts", ".d.mts")
-
-
-class Stub(Struct, frozen=True):
-    """A generated stub. `written` is false if `out` was only checked, or held this text already."""
-
-    contract: str
-    format: Format
-    symbols: list[str]
-    text: str
-    out: str | None = None
-    written: bool = False
-
-
-def generate(contract: Contract, format: Format | None = None, out: str | None = None, layout: Layout = TOP) -> Stub:
-    """The stub of a contract, made from the stub block in its interface.
-
-    Without a format, the block gives the language, and the name `out` says whether only declarations are wanted.
-    """
-    try:
-        source = block(contract.interface)
-        is_javascript = is_javascript_block(source)
-        formats: tuple[Format, Format] = ("mjs", "dts") if is_javascript else ("py", "pyi")
-        format = format or formats[(out or "").endswith(_DECLARATION_SUFFIXES)]
-        if format not in formats:
-            language = "JavaScript" if is_javascript else "Python"
-            raise Refusal(
-                f'The stub block of "{contract.name}" is {language}.', f"Use --format {' or '.join(formats)}."
-            )
-        if is_javascript:
-            symbols, body = javascript_stub(contract, source, runnable=format == "mjs")
-        else:
-            symbols, body = python_stub(contract.name, source, runnable=format == "py")
-    except BadBlock as fault:
-        raise _refusal(layout, contract, fault) from None
-    return Stub(contract.name, format, symbols, f"{'//' if is_javascript else '#'} {_seal(body)}\n{body}", out)
-
-
-def as_text(data: bytes) -> str:
-    """A file as it was before a checkout or an editor gave it CRLF or a BOM."""
-    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
-
-
-def is_untouched(text: str) -> bool:
-    """Whether this is a stub as b2m wrote it. Work often starts by editing one, and leaves the first line standing."""
-    first, _, body = text.partition("\n")
-    return first.endswith(_seal(body))
-
-
-def _seal(body: str) -> str:
-    """A stub's first line. Its digest of the rest shows later whether someone has edited the file."""
-    return f"Generated by `b2m stub` ({sha256(body.encode()).hexdigest()[:12]}). The real work replaces this file."
-
-
-def _refusal(layout: Layout, contract: Contract, fault: BadBlock) -> Refusal:
-    lines = lines_of(contract.interface)
-    place = f"line {fault.line} of the interface" if fault.line else "in the interface"
-    quoted = f" (`{lines[fault.line - 1].strip()[:200]}`)" if 0 < fault.line <= len(lines) else ""
-    return Refusal(
-        f"{layout.contract_path(contract.name)}: {place}{quoted}: {fault.cause}.",
-        f"Edit it or, once it is merged, use {command('revise', contract.name)}.",
-    )
-
-
-def stub(
-    dir: Where = None, *, name: str, format: Format | None = None, out: str | None = None, check: bool = False
-) -> Stub:
-    """The stub of a contract. `out`, relative to the current folder, is written or, with `check`, compared."""
-    project = Project.open(dir)
-    made = generate(project.map.contract(name), format, out, project.layout)
-    if out is None:
-        return made
-    file = Path(out).resolve()
-    if file.exists() and not file.is_file():
-        raise Refusal(f"{out} is not a file.", "Choose another path.")
-    found = as_text(file.read_bytes()) if file.exists() else ""
-    if found == made.text:
-        return made
-    if found.strip() and not is_untouched(found):
-        raise Refusal(
-            f"{out} is not a stub, or was edited since.", "Choose another path, or delete it if it is no work."
-        )
-    if check:
-        again = command("stub", name, *(["--dir", str(dir)] if dir else []), "--format", made.format, "--out", out)
-        raise Refusal(f"{out} is {'out of date' if found else 'missing or empty'}.", f"{again} writes it.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with write_lock(file.parent):
-        write_all(file.parent, {file.name: made.text.encode()})
-    return structs.replace(made, written=True)

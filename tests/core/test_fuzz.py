@@ -13,7 +13,7 @@ from b2m.core.records import Contract, DeadEnd, Deprecation, Law, Submission, ap
 from b2m.judge import judge
 from b2m.judge.models import json_object
 from b2m.planning import race, stub
-from b2m.planning.plan import read_draft, weaknesses
+from b2m.planning.proposal import read_draft, weaknesses
 from b2m.system.errors import Refusal
 
 ODD = [*" \t\n\r\0\x0c\x1c\x85\u2028\ufeffé²'\"\\`#$*?![]{}()<>|&;:=,./-", "..", "**", "\r\n", "```", "[z-a]"]

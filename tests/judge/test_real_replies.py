@@ -11,7 +11,7 @@ from test_endpoint import (
 )
 
 from b2m.judge import judge
-from b2m.planning.plan import ANSWER_SCHEMA, Child
+from b2m.planning.proposal import ANSWER_SCHEMA, Child
 
 
 def test_content_may_be_a_list_with_thoughts_in_it(box, server):  # noqa: F811
