@@ -21,7 +21,7 @@ from b2m.system.errors import command, listed
 
 if TYPE_CHECKING:
     from b2m.core.results import Graph
-    from b2m.serve.page import PageData
+    from b2m.serve.page_data import PageData
 
 
 def detail(report: Detail, dir: Where) -> Blocks:
@@ -159,7 +159,8 @@ def graph(json: bool, format: str | None, out: str | None, **arguments: Any) -> 
 
 def _drawn(format: str, **arguments: Any) -> "tuple[PageData | Graph, str]":
     if format == "html":
-        from b2m.serve.page import page, page_data
+        from b2m.serve.page import page
+        from b2m.serve.page_data import page_data
 
         whole = page_data(**arguments)
         return whole, page(whole)

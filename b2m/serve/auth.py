@@ -19,41 +19,6 @@ from b2m.serve.replies import failure
 _TOKEN_FORM = """<form><input name="token" type="password" aria-label="Token" placeholder="Token" required autofocus>
 <button>Open</button></form>"""
 
-
-def wrong_host(request: Request, host: str) -> Response:
-    remedy = "If it is, start it with `b2m serve --allow-host NAME`."
-    return failure(request, 403, f'The host "{host}" is not this server.', remedy)
-
-
-def foreign_page(request: Request) -> Response:
-    """The button asks again, from this server's own page.
-
-    A form keeps the address's `#contract`. Its query is made to differ, or the browser would only scroll to that.
-    """
-    fields = [*request.query_params.multi_items(), ("by", "link")]
-    kept = "".join(f'<input type="hidden" name="{escape(name)}" value="{escape(value)}">' for name, value in fields)
-    remedy = "Reading can run gates, so no other site may do it for you. Open the address yourself."
-    form = f"<form>{kept}<button>Open it</button></form>"
-    return failure(request, 403, "This request came from another site's page.", remedy, form=form)
-
-
-def no_token(request: Request) -> Response:
-    remedy = "`b2m serve` prints it at the start, unless it was given one."
-    remedy += " A program sends it as `Authorization: Bearer TOKEN`."
-    return failure(request, 401, "The token is missing or wrong.", remedy, {"WWW-Authenticate": "Bearer"}, _TOKEN_FORM)
-
-
-def only_reads(request: Request) -> Response:
-    return failure(request, 403, "This token can only read.", "Send the write token as `Authorization: Bearer TOKEN`.")
-
-
-def not_for_readers(request: Request, what: str) -> Response:
-    error = f"{what} may hold held-out tests, so it needs the write token."
-    return failure(
-        request, 401, error, "Open the page with it, or send it as a bearer.", {"WWW-Authenticate": "Bearer"}
-    )
-
-
 Access = Literal["read", "write"]
 
 
@@ -102,12 +67,12 @@ class AccessCheck:
         host = _hostname(request)
         # Another site can point its own name at this machine, but it cannot do that with an address.
         if not (is_loopback(host) or host in self._names or (self._exposed and _address(host))):
-            return wrong_host(request, host)
+            return _wrong_host(request, host)
         if _is_from_foreign_page(request):
-            return foreign_page(request)
+            return _foreign_page(request)
         if access == "write" or (request.method == "GET" and (access or self._is_open_to(request))):
             return None
-        return only_reads(request) if access else no_token(request)
+        return _only_reads(request) if access else _no_token(request)
 
     def _is_open_to(self, request: Request) -> bool:
         """Whether the request may read without a token."""
@@ -130,8 +95,42 @@ def _may_write(request: Request) -> bool:
 MayWrite = Annotated[bool, Depends(_may_write)]
 
 
+def not_for_readers(request: Request, what: str) -> Response:
+    error = f"{what} may hold held-out tests, so it needs the write token."
+    return failure(
+        request, 401, error, "Open the page with it, or send it as a bearer.", {"WWW-Authenticate": "Bearer"}
+    )
+
+
 def is_loopback(host: str) -> bool:
     return address.is_loopback if (address := _address(host)) else host == "localhost"
+
+
+def _wrong_host(request: Request, host: str) -> Response:
+    remedy = "If it is, start it with `b2m serve --allow-host NAME`."
+    return failure(request, 403, f'The host "{host}" is not this server.', remedy)
+
+
+def _foreign_page(request: Request) -> Response:
+    """The button asks again, from this server's own page.
+
+    A form keeps the address's `#contract`. Its query is made to differ, or the browser would only scroll to that.
+    """
+    fields = [*request.query_params.multi_items(), ("by", "link")]
+    kept = "".join(f'<input type="hidden" name="{escape(name)}" value="{escape(value)}">' for name, value in fields)
+    remedy = "Reading can run gates, so no other site may do it for you. Open the address yourself."
+    form = f"<form>{kept}<button>Open it</button></form>"
+    return failure(request, 403, "This request came from another site's page.", remedy, form=form)
+
+
+def _no_token(request: Request) -> Response:
+    remedy = "`b2m serve` prints it at the start, unless it was given one."
+    remedy += " A program sends it as `Authorization: Bearer TOKEN`."
+    return failure(request, 401, "The token is missing or wrong.", remedy, {"WWW-Authenticate": "Bearer"}, _TOKEN_FORM)
+
+
+def _only_reads(request: Request) -> Response:
+    return failure(request, 403, "This token can only read.", "Send the write token as `Authorization: Bearer TOKEN`.")
 
 
 def _offered(request: Request) -> list[bytes]:

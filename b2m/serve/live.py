@@ -23,6 +23,8 @@ from b2m.system.errors import Refusal
 # Running a gate writes these, and outside git nothing says to ignore them.
 _TOOL_CACHES = ("__pycache__/", ".pytest_cache/")
 
+PATIENCE_SECONDS = 2
+
 
 class WatchedProject:
     """A project as it was loaded, with the stamps that its files had then, and the rest of the cache's key."""
@@ -47,9 +49,6 @@ class WatchedProject:
         paths = [path for path in listed if not any(folder in path for folder in _TOOL_CACHES)]
         paths = list(dict.fromkeys([*paths, *(prefix + path for path in self._named)]))
         return dict(zip(paths, stamps.take(str(top), paths), strict=True))
-
-
-PATIENCE_SECONDS = 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""JSON replies, and whatever goes wrong as `{error, remedy}`, or as a page for a person."""
+"""Replies: JSON with no secret in it, each failure as `{error, remedy}` or as a page, and the manual at /docs."""
 
 import json
 import re
@@ -30,50 +30,6 @@ th, td { text-align: left; vertical-align: top; padding: 0 1.5rem 0 0 }
 input, button { font: inherit; padding: .4rem .8rem }
 </style>"""
 
-
-def notice(error: str, remedy: str, form: str) -> str:
-    return f"{_HEAD}<title>b2m</title><h1>b2m</h1><p><strong>{_prose(error)}</strong><p>{_prose(remedy)}</p>{form}"
-
-
-def manual(document: Fields) -> str:
-    info = document["info"]
-    parts = [
-        _HEAD,
-        f"<title>b2m API</title><h1>b2m API {escape(info['version'])}</h1>",
-        f"<p>{_prose(info['description'])}",
-    ]
-    parts.append('<p>For programs: <a href="openapi.json">openapi.json</a>.')
-    for path, operations in document["paths"].items():
-        for method, operation in operations.items():
-            parts += [f"<h2>{method.upper()} {escape(path)}</h2>", f"<p>{_prose(operation['description'])}"]
-            if rows := "".join(_rows(operation)):
-                parts.append(f"<table><tr><th>Name<th>In<th>Type<th>{rows}</table>")
-    return "\n".join(parts)
-
-
-def _rows(operation: Fields) -> Iterator[str]:
-    for each in operation.get("parameters", ()):
-        yield _row(each["name"], each["in"], each["schema"], each["required"])
-    if "requestBody" in operation:
-        body = operation["requestBody"]["content"]["application/json"]["schema"]
-        yield from (_row(name, "body", schema, name in body["required"]) for name, schema in body["properties"].items())
-
-
-def _row(name: str, place: str, schema: Fields, required: bool) -> str:
-    note = "Required. " * required + schema.get("description", "")
-    return f"<tr><td><code>{escape(name)}</code><td>{place}<td>{escape(_type(schema))}<td>{_prose(note)}"
-
-
-def _type(schema: Fields) -> str:
-    if "anyOf" in schema:
-        return " or ".join(_type(option) for option in schema["anyOf"] if option.get("type") != "null")
-    return " or ".join(schema.get("enum") or [schema["type"]])
-
-
-def _prose(text: str) -> str:
-    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
-
-
 HEADERS = {
     "Cache-Control": "private, no-cache",
     "X-Content-Type-Options": "nosniff",
@@ -103,6 +59,33 @@ def reply(data: object, status: int = 200, headers: Mapping[str, str] | None = N
     return Response(as_json(data), status, {**HEADERS, **(headers or {})}, "application/json")
 
 
+def failure(
+    request: Request, status: int, error: str, remedy: str, headers: Mapping[str, str] | None = None, form: str = ""
+) -> Response:
+    """An error, as JSON unless a browser is going to show it. `form` is the HTML of what a person can do about it."""
+    if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+        return HTMLResponse(
+            _notice(error, remedy, form).encode(errors="replace"), status, {**HEADERS, **(headers or {})}
+        )
+    return reply({"error": error, "remedy": remedy}, status, headers)
+
+
+def manual(document: Fields) -> str:
+    info = document["info"]
+    parts = [
+        _HEAD,
+        f"<title>b2m API</title><h1>b2m API {escape(info['version'])}</h1>",
+        f"<p>{_prose(info['description'])}",
+    ]
+    parts.append('<p>For programs: <a href="openapi.json">openapi.json</a>.')
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            parts += [f"<h2>{method.upper()} {escape(path)}</h2>", f"<p>{_prose(operation['description'])}"]
+            if rows := "".join(_rows(operation)):
+                parts.append(f"<table><tr><th>Name<th>In<th>Type<th>{rows}</table>")
+    return "\n".join(parts)
+
+
 def redacting(app: ASGIApp, project: Project) -> ASGIApp:
     """The same app, with no secret in its JSON. Each reply of the app's is sent in one piece."""
 
@@ -128,19 +111,8 @@ def redacting(app: ASGIApp, project: Project) -> ASGIApp:
     return answer
 
 
-def failure(
-    request: Request, status: int, error: str, remedy: str, headers: Mapping[str, str] | None = None, form: str = ""
-) -> Response:
-    """An error, as JSON unless a browser is going to show it. `form` is the HTML of what a person can do about it."""
-    if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
-        return HTMLResponse(
-            notice(error, remedy, form).encode(errors="replace"), status, {**HEADERS, **(headers or {})}
-        )
-    return reply({"error": error, "remedy": remedy}, status, headers)
-
-
 def without_flags(advice: str) -> str:
-    """An op's advice, with each flag of the command line named as the parameter or field that stands for it here."""
+    """A verb's advice, with each flag of the command line named as the parameter or field that stands for it here."""
 
     def renamed(found: re.Match[str]) -> str:
         return f"`{_PARAMETERS.get(flag, flag.replace('-', '_'))}`" if (flag := found[1]) else found[0]
@@ -160,6 +132,33 @@ def interruptible() -> Iterator[None]:
 def explain_failures(app: FastAPI) -> None:
     for kind in (Refusal, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _explain)
+
+
+def _notice(error: str, remedy: str, form: str) -> str:
+    return f"{_HEAD}<title>b2m</title><h1>b2m</h1><p><strong>{_prose(error)}</strong><p>{_prose(remedy)}</p>{form}"
+
+
+def _rows(operation: Fields) -> Iterator[str]:
+    for each in operation.get("parameters", ()):
+        yield _row(each["name"], each["in"], each["schema"], each["required"])
+    if "requestBody" in operation:
+        body = operation["requestBody"]["content"]["application/json"]["schema"]
+        yield from (_row(name, "body", schema, name in body["required"]) for name, schema in body["properties"].items())
+
+
+def _row(name: str, place: str, schema: Fields, required: bool) -> str:
+    note = "Required. " * required + schema.get("description", "")
+    return f"<tr><td><code>{escape(name)}</code><td>{place}<td>{escape(_type(schema))}<td>{_prose(note)}"
+
+
+def _type(schema: Fields) -> str:
+    if "anyOf" in schema:
+        return " or ".join(_type(option) for option in schema["anyOf"] if option.get("type") != "null")
+    return " or ".join(schema.get("enum") or [schema["type"]])
+
+
+def _prose(text: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
 
 
 async def _explain(request: Request, error: Exception) -> Response:

@@ -32,6 +32,14 @@ Limit = Annotated[int | None, Query(ge=1, description="List at most this many.")
 Agent = Annotated[str | None, Query(description="An id, which gets a stable order of its own.")]
 Words = Annotated[str, Query(description="The words to look for.")]
 
+writing = APIRouter(prefix="/api")
+
+AlreadyMet = Annotated[bool, Query(description="Accept a gate that passes today.")]
+
+_CONTRACT = codec.schema(Contract)
+_SUBMISSION: Fields = codec.schema(Submission) | {"required": ["contract", "kind"]}
+_SUBMISSION["properties"]["id"] = {"type": "string"}
+
 
 @reading.get("/contracts")
 def list_contracts(now: Now) -> Response:
@@ -96,15 +104,6 @@ def _report(now: LiveState, report: Frontier | Graph) -> Response:
 
 def _answer(now: LiveState, data: Fields, status: int = 200) -> Response:
     return reply({"dir": str(now.source.project.root)} | data | {"stale": now.stale}, status)
-
-
-writing = APIRouter(prefix="/api")
-
-AlreadyMet = Annotated[bool, Query(description="Accept a gate that passes today.")]
-
-_CONTRACT = codec.schema(Contract)
-_SUBMISSION: Fields = codec.schema(Submission) | {"required": ["contract", "kind"]}
-_SUBMISSION["properties"]["id"] = {"type": "string"}
 
 
 def taking(schema: Fields) -> Fields:

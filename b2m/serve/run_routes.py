@@ -18,10 +18,11 @@ from b2m.core.records import Priority
 from b2m.run.jobs import is_drafting
 from b2m.run.status import status
 from b2m.serve.auth import MayWrite, not_for_readers
-from b2m.serve.page import PageData
+from b2m.serve.page_data import PageData
 from b2m.serve.replies import reply
 from b2m.serve.routes import aside, body, taking
-from b2m.serve.watching import Show, Steered, Watcher, output, steer
+from b2m.serve.steering import Steered, steer
+from b2m.serve.watching import Show, Watcher, read_output
 from b2m.system.errors import Refusal
 from b2m.system.text import inline
 from b2m.verbs.writing import tell
@@ -32,6 +33,11 @@ RunId = Annotated[str | None, Query(description="An earlier run.")]
 AttemptId = Annotated[str, Query(description="The `id` of one of the `attempts` of /api/run.")]
 Offset = Annotated[int, Query(ge=0, description="The `offset` of the last reply.")]
 Showing = Annotated[Show | None, Query(description="Default: a run's branch until the checkout has all of its work.")]
+
+steering = APIRouter(prefix="/api")
+
+Name = Annotated[str | None, Query(description="Keep to this contract.")]
+_Body = TypeVar("_Body", bound=Struct)
 
 
 def _watcher(request: Request) -> Watcher:
@@ -79,13 +85,7 @@ def get_output(
     entry = watcher.attempt(attempt)
     if is_drafting(entry.job) and not may_write:
         return not_for_readers(request, "The output of an agent that drafts")
-    return reply(output(entry.log, offset))
-
-
-steering = APIRouter(prefix="/api")
-
-Name = Annotated[str | None, Query(description="Keep to this contract.")]
-_Body = TypeVar("_Body", bound=Struct)
+    return reply(read_output(entry.log, offset))
 
 
 class _Feedback(Struct):
@@ -122,16 +122,18 @@ def _taking(kind: type[Struct]) -> Fields:
 async def give_word(request: Request) -> Response:
     """`b2m tell`, landed on the run's branch: 201 with its report, and `{committed, branch, commit}`."""
     feedback = await _body(request, _Feedback)
-    op = partial(tell, name=feedback.contract, text=feedback.text)
-    return await aside(request, lambda live: _told(steer(live.root, f"Give feedback on {feedback.contract}", op), 201))
+    verb = partial(tell, name=feedback.contract, text=feedback.text)
+    return await aside(
+        request, lambda live: _told(steer(live.root, f"Give feedback on {feedback.contract}", verb), 201)
+    )
 
 
 @steering.post("/tickets", status_code=201, openapi_extra=_taking(_Ticket))
 async def add_ticket(request: Request) -> Response:
     """`b2m add`, landed on the run's branch: 201 with its report, and `{committed, branch, commit}`."""
     ticket = await _body(request, _Ticket)
-    title, op = f"Add a ticket: {inline(ticket.title)[:60]}", partial(add, **asdict(ticket))
-    return await aside(request, lambda live: _told(steer(live.root, title, op), 201))
+    title, verb = f"Add a ticket: {inline(ticket.title)[:60]}", partial(add, **asdict(ticket))
+    return await aside(request, lambda live: _told(steer(live.root, title, verb), 201))
 
 
 @steering.post("/priorities", openapi_extra=_taking(_Priority))
@@ -139,8 +141,8 @@ async def change_priority(request: Request) -> Response:
     """Set a contract's priority on the run's branch. 0 is the most urgent, and null inherits one."""
     change = await _body(request, _Priority)
     title = f"Change the priority of {change.contract}"
-    op = partial(set_priority, name=change.contract, priority=change.priority)
-    return await aside(request, lambda live: _told(steer(live.root, title, op)))
+    verb = partial(set_priority, name=change.contract, priority=change.priority)
+    return await aside(request, lambda live: _told(steer(live.root, title, verb)))
 
 
 @steering.get("/reviews")

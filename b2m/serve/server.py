@@ -20,7 +20,8 @@ from b2m.core.project import Project, Where
 from b2m.serve import replies
 from b2m.serve.auth import AccessCheck, Tokens, is_loopback
 from b2m.serve.live import Live, LiveState
-from b2m.serve.page import PageData, page, page_data_from
+from b2m.serve.page import page
+from b2m.serve.page_data import PageData, page_data_from
 from b2m.serve.replies import HEADERS, manual
 from b2m.serve.routes import reading, writing
 from b2m.serve.run_routes import OnBranch, Showing, Watching, on_branch, steering, watching
@@ -33,6 +34,52 @@ from b2m.version import VERSION
 pages = APIRouter()
 
 Again = Annotated[bool, Query(description="Run the checkout's gates and laws anew, whatever the cache holds.")]
+
+_MOST_WRITES = 32
+_GRACE_SECONDS = 5
+_ABOUT = (
+    "Reads follow the project's files, and say `stale` while gates still run. A write needs the header "
+    "`Authorization: Bearer TOKEN`. Off loopback a read needs it too, or the read token. An error is `{error, remedy}`."
+)
+
+
+def serve(
+    dir: Where, *, host: str, port: int, aliases: Collection[str], tokens: Tokens, announce: Callable[[str, bool], None]
+) -> None:
+    """Answer requests until a signal comes, which also ends the gates that still run.
+
+    `announce` is told the URL, and whether even a read needs a token.
+    """
+    project = Project.open(dir)
+    refuse_reentry(project)
+    interrupts.listen()
+    with (
+        _listen(host, port) as listener,
+        closing(Live(project.root)) as live,
+        ThreadPoolExecutor(_MOST_WRITES) as writers,
+        ThreadPoolExecutor(1) as background,
+    ):
+        # FastAPI's own documentation pages load their scripts from other hosts.
+        app = FastAPI(title="b2m", version=VERSION, description=_ABOUT, docs_url=None, redoc_url=None)
+        app.state.live, app.state.writers, app.state.watcher = live, writers, Watcher(project)
+        for router in (pages, reading, watching, writing, steering):
+            app.include_router(router)
+        replies.explain_failures(app)
+
+        address, port, *_ = listener.getsockname()
+        exposed = not is_loopback(address)
+        checked = AccessCheck(replies.redacting(app, project), tokens, names=[host, *aliases], exposed=exposed)
+        config = uvicorn.Config(
+            checked, ws="none", lifespan="off", log_level="critical", timeout_graceful_shutdown=_GRACE_SECONDS
+        )
+        server = uvicorn.Server(config)
+        try:
+            # On the main thread uvicorn would take the signals for itself, and no gate would be stopped.
+            running = background.submit(server.run, [listener])
+            announce(_url(address, port), exposed)
+            running.result()
+        finally:
+            server.should_exit = True
 
 
 def _shown(request: Request, watcher: Watching, show: Showing = None, again: Again = False) -> LiveState | OnBranch:
@@ -80,53 +127,6 @@ def _page_data(now: LiveState | OnBranch) -> PageData:
 
 def _headers(now: LiveState | OnBranch) -> dict[str, str]:
     return HEADERS | ({"X-B2M-Stale": "1"} if now.stale else {})
-
-
-_MOST_WRITES = 32
-_GRACE_SECONDS = 5
-_ABOUT = (
-    "Reads follow the project's files, and say `stale` while gates still run. A write needs the header "
-    "`Authorization: Bearer TOKEN`. Off loopback a read needs it too, or the read token. An error is `{error, remedy}`."
-)
-
-
-def serve(
-    dir: Where, *, host: str, port: int, aliases: Collection[str], tokens: Tokens, announce: Callable[[str, bool], None]
-) -> None:
-    """Answer requests until a signal comes, which also ends the gates that still run.
-
-    `announce` is told the URL, and whether even a read needs a token.
-    """
-    project = Project.open(dir)
-    refuse_reentry(project)
-    interrupts.listen()
-    with (
-        _listen(host, port) as listener,
-        closing(Live(project.root)) as live,
-        ThreadPoolExecutor(_MOST_WRITES) as writers,
-        ThreadPoolExecutor(1) as background,
-    ):
-        # FastAPI's own documentation pages load their scripts from other hosts.
-        app = FastAPI(title="b2m", version=VERSION, description=_ABOUT, docs_url=None, redoc_url=None)
-        app.state.live, app.state.writers, app.state.watcher = live, writers, Watcher(project)
-        for router in (pages, reading, watching, writing, steering):
-            app.include_router(router)
-        replies.explain_failures(app)
-
-        address, port, *_ = listener.getsockname()
-        exposed = not is_loopback(address)
-        checked = AccessCheck(replies.redacting(app, project), tokens, names=[host, *aliases], exposed=exposed)
-        config = uvicorn.Config(
-            checked, ws="none", lifespan="off", log_level="critical", timeout_graceful_shutdown=_GRACE_SECONDS
-        )
-        server = uvicorn.Server(config)
-        try:
-            # On the main thread uvicorn would take the signals for itself, and no gate would be stopped.
-            running = background.submit(server.run, [listener])
-            announce(_url(address, port), exposed)
-            running.result()
-        finally:
-            server.should_exit = True
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,34 +1,26 @@
-"""A run and the map of its branch, as the page shows them. No gate is run: the journal says which ones failed."""
+"""Following a run for the page: its branch's map, and its agents' output. No gate is run: the journal has all."""
 
 import codecs
 import os
 import time
-from collections.abc import Callable
 from threading import Lock
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct, structs
 
-from b2m.checkout.sandbox import sandboxing
-from b2m.checkout.scratch import scratch_checkout
-from b2m.core.base import changes_since
-from b2m.core.environment import refuse_reentry
 from b2m.core.project import Committed, Project, Where
 from b2m.gates.known_failures import known_at
 from b2m.gates.verify import FromRun
-from b2m.queue.batch import Candidate
-from b2m.queue.branch import Branch
-from b2m.queue.land import Queue
-from b2m.run import journal
-from b2m.run.events import RunStarted
 from b2m.run.ledger import Entry
 from b2m.run.status import Follower
-from b2m.serve.page import PageData, RunData, page_data, page_data_from, run_data
-from b2m.system.errors import NotFound, Refusal
-from b2m.system.git import Repository
+from b2m.serve.page_data import PageData, page_data, page_data_from
+from b2m.serve.run_data import RunData, run_data
+from b2m.system.errors import NotFound
 from b2m.system.porcelain import is_ancestor
 
 Show = Literal["branch", "files"]
+
+MOST_OUTPUT_BYTES = 65_536
 
 
 class _Tip(Struct, frozen=True):
@@ -94,17 +86,6 @@ class Watcher:
         return _Tip(seen.branch, found, failed, is_verified)
 
 
-def snapshot(dir: Where = None, *, run: str | None = None) -> tuple[PageData, RunData]:
-    """A run and the map as it left it, to send to someone. So it has no output of held-out tests."""
-    project = Project.open(dir)
-    watcher = Watcher(project, run)
-    drawn = watcher.page_data("branch") or page_data(project, structural=True)
-    return drawn, structs.replace(watcher.run_data(), held_out=[])
-
-
-MOST_BYTES = 65_536
-
-
 class Output(Struct, frozen=True):
     """A piece of a log, and the `offset` to go on from. If it `skipped`, it does not join on to the last piece."""
 
@@ -113,7 +94,15 @@ class Output(Struct, frozen=True):
     skipped: bool
 
 
-def output(log: str | None, offset: int = 0) -> Output:
+def snapshot(dir: Where = None, *, run: str | None = None) -> tuple[PageData, RunData]:
+    """A run and the map as it left it, to send to someone. So it has no output of held-out tests."""
+    project = Project.open(dir)
+    watcher = Watcher(project, run)
+    drawn = watcher.page_data("branch") or page_data(project, structural=True)
+    return drawn, structs.replace(watcher.run_data(), held_out=[])
+
+
+def read_output(log: str | None, offset: int = 0) -> Output:
     """What a log has gained since `offset`. A reader that has fallen behind, or whose log was cut, gets its end."""
     if log is None:
         return Output("", 0, False)
@@ -121,8 +110,8 @@ def output(log: str | None, offset: int = 0) -> Output:
         # A link would show some other file, and a FIFO would block.
         with open(os.open(log, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             size = file.seek(0, os.SEEK_END)
-            start = file.seek(offset if 0 <= size - offset <= MOST_BYTES else max(0, size - MOST_BYTES))
-            data = file.read(MOST_BYTES)
+            start = file.seek(offset if 0 <= size - offset <= MOST_OUTPUT_BYTES else max(0, size - MOST_OUTPUT_BYTES))
+            data = file.read(MOST_OUTPUT_BYTES)
     except FileNotFoundError:
         return Output("", 0, offset > 0)  # A call is in the journal a moment before its log is made.
     except OSError as error:
@@ -131,52 +120,3 @@ def output(log: str | None, offset: int = 0) -> Output:
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     text = decoder.decode(data)
     return Output(text, start + len(data) - len(decoder.getstate()[0]), start != offset)
-
-
-_Result = TypeVar("_Result")
-
-
-class Steered(Struct, Generic[_Result], frozen=True):
-    """What an op gave, and where its records landed. With no `commit` they are only in the working tree."""
-
-    result: _Result
-    branch: str | None = None
-    commit: str | None = None
-    warnings: list[str] = []
-
-
-def steer(dir: Where, title: str, op: Callable[[Project], _Result]) -> Steered[_Result]:
-    """Run an op that writes records, and land those on the newest run's branch, or else on the main one.
-
-    It runs in a scratch checkout, so nothing that a person has left uncommitted can go with them.
-    """
-    project = Project.open(dir)
-    refuse_reentry(project)
-    if not (project.repository and project.repository.commit("HEAD")):
-        return Steered(op(project))
-    run = _run_to_steer(project.repository)
-    branch = Branch(project, run.branch, run.remote) if run else Branch(project)
-    with scratch_checkout(sandboxing(project, None)) as scratch:
-        checkout = scratch.at(tip := branch.tip())
-        if not checkout.map.contracts:
-            return Steered(op(project))
-        result, changes = op(checkout), changes_since(checkout.require_repository(), tip)
-        records = {
-            path: (checkout.root / path).read_bytes() if change.exists else None
-            for path, change in changes.items()
-            if project.layout.kind_at(path)
-        }
-        [landing] = Queue(scratch, branch).land([Candidate(title, records=records)])
-    if not landing.landed:
-        first, *rest = landing.errors
-        raise Refusal(f'Nothing was committed to "{branch.name}": {first}', "Mend that, and try again.", details=rest)
-    return Steered(result, landing.branch, landing.commit, landing.warnings)
-
-
-def _run_to_steer(repository: Repository) -> RunStarted | None:
-    """A branch that was deleted after its run is not brought back."""
-    runs = journal.runs_of(repository)
-    if live := [start for folder, start in runs.items() if journal.is_live(folder)]:
-        return live[-1]
-    newest = next(reversed(runs.values()), None)
-    return newest if newest and repository.commit(f"refs/heads/{newest.branch}") else None

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from b2m.serve.watching import steer
+from b2m.serve.steering import steer
 from b2m.verbs.writing import tell
 
 
