@@ -21,6 +21,18 @@ from b2m.system.errors import Refusal, listed
 _LEVELS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3, "lowest": 4}
 LEVEL = rf"(?:p?[0-4]|{'|'.join(_LEVELS)})\b"
 
+_ALIKE = 0.85
+_MOST_COMPARED = 10
+
+MAX_TICKETS = 2_000
+_NAME_LENGTH, _LONG_NAME = 40, 64
+_PHRASE_END = re.compile(
+    r"[,;:.!?]\s|\s[-(\u2013\u2014]|\s(?:after|and|as|at|because|before|but|by|during|for|from|if|in|instead|into|on|or"
+    r"|so|such|that|to|unless|until|via|when|where|which|while|with|without)\s"
+)
+# Small words that are left hanging where a title is cut.
+_HANGING = re.compile(r"(?:-(?:an?|and|as|at|by|for|from|if|in|is|of|on|or|such|that|the|to|when|with))+$")
+
 
 class Item(Struct, frozen=True, kw_only=True):
     """One entry of a backlog.
@@ -44,138 +56,12 @@ class Item(Struct, frozen=True, kw_only=True):
         return f"{self.backlog}#{self.key if key is None else key}"
 
 
-def priority_of(level: str) -> int | None:
-    """The priority that `1`, `P1` or `high` stands for."""
-    level = folded(level).strip(".!")
-    return int(level[-1]) if re.fullmatch(r"p?[0-4]", level) else _LEVELS.get(level)
-
-
-def folded(text: str) -> str:
-    """Text for comparing, without the differences of case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-_ALIKE = 0.85
-_MOST_COMPARED = 10
-
-
-def match(map_: Map, items: Sequence[Item]) -> dict[int, Contract]:
-    """The contract that each item became, by the item's place in the list. No contract stands for two items.
-
-    A revised contract is known by its first version. The surest signs are tried first.
-    """
-    free = {name: contract for name, contract in map_.contracts.items() if name not in map_.predecessors}
-    found: dict[int, Contract] = {}
-
-    def pair(of_item: Callable[[Item], Hashable], of_contract: Callable[[Contract], Hashable]) -> None:
-        by_sign = defaultdict(list)
-        for contract in free.values():
-            by_sign[of_contract(contract)].append(contract.name)
-        for place, item in enumerate(items):
-            if place not in found and (sign := of_item(item)) and by_sign[sign]:
-                found[place] = free.pop(by_sign[sign].pop(0))
-
-    # The same words, which outlive a file's move and a list's renumbering.
-    pair(
-        lambda item: not item.is_lasting and (folded(item.title), folded(item.text)),
-        lambda contract: contract.backlog_item and (folded(contract.title), folded(contract.nl_description)),
-    )
-    pair(lambda item: folded(item.address()), lambda contract: folded(contract.backlog_item or ""))
-    # A ticket that was added by hand.
-    pair(lambda item: folded(item.title), lambda contract: not contract.backlog_item and folded(contract.title))
-
-    unknown = {place: item for place, item in enumerate(items) if place not in found and item.key == item.title}
-    for _, place, name in sorted(_rewordings(unknown, free.values()), reverse=True):
-        if place not in found and name in free:
-            found[place] = free.pop(name)
-    return found
-
-
-class _Wording:
-    """A title and its text, ready for many comparisons."""
-
-    def __init__(self, title: str, text: str) -> None:
-        self.title = folded(title)
-        self.words = set(re.findall(r"\w+", self.title))
-        # A word or two, such as "TBD", may stand under any title.
-        self.text = folded(text) if len(text.split()) > 2 else None
-
-    def overlap(self, other: Self) -> float:
-        """A quick guess at `likeness`."""
-        if self.text and self.text == other.text:
-            return 1
-        return len(self.words & other.words) / (len(self.words) + len(other.words) + 1)
-
-    def likeness(self, other: Self) -> float:
-        """How alike the titles are spelt. It is enough if one only gained words, or if the text is the same."""
-        fewer, more = sorted((self.words, other.words), key=len)
-        is_enough = (self.text and self.text == other.text) or (len(fewer) > 1 and fewer <= more)
-        return SequenceMatcher(None, self.title, other.title).ratio() + (_ALIKE if is_enough else 0)
-
-
-def _rewordings(items: dict[int, Item], contracts: Iterable[Contract]) -> Iterator[tuple[float, int, str]]:
-    """Items with no id that are like one that has gone from their file: how alike, their place, and its contract."""
-    if not items:
-        return
-    prefix = next(iter(items.values())).address("")
-    gone = {
-        _Wording(each.backlog_item.removeprefix(prefix), each.nl_description): each.name
-        for each in contracts
-        if each.backlog_item and each.backlog_item.startswith(prefix)
-    }
-    for place, item in items.items():
-        new = _Wording(item.title, item.text)
-        for old in nlargest(_MOST_COMPARED, gone, key=new.overlap):
-            if (likeness := new.likeness(old)) >= _ALIKE:
-                yield likeness, place, gone[old]
-
-
-MAX_TICKETS = 2_000
-_NAME_LENGTH, _LONG_NAME = 40, 64
-_PHRASE_END = re.compile(
-    r"[,;:.!?]\s|\s[-(\u2013\u2014]|\s(?:after|and|as|at|because|before|but|by|during|for|from|if|in|instead|into|on|or"
-    r"|so|such|that|to|unless|until|via|when|where|which|while|with|without)\s"
-)
-# Small words that are left hanging where a title is cut.
-_HANGING = re.compile(r"(?:-(?:an?|and|as|at|by|for|from|if|in|is|of|on|or|such|that|the|to|when|with))+$")
-
-
 class Intake(NamedTuple):
     """The fields of each new ticket, in the backlog's order, and what became of the other items."""
 
     tickets: list[Fields]
     skipped: list[Skipped]
     warnings: list[str]
-
-
-def ticket(name: str, title: str, text: str) -> Fields:
-    """A ticket's fields. Its words go only where nothing runs them."""
-    return {"name": name, "title": title, "interface": UNSTATED, "acceptance": "false", "nl_description": text}
-
-
-def free_name(title: str, taken: set[str]) -> str:
-    """A name made of a title's first words. `taken` is case-folded."""
-    plain = "".join(each for each in unicodedata.normalize("NFKD", title.casefold()) if not unicodedata.combining(each))
-    stem = _shortened(re.sub(r"['\u2019]", "", plain)) or "ticket"
-    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    return next(name for name in names if name not in taken)
-
-
-def _shortened(title: str) -> str:
-    """A long title is cut where a phrase ends: the last such place that fits, or else the first that nearly does."""
-    ends = [*(found.start() for found in _PHRASE_END.finditer(title)), len(title)]
-    *starts, whole = (_hyphenated(title[:end]) for end in ends)
-    if len(whole) <= _NAME_LENGTH:
-        return whole
-    phrases = [name for name in (*(_HANGING.sub("", start) for start in starts), whole) if name.count("-") >= 2]
-    fitting = [name for name in phrases if len(name) <= _NAME_LENGTH]
-    if best := fitting[-1:] or [name for name in phrases if len(name) <= _LONG_NAME]:
-        return best[0]
-    return _HANGING.sub("", whole[: _NAME_LENGTH + 1].rsplit("-", 1)[0][:_NAME_LENGTH])
-
-
-def _hyphenated(text: str) -> str:
-    return "-".join(re.findall(r"[a-z0-9]+", text))
 
 
 def by_hand(map_: Map, title: str, text: str, name: str | None, taken: set[str]) -> Intake:
@@ -191,7 +77,7 @@ def by_hand(map_: Map, title: str, text: str, name: str | None, taken: set[str])
 
 def from_backlog(map_: Map, items: Sequence[Item], taken: Iterable[str]) -> Intake:
     """A ticket for each item that is neither finished nor on the map."""
-    known, taken = match(map_, items), set(taken)
+    known, taken = _match(map_, items), set(taken)
     intake = Intake([], [], [])
     new: dict[str, Item] = {}
     # What a dependency on each item waits for. It may name one that only an earlier backlog held.
@@ -235,6 +121,118 @@ def from_backlog(map_: Map, items: Sequence[Item], taken: Iterable[str]) -> Inta
         remedy = "Remove one of those dependencies from the backlog. Nothing was added."
         raise Refusal(f"These items wait for each other in a cycle, so none could start: {chain}.", remedy)
     return intake
+
+
+def priority_of(level: str) -> int | None:
+    """The priority that `1`, `P1` or `high` stands for."""
+    level = folded(level).strip(".!")
+    return int(level[-1]) if re.fullmatch(r"p?[0-4]", level) else _LEVELS.get(level)
+
+
+def folded(text: str) -> str:
+    """Text for comparing, without the differences of case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+class _Wording:
+    """A title and its text, ready for many comparisons."""
+
+    def __init__(self, title: str, text: str) -> None:
+        self.title = folded(title)
+        self.words = set(re.findall(r"\w+", self.title))
+        # A word or two, such as "TBD", may stand under any title.
+        self.text = folded(text) if len(text.split()) > 2 else None
+
+    def overlap(self, other: Self) -> float:
+        """A quick guess at `likeness`."""
+        if self.text and self.text == other.text:
+            return 1
+        return len(self.words & other.words) / (len(self.words) + len(other.words) + 1)
+
+    def likeness(self, other: Self) -> float:
+        """How alike the titles are spelt. It is enough if one only gained words, or if the text is the same."""
+        fewer, more = sorted((self.words, other.words), key=len)
+        is_enough = (self.text and self.text == other.text) or (len(fewer) > 1 and fewer <= more)
+        return SequenceMatcher(None, self.title, other.title).ratio() + (_ALIKE if is_enough else 0)
+
+
+def ticket(name: str, title: str, text: str) -> Fields:
+    """A ticket's fields. Its words go only where nothing runs them."""
+    return {"name": name, "title": title, "interface": UNSTATED, "acceptance": "false", "nl_description": text}
+
+
+def free_name(title: str, taken: set[str]) -> str:
+    """A name made of a title's first words. `taken` is case-folded."""
+    plain = "".join(each for each in unicodedata.normalize("NFKD", title.casefold()) if not unicodedata.combining(each))
+    stem = _shortened(re.sub(r"['\u2019]", "", plain)) or "ticket"
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(name for name in names if name not in taken)
+
+
+def _match(map_: Map, items: Sequence[Item]) -> dict[int, Contract]:
+    """The contract that each item became, by the item's place in the list. No contract stands for two items.
+
+    A revised contract is known by its first version. The surest signs are tried first.
+    """
+    free = {name: contract for name, contract in map_.contracts.items() if name not in map_.predecessors}
+    found: dict[int, Contract] = {}
+
+    def pair(of_item: Callable[[Item], Hashable], of_contract: Callable[[Contract], Hashable]) -> None:
+        by_sign = defaultdict(list)
+        for contract in free.values():
+            by_sign[of_contract(contract)].append(contract.name)
+        for place, item in enumerate(items):
+            if place not in found and (sign := of_item(item)) and by_sign[sign]:
+                found[place] = free.pop(by_sign[sign].pop(0))
+
+    # The same words, which outlive a file's move and a list's renumbering.
+    pair(
+        lambda item: not item.is_lasting and (folded(item.title), folded(item.text)),
+        lambda contract: contract.backlog_item and (folded(contract.title), folded(contract.nl_description)),
+    )
+    pair(lambda item: folded(item.address()), lambda contract: folded(contract.backlog_item or ""))
+    # A ticket that was added by hand.
+    pair(lambda item: folded(item.title), lambda contract: not contract.backlog_item and folded(contract.title))
+
+    unknown = {place: item for place, item in enumerate(items) if place not in found and item.key == item.title}
+    for _, place, name in sorted(_rewordings(unknown, free.values()), reverse=True):
+        if place not in found and name in free:
+            found[place] = free.pop(name)
+    return found
+
+
+def _rewordings(items: dict[int, Item], contracts: Iterable[Contract]) -> Iterator[tuple[float, int, str]]:
+    """Items with no id that are like one that has gone from their file: how alike, their place, and its contract."""
+    if not items:
+        return
+    prefix = next(iter(items.values())).address("")
+    gone = {
+        _Wording(each.backlog_item.removeprefix(prefix), each.nl_description): each.name
+        for each in contracts
+        if each.backlog_item and each.backlog_item.startswith(prefix)
+    }
+    for place, item in items.items():
+        new = _Wording(item.title, item.text)
+        for old in nlargest(_MOST_COMPARED, gone, key=new.overlap):
+            if (likeness := new.likeness(old)) >= _ALIKE:
+                yield likeness, place, gone[old]
+
+
+def _shortened(title: str) -> str:
+    """A long title is cut where a phrase ends: the last such place that fits, or else the first that nearly does."""
+    ends = [*(found.start() for found in _PHRASE_END.finditer(title)), len(title)]
+    *starts, whole = (_hyphenated(title[:end]) for end in ends)
+    if len(whole) <= _NAME_LENGTH:
+        return whole
+    phrases = [name for name in (*(_HANGING.sub("", start) for start in starts), whole) if name.count("-") >= 2]
+    fitting = [name for name in phrases if len(name) <= _NAME_LENGTH]
+    if best := fitting[-1:] or [name for name in phrases if len(name) <= _LONG_NAME]:
+        return best[0]
+    return _HANGING.sub("", whole[: _NAME_LENGTH + 1].rsplit("-", 1)[0][:_NAME_LENGTH])
+
+
+def _hyphenated(text: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", text))
 
 
 def _dangling(items: Iterable[Item], addresses: set[str]) -> Iterator[str]:

@@ -135,7 +135,7 @@ def cache() -> None:
 @options.command("cache info", parent=cache)
 def info(json: bool, dir: str | None) -> None:
     """Say where the cache and the clones are, and how much they hold."""
-    from b2m.verbs.reading import cache_info
+    from b2m.verbs.cache import cache_info
 
     output.report(cache_info(dir), cache_view, json)
 
@@ -143,7 +143,7 @@ def info(json: bool, dir: str | None) -> None:
 @options.command("cache clear", parent=cache)
 def clear(json: bool, dir: str | None) -> None:
     """Forget every cached pass, and delete the idle clones."""
-    from b2m.verbs.reading import clear_cache
+    from b2m.verbs.cache import clear_cache
 
     output.report(clear_cache(dir), cache_cleared, json)
 

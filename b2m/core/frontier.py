@@ -43,7 +43,7 @@ class Waiting(Struct, frozen=True):
     waits_for: list[str]
 
 
-def frontier(
+def frontier_of(
     map_: Map, standing: Standing, agent: str | None = None, drafting: bool = False
 ) -> tuple[list[Task], list[Waiting]]:
     """The contracts to work on, best first, and those that must wait. Each `agent` gets an order of its own.

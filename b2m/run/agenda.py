@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator, Mapping
 
 from b2m.agents.presets import UNNAMED
 from b2m.core import graphs
-from b2m.core.frontier import Task, frontier
+from b2m.core.frontier import Task, frontier_of
 from b2m.core.map import Attempt, Map, history, open_question, parents, unaddressed
 from b2m.core.records import DeadEnd, Question
 from b2m.core.status import Standing
@@ -62,7 +62,7 @@ class Agenda:
         scope: Container[str] = map_.contracts if self._under is None else map_.scope_of(self._under)
         needless = _unwanted(map_)
         self.open = dict.fromkeys(name for name in standing.having("open") if name in scope and name not in needless)
-        tasks, waiting = frontier(map_, standing, drafting=self._drafts)
+        tasks, waiting = frontier_of(map_, standing, drafting=self._drafts)
         spoken_of = {live: None for name in map_.messages if (live := map_.live_version(name)) and live in scope}
         self._rework = [name for name in spoken_of if standing.status[name] == "done" and unaddressed(map_, name)]
         tasks = [

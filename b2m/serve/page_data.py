@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from b2m.core.checks import GateResult, breach
-from b2m.core.frontier import Task, Waiting, frontier, priorities
+from b2m.core.frontier import Task, Waiting, frontier_of, priorities
 from b2m.core.judgement import Judgement, stored
 from b2m.core.map import Attempt, Map
 from b2m.core.project import Project, Where
@@ -102,7 +102,7 @@ def page_data_from(source: Source, under: str | None = None) -> PageData:
     """A law with no result is shown as unmeasured, and not as violated."""
     project, found = source.project, source.statuses(scope_under(under), laws=True)
     map_, standing = project.map, found.standing
-    tasks, waiting = frontier(map_, standing)
+    tasks, waiting = frontier_of(map_, standing)
     drawn = PageData(
         project=project.root.name,
         structural=source.structural,

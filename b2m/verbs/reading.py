@@ -1,24 +1,86 @@
-"""The verbs that report on a map: `verify`, `frontier`, `show`, `graph` and `cache`."""
+"""The verbs that report on a map: `verify`, `frontier`, `show` and `graph`."""
 
-import shutil
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
 from typing import get_args
 
-from msgspec import structs
-
-from b2m.checkout import slots
 from b2m.core.environment import refuse_agents
-from b2m.core.frontier import frontier as rank
-from b2m.core.frontier import priorities, repairs
-from b2m.core.judgement import current_judgement
+from b2m.core.frontier import frontier_of, priorities, repairs
 from b2m.core.project import Project, Where
-from b2m.core.results import CacheInfo, Detail, Edge, Frontier, Graph, Node, Verification, attempts, messages, why
+from b2m.core.results import Detail, Edge, Frontier, Graph, Node, Verification, attempts, messages, why
 from b2m.core.status import Status
 from b2m.gates.gates import Gates
-from b2m.gates.store import Store
 from b2m.gates.verify import Source, full_pass, scope_under, source_for, verification
+
+
+def verify(
+    dir: Where = None,
+    *,
+    names: Sequence[str] = (),
+    jobs: int | None = None,
+    base: str | None = None,
+    structural: bool = False,
+    cache: bool = True,
+    explain: bool = False,
+    cluster: str | None = None,
+    allow_amendments: bool = False,
+) -> Verification:
+    """Run the gates that are due and then the laws, and derive every status.
+
+    With `names`, cover only those contracts and what they import, try their gates even if they are not due, and skip
+    the laws. With `structural`, run nothing and assume that gates pass. With `base`, a failed gate that the change
+    since that ref is not to blame for is only a warning. `explain` fills `why` with the reason that each gate ran.
+    `cluster` is the address of a Dask scheduler to send the gates to. `allow_amendments` is a person's consent to a
+    change that needs its edits to the checks.
+    """
+    if allow_amendments:
+        refuse_agents()
+    project = Project.open(dir)
+    project.remembers = cache
+    commit = None if base is None else _base(project, base)
+    gates = None if structural else Gates(project, jobs, "on" if cache else "off", cluster)
+    done = full_pass(project, gates, names, explain)
+    report = verification(project, done, structural, names)
+    if commit and not structural:
+        # This brings the whole guard with it, which a plain pass has no use for.
+        from b2m.guard.check import verified_since
+
+        return verified_since(project, commit, done, report, names, allow_amendments)
+    return report
+
+
+def frontier(
+    dir: Where = None,
+    *,
+    structural: bool = False,
+    under: str | None = None,
+    agent: str | None = None,
+    limit: int | None = None,
+) -> Frontier:
+    """The Open contracts that can be worked on now, most useful first.
+
+    `under` keeps to one contract and what it imports. `agent` gives each ID a stable order of its own.
+    """
+    return frontier_from(source_for(Project.open(dir), structural), under, agent, limit)
+
+
+def frontier_from(source: Source, under: str | None, agent: str | None, limit: int | None) -> Frontier:
+    project = source.project
+    wanted = None if under is None else project.map.scope_of(under)
+    standing = source.statuses().standing
+    scope = standing.status if wanted is None else wanted
+    tasks, waiting = frontier_of(project.map, standing, agent)
+    totals = Counter(standing.status.values() if under is None else (standing.status[name] for name in scope))
+    shown = [task for task in tasks if task.name in scope][:limit]
+    return Frontier(
+        dir=str(project.root),
+        structural=source.structural,
+        open=shown,
+        waiting=[parent for parent in waiting if parent.name in scope],
+        placeholders=[task.name for task in shown if project.map.contracts[task.name].is_placeholder],
+        totals={status: totals[status] for status in get_args(Status)},
+        errors=project.errors(),
+    )
 
 
 def show(dir: Where = None, *, name: str, structural: bool = False) -> Detail:
@@ -27,6 +89,8 @@ def show(dir: Where = None, *, name: str, structural: bool = False) -> Detail:
 
 
 def show_from(source: Source, name: str) -> Detail:
+    from b2m.core.judgement import current_judgement
+
     project = source.project
     map_ = project.map
     map_.contract(name)
@@ -50,40 +114,6 @@ def show_from(source: Source, name: str) -> Detail:
         messages=messages(map_, name),
         priority=priorities(map_)[name],
         blocked=map_.says_blocked(name),
-    )
-
-
-def frontier(
-    dir: Where = None,
-    *,
-    structural: bool = False,
-    under: str | None = None,
-    agent: str | None = None,
-    limit: int | None = None,
-) -> Frontier:
-    """The Open contracts that can be worked on now, most useful first.
-
-    `under` keeps to one contract and what it imports. `agent` gives each ID a stable order of its own.
-    """
-    return frontier_from(source_for(Project.open(dir), structural), under, agent, limit)
-
-
-def frontier_from(source: Source, under: str | None, agent: str | None, limit: int | None) -> Frontier:
-    project = source.project
-    wanted = None if under is None else project.map.scope_of(under)
-    standing = source.statuses().standing
-    scope = standing.status if wanted is None else wanted
-    tasks, waiting = rank(project.map, standing, agent)
-    totals = Counter(standing.status.values() if under is None else (standing.status[name] for name in scope))
-    shown = [task for task in tasks if task.name in scope][:limit]
-    return Frontier(
-        dir=str(project.root),
-        structural=source.structural,
-        open=shown,
-        waiting=[parent for parent in waiting if parent.name in scope],
-        placeholders=[task.name for task in shown if project.map.contracts[task.name].is_placeholder],
-        totals={status: totals[status] for status in get_args(Status)},
-        errors=project.errors(),
     )
 
 
@@ -117,72 +147,7 @@ def graph_from(source: Source, under: str | None) -> Graph:
     return Graph(str(project.root), nodes, edges, laws, project.errors(), source.structural)
 
 
-def cache_info(dir: Where = None) -> CacheInfo:
-    """Where the cache and the slots are, and how much they hold. Outside git there is none."""
-    if not (repository := Project.open(dir).repository):
-        return CacheInfo(None, 0, 0)
-    with closing(Store(repository.common_folder)) as store:
-        files = {file for folder in (store.path.parent, repository.memos) for file in folder.glob("*")}
-        kept = slots.existing(repository)
-        return CacheInfo(
-            path=str(store.path.parent),
-            passes=store.count(),
-            bytes=sum(file.stat().st_size for file in files),
-            slots=len(kept),
-            slots_bytes=sum(map(slots.size, kept)),
-            slots_path=str(kept[0].parent) if kept else None,
-        )
-
-
-def clear_cache(dir: Where = None) -> CacheInfo:
-    """Forget every pass, this worktree's memos and the idle clones. Returns what was deleted."""
-    project = Project.open(dir)
-    before = cache_info(project)
-    if repository := project.repository:
-        for folder in (Store(repository.common_folder).path.parent, repository.memos):
-            shutil.rmtree(folder, ignore_errors=True)
-        freed = slots.clear(repository)
-        return structs.replace(before, slots=len(freed), slots_bytes=sum(freed))
-    return before
-
-
-def verify(
-    dir: Where = None,
-    *,
-    names: Sequence[str] = (),
-    jobs: int | None = None,
-    base: str | None = None,
-    structural: bool = False,
-    cache: bool = True,
-    explain: bool = False,
-    cluster: str | None = None,
-    allow_amendments: bool = False,
-) -> Verification:
-    """Run the gates that are due and then the laws, and derive every status.
-
-    With `names`, cover only those contracts and what they import, try their gates even if they are not due, and skip
-    the laws. With `structural`, run nothing and assume that gates pass. With `base`, a failed gate that the change
-    since that ref is not to blame for is only a warning. `explain` fills `why` with the reason that each gate ran.
-    `cluster` is the address of a Dask scheduler to send the gates to. `allow_amendments` is a person's consent to a
-    change that needs its edits to the checks.
-    """
-    if allow_amendments:
-        refuse_agents()
-    project = Project.open(dir)
-    project.remembers = cache
-    commit = None if base is None else _base(project, base)
-    gates = None if structural else Gates(project, jobs, "on" if cache else "off", cluster)
-    done = full_pass(project, gates, names, explain)
-    report = verification(project, done, structural, names)
-    if commit and not structural:
-        from b2m.guard.check import verified_since
-
-        return verified_since(project, commit, done, report, names, allow_amendments)
-    return report
-
-
 def _base(project: Project, ref: str) -> str | None:
-    # This brings the whole guard with it, which a plain pass has no use for.
     from b2m.core.base import find_base, is_null
 
     return None if is_null(ref) else find_base(project.require_repository(), ref, None)

@@ -22,7 +22,8 @@ from b2m.core.status import derive, structural
 from b2m.gates.gates import Gates
 from b2m.system.errors import Refusal, command, listed
 from b2m.system.files import STAGING
-from b2m.verbs.drafting import Folder, Rough, new_attempt, try_gate
+from b2m.verbs.drafting import new_attempt
+from b2m.verbs.rough import Folder, Rough, try_gate
 from b2m.verbs.unpack import require_unpacked
 
 _WRITTEN_BY_INIT = ("PROTOCOL.md", "B2M-PROTOCOL.md", "AGENTS.md", ".gitattributes", ".github/workflows/b2m.yml")

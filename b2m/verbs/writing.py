@@ -19,16 +19,14 @@ from b2m.core.status import structural
 from b2m.gates.gates import Gates
 from b2m.system.errors import NotFound, Refusal, command, listed
 from b2m.verbs.drafting import (
-    Folder,
-    Rough,
     contract_names,
     draft_contract,
     draft_message,
     draft_warnings,
     new_attempt,
     require_reason,
-    try_gate,
 )
+from b2m.verbs.rough import Folder, Rough, try_gate
 from b2m.verbs.search import similar
 
 

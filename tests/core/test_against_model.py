@@ -6,7 +6,7 @@ import re
 import pytest
 
 import b2m
-from b2m.core.frontier import frontier
+from b2m.core.frontier import frontier_of
 from b2m.core.link import link
 from b2m.core.record_set import RecordSet
 from b2m.core.status import Cascade
@@ -58,7 +58,7 @@ def check_in_memory(seed):
         assert standing.failed == want["failed"]
         check_errors(map_.errors, want)
         check_runs(ran, world, want)
-        check_frontier(*frontier(map_, standing), want)
+        check_frontier(*frontier_of(map_, standing), want)
     except AssertionError as error:
         error.add_note(f"seed {seed}: {world}")
         raise

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import b2m
-from b2m.verbs.drafting import MAX_BYTES
+from b2m.verbs.rough import MAX_BYTES
 
 PART = {"name": "part", "interface": "It works", "acceptance": "grep -qx good src/part", "serves": None}
 
