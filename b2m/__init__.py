@@ -46,7 +46,7 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> object:
-    """Import an op when it is first used, so that each command loads only its own."""
+    """Import a verb when it is first used, so that each command loads only its own."""
     if name not in _MODULES:
         raise AttributeError(f"module 'b2m' has no attribute {name!r}")
     return getattr(import_module(f"b2m.{_MODULES[name]}"), name)

@@ -3,14 +3,20 @@
 import os
 import secrets
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from b2m.agents.frame import BUDGET
-from b2m.cli import models, options, output
-from b2m.system.errors import Refusal
+from b2m.cli import options, output
+from b2m.cli.check_views import how_to_allow
+from b2m.system.blocks import Blocks, Line, problems
+from b2m.system.errors import Refusal, listed, require
 from b2m.system.text import printable
+
+if TYPE_CHECKING:
+    from b2m.queue.land import Landing
+
 
 onto = click.option("--onto", metavar="BRANCH", help="Land there, not on the main branch. It is made if it is missing.")
 
@@ -35,6 +41,25 @@ def frame(json: bool, **arguments: Any) -> None:
     output.report(result, lambda _: (), json)
 
 
+def landing_view(report: "Landing") -> Blocks:
+    yield from problems(report.warnings, report.errors)
+    if report.low_scores:
+        yield Line(
+            "It scores too low, and stays on its branch. Meet the criteria and land again, or ask a person.", "bad"
+        )
+        return
+    if not report.landed:
+        yield from how_to_allow([each.level for each in report.findings if each.rule != "unchecked"])
+        yield Line(f'Not landed: "{report.branch}" is unchanged. Mend the change, commit, and land again.', "bad")
+        return
+    if report.already:
+        yield Line(f'Nothing to land: "{report.branch}" has all of this change already, so nothing was checked.')
+        return
+    yield Line(f'Landed: "{report.branch}" is at {str(report.commit)[:10]}.', "good")
+    if report.closed:
+        yield Line(f"Now Done: {listed(report.closed, 20)}.", "good")
+
+
 @options.command("land", "land feature --remote origin")
 @click.argument("ref", default="HEAD")
 @onto
@@ -52,7 +77,7 @@ def land(json: bool, **arguments: Any) -> None:
 
     with output.spinner(), output.failing_with(landed=False, closed=[]):
         result = land(**arguments)
-    output.report(result, models.landing, json, result.landed)
+    output.report(result, landing_view, json, result.landed)
 
 
 @options.command("run --with claude --max-cost 20 -j 4", "run --dry-run")
@@ -180,8 +205,6 @@ def mcp(dir: str | None) -> None:
     The tools are frontier, frame, search, verify, publish, submit, abandon, ask and revise. Each takes a `dir`, for
     which --dir is the default.
     """
-    from b2m.system.errors import require
-
     require("mcp", "mcp")
     from b2m.serve.mcp import serve
 
@@ -201,8 +224,6 @@ def serve(dir: str | None, host: str, port: int, aliases: tuple[str, ...]) -> No
     The page is at / and the API is described at /docs. A write needs the write token, B2M_TOKEN. Off loopback a
     read needs that or the read token, B2M_READ_TOKEN. A token that is not set is made and printed.
     """
-    from b2m.system.errors import require
-
     require("fastapi", "serve")
     require("uvicorn", "serve")
     from b2m.serve import server

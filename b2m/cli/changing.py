@@ -17,6 +17,8 @@ from b2m.system.errors import command, listed
 
 _FINISHED = "Next: leave your work as it is, and exit. It is checked and merged for you."
 
+holdout = click.option("--holdout", metavar="CMD", help="A second command, for private tests in $B2M_HOLDOUT.")
+
 
 def initialised(report: Initialised) -> Blocks:
     for label, paths in (("created", report.created), ("updated", report.updated), ("kept", report.kept)):
@@ -131,9 +133,6 @@ def retired(report: Retired) -> Blocks:
             yield Line(f"Then {command('submit', name)} moves its import to the successor.", "hint", in_attempt="")
         else:
             yield Line(f"Next: {command('submit', name)} with --import or --no-imports, to build without it.", "hint")
-
-
-holdout = click.option("--holdout", metavar="CMD", help="A second command, for private tests in $B2M_HOLDOUT.")
 
 
 @options.command("init --root shop")

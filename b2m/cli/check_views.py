@@ -1,4 +1,4 @@
-"""The reports of `verify`, `frontier`, `check-immutability`, `audit` and `cache`."""
+"""The reports of `verify`, `frontier`, `check`, `check-immutability`, `audit` and `cache`."""
 
 import re
 from collections import Counter
@@ -58,19 +58,6 @@ def verification(report: Verification) -> Blocks:
         yield Line(f"Next: {command('submit', unsubmitted[0])} records the work.", "hint", in_draft=green)
     elif (report.ok or report.failed) and "open" in report.status.values():
         yield Line("Next: `b2m frontier` says what to work on.", "hint", in_attempt="")
-
-
-def _pass(name: str, result: GateResult, awaited: list[str], status: Status) -> Line:
-    count = f", with {counted(result.passed, 'test')}" if result.passed else ""
-    rest = "is Done" if status == "done" else f"waits for {listed(awaited)}" if awaited else "is Open until submitted"
-    return Line(f'The gate of "{name}" passes{count}. The contract {rest}.', "good")
-
-
-def _failure(name: str, result: GateResult, awaited: list[str]) -> Line:
-    if not awaited:
-        return Line(f'The gate of "{name}" {gate_summary(result)}:\n{result.output}', "bad")
-    cause = f'"{name}" is a sketch that waits for {listed(awaited)}, so its gate need not pass yet. It ends:'
-    return Line(f"{cause}\n{gist(result.output)}", "warning")
 
 
 def gist(output: str) -> str:
@@ -138,12 +125,6 @@ def how_to_allow(levels: Collection[str]) -> Blocks:
         yield Line("If you mean these amendments, pass --allow-amendments.", "hint", in_attempt="")
 
 
-def _to_read(report: Checked | Comparison) -> Blocks:
-    for label, names in (("New", report.new), ("Retired", report.retired)):
-        if names:
-            yield Line(f"{label} contracts, for a person to read: {listed(names, 100)}.")
-
-
 def comparison(report: Comparison) -> Blocks:
     """The report of `check-immutability`."""
     refusing = set(report.errors)
@@ -185,6 +166,32 @@ def cache_cleared(report: CacheInfo) -> Blocks:
         yield Line(f"Deleted {_slots(report)}.")
 
 
+def totals(statuses: Iterable[Status] | Mapping[Status, int]) -> str:
+    """The number of contracts of each status, in words."""
+    count = Counter(statuses)
+    retired = f", {count['deprecated']:,} deprecated" if count["deprecated"] else ""
+    return f"{count['done']:,} done, {count['open']:,} open{retired}"
+
+
+def _pass(name: str, result: GateResult, awaited: list[str], status: Status) -> Line:
+    count = f", with {counted(result.passed, 'test')}" if result.passed else ""
+    rest = "is Done" if status == "done" else f"waits for {listed(awaited)}" if awaited else "is Open until submitted"
+    return Line(f'The gate of "{name}" passes{count}. The contract {rest}.', "good")
+
+
+def _failure(name: str, result: GateResult, awaited: list[str]) -> Line:
+    if not awaited:
+        return Line(f'The gate of "{name}" {gate_summary(result)}:\n{result.output}', "bad")
+    cause = f'"{name}" is a sketch that waits for {listed(awaited)}, so its gate need not pass yet. It ends:'
+    return Line(f"{cause}\n{gist(result.output)}", "warning")
+
+
+def _to_read(report: Checked | Comparison) -> Blocks:
+    for label, names in (("New", report.new), ("Retired", report.retired)):
+        if names:
+            yield Line(f"{label} contracts, for a person to read: {listed(names, 100)}.")
+
+
 def _slots(report: CacheInfo) -> str:
     return f"{counted(report.slots, 'slot')}, {report.slots_bytes / 1e6:.1f} MB"
 
@@ -196,13 +203,6 @@ def _contents(report: CacheInfo) -> str:
 def _row(report: Verification, name: str) -> tuple[str, ...]:
     successor = f" -> {report.successors[name]}" if name in report.successors else ""
     return name, report.status[name] + successor, gate_summary(report.gates[name]) if name in report.gates else ""
-
-
-def totals(statuses: Iterable[Status] | Mapping[Status, int]) -> str:
-    """The number of contracts of each status, in words."""
-    count = Counter(statuses)
-    retired = f", {count['deprecated']:,} deprecated" if count["deprecated"] else ""
-    return f"{count['done']:,} done, {count['open']:,} open{retired}"
 
 
 def _state(task: Task, placeholders: set[str]) -> str:

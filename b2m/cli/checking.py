@@ -1,4 +1,4 @@
-"""The commands that check a map."""
+"""The commands that check a map, and those that keep its laws and its cache."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import click
 
 from b2m.cli import options, output
 from b2m.cli.check_views import audit_view, cache_cleared, cache_view, checked, comparison, frontier_view, verification
-from b2m.cli.ci import annotated
+from b2m.cli.ci import annotated, junit_xml
 from b2m.core.checks import bounds
 from b2m.core.results import LawChanges, Laws
 from b2m.system.blocks import Blocks, Line, Table, problems
@@ -41,9 +41,7 @@ def verify(json: bool, junit: str | None, **arguments: Any) -> None:
     with output.spinner():
         result = verify(**arguments)
     if junit:
-        from b2m.cli.ci import junit as as_junit
-
-        options.save(junit, as_junit(result))
+        options.save(junit, junit_xml(result))
     with annotated(result, json):
         output.report(result, verification, json, result.ok)
 
@@ -85,9 +83,7 @@ def check(json: bool, junit: str | None, **arguments: Any) -> None:
     with output.spinner():
         result = check(**arguments)
     if junit and result.verified:
-        from b2m.cli.ci import junit as as_junit
-
-        options.save(junit, as_junit(result.verified))
+        options.save(junit, junit_xml(result.verified))
     with annotated(result, json):
         output.report(result, checked, json, result.ok)
 
@@ -148,7 +144,7 @@ def clear(json: bool, dir: str | None) -> None:
     output.report(clear_cache(dir), cache_cleared, json)
 
 
-def laws(report: Laws) -> Blocks:
+def laws_view(report: Laws) -> Blocks:
     if report.laws:
         rows = [
             (law["id"], law["dimension"], bounds(law.get("at_least"), law.get("at_most")), law["statement"])
@@ -160,7 +156,7 @@ def laws(report: Laws) -> Blocks:
     yield from problems(errors=report.errors)
 
 
-def changes(report: LawChanges) -> Blocks:
+def law_changes_view(report: LawChanges) -> Blocks:
     for law in report.laws:
         level = "holds" if law.value is None else f"measures {law.value}"
         bound = bounds(law.at_least, law.at_most)
@@ -199,7 +195,7 @@ def add(json: bool, **arguments: Any) -> None:
 
     with output.spinner():
         result = add_law(**arguments)
-    output.report(result, changes, json)
+    output.report(result, law_changes_view, json)
 
 
 @options.command("law tighten todos", parent=law)
@@ -210,7 +206,7 @@ def tighten(json: bool, **arguments: Any) -> None:
 
     with output.spinner():
         result = tighten_laws(**arguments)
-    output.report(result, changes, json)
+    output.report(result, law_changes_view, json)
 
 
 @options.command("law list", parent=law, name="list")
@@ -219,4 +215,4 @@ def list_laws(json: bool, dir: str | None) -> None:
     from b2m.gates.laws import list_laws
 
     result = list_laws(dir)
-    output.report(result, laws, json, not result.errors)
+    output.report(result, laws_view, json, not result.errors)

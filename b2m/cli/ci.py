@@ -5,7 +5,6 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import click
 
@@ -27,6 +26,67 @@ _MOST_ANNOTATIONS = 10
 Note = tuple[str, str, Problem]
 
 
+@contextmanager
+def annotated(report: Audit | Checked | Comparison | Verification, json: bool) -> Iterator[None]:
+    """Add GitHub's annotations to a report, and keep its runner from obeying commands in what the block prints."""
+    if os.environ.get("GITHUB_ACTIONS") != "true":
+        yield
+        return
+
+    from b2m.core.carried import known_secrets
+
+    heading, notes = notes_of(known_secrets(Repository.find(Path(report.dir))).redact(report))
+    workspace = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or report.dir)
+    for annotation in annotations(notes, os.path.relpath(report.dir, workspace)):
+        click.echo(annotation.encode(), err=json)
+    if page := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(page, "a", encoding="utf-8") as file:
+            file.write(summary(heading, notes))
+    token = os.urandom(16).hex()
+    click.echo(f"::stop-commands::{token}", err=json)
+    try:
+        yield
+    finally:
+        click.echo(f"::{token}::", err=json)
+
+
+def junit_xml(report: Verification) -> str:
+    from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+    suites = Element("testsuites")
+    suite = SubElement(suites, "testsuite", name="b2m")
+
+    def case(group: str, name: str, outcome: str = "", message: str = "", text: str = "", seconds: float = 0) -> None:
+        element = SubElement(suite, "testcase", classname=group, name=printable(name), time=f"{seconds:.3f}")
+        if outcome:
+            SubElement(element, outcome, message=printable(message)).text = printable(text)
+
+    failed, errors = set(report.failed), list(report.errors)
+    for name, status in report.status.items():
+        result = report.gates.get(name)
+        if result and name in failed:
+            case("contracts", name, "failure", f"The gate {gate_summary(result)}", result.output, result.seconds)
+        elif status == "done" and report.structural:
+            case("contracts", name, "skipped", ASSUMED)
+        elif name in report.unchecked and result and result.ok:
+            case("contracts", name, "skipped", not_run([name]))
+        elif status == "done" or (result and result.ok):
+            case("contracts", name, seconds=result.seconds if result else 0)
+        elif status == "open":
+            case("contracts", name, "skipped", "Open")
+    for id, law in report.laws.items():
+        breach = "" if law.ok else errors.pop(next(n for n, e in enumerate(errors) if e.startswith(f"law {id} (")))
+        case("laws", id, "" if law.ok else "failure", breach.partition("\n")[0], breach)
+    for error in errors:
+        case("records", error.partition(": ")[0], "error", error)
+
+    suite.set("tests", str(len(suite)))
+    for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
+    indent(suites)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(suites, encoding="unicode")}\n'
+
+
 def notes_of(report: Audit | Checked | Comparison | Verification) -> tuple[str, list[Note]]:
     """A heading, and each note's level, title and problem."""
     if isinstance(report, Checked):
@@ -34,6 +94,26 @@ def notes_of(report: Audit | Checked | Comparison | Verification) -> tuple[str, 
     if isinstance(report, Audit):
         return _of_audit(report)
     return _of_comparison(report) if isinstance(report, Comparison) else _of_verification(report)
+
+
+def annotations(notes: list[Note], folder: str) -> Iterator[str]:
+    """Workflow commands. `folder` leads from the repository's top to the project."""
+    for level, title, problem in _shown(notes):
+        file = f",file={_property(posixpath.normpath(posixpath.join(folder, problem.path)))}" if problem.path else ""
+        yield f"::{level} title=b2m {title}{file}::{_data(problem.message)}"
+
+
+def summary(heading: str, notes: list[Note]) -> str:
+    """The notes as a Markdown table, for the step's summary page."""
+    lines = [f"### {heading}", ""]
+    if notes:
+        lines += ["| finding | file | detail |", "|---|---|---|"]
+    for _, title, problem in notes[:_MOST_ROWS]:
+        cells = (title, problem.path, problem.message[:_MOST_CHARACTERS])
+        lines.append("| " + " | ".join(markdown_text(printable(cell)) for cell in cells) + " |")
+    if len(notes) > _MOST_ROWS:
+        lines.append(f"\nThe log has {len(notes) - _MOST_ROWS:,} more.")
+    return "\n".join(lines) + "\n\n"
 
 
 def _of_check(report: Checked) -> tuple[str, list[Note]]:
@@ -94,13 +174,6 @@ def _of_verification(report: Verification) -> tuple[str, list[Note]]:
     return f"{heading}. {ASSUMED}" if report.structural else heading, notes
 
 
-def annotations(notes: list[Note], folder: str) -> Iterator[str]:
-    """Workflow commands. `folder` leads from the repository's top to the project."""
-    for level, title, problem in _shown(notes):
-        file = f",file={_property(posixpath.normpath(posixpath.join(folder, problem.path)))}" if problem.path else ""
-        yield f"::{level} title=b2m {title}{file}::{_data(problem.message)}"
-
-
 def _shown(notes: list[Note]) -> Iterator[Note]:
     """Where a level has too many, the last one that GitHub shows says so."""
     for level in dict.fromkeys(level for level, _, _ in notes):
@@ -111,81 +184,9 @@ def _shown(notes: list[Note]) -> Iterator[Note]:
         yield from alike
 
 
-def summary(heading: str, notes: list[Note]) -> str:
-    """The notes as a Markdown table, for the step's summary page."""
-    lines = [f"### {heading}", ""]
-    if notes:
-        lines += ["| finding | file | detail |", "|---|---|---|"]
-    for _, title, problem in notes[:_MOST_ROWS]:
-        cells = (title, problem.path, problem.message[:_MOST_CHARACTERS])
-        lines.append("| " + " | ".join(markdown_text(printable(cell)) for cell in cells) + " |")
-    if len(notes) > _MOST_ROWS:
-        lines.append(f"\nThe log has {len(notes) - _MOST_ROWS:,} more.")
-    return "\n".join(lines) + "\n\n"
-
-
 def _data(text: str) -> str:
     return printable(text).replace("%", "%25").replace("\n", "%0A")
 
 
 def _property(text: str) -> str:
     return _data(text).replace(":", "%3A").replace(",", "%2C")
-
-
-def junit(report: Verification) -> str:
-    suites = Element("testsuites")
-    suite = SubElement(suites, "testsuite", name="b2m")
-
-    def case(group: str, name: str, outcome: str = "", message: str = "", text: str = "", seconds: float = 0) -> None:
-        element = SubElement(suite, "testcase", classname=group, name=printable(name), time=f"{seconds:.3f}")
-        if outcome:
-            SubElement(element, outcome, message=printable(message)).text = printable(text)
-
-    failed, errors = set(report.failed), list(report.errors)
-    for name, status in report.status.items():
-        result = report.gates.get(name)
-        if result and name in failed:
-            case("contracts", name, "failure", f"The gate {gate_summary(result)}", result.output, result.seconds)
-        elif status == "done" and report.structural:
-            case("contracts", name, "skipped", ASSUMED)
-        elif name in report.unchecked and result and result.ok:
-            case("contracts", name, "skipped", not_run([name]))
-        elif status == "done" or (result and result.ok):
-            case("contracts", name, seconds=result.seconds if result else 0)
-        elif status == "open":
-            case("contracts", name, "skipped", "Open")
-    for id, law in report.laws.items():
-        breach = "" if law.ok else errors.pop(next(n for n, e in enumerate(errors) if e.startswith(f"law {id} (")))
-        case("laws", id, "" if law.ok else "failure", breach.partition("\n")[0], breach)
-    for error in errors:
-        case("records", error.partition(": ")[0], "error", error)
-
-    suite.set("tests", str(len(suite)))
-    for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
-        suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
-    indent(suites)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(suites, encoding="unicode")}\n'
-
-
-@contextmanager
-def annotated(report: Audit | Checked | Comparison | Verification, json: bool) -> Iterator[None]:
-    """Add GitHub's annotations to a report, and keep its runner from obeying commands in what the block prints."""
-    if os.environ.get("GITHUB_ACTIONS") != "true":
-        yield
-        return
-
-    from b2m.core.carried import known_secrets
-
-    heading, notes = notes_of(known_secrets(Repository.find(Path(report.dir))).redact(report))
-    workspace = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or report.dir)
-    for annotation in annotations(notes, os.path.relpath(report.dir, workspace)):
-        click.echo(annotation.encode(), err=json)
-    if page := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with open(page, "a", encoding="utf-8") as file:
-            file.write(summary(heading, notes))
-    token = os.urandom(16).hex()
-    click.echo(f"::stop-commands::{token}", err=json)
-    try:
-        yield
-    finally:
-        click.echo(f"::{token}::", err=json)

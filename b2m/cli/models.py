@@ -1,37 +1,19 @@
 """The commands that ask a model: `judge`, `plan` and `race`."""
 
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
 from b2m.cli import options, output
-from b2m.cli.check_views import gate_summary, how_to_allow
+from b2m.cli.check_views import gate_summary
 from b2m.core.judgement import Judged
-from b2m.planning.proposal import Child, Plan
-from b2m.planning.race import Pair, Race
-from b2m.queue.land import Landing
 from b2m.system.blocks import Blocks, Line, Table, Tone, one_line, problems
 from b2m.system.errors import command, listed
 from b2m.system.text import printable
 
-
-def landing(report: Landing) -> Blocks:
-    yield from problems(report.warnings, report.errors)
-    if report.low_scores:
-        yield Line(
-            "It scores too low, and stays on its branch. Meet the criteria and land again, or ask a person.", "bad"
-        )
-        return
-    if not report.landed:
-        yield from how_to_allow([each.level for each in report.findings if each.rule != "unchecked"])
-        yield Line(f'Not landed: "{report.branch}" is unchanged. Mend the change, commit, and land again.', "bad")
-        return
-    if report.already:
-        yield Line(f'Nothing to land: "{report.branch}" has all of this change already, so nothing was checked.')
-        return
-    yield Line(f'Landed: "{report.branch}" is at {str(report.commit)[:10]}.', "good")
-    if report.closed:
-        yield Line(f"Now Done: {listed(report.closed, 20)}.", "good")
+if TYPE_CHECKING:
+    from b2m.planning.proposal import Child, Plan
+    from b2m.planning.race import Pair, Race
 
 
 def judged(report: Judged) -> Blocks:
@@ -74,7 +56,7 @@ def judge(json: bool, **arguments: Any) -> None:
     output.report(result, judged, json, not result.errors)
 
 
-def plan_view(plan: Plan) -> Blocks:
+def plan_view(plan: "Plan") -> Blocks:
     """A plan in full. Nothing is cut, since whoever applies it runs its gates."""
     yield Line(f'A draft to split "{plan.contract}".\n{plan.notes}', "heading")
     for child in plan.children:
@@ -83,7 +65,7 @@ def plan_view(plan: Plan) -> Blocks:
     yield Line("")
 
 
-def _child(child: Child) -> Blocks:
+def _child(child: "Child") -> Blocks:
     yield Line(f"{child.name}: {child.title}", "heading")
     fields = {
         "Interface": child.interface,
@@ -104,7 +86,7 @@ def _quotation(label: str, text: str) -> Line:
     return Line(f"{label}:\n{text}".replace("\x1b", r"\x1b"))
 
 
-def outcome(plan: Plan) -> Blocks:
+def outcome(plan: "Plan") -> Blocks:
     """What came of a plan, and the next step."""
     yield from (Line(f'The gate of "{name}" {gate_summary(result)}.') for name, result in plan.gates.items())
     yield from problems(plan.warnings, plan.errors)
@@ -137,20 +119,21 @@ def plan(
     The draft is printed, and nothing of it is run or written until --apply. Read it first: its gates will run with
     your rights.
     """
-    from b2m.planning import plan as ops
+    from b2m.planning.brief import planner_brief
+    from b2m.planning.plan import plan
 
     if brief and (apply or file):
         raise click.UsageError("--brief only prints the prompt, so it goes with neither --apply nor --file.")
     if brief:
         with output.spinner():
-            prompt = ops.brief(**arguments)
+            prompt = planner_brief(**arguments)
         if not json:
             output.say(problems(prompt.warnings), err=True)
             click.echo(printable(prompt.text).encode(), nl=False)
         output.report(prompt, lambda _: (), json)
         return
     with output.spinner():
-        result = ops.plan(
+        result = plan(
             apply=apply,
             draft=options.drafted_fields(file, ()) if file else None,
             model_command=model_command,
@@ -160,7 +143,7 @@ def plan(
     output.report(result, outcome, json, not result.errors)
 
 
-def race_view(report: Race) -> Blocks:
+def race_view(report: "Race") -> Blocks:
     for out in report.out:
         yield Line(f'"{out.ref}" is out. {out.reason}', "warning")
     yield from map(_pair, report.comparisons)
@@ -176,7 +159,7 @@ def race_view(report: Race) -> Blocks:
     yield Line(f"Stored in {report.file}.")
 
 
-def _pair(pair: Pair) -> Line:
+def _pair(pair: "Pair") -> Line:
     lines = [f"{' against '.join(pair.refs)}: {f'{pair.winner} wins' if pair.winner else 'a tie'}."]
     for (first, second), vote in zip((pair.refs, pair.refs[::-1]), pair.votes, strict=True):
         said = f"{vote.winner}: {one_line(vote.reason)}" if vote else "no vote"

@@ -19,7 +19,7 @@ _COLOURS = {"good": "green", "bad": "red", "warning": "yellow", "hint": "cyan"}
 
 
 def report(result: R, view: Callable[[R], Iterable[Block]], json: bool, ok: bool = True) -> None:
-    """Print what an op returned, and exit 1 unless it is `ok`."""
+    """Print what a verb returned, and exit 1 unless it is `ok`."""
     if json:
         click.echo(as_json(result))
     else:

@@ -9,19 +9,24 @@ import click
 from b2m.cli import options, output
 from b2m.cli.check_views import gate_summary
 from b2m.cli.next_run import next_run
-from b2m.cli.runs import spending
 from b2m.core.holdout import not_run
 from b2m.core.project import Where
 from b2m.core.records import DEFAULT_PRIORITY, says_todo
-from b2m.core.results import AttemptDetail, Detail, Matches
-from b2m.planning.misalign import MOST_FILES, Misalignment
-from b2m.planning.stats import Stats, Tally
+from b2m.core.results import AttemptDetail, Detail, Graph, Matches
 from b2m.system.blocks import Blocks, Line, Table, as_json, caveat, counted, one_line, problems
 from b2m.system.errors import command, listed
 
 if TYPE_CHECKING:
-    from b2m.core.results import Graph
+    from b2m.planning.misalign import Misalignment
+    from b2m.planning.stats import Stats, Tally
     from b2m.serve.page_data import PageData
+
+
+SCHEMAS = ("contract", "submission", "dead-end", "question", "word", "law", "judgement", "settings")
+
+_MOST_SHOWN = 20
+
+_MOST_ROWS = 40
 
 
 def detail(report: Detail, dir: Where) -> Blocks:
@@ -103,9 +108,6 @@ def _attempt_lines(attempt: AttemptDetail) -> list[str]:
         "kept on": dead_end.get("ref"),
     }
     return [f"{label}: {text}" for label, text in parts.items() if text]
-
-
-SCHEMAS = ("contract", "submission", "dead-end", "question", "word", "law", "judgement", "settings")
 
 
 @options.command("show mul")
@@ -213,10 +215,9 @@ def misalign(json: bool, **arguments: Any) -> None:
     output.report(result, misalignment, json, not result.errors)
 
 
-_MOST_SHOWN = 20
+def misalignment(report: "Misalignment") -> Blocks:
+    from b2m.planning.misalign import MOST_FILES
 
-
-def misalignment(report: Misalignment) -> Blocks:
     yield Line(f"{counted(len(report.findings), 'finding')} in {counted(report.commits, 'commit')}.", "heading")
     for finding in report.findings[:_MOST_SHOWN]:
         files = " and ".join(f"{file.path} ({listed(file.contracts, 3)})" for file in finding.files)
@@ -233,10 +234,9 @@ def misalignment(report: Misalignment) -> Blocks:
     yield from problems(report.warnings, report.errors)
 
 
-_MOST_ROWS = 40
+def stats_view(report: "Stats") -> Blocks:
+    from b2m.cli.runs import spending
 
-
-def stats_view(report: Stats) -> Blocks:
     if report.contracts:
         worst_first = sorted(report.contracts, key=lambda row: (-row.dead_ends, 1 if row.score is None else row.score))
         header = ("contract", "status", "attempts", "dead ends", "criteria", "name-only", "score")
@@ -263,7 +263,7 @@ def stats_view(report: Stats) -> Blocks:
     yield from problems(report.warnings, report.errors)
 
 
-def _row(row: Tally) -> tuple[str, ...]:
+def _row(row: "Tally") -> tuple[str, ...]:
     counts = map(str, (row.attempts, row.dead_ends, row.criteria, row.name_only))
     return row.name, row.status, *counts, "-" if row.score is None else f"{row.score:.2f}"
 

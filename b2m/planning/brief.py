@@ -39,7 +39,7 @@ class Split(Struct, frozen=True):
     blocked: list[str]
 
 
-def brief(dir: Where = None, *, name: str, structural: bool = False, parts: int | None = None) -> Brief:
+def planner_brief(dir: Where = None, *, name: str, structural: bool = False, parts: int | None = None) -> Brief:
     """The planner's prompt. Existing gates are run to learn how past decompositions ended, unless `structural`."""
     check_parts(parts)
     project = Project.open(dir)

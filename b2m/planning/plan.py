@@ -19,7 +19,7 @@ from b2m.core.project import Project, Where
 from b2m.core.records import Submission
 from b2m.gates.gates import Gates
 from b2m.judge import models
-from b2m.planning.brief import brief
+from b2m.planning.brief import planner_brief
 from b2m.planning.proposal import (
     ANSWER_SCHEMA,
     PARTS,
@@ -92,7 +92,7 @@ def plan(
 
 def _ask(project: Project, name: str, model_command: str | None, structural: bool, parts: int) -> Plan:
     model = models.choose(project.map.settings.model, model_command, project)
-    prompt = brief(project, name=name, structural=structural, parts=parts)
+    prompt = planner_brief(project, name=name, structural=structural, parts=parts)
     [answer] = model.ask([prompt.text], ANSWER_SCHEMA)
     if (fields := models.json_object(answer)) is None:
         remedy = f"{command('plan', name)} asks again.\n{clipped(answer, 1000)}"

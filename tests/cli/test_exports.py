@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 import b2m
-from b2m.cli.ci import junit
+from b2m.cli.ci import junit_xml
 from b2m.core.results import Edge, Graph, Node
 from b2m.system.blocks import ASSUMED
 from b2m.verbs.diagrams import dot, mermaid
@@ -35,7 +35,7 @@ def test_junit_counts_each_kind_of_outcome(sketch):
     sketch.solved("noisy", r"printf ']]><a>\000\033[2J'; false")
     sketch.law("small", "false")
     sketch.put("contracts/broken.json", "{")
-    [suite] = ElementTree.fromstring(junit(b2m.verify(sketch.root)))
+    [suite] = ElementTree.fromstring(junit_xml(b2m.verify(sketch.root)))
     assert [suite.get(count) for count in ("tests", "failures", "errors", "skipped")] == ["6", "2", "1", "2"]
     assert suite.find("testcase[@name='noisy']/failure").text == r"]]><a>\x00\x1b[2J"
 
