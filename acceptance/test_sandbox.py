@@ -94,3 +94,48 @@ def test_without_a_working_bwrap_only_no_sandbox_goes_on(box):
     env = {"PATH": f"{box.home / 'bin'}{os.pathsep}{box.env['PATH']}"}
     assert "install bubblewrap" in box.finish("land", env=env).stderr.decode()
     box.run("land", "--no-sandbox", env=env)
+
+
+def test_judge_confines_file_checks_and_the_model_after_a_confined_run(box):
+    box.put("stray.sh", f"{box.tally('stray')}; rm -f mine.txt")
+    box.put("model.sh", """sh stray.sh; echo '{"reason": "Fine.", "pass": true}'""")
+    box.put("b2m.toml", '[run]\nsandbox = true\n[file_checks]\n"src/*" = "sh stray.sh"\n')
+    box.put("src/a")
+    box.solved("a", files=["src/a"], criteria=["It reads well."], serves=None)
+    box.commit()
+    box.put(".git/b2m-confined")
+    box.put("mine.txt")
+    assert box.data("judge", "a", "--votes", 1, "--model-command", "sh model.sh")["score"] == 1
+    assert (box.count("stray"), box.get("mine.txt")) == (0, "text\n")
+
+
+def test_git_never_runs_an_agents_version_of_a_filter(box):
+    box.put("strip.sh", "tr -d '!'")
+    box.put(".gitattributes", "*.txt filter=strip\n")
+    box.git("config", "filter.strip.clean", "sh ./strip.sh")
+    box.git("config", "filter.strip.required", "true")
+    box.git("config", "filter.strip.smudge", "cat")
+    leaf(box)
+    edit = f"echo {shlex.quote(box.tally('stray') + '; cat')} > strip.sh"
+    agent = f"echo hi! > a.txt && git add a.txt && {edit} && {SOLVE}"
+    assert "git runs this script" in box.says("run", "--sandbox", "--attempts", 1, "--agent", agent, exits=1)
+    kept = box.git("for-each-ref", "--format=%(refname)", "refs/heads/attempts")
+    assert (box.count("stray"), box.git("show", f"{kept}:a.txt")) == (0, "hi")
+
+
+def test_the_pre_push_hook_is_confined_and_still_decides(box):
+    box.put(
+        "check.sh", f'{box.tally("stray")}; rm -f mine.txt; read _ new ref _; git log -1 --format="$1 $ref %s" $new'
+    )
+    leaf(box)
+    box.git("init", "--quiet", "--bare", str(box.home / "origin"))
+    box.git("remote", "add", "origin", str(box.home / "origin"))
+    box.git("push", "--quiet", "origin", "main")
+    on_a_branch(box)
+    box.put("mine.txt")
+    hook = box.put(".git/hooks/pre-push", '#!/bin/sh\nsh check.sh "$@"; exit 1\n')
+    hook.chmod(0o755)
+    assert "origin refs/heads/main Change" in box.says("land", "work", "--sandbox", "--remote", "origin", exits=1)
+    hook.write_text('#!/bin/sh\nsh check.sh "$@"\n')
+    assert box.data("land", "work", "--sandbox", "--remote", "origin")["closed"] == ["a"]
+    assert (box.count("stray"), box.get("mine.txt")) == (0, "text\n")

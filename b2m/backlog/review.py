@@ -131,7 +131,7 @@ def review(
         warnings.append(f"The {each.kind} of {each.contract} is still held, as you did not name it. Read it: {read}.")
     for rival in [each for each in everything if accept and any(map(each.is_rival_of, gone))]:
         warnings.append(f"Dropped another {rival.kind} of {rival.contract}, which was at {rival.commit[:10]}.")
-        warnings += _delete(project.require_repository(), rival.branch, holds[rival.branch].remote)
+        warnings += _delete(project, rival.branch, holds[rival.branch].remote)
         gone.append(rival)
     return Review(
         held=[each for each in held if each not in gone],
@@ -164,7 +164,6 @@ def _errors(held: Held, landing: Landing) -> list[str]:
 
 def _answer(project: Project, held: list[tuple[Held, Hold]], objection: str | None) -> Iterator[tuple[Held, Landing]]:
     """A branch is deleted only once the answer to it has landed, so a kill loses neither."""
-    repository = project.require_repository()
     with scratch_checkout(project) as scratch:
         for (onto, remote), group in groupby(held, lambda pair: (pair[1].onto, pair[1].remote)):
             branch, batch = Branch(project, onto, remote), list(group)
@@ -179,9 +178,9 @@ def _answer(project: Project, held: list[tuple[Held, Hold]], objection: str | No
                     if objection is None and hold.folder:
                         landed = Landed(hold.folder.name, str(landing.commit), landing.closed, proof, time=time.time())
                         note_acceptance(hold.folder, landed)
-                    landing.warnings.extend(_delete(repository, each.branch, remote))
+                    landing.warnings.extend(_delete(project, each.branch, remote))
                 elif _has_unseen_reasons(project.layout, landing, hold):
-                    hold_again(repository, hold, [found for found in landing.findings if found.level == "amendment"])
+                    hold_again(project, hold, [found for found in landing.findings if found.level == "amendment"])
                     landing.errors.append("That was not among the reasons shown. Accept it again to allow that too.")
                 yield each, landing
 
@@ -211,11 +210,11 @@ def _has_unseen_reasons(layout: Layout, landing: Landing, hold: Hold) -> bool:
     )
 
 
-def _delete(repository: Repository, branch: str, remote: str | None) -> Iterator[str]:
-    set_branch(repository, branch, None)
+def _delete(project: Project, branch: str, remote: str | None) -> Iterator[str]:
+    set_branch(project.require_repository(), branch, None)
     try:
         if remote:
-            KeptBranches(repository, remote).delete(branch)
+            KeptBranches(project, remote).delete(branch)
     except GitFailed as failure:
         yield f"Delete the branch with `{shlex.join(['git', 'push', str(remote), '--delete', branch])}`. {failure}"
 
@@ -240,7 +239,7 @@ def _holds(project: Project, remote: str | None) -> list[Hold]:
     holds = waiting(repository, main)
     known = [name for name in Porcelain(repository.top).remote().split() if waiting(repository, main, name)]
     for name in dict.fromkeys([*known, *([remote] if remote else [])]):
-        KeptBranches(repository, name).fetch()
+        KeptBranches(project, name).fetch()
         holds += waiting(repository, main, name)
     return sorted(holds, key=lambda hold: (hold.remote or "", hold.onto, hold.trial.contract))
 

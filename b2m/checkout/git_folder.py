@@ -5,6 +5,7 @@ Whatever ran in a clone may have written to this folder, so it is never mended. 
 
 import os
 import re
+import shlex
 import shutil
 import stat
 import tempfile
@@ -13,7 +14,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from b2m.core import drivers
 from b2m.core.carried import known_secrets
+from b2m.core.environment import CLONE
 from b2m.core.layout import TOP
 from b2m.system.files import delete
 from b2m.system.git import GitFailed, Repository
@@ -116,9 +119,13 @@ class Lender:
         return os.fsencode("".join(_config_entry(key, value) for key, value in [*own, *self._clone_settings()]))
 
     def _from_anywhere(self, key: str, value: str) -> str:
-        """A setting's value, with a remote's relative path made absolute."""
-        is_relative = re.fullmatch(r"remote\..+\.url", key) and value.startswith(("./", "../"))
-        return os.path.normpath(self.repository.top / value) if is_relative else value
+        """A setting's value, with its relative paths leading to the lender."""
+        top = self.repository.top
+        if re.fullmatch(r"remote\..+\.url", key) and value.startswith(("./", "../")):
+            return os.path.normpath(top / value)
+        # b2m's own git must not run an agent's version of a script. A command in the clone may not see the person's.
+        folder = shlex.quote(f"{top}/")
+        return drivers.with_scripts_under(key, value, top, f'"$(test "${CLONE}" || echo {folder})"')
 
     def _clone_settings(self) -> Iterator[tuple[str, str]]:
         yield "core.repositoryformatversion", "1"

@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import b2m
+from b2m.core.drivers import SCRIPTS
 
 # Version managers keep their programs and their choice of version apart from the shims on PATH.
 _IN_HOME = (
@@ -35,7 +36,6 @@ _PACKAGE_SETTINGS = (
     *(".m2/settings.xml", ".gradle/gradle.properties", ".nuget/NuGet/NuGet.Config"),
 )
 _TOKEN = re.compile(rb"token|password|secret|_auth|AuthIdent|api.?key|BUNDLE_\w+__|://[^/\s]+@", re.IGNORECASE)
-_SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".jar")
 
 
 def home() -> Path:
@@ -58,7 +58,7 @@ def of_command(script: str, closed: Sequence[Path]) -> Iterator[Path]:
         if (path := Path(word)).is_absolute() and os.path.isfile(path):
             if os.access(path, os.X_OK):
                 yield from _of_program(path)
-            if path.suffix in _SCRIPTS:
+            if path.suffix in SCRIPTS:
                 yield path
                 folder = path.resolve().parent
                 # A folder at the top of the home folder, such as Documents, is not the script's own.

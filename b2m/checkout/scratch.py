@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -191,6 +191,11 @@ def working_copy(project: Project) -> Iterator[Project]:
         with temporary_folder("copy") as folder:
             ignore = shutil.ignore_patterns(".git")
             yield Project(shutil.copytree(project.root, folder / "project", symlinks=True, ignore=ignore))
+
+
+def place_to_run(project: Project) -> AbstractContextManager[Project]:
+    """The project itself or, as a confined command never runs in a person's checkout, a copy of it."""
+    return working_copy(project) if not project.isolation and policy_for(project) else nullcontext(project)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct, field, structs
 
-from b2m.core import waiting_tests
+from b2m.core import drivers, waiting_tests
 from b2m.core.checks import Check, GateResult, breach, check_of
 from b2m.core.judgement import Judgement
 from b2m.core.map import Map
@@ -140,6 +140,13 @@ class Change:
     def unwanted_files(self) -> list[Problem]:
         secrets = self._project.secrets() if self.by_agents else None
         return unwanted(self._at_head().require_repository(), self.diff, self.base, secrets)
+
+    def edited_drivers(self) -> list[str]:
+        """The scripts that it changes, of those that the person's git runs as filters or drivers."""
+        project = self._project.isolation.source if self._project.isolation else self._project
+        repository = project.require_repository()
+        paths = (posixpath.relpath(f"/{path}", f"/{repository.prefix}") for path in drivers.scripts(repository))
+        return sorted(path for path in paths if path in self.diff.changes)
 
     def undeclared_repositories(self) -> list[str]:
         """The links to other repositories' commits that it adds, and that are no submodules."""

@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 from b2m.agents.frame import framed
 from b2m.agents.prompts import macros, render
 from b2m.checkout.sandbox import confined
+from b2m.checkout.scratch import place_to_run
 from b2m.core.base import changes_since, local_base
 from b2m.core.environment import gate_environment
 from b2m.core.judgement import VOTES, Judged, Judgement, Ruling, Vote, current_judgement, file_for, shortfall, stored
@@ -238,7 +239,14 @@ def _digest(project: Project, path: str) -> str:
         return file_digest(file, "sha256").hexdigest()
 
 
-def _failed_checks(project: Project, file_checks: Mapping[str, str], paths: list[str]) -> Iterator[str]:
+def _failed_checks(project: Project, file_checks: Mapping[str, str], paths: list[str]) -> list[str]:
+    if not any(globs.matches((glob,), path) for glob in file_checks for path in paths):
+        return []
+    with place_to_run(project) as place:
+        return list(_check_files(place, file_checks, paths))
+
+
+def _check_files(project: Project, file_checks: Mapping[str, str], paths: list[str]) -> Iterator[str]:
     for glob, template in file_checks.items():
         for path in (f"./{path}" if path.startswith("-") else path for path in paths if globs.matches((glob,), path)):
             # An odd name goes by a variable: no quoting is safe inside quotes that the template may have put round it.

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from b2m.agents.presets import reach_of
 from b2m.agents.usage import USAGE, Spent, read
 from b2m.checkout.sandbox import Reach, confined
+from b2m.checkout.scratch import place_to_run
 from b2m.core import codec
 from b2m.core.environment import checkout_environment
 from b2m.core.project import Project
@@ -79,9 +80,13 @@ class CommandModel:
         self.on_call: Callable[[Spent], None] = lambda _: None
 
     def ask(self, prompts: Sequence[str], schema: dict[str, Any] | None = None) -> list[str]:
-        env, timeout = checkout_environment(self._project), self._settings.timeout
+        with place_to_run(self._project) as place:
+            return self._ask_in(place, prompts)
+
+    def _ask_in(self, project: Project, prompts: Sequence[str]) -> list[str]:
+        env, timeout = checkout_environment(project), self._settings.timeout
         answers: dict[str, str] = {}
-        logins = reach_of(self._script) if self._project.sandbox else []
+        logins = reach_of(self._script) if project.sandbox else []
         with tempfile.TemporaryDirectory(prefix="b2m-prompts-") as folder, Pool() as pool:
 
             def collect() -> None:
@@ -98,9 +103,9 @@ class CommandModel:
                 file.write_text(prompt, encoding="utf-8", errors="replace")
                 own_env = env | {USAGE: str(usage / file.name)}
                 command = Command(
-                    self._script, self._project.root, own_env, timeout, stdin=file, split=True, keep=_MOST_ANSWER_BYTES
+                    self._script, project.root, own_env, timeout, stdin=file, split=True, keep=_MOST_ANSWER_BYTES
                 )
-                pool.start(file.name, confined(self._project, command, "model", Reach(writable=[usage]), *logins))
+                pool.start(file.name, confined(project, command, "model", Reach(writable=[usage]), *logins))
             while len(answers) < len(prompts):
                 collect()
         return [answers[str(number)] for number in range(len(prompts))]

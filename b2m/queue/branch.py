@@ -75,7 +75,7 @@ class Branch:
             check_branch_name(self._repository, self.name)
         elif self.name.startswith("-") or self._repository.ask("check-ref-format", self._ref) is None:
             raise Refusal(f'"{self.name}" cannot name a branch.')
-        self.remote = None if remote is None else Remote(self._repository, remote)
+        self.remote = None if remote is None else Remote(project, remote)
 
     @contextmanager
     def turn(self) -> Iterator[None]:

@@ -12,11 +12,11 @@ from b2m.checkout.sandbox import Reach
 from b2m.checkout.scratch import Scratch
 from b2m.core.environment import checkout_environment
 from b2m.core.index import read_file
+from b2m.queue import hooks
 from b2m.queue.history import CONTRACT
 from b2m.system import processes
 from b2m.system.errors import Refusal
 from b2m.system.files import delete
-from b2m.system.porcelain import Porcelain
 
 _HOOK_SECONDS = 120
 _SHORT_SUBJECT = 72
@@ -61,7 +61,7 @@ class Manner:
         repository = self._repository
         if self._scratch.clone.lender.setting("core.hookspath") is None:
             return repository.common_folder / "hooks/commit-msg"
-        return repository.top / str(Porcelain.with_hooks(repository.top).rev_parse("--git-path", "hooks/commit-msg"))
+        return hooks.path_of(repository, "commit-msg")
 
     def _ask_hook(self, message: str) -> tuple[str | None, str]:
         """What the hook has against a message, if anything, and the message as it left it.
@@ -75,8 +75,7 @@ class Manner:
         (file := folder / "COMMIT_EDITMSG").write_bytes(os.fsencode(f"{message}\n"))
         env = checkout_environment(self._scratch.source) | {"GIT_EDITOR": ":"}
         command = plain = processes.Command(shlex.join([str(self._hook), str(file)]), top, env, _HOOK_SECONDS)
-        cache = Path(env.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pre-commit")
-        reach = Reach([folder], readable=[top, self._hook.parent, Path(env.get("PRE_COMMIT_HOME") or cache)])
+        reach = Reach([folder], readable=hooks.needs_of(self._hook, top, env))
         if sandbox := isolation.sandbox:
             # The person's `.git` is hidden there.
             env |= {"GIT_DIR": str(self._scratch.clone.top / ".git"), "GIT_WORK_TREE": str(top)}

@@ -3,13 +3,16 @@
 import os
 from contextlib import AbstractContextManager
 
+from b2m.checkout.sandbox import policy_for
 from b2m.checkout.submodules import unpushed
 from b2m.core.base import BRANCHES
 from b2m.core.carried import known_secrets
+from b2m.core.project import Project
 from b2m.guard.unwanted import leaks
+from b2m.queue import hooks
 from b2m.system.errors import Refusal, listed
 from b2m.system.files import write_lock
-from b2m.system.git import GitFailed, Repository
+from b2m.system.git import GitFailed
 from b2m.system.porcelain import Porcelain, is_ancestor
 
 _FETCHED = "refs/b2m/fetched"
@@ -23,8 +26,9 @@ class Unreachable(GitFailed):
 class Remote:
     """One of a repository's remotes."""
 
-    def __init__(self, repository: Repository, name: str) -> None:
-        self._repository, self.name, self._git = repository, name, Porcelain(repository.top)
+    def __init__(self, project: Project, name: str) -> None:
+        self._project, self._repository, self.name = project, project.require_repository(), name
+        self._git = Porcelain(self._repository.top)
         self._no_mirror = f"remote.{name}.mirror=false"
         if name not in self._git.remote().split():
             raise Refusal(f'There is no remote "{name}".', "`git remote -v` lists them.")
@@ -50,7 +54,12 @@ class Remote:
         if paths := unpushed(self._repository, old, new):
             cause = f"No remote is known to have the commit that this pins in {listed(paths)}, so nothing landed."
             raise Refusal(cause, "Run `git push` in that submodule, or `git fetch` if it is pushed already.")
-        git = Porcelain.with_hooks(self._repository.top, self._no_mirror)
+        if policy_for(self._project):
+            update = f"{new} {new} refs/heads/{branch} {expected or '0' * len(new)}"
+            hooks.ask_pre_push(self._project, self.name, self._git.remote("get-url", "--push", self.name), update)
+            git = Porcelain(self._repository.top, self._no_mirror)
+        else:
+            git = Porcelain.with_hooks(self._repository.top, self._no_mirror)
         if self._lacks_lfs_hook(git, new):
             git.lfs("push", self.name, new, kill_after_timeout=_NETWORK_SECONDS)
         # The lease forces nothing, as `new` builds on what it expects. A plain push would undo a rewind.
@@ -116,8 +125,8 @@ class Remote:
 class KeptBranches:
     """The branches of attempts on a remote, where any clone can read them."""
 
-    def __init__(self, repository: Repository, name: str) -> None:
-        self._repository, self.remote = repository, Remote(repository, name)
+    def __init__(self, project: Project, name: str) -> None:
+        self._repository, self.remote = project.require_repository(), Remote(project, name)
 
     def fetch(self) -> None:
         self.remote.track(BRANCHES)

@@ -102,7 +102,7 @@ def run(
         id, branch.name, repository.prefix, not branch.is_main, limits, names, remote, sandbox, time=time.time()
     )
     warnings += [*beyond_the_sandbox(project, cluster), *_uncommitted(repository, project.layout), *rescue(repository)]
-    sync = None if remote is None else RemoteSync(repository, remote, branch.name, branch.main)
+    sync = None if remote is None else RemoteSync(project, remote, branch.name, branch.main)
     consent = standing_consent(limits.allow_revise)
     watch = Watch(project, Branch(project, onto))
     with (

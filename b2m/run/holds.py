@@ -16,6 +16,7 @@ from b2m.checkout.git_folder import Lender
 from b2m.core.base import BRANCHES
 from b2m.core.carried import known_secrets
 from b2m.core.findings import Finding, reasons
+from b2m.core.project import Project
 from b2m.queue.history import NOTICE, Origin, Source, kept_branches, notice_in, texts, unlanded, work_at
 from b2m.queue.remote import KeptBranches
 from b2m.run import journal
@@ -80,21 +81,26 @@ def store(repository: Repository, hold: Hold) -> None:
     Porcelain(repository.top).update_ref(f"refs/heads/{hold.branch}", _commit_notice(repository, hold), hold.tip)
 
 
-def push(repository: Repository, hold: Hold) -> None:
+def push(project: Project, hold: Hold) -> None:
     """Put a notice on the remote's branch. That is then the only copy, so that an answer from any clone is final."""
     assert hold.remote
-    kept, notice = KeptBranches(repository, hold.remote), _commit_notice(repository, hold)
+    repository = project.require_repository()
+    kept, notice = KeptBranches(project, hold.remote), _commit_notice(repository, hold)
     kept.push(hold.branch, hold.origin.base if hold.origin else hold.commit, notice)
     here = repository.commit(f"refs/heads/{hold.branch}")
     if here and kept.tip(hold.branch) == notice and work_at(repository, here)[0] == hold.commit:
         set_branch(repository, hold.branch, None)
 
 
-def hold_again(repository: Repository, hold: Hold, findings: Iterable[Finding]) -> None:
+def hold_again(project: Project, hold: Hold, findings: Iterable[Finding]) -> None:
     """Replace a hold's findings and its reason, wherever it is stored."""
     findings = tuple(findings)
     trial = structs.replace(hold.trial, detail=reasons(findings))
-    (push if hold.is_pushed else store)(repository, structs.replace(hold, trial=trial, findings=findings))
+    hold = structs.replace(hold, trial=trial, findings=findings)
+    if hold.is_pushed:
+        push(project, hold)
+    else:
+        store(project.require_repository(), hold)
 
 
 def _commit_notice(repository: Repository, hold: Hold) -> str:

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from functools import partial
 
 from b2m.checkout.commits import set_branch
+from b2m.core.project import Project
 from b2m.queue.history import REJECTED, messages, trailer
 from b2m.queue.remote import KeptBranches, Unreachable
 from b2m.run import events, holds
 from b2m.run.holds import Hold
 from b2m.run.jobs import VERDICTS, Job, Trial
 from b2m.system.errors import failure_of
-from b2m.system.git import Repository
 
 POLL_SECONDS = 5
 
@@ -22,15 +22,16 @@ POLL_SECONDS = 5
 class RemoteSync:
     """It has a thread of its own, so that a slow network holds up nothing else. `tip` is the branch as last fetched."""
 
-    def __init__(self, repository: Repository, remote: str, branch: str, main: str) -> None:
-        self._repository, self._kept = repository, KeptBranches(repository, remote)
+    def __init__(self, project: Project, remote: str, branch: str, main: str) -> None:
+        self._project, self._repository = project, project.require_repository()
+        self._kept = KeptBranches(project, remote)
         self._branch, self._main = branch, main
         self.tip: str | None = None
         # Each branch, with what pushes it.
         self._unpushed = deque[tuple[str, Callable[[], None]]]()
         self._known: set[str] = set()
         self._woken, self._is_over = threading.Event(), False
-        for hold in holds.waiting(repository, main):
+        for hold in holds.waiting(self._repository, main):
             if hold.origin and (hold.remote, hold.onto) == (remote, branch) and not self._drop_if_rejected(hold):
                 self.take_hold(hold)  # An earlier run did not get to push it.
 
@@ -63,7 +64,7 @@ class RemoteSync:
     def _push_hold(self, hold: Hold) -> None:
         is_answered = not self._repository.commit(f"refs/heads/{hold.branch}") or self._drop_if_rejected(hold)
         if not is_answered:
-            holds.push(self._repository, hold)
+            holds.push(self._project, hold)
 
     def _drop_if_rejected(self, hold: Hold) -> bool:
         """A kill or an outage just after a push leaves the branch here too, where no other clone can delete it."""

@@ -41,12 +41,12 @@ def test_new_findings_replace_the_old_here_and_on_a_remote_and_all_are_shown(ske
     many = [Finding("suite", "amendment", f"test_{n}", "It is gone. " * 20, output="private") for n in range(700)]
     sketch.git("init", "--bare", hub := str(sketch.home / "hub.git"))
     sketch.git("remote", "add", "origin", hub)
-    holds.hold_again(repository, *waiting(sketch), many)
+    holds.hold_again(Project.open(repository.top), *waiting(sketch), many)
     [hold] = waiting(sketch)
     assert [each.key for each in hold.findings] == [each.key for each in many]
     assert "private" not in sketch.git("log", "-1", branch)
-    holds.push(repository, structs.replace(hold, remote="origin"))
-    holds.hold_again(repository, *waiting(sketch, "origin"), many[-1:])
+    holds.push(Project.open(repository.top), structs.replace(hold, remote="origin"))
+    holds.hold_again(Project.open(repository.top), *waiting(sketch, "origin"), many[-1:])
     assert (waiting(sketch), [len(each.findings) for each in waiting(sketch, "origin")]) == ([], [1])
     assert "suite (test_699)" in sketch.says("review")
 

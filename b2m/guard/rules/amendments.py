@@ -39,7 +39,9 @@ def amendments(change: Change) -> Iterator[Finding]:
 
 
 def unwanted_files(change: Change) -> Iterator[Finding]:
-    return about_files("unwanted", "amendment", change.unwanted_files())
+    why = "git runs this script as a filter or a driver, outside the sandbox."
+    drivers = [Problem(path, why) for path in change.edited_drivers()] if change.by_agents else []
+    return about_files("unwanted", "amendment", [*change.unwanted_files(), *drivers])
 
 
 def _deletions(diff: Diff) -> Iterator[Problem]:
