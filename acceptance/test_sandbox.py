@@ -139,3 +139,12 @@ def test_the_pre_push_hook_is_confined_and_still_decides(box):
     hook.write_text('#!/bin/sh\nsh check.sh "$@"\n')
     assert box.data("land", "work", "--sandbox", "--remote", "origin")["closed"] == ["a"]
     assert (box.count("stray"), box.get("mine.txt")) == (0, "text\n")
+
+
+def test_logins_in_gits_settings_are_out_of_reach(box):
+    box.git("remote", "add", "origin", "https://me:decoy-one@example.invalid/p.git")
+    box.git("config", "http.extraheader", "Authorization: basic decoy-two")
+    box.git("config", "--file", str(box.home / ".gitconfig"), "github.token", "decoy-three")
+    blind = "git remote -v | grep example && ! { git config --list; cat ~/.gitconfig; } | grep 'decoy[-]'"
+    leaf(box, blind)
+    assert closes(box, f"{blind} && git config a.b c && {SOLVE}")

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from hashlib import sha256
 from pathlib import Path
 
 from msgspec import Struct
@@ -131,6 +132,11 @@ _PACKAGE_TOKENS = re.compile(
     r"(NPM|NODE_AUTH|YARN_NPM_AUTH|BUN_AUTH|CARGO_REGISTRIES_\w+)_TOKEN|npm_config_.*(_auth|_password).*|COMPOSER_AUTH"
     r"|UV_INDEX_\w+_PASSWORD|POETRY_(HTTP_BASIC|PYPI_TOKEN)_\w+|BUNDLE_\w+__\w+",
     re.IGNORECASE,
+)
+# In git's config: the user and password of a web address, or a line with a header or a token.
+_GIT_LOGIN = re.compile(
+    rb"(?:(?<=https://)|(?<=http://))[^/\s]+@|^[ \t]*(?:extraheader|\w*(?:token|pass|password))[ \t]*=.*",
+    re.IGNORECASE | re.MULTILINE,
 )
 _PACKAGE_URL = re.compile(r"(PIP_|UV_|npm_config_|YARN_|GOPROXY)\w*=.*://[^/\s]+@.*", re.IGNORECASE)
 _WRAP = "name another sandbox as `wrapper` under [run] in b2m.toml"
@@ -261,9 +267,22 @@ def git_mounts(top: Path, root: Path, copies: Path | None) -> dict[Path, Mount]:
         if not _is_real(git := tree / ".git"):
             found[tree] = Mount(tree)
         elif copies and git.is_dir():
-            found[git] = Mount(shutil.copytree(git, copies / str(number), symlinks=True), writable=True)
+            found[git] = Mount(copy := shutil.copytree(git, copies / str(number), symlinks=True), writable=True)
+            (copy / "config").write_bytes(_GIT_LOGIN.sub(b"", (git / "config").read_bytes()))
         else:
             found[git] = Mount(git)
+    return found
+
+
+def without_git_logins(configs: Iterable[Path], folder: Path) -> dict[Path, Mount]:
+    """For each of git's config files that holds a login, a copy in `folder` that does not."""
+    found = {}
+    for config in (path.resolve() for path in configs if os.path.isfile(path)):
+        text, logins = _GIT_LOGIN.subn(b"", config.read_bytes())
+        if logins:
+            if not (copy := folder / f"git-config-{sha256(text).hexdigest()[:16]}").exists():
+                copy.write_bytes(text)
+            found[config] = Mount(copy)
     return found
 
 

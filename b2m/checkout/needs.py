@@ -76,6 +76,10 @@ def words_of(script: str) -> list[str]:
     return words
 
 
+def git_settings() -> list[Path]:
+    return [home() / ".gitconfig", Path(os.environ.get("XDG_CONFIG_HOME") or home() / ".config", "git/config")]
+
+
 def package_settings(with_tokens: bool) -> list[Path]:
     """The settings of package managers. Those that only name a mirror are for every command."""
     files = [file for name in _PACKAGE_SETTINGS if os.path.isfile(file := home() / name) and os.access(file, os.R_OK)]

@@ -175,6 +175,12 @@ class Sandbox(Struct, frozen=True):
         env = without_credentials(command.env, installs=purpose == "setup") | kept | {CONFINED: "1"}
         if self.policy.is_wrapper:
             return _wrapped(self.policy.program, structs.replace(command, env=env), purpose, network, mounts)
+        # `setup` may need a login to fetch a private package. Who builds has a copy of `.git` that holds none.
+        configs = [] if purpose == "setup" else needs.git_settings()
+        configs += [path / "config" for path, mount in own.items() if path.name == ".git" and mount == Mount(path)]
+        mounts |= bwrap.without_git_logins(
+            (path for path in configs if not bwrap.is_hidden(path.resolve(), mounts)), self.slot
+        )
         script = bwrap.script(self.policy.program, command.script, command.cwd, mounts, machine_sockets(), network)
         env |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(PRIVATE_TMP))
         return structs.replace(command, script=script, env=env)
