@@ -52,6 +52,9 @@ esac
 def upstream(tmp_path):
     box = new_repository(tmp_path)
     box.put("suite.sh", RUNNER)
+    box.put(".gitmodules", '[submodule "data"]\npath = data\nurl = ./missing\n')
+    (box.root / "data").mkdir()
+    box.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},data")
     for name, code, of_three in (("same", "$1", 3), ("double", "$(($1 + $1))", 6), ("square", "$(($1 * $1))", 9)):
         mark = "" if name == "same" else "upstream-only"
         box.put(f"{name}.sh", f"echo {code} # {mark}\n")

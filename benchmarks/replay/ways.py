@@ -22,6 +22,7 @@ from benchmarks.replay.tickets import Ticket, Upstream, check_out, git, must
 
 _B2M = shlex.join([sys.executable, "-P", "-m", "b2m"])
 _ONTO = "replay"
+_START = "refs/replay/start"
 
 
 class Outcome(Struct, frozen=True):
@@ -117,7 +118,7 @@ class Alone(Struct, frozen=True):
         if not (finished.ok or finished.timed_out):
             raise Refusal(f"The agent failed.\n{finished.output}")
         commit = _commit(folder.repository, "Settle the ticket")
-        has_work = git(folder.repository, "diff", "--name-only", ticket.base, commit)
+        has_work = git(folder.repository, "diff", "--name-only", _START, commit)
         return Outcome("done" if finished.ok and has_work else "open", commit, {"alone": 1})
 
 
@@ -152,9 +153,20 @@ def _prepare(upstream: Upstream, way: Way, ticket: Ticket, folder: Folder) -> No
         return
     delete(folder.repository)
     check_out(folder.repository, upstream.repository, ticket.base)
+    _drop_submodules(folder.repository)
+    git(folder.repository, "update-ref", _START, "HEAD")
     must(upstream.setup, folder.repository)
     way.prepare(upstream, ticket, folder)
     mark.write_text(stamp)
+
+
+def _drop_submodules(top: Path) -> None:
+    """b2m would clone each, with all the history that it has gained since."""
+    entries = git(top, "ls-files", "--stage", "-z").split("\0")
+    if links := [entry.partition("\t")[2] for entry in entries if entry.startswith("160000 ")]:
+        git(top, "update-index", "--force-remove", "--", *links)
+        delete(top / ".gitmodules")
+        _commit(top, "Leave out the submodules")
 
 
 def _commit(top: Path, subject: str) -> str:
