@@ -36,7 +36,7 @@ def test_a_draft_is_held_read_accepted_and_then_built(ticket):
     assert needs(ticket) == [("greet", "review")]
     assert ticket.data("run", "--draft", *agent(ticket), exits=1)["usage"]["calls"] == 0
 
-    shown = ticket.says("review")
+    shown = ticket.says("review", "greet")
     assert all(text in shown for text in ("By name, please", "src/greet says good", "grep -qx good src/greet"))
     ticket.run("review", "greet", "--accept")
     assert (needs(ticket), ticket.data("review")["held"]) == ([], [])
@@ -164,7 +164,7 @@ def test_in_the_sandbox_a_builder_finds_no_held_out_case(tickets):
     env = {"B2M_HOLDOUT": private, "SEARCHED": tickets.root.parent}
     options = ("--agent", AGENT, "--under", "a", "--sandbox")
     tickets.run("run", "--draft", *options, env=env, exits=1)
-    assert "secret-case" in tickets.says("review", env=env)
+    assert "secret-case" in tickets.says("review", "a", env=env)
     tickets.run("review", "--accept", env=env)
     assert tickets.data("run", *options, env=env)["closed"] == ["a"]
     assert tickets.get("found.txt") == ""

@@ -38,7 +38,7 @@ def drafted(box, path, names="a"):
         cases += f" echo {shlex.quote(record)} > contracts/{name}.json;; "
     box.commit()
     box.run("run", "--draft", "-j", 2, "--agent", f"case $B2M_CONTRACT in {cases}esac", exits=1)
-    assert "+def test_a():" in box.says("review")
+    assert "+def test_a():" in box.says("review", "a")
     box.run("review", "--accept")
     return box
 

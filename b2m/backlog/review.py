@@ -32,7 +32,7 @@ from b2m.queue.land import Landing, Queue
 from b2m.queue.remote import KeptBranches
 from b2m.run import drafts, journal
 from b2m.run.events import Landed
-from b2m.run.holds import Hold, hold_again, waiting
+from b2m.run.holds import Hold, hold_again, tests_of, waiting
 from b2m.run.journal import note_acceptance
 from b2m.system.errors import NotFound, Outdated, Refusal, command, listed
 from b2m.system.git import GitFailed, Repository
@@ -50,6 +50,7 @@ class Held(Struct, frozen=True, kw_only=True):
 
     Only a draft has its `ticket`, the `statement` made of it, the text of each file of its `gate` and of its
     `held_out` tests, and a model's `read_back`. Tests that are to join the project's are given as diffs.
+    `tests` says how each of its tests ends today, if this clone has the logs of its run.
     """
 
     contract: str
@@ -66,6 +67,7 @@ class Held(Struct, frozen=True, kw_only=True):
     gate: dict[str, str] = field(default_factory=dict)
     held_out: dict[str, str] = field(default_factory=dict)
     read_back: str | None = None
+    tests: dict[str, str] = field(default_factory=dict)
     digest: str = ""  # Of all the rest, so that an answer can say what it is an answer to.
 
     def is_rival_of(self, other: "Held") -> bool:
@@ -268,7 +270,7 @@ def _shown_hold(project: Project, hold: Hold) -> Held:
     edited = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a", base, commit)
     is_draft = edited == [repository.prefix + layout_of(repository, base).contract_path(name)]
     if is_draft and ticket and ticket.is_placeholder and (stated := _contract(repository, commit, name)):
-        return _draft(project, held, base, ticket, stated)
+        return _draft(project, structs.replace(held, tests=tests_of(hold)), base, ticket, stated)
     if retired := _new_lines(repository, base, commit):
         return structs.replace(held, kind="revision", reason="\n".join([held.reason, *retired]))
     return held

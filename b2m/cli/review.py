@@ -13,9 +13,10 @@ from b2m.system.blocks import Blocks, Line, one_line, problems
 from b2m.system.errors import command, listed
 
 
-def held(work: Held) -> Blocks:
+def held(work: Held, with_code: bool) -> Blocks:
+    """A draft is shown `with_code` only if it was asked for by name."""
     yield Line(one_line(f"{work.contract} ({work.kind}): {work.title}"), "heading")
-    yield Line(f"Why it is held:\n{work.reason}")
+    yield _labelled("Why it is held", work.reason)
     for finding in work.findings:
         # The reason may be clipped, and consent is to each finding by its rule and subject.
         rest = "" if finding.message in work.reason else f": {finding.message}"
@@ -23,22 +24,42 @@ def held(work: Held) -> Blocks:
     if work.kind != "draft":
         yield Line(f"The change, on {work.branch}:\n{work.diff}")
         return
-    yield Line(f"The ticket:\n{work.ticket}")
+    if text := (work.ticket or "").removeprefix(work.title).strip():
+        yield _labelled("The ticket", text)
     if work.read_back:
         yield Line(f"A model that saw only the gate says that it demands:\n{work.read_back}")
     for name, value in work.statement.items():
-        yield Line(f"{name}:\n" + ("\n".join(map(str, value)) if isinstance(value, list | tuple) else str(value)))
+        parts = value if isinstance(value, list | tuple) else [value]
+        yield _labelled(name, "\n".join(map(_choice if name == "choices" else str, parts)))
+    if work.tests:
+        yield Line("Its tests today:\n" + "\n".join(f"{test}: {end}" for test, end in work.tests.items()))
+    if not with_code:
+        return
     yield from (Line(f"The gate's file {one_line(path)}:\n{text}") for path, text in work.gate.items())
     yield from (Line(f"The held-out file {one_line(path)}:\n{text}") for path, text in work.held_out.items())
 
 
-def listing(report: Review) -> Blocks:
+def _labelled(label: str, text: str) -> Line:
+    return Line(f"{label}:\n{text}" if "\n" in text else f"{label}: {text}")
+
+
+def _choice(choice: dict[str, str]) -> str:
+    return "{input} -> {chosen} (the other answer: {other})".format_map(choice)
+
+
+def _code_hint(report: Review) -> Blocks:
+    if names := [work.contract for work in report.held if work.gate]:
+        yield Line(f"{command('review', names[0] if len(names) == 1 else 'NAME')} adds a draft's code.", "hint")
+
+
+def listing(report: Review, with_code: bool = False) -> Blocks:
     for work in report.held:
-        yield from held(work)
+        yield from held(work, with_code)
         if any(map(work.is_rival_of, report.held)):
             choose = command("review", work.branch, "--accept")
             yield Line(f"This is not the only {work.kind} of {work.contract}. To choose it: {choose}.", "hint")
         yield Line("")
+    yield from () if with_code else _code_hint(report)
     if report.held:
         name = report.held[0].contract if len(report.held) == 1 else "NAME"
         answers = f"{command('review', name, '--accept')} or {command('review', name, '--reject', 'WHY')}"
@@ -79,7 +100,8 @@ def next_run(answers: list[Review]) -> Blocks:
 def review(json: bool, names: tuple[str, ...], accept: bool, reject: str | None, **arguments: Any) -> None:
     """Read the work that runs have held, and accept or reject it.
 
-    That is drafts, revisions and amendments. On a terminal it steps through them. NAME is a contract or a branch.
+    That is drafts, revisions and amendments. On a terminal it steps through them. NAME is a contract or a branch,
+    and adds a draft's code.
     With --remote it first fetches the work that runs on other machines have held.
     """
     from b2m.backlog.review import review
@@ -94,17 +116,19 @@ def review(json: bool, names: tuple[str, ...], accept: bool, reject: str | None,
     if accept or reject is not None:
         output.report(report, settled, json, not report.errors)
     elif report.held and not json and sys.stdin.isatty() and sys.stdout.isatty():
-        _step_through(report, answer)
+        _step_through(report, answer, bool(names))
     else:
-        output.report(report, listing, json)
+        output.report(report, partial(listing, with_code=bool(names)), json)
 
 
-def _step_through(report: Review, answer: Callable[..., Review]) -> None:
+def _step_through(report: Review, answer: Callable[..., Review], with_code: bool) -> None:
+    if not with_code:
+        output.say(_code_hint(report))
     answers, accepted = list[Review](), list[Held]()
     for number, work in enumerate(report.held, 1):
         if any(map(work.is_rival_of, accepted)):
             continue
-        output.say(held(work))
+        output.say(held(work, with_code))
         question = f"({number} of {len(report.held)}) [a]ccept, [r]eject, [s]kip or [q]uit"
         choice = click.prompt(question, type=click.Choice(list("arsq"), case_sensitive=False), show_choices=False)
         if choice == "q":

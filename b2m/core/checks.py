@@ -50,6 +50,7 @@ class GateResult(Struct, frozen=True, gc=False, omit_defaults=True):
     `tests` has each test of the report by name, if the check asked for that and left a report that can be read.
     `holdout` says how the held-out command ended, if it ran. Its output is never part of a result.
     `passed` counts the tests, by name, that the report shows to have passed.
+    `failures` has a line on each of the `tests` that failed.
     """
 
     ok: bool
@@ -62,6 +63,7 @@ class GateResult(Struct, frozen=True, gc=False, omit_defaults=True):
     tests: dict[str, Verdict] | None = None
     holdout: Literal["passed", "failed"] | None = None
     passed: int | None = None
+    failures: dict[str, str] | None = None
 
 
 class LawResult(Struct, frozen=True):

@@ -34,6 +34,14 @@ class Record(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     """The base of every type that is stored in a file."""
 
 
+class Choice(Record, frozen=True):
+    """A ticket leaves open what some `input` should give. Its draft has `chosen` one answer over the `other`."""
+
+    input: Text
+    chosen: Text
+    other: Text
+
+
 class Contract(Record, frozen=True, kw_only=True):
     """What must be true, and the command that decides whether it is."""
 
@@ -58,6 +66,7 @@ class Contract(Record, frozen=True, kw_only=True):
     holdout: Text | None = None
     priority: Priority | None = None
     backlog_item: Text | None = None
+    choices: Annotated[tuple[Choice, ...], Meta(max_length=3)] = ()
 
     @property
     def is_root(self) -> bool:

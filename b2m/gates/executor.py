@@ -122,10 +122,12 @@ class LocalExecutor:
         result = GateResult(ok, False, outcome.timed_out, outcome.exit_code, outcome.seconds, output, value)
         if not (report and (ok or check.lists_tests)):
             return result
-        from b2m.runners.junit import cases
+        from b2m.runners.junit import cases, causes
 
         tests = cases(report, run)
         passed = sum(verdict == "passed" for verdict in tests.values())
+        if check.lists_tests and not ok:
+            result = structs.replace(result, failures=causes(report, run) or None)
         return structs.replace(result, tests=tests if tests and check.lists_tests else None, passed=passed or None)
 
 

@@ -192,6 +192,17 @@ class Change:
         return self._prober.run(self.base, self.diff, checks, edits, at_base, keep_setup, cached) if checks else {}
 
     @cached_property
+    def drafted_gates(self) -> dict[str, GateResult]:
+        """How the gate of each ticket that it states ends, with its tests listed."""
+        before, after = self.diff.before, self.diff.after
+        checks = {
+            name: structs.replace(check_of(new, after.settings), lists_tests=True)
+            for name, old in before.contracts.items()
+            if old.is_placeholder and not (new := after.contracts.get(name, old)).is_placeholder and not new.chore
+        }
+        return self.probe(checks, keep_setup=True)
+
+    @cached_property
     def setup_errors(self) -> list[str]:
         """Why `setup` fails with the change, though it works at the base."""
         return self._prober.set_up(self.base)

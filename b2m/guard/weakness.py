@@ -107,7 +107,7 @@ def possible_work(map_: Map, paths: Sequence[str]) -> list[str]:
 
 
 # The first line is a syntax error in any language. PHP, doctest and cram would take it for prose, so each has its own.
-_NONSENSE = b""") b2m broke this file on purpose (
+NONSENSE = b""") b2m broke this file on purpose (
 <?php )
 >>> )
   $ false
@@ -120,4 +120,4 @@ def broken(path: str, content: bytes) -> bytes:
     for runner in known():
         if failing := runner.broken(path, content.removeprefix(shebang)):
             return shebang + failing
-    return _NONSENSE
+    return NONSENSE

@@ -18,21 +18,21 @@ from b2m.core.gate_files import gate_files
 from b2m.core.holdout import named_paths
 from b2m.core.project import Project
 from b2m.core.records import FROZEN_FIELDS, HOLDOUT, NO_GATE, REPORT, UNSTATED, Contract, WaitingTests
-from b2m.gates.gates import Gates
 from b2m.gates.holdout import unfiltered
 from b2m.guard.change import Change
 from b2m.guard.decide import READING, Consent, decide
 from b2m.guard.diff import Diff, diff_since
+from b2m.guard.rules import drafts
 from b2m.guard.rules.authors import of_a_draft
 from b2m.guard.test_side import steers_a_runner
 from b2m.judge import models
 from b2m.judge.judge import ANSWER_SCHEMA, MAX_WORK_BYTES, vote, work_text
 from b2m.run.jobs import Job, NeedsPerson, Ready, Result, rejection
-from b2m.system.errors import Refusal, command, listed
+from b2m.system.errors import Refusal, listed
 from b2m.system.text import clipped, inline, printable
 
 # The fields that a draft gives. The rest are the ticket's, and stay as they are.
-STATED = (*(name for name in FROZEN_FIELDS if name != "name"), "timeout", "exclusive")
+STATED = (*(name for name in FROZEN_FIELDS if name != "name"), "timeout", "exclusive", "choices")
 # Where drafts' held-out tests lie in the private folder.
 PRIVATE = "drafts"
 DEMANDS_SCHEMA = {
@@ -165,7 +165,7 @@ def private_folder(source: Project, job: Job) -> Path | None:
 def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Result | None:
     """None if the agent gave up, which is then taken as in any attempt."""
     scratch, name = space.scratch, job.contract
-    project = scratch.ready(commit)
+    project = scratch.at(commit)
     path = project.layout.contract_path(name)
     diff = diff_since(project, job.base, within=commit)
     if any(diff.changed("dead-end")):
@@ -204,11 +204,11 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
         return NeedsPerson(
             commit=keep(""), detail="Its draft is ready to read. It is a chore, so no test will check it."
         )
-    with Gates(project) as gates:
-        result = gates.try_early(contract)[name]
-    if result.ok:
-        remedy = f"Make it test what is missing or, if nothing is, say so with {command('ask', name, '...')}."
-        return rejection([f"The drafted gate already passes, so it would prove nothing. {remedy}"], commit)
+    tried = Change(project, job.base, commit, by_agents=True, scratch=lambda: scratch)
+    if errors := decide(tried, rules=drafts.RULES).errors():
+        return rejection(errors, commit)
+    result, today = tried.drafted_gates[name], drafts.as_of_today(tried, name)
+    project = scratch.project()
     doubts = [_UNLOADED if could_not_load(result) else None]
     if top and folder and contract.holdout != ticket.holdout:
         # Nobody has read this command yet, so it sees no tests but its own.
@@ -228,7 +228,7 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
     if trusted and not read.miss:
         return Ready(commit=commit, detail="it is stated", states=True)
     detail = " ".join(filter(None, ["Its draft is ready to read.", read.miss, *doubts]))
-    return NeedsPerson(commit=commit, detail=detail)
+    return NeedsPerson(commit=commit, detail=detail, tests=today)
 
 
 def _packed(project: Project, base: str, commit: str, paths: list[str]) -> WaitingTests | None:

@@ -103,6 +103,13 @@ def hold_again(project: Project, hold: Hold, findings: Iterable[Finding]) -> Non
         store(project.require_repository(), hold)
 
 
+def tests_of(hold: Hold) -> dict[str, str]:
+    """How each test of a draft ended. That is a check's output, so only the journal has it, and no notice."""
+    events = journal.read(hold.folder.parent)[0] if hold.folder else []
+    results = (entry.result for entry in Ledger(events).entries.values())
+    return next((each.tests for each in results if isinstance(each, NeedsPerson) and each.commit == hold.commit), {})
+
+
 def _commit_notice(repository: Repository, hold: Hold) -> str:
     notice = _Notice(
         work=hold.commit,

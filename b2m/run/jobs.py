@@ -188,9 +188,13 @@ class Asks(_Result, frozen=True, kw_only=True, tag="asks"):
 
 
 class NeedsPerson(_Result, frozen=True, kw_only=True, tag="needs-person"):
-    """The commit does something that only a person may allow. `findings` are all such things that it does."""
+    """The commit does something that only a person may allow. `findings` are all such things that it does.
+
+    A draft has its `tests`, each with how it ends before the work.
+    """
 
     findings: tuple[Finding, ...] = ()
+    tests: dict[str, str] = {}
 
 
 class Fault(_Result, frozen=True, kw_only=True, tag="fault"):

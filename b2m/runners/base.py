@@ -25,6 +25,7 @@ Pattern = Literal[
     "file_with_inline_tests",
     "cannot_load",
     "found_nothing",
+    "unparsed_file",
     "stopped_early",
 ]
 Names = Literal["task_programs", "settings", "fixture_files"]
@@ -167,6 +168,14 @@ class Runner:
         """The title of each test and whether it has a body, if reports show one with none as a pass."""
         return ()
 
+    def tests_in(self, path: str, content: bytes) -> Iterable[str]:
+        """The titles of those tests of a file that a report of it is sure to name."""
+        return ()
+
+    def outline(self, path: str, content: bytes) -> bytes | None:
+        """A file with the same tests, all empty, which loads without the work. None if it cannot make one."""
+        return None
+
     def broken(self, path: str, content: bytes) -> bytes | None:
         """A file of its tests, changed so that it still loads the work and then fails. None if it is no such file."""
         return None
@@ -177,6 +186,7 @@ class Runner:
     some_passed = ""  # and one that says that some did.
     cannot_load = ""  # It stopped before any test ran.
     found_nothing = ""  # It was given nothing that it takes for a test.
+    unparsed_file = ""  # Its one group is a file with a syntax error.
     stopped_early = ""  # It left tests out, as after a first failure.
 
     def passed_a_test(self, run: Run) -> bool | None:

@@ -1,5 +1,6 @@
 """Reading the JUnit report that a gate left at `$B2M_REPORT`: one file, or a folder of them."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, iterparse
@@ -10,6 +11,7 @@ from b2m.runners.base import Case, Report, Run, Verdict
 MAX_REPORT_BYTES = 100_000_000
 _MOST_FAILURES = 5
 _MOST_CHARACTERS = 1500
+_LONGEST_CAUSE = 160
 
 
 class _Unreadable(Exception):
@@ -40,10 +42,26 @@ def cases(report: Path, run: Run) -> dict[str, Verdict]:
     """
     found: dict[str, Verdict] = {}
     for case in _cases(report, run):
-        name = "::".join(filter(None, (case.group, case.name)))
+        name = _name(case)
         if case.verdict == "failed" or found.get(name, "passed") == "passed":
             found[name] = case.verdict
     return found
+
+
+def causes(report: Path, run: Run) -> dict[str, str]:
+    """One line for each failed test, on why it failed."""
+    return {_name(case): _cause(case) for case in _cases(report, run) if case.verdict == "failed"}
+
+
+def _name(case: Case) -> str:
+    return "::".join(filter(None, (case.group, case.name)))
+
+
+def _cause(case: Case) -> str:
+    """The message of a file that did not load names no error. Its detail does."""
+    is_vague = case.message in ("", "collection failure", "test failed")
+    errors = re.findall(r"(?m)^(?:E +| *)(\w*(?:Error|Exception)\b[^:\n]{0,40}: .*)", case.detail) if is_vague else []
+    return " ".join((errors[-1] if errors else case.message or case.detail or "fails").split())[:_LONGEST_CAUSE]
 
 
 def failures(report: Path, run: Run) -> str:

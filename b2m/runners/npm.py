@@ -117,6 +117,10 @@ class Npm(Runner):
     test_file = r"[._](test|spec)\.[cm]?[jt]sx?$"
     manifests: Mapping[str, Mixer] = {"package.json": _package_json}
     cannot_load = r"Cannot find (module|package) |(?m:^)(# | *)SyntaxError: |\berror TS\d+: "
+    unparsed_file = (
+        r"(?m:^)(?:# )?(\S+\.[cm]?[jt]sx?):\d+\n.*\n[# ]*\^+\n\n?"
+        r"(?:# )?SyntaxError: (?!The requested module|Named export)"
+    )
 
     def scripts_in(self, settings: str) -> Iterable[str]:
         return re.findall(r'"[\w:-]*test[\w:-]*"\s*:\s*"((?:[^"\\]|\\.)*)', settings)
@@ -124,6 +128,12 @@ class Npm(Runner):
     def titles(self, source: str) -> Iterator[tuple[str, bool]]:
         """jest-junit and Node report a `todo` and an empty `describe` as they report a pass."""
         return ((found["title"], not (found["todo"] or found["empty"])) for found in re.finditer(_DECLARED, source))
+
+    def tests_in(self, path: str, content: bytes) -> Iterable[str]:
+        """Reports escape some characters in ways of their own, so a title with one is passed over."""
+        declared = r"""(?m)^ *(?:it|test)(?:\.only|\.skip)?\(\s*(['"`])(\w[\w ,.:()/-]*(?<! ))\1\s*,"""
+        text = re.sub(r"(?ms)^ */\*.*?\*/", "", content.decode(errors="replace").expandtabs())
+        return [title for _, title in re.findall(declared, text) if "  " not in title] if path.endswith(ENDINGS) else ()
 
     def broken(self, path: str, content: bytes) -> bytes | None:
         has_tests = path.endswith(ENDINGS) and re.search(rb"""(?<![\w.])(test|it)\(\s*['"`]""", content)

@@ -3,8 +3,10 @@
 import re
 import shlex
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import msgspec
@@ -67,7 +69,8 @@ class Pytest(Runner):
         r"|(?m:^)(SyntaxError|IndentationError|ModuleNotFoundError|ImportError): |python[\d.]*: No module named "
     )
     stopped_early = r"!!! (stopping after|Interrupted|KeyboardInterrupt|xdist|_pytest\.outcomes\.Exit)"
-    found_nothing = r"\bno tests ran in "
+    found_nothing = r"\bno tests ran in |(?m:^)=* ?\d+ deselected(?:, \d+ warnings?)? in "
+    unparsed_file = r'File "([^"\n]+)", line \d+\n(?:.*\n){0,2}(?:E +)?(?:Syntax|Indentation|Tab)Error: '
 
     def detect(self, folder: Path, paths: Sequence[str]) -> Suite | None:
         tests = [path for path in globs.select(_TESTS, paths) if path.endswith(".py")]
@@ -80,6 +83,18 @@ class Pytest(Runner):
         where = shlex.quote(top) if is_one_folder else "--ignore=acceptance"
         # Else one file that cannot be imported keeps every other from running.
         return suite_of(self, self.command_for(f"{where} --continue-on-collection-errors"), _TESTS, tests, paths)
+
+    def tests_in(self, path: str, content: bytes) -> Iterable[str]:
+        return [name for _, name in _tests(content)] if _is_collected(path) else ()
+
+    def outline(self, path: str, content: bytes) -> bytes | None:
+        if not _is_collected(path) or ((tests := list(_tests(content))) == [] and re.search(rb"\bdef test", content)):
+            return None
+        lines = ["import unittest"]
+        for group, members in groupby(tests, itemgetter(0)):
+            lines += [f"class {group}(unittest.TestCase):"] if group else []
+            lines += (f"    def {name}(self): pass" if group else f"def {name}(): pass" for _, name in members)
+        return "\n".join(lines).encode()
 
     def broken(self, path: str, content: bytes) -> bytes | None:
         is_code = path.endswith(".py") and b">>>" not in content
@@ -97,6 +112,30 @@ class Pytest(Runner):
         if closing and stated > len(cases):
             passed, subtests = map(int, closing[-1])
             totals["passed"] += max(0, min(passed - totals["passed"], totals["skipped"], subtests))
+
+
+def _is_collected(path: str) -> bool:
+    return path.endswith(".py") and globs.matches(_TESTS, path)
+
+
+def _tests(content: bytes) -> Iterator[tuple[str, str]]:
+    """The class, if any, and the name of each test."""
+    import ast
+
+    def among(body: list[ast.stmt]) -> list[str]:
+        functions = (node for node in body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
+        tests = (node for node in functions if "fixture" not in "".join(map(ast.unparse, node.decorator_list)))
+        return [node.name for node in tests if node.name.startswith("test")]
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            body = ast.parse(content).body
+    except (SyntaxError, ValueError, RecursionError):
+        return  # The project's Python may be newer than this one, so that is for its own run to say.
+    yield from (("", name) for name in among(body))
+    for node in body:
+        if isinstance(node, ast.ClassDef) and (node.name.startswith("Test") or node.bases):
+            yield from ((node.name, name) for name in among(node.body))
 
 
 def _with_failing_tests(content: bytes) -> str | None:
