@@ -50,17 +50,18 @@ def cases(report: Path, run: Run) -> dict[str, Verdict]:
 
 def causes(report: Path, run: Run) -> dict[str, str]:
     """One line for each failed test, on why it failed."""
-    return {_name(case): _cause(case) for case in _cases(report, run) if case.verdict == "failed"}
+    return {_name(case): _cause(case, run) for case in _cases(report, run) if case.verdict == "failed"}
 
 
 def _name(case: Case) -> str:
     return "::".join(filter(None, (case.group, case.name)))
 
 
-def _cause(case: Case) -> str:
-    """The message of a file that did not load names no error. Its detail does."""
+def _cause(case: Case, run: Run) -> str:
+    """The message of a file that did not load names no error. Its detail does, or else what was printed."""
     is_vague = case.message in ("", "collection failure", "test failed")
-    errors = re.findall(r"(?m)^(?:E +| *)(\w*(?:Error|Exception)\b[^:\n]{0,40}: .*)", case.detail) if is_vague else []
+    text = f"{run.output}\n{case.detail}"
+    errors = re.findall(r"(?m)^(?:E +| *)(\w*(?:Error|Exception)\b[^:\n]{0,40}: .*)", text) if is_vague else []
     return " ".join((errors[-1] if errors else case.message or case.detail or "fails").split())[:_LONGEST_CAUSE]
 
 

@@ -118,7 +118,7 @@ class Npm(Runner):
     manifests: Mapping[str, Mixer] = {"package.json": _package_json}
     cannot_load = r"Cannot find (module|package) |(?m:^)(# | *)SyntaxError: |\berror TS\d+: "
     unparsed_file = (
-        r"(?m:^)(?:# )?(\S+\.[cm]?[jt]sx?):\d+\n.*\n[# ]*\^+\n\n?"
+        r"(?m:^)(?:# )?(.+\.[cm]?[jt]sx?):\d+\n.*\n[# ]*\^+\n\n?"
         r"(?:# )?SyntaxError: (?!The requested module|Named export)"
     )
 

@@ -1,0 +1,17 @@
+"""What Node tells of a file that did not load. Its report says only "test failed"."""
+
+from b2m.runners import any_of, junit
+from b2m.runners.base import Run
+
+PRINTED = "/my café/a.test.js:2\n((;\n  ^\n\nSyntaxError: Unexpected token ';'\n    at wrapSafe (node:internal)\n"
+REPORT = '<testsuites><testcase name="a.test.js"><failure message="test failed"/></testcase></testsuites>'
+
+
+def test_the_cause_is_taken_from_what_was_printed(tmp_path):
+    (report := tmp_path / "report.xml").write_text(REPORT)
+    assert junit.causes(report, Run(tmp_path, PRINTED)) == {"a.test.js": "SyntaxError: Unexpected token ';'"}
+
+
+def test_a_syntax_error_names_its_file_and_a_missing_export_is_none():
+    assert "/my café/a.test.js" in any_of("unparsed_file").search(PRINTED).groups()
+    assert not any_of("unparsed_file").search(PRINTED.replace("Unexpected token", "The requested module"))
