@@ -13,6 +13,11 @@ Read = Callable[[str], str]
 
 _OWN_FOLDER = re.compile(r"""\$\(dirname (-- )?"?\$(0|\{0\}|\{BASH_SOURCE(\[0\])?\})"?\)|\$\{0%/\*\}""")
 _SHEBANG = re.compile(r"#!.*\b(ba|da|z|k)?sh\b")
+_IMPORTING = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts")
+_FAILS = re.compile(r"\bassert\b|AssertionError|SystemExit|\bexit(\(|Code)|\bthrow\b")
+_DEFINITION = re.compile(r"\b(?:def|function|class) +(\w+)|\b(\w+) *= *(?:async|function|\(|\w+ *=>)")
+# A call whose own result is dropped, and that is given the result of another.
+_GIVEN_A_RESULT = re.compile(r"(?m)^[ \t]*(?:await )?(?:\w+\.)*(\w+)\(.*?\b(\w+)\(")
 
 
 class VerdictFiles:
@@ -50,6 +55,8 @@ class VerdictFiles:
                         _OWN_FOLDER.sub(own.replace("\\", r"\\"), self._read(path)),
                         posixpath.normpath(command.folder),
                     )
+                elif not self._is_test(path):
+                    self.scripts.update(self._judging_modules(path, command.folder))
             self.scripts.update(self._defining(command, commands))
 
     def _is_shell(self, program: str, path: str) -> bool:
@@ -69,6 +76,20 @@ class VerdictFiles:
             )
             definition = re.compile(rf"(?m)^\s*(function\s+{re.escape(name)}\s|{re.escape(name)}\s*\(\))")
             yield from (path for path in sourced if path in self._paths and definition.search(self._read(path)))
+
+    def _judging_modules(self, script: str, folder: str) -> Iterator[str]:
+        """The modules to which a Python or JavaScript file leaves its verdict, as in `same(slug("A b"), "a-b")`.
+
+        A script that can fail by itself may import nothing but the work. A module that gives the result is the work.
+        """
+        if not (script.endswith(_IMPORTING) and (text := self._read(script))) or _FAILS.search(text):
+            return
+        calls = _GIVEN_A_RESULT.findall(text)
+        for paths in _imports(script, text, folder) if calls else ():
+            module = next((self._read(path) for path in paths if path in self._paths), "")
+            defined = {name for names in _DEFINITION.findall(module) for name in names}
+            if _FAILS.search(module) and any(outer in defined and inner not in defined for outer, inner in calls):
+                yield from paths
 
     def _package_script(self, command: shell.Command) -> Iterator[tuple[str, str]]:
         folder, words = _in_folder(command, ("--prefix", "--cwd", "--dir", "-C"))
@@ -99,6 +120,21 @@ class VerdictFiles:
                     yield from ((step, folder) for step in steps if shell.is_named_as_a_check(step.split()[-1]))
                     lines = (line.strip().lstrip("@+") for line in _expanded(recipe, text).split("\n"))
                     yield " && ".join(f"({line})" for line in lines if line and line[0] not in "-#"), folder
+
+
+def _imports(script: str, text: str, folder: str) -> Iterator[list[str]]:
+    """For each module that a script imports, the paths at which it would be found."""
+    home = posixpath.dirname(script)
+    if script.endswith(".py"):
+        modules = re.findall(r"(?m)^[ \t]*(?:import|from) +([\w.]+)", text)
+        for package, names in re.findall(r"(?m)^[ \t]*from +([\w.]+) +import +\(?([\w, ]+)", text):
+            modules += (f"{package}.{name}" for name in re.findall(r"\w+", names))
+        stems = [f"{start or '.'}/{module.replace('.', '/')}" for module in modules for start in {home, folder}]
+        endings = ["/__init__.py", ".py"]
+    else:
+        modules = re.findall(r"""(?:from|require\(|import\()\s*['"](\.[^'"]+)""", text)
+        stems, endings = [posixpath.join(home, module) for module in modules], ["", ".js", ".ts", "/index.js"]
+    return ([posixpath.normpath(stem + ending) for ending in endings] for stem in stems)
 
 
 def _in_folder(command: shell.Command, options: tuple[str, ...]) -> tuple[str, list[str]]:

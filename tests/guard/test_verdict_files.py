@@ -70,3 +70,30 @@ def test_a_command_is_followed_into_what_it_starts(command, scripts, task_files)
     found = VerdictFiles(FILES, FILES.__getitem__, lambda path: path.startswith("tests/"))
     found.follow(command)
     assert (sorted(found.scripts), sorted(found.task_files)) == (scripts.split(), task_files.split())
+
+
+MODULES = {
+    "judge/compare.py": "def same(given, wanted):\n    assert given == wanted\n",
+    "cart.py": "def add(item):\n    assert item\n",
+    "compare.js": "exports.same = (given, wanted) => { if (given !== wanted) process.exit(1) }\n",
+    "cart.js": "exports.add = item => { if (!item) throw new Error() }\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("script", "text", "helpers"),
+    [
+        ("x.py", "from judge.compare import same\nimport cart\nsame(cart.add(1), 1)\n", ["judge/compare.py"]),
+        ("x.py", "from judge import compare\nfrom cart import add\ncompare.same(add(1), 1)\n", ["judge/compare.py"]),
+        ("judge/x.py", "import compare, cart\ncompare.same(cart.add(1), 1)\n", ["judge/compare.py"]),
+        ("x.js", "const {same} = require('./compare')\nsame(require('./cart').add(1), 1)\n", ["compare.js"]),
+        ("x.py", "import cart\ncart.add(dict(a=1))\nassert cart.total() == 1\n", []),
+        ("x.py", "from cart import add\nadd(add(1))\n", []),
+        ("x.js", "const cart = require('./cart')\ncart.add(1)\n", []),
+    ],
+)
+def test_a_module_that_judges_for_a_script_is_part_of_the_check(script, text, helpers):
+    files = MODULES | {script: text}
+    found = VerdictFiles(files, files.__getitem__, lambda path: False)
+    found.follow(f"{'python' if script.endswith('.py') else 'node'} {script}")
+    assert sorted(found.scripts & MODULES.keys()) == helpers
