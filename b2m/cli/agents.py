@@ -49,7 +49,7 @@ def landing_view(report: "Landing") -> Blocks:
         )
         return
     if not report.landed:
-        yield from how_to_allow([each.level for each in report.findings if each.rule != "unchecked"])
+        yield from how_to_allow(report.findings)
         yield Line(f'Not landed: "{report.branch}" is unchanged. Mend the change, commit, and land again.', "bad")
         return
     if report.already:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from b2m.cli.next_run import next_run
 from b2m.core.checks import GateResult
@@ -10,6 +10,7 @@ from b2m.core.frontier import Task
 from b2m.core.holdout import not_run
 from b2m.core.project import layout_at
 from b2m.core.records import DEFAULT_PRIORITY
+from b2m.core.findings import Finding
 from b2m.core.results import Audit, CacheInfo, Checked, Comparison, Frontier, Verification
 from b2m.core.status import Status
 from b2m.system.blocks import Blocks, Line, Table, Tone, caveat, counted, problems
@@ -102,14 +103,11 @@ def frontier_view(report: Frontier) -> Blocks:
 
 def checked(report: Checked) -> Blocks:
     """The report of `check`."""
-    refusing = [
-        each for each in report.findings if each.level == "error" or (each.level == "amendment" and not report.ok)
-    ]
     yield from problems(str(each) for each in report.findings if each.level == "warning")
     yield from problems(f"allowed: {each}" for each in report.findings if each.level == "amendment" and report.ok)
     yield from problems(errors=report.errors)
     yield from _to_read(report)
-    yield from how_to_allow([each.level for each in refusing])
+    yield from how_to_allow(report.findings if not report.ok else ())
     if report.base is None:
         yield Line(f"{'Green' if report.ok else 'Red'}: a first push has no base, so only its gates and laws were run.")
     elif report.ok:
@@ -119,9 +117,10 @@ def checked(report: Checked) -> Blocks:
         yield Line(f"Red: the change since {report.base[:10]} would not land.", "bad")
 
 
-def how_to_allow(levels: Collection[str]) -> Blocks:
-    """For a person, where amendments alone keep a change out."""
-    if "amendment" in levels and "error" not in levels:
+def how_to_allow(findings: Iterable[Finding]) -> Blocks:
+    """For a person, where the flag would let a change in. It does not stand for held-out tests that did not run."""
+    obstacles = [each for each in findings if each.level != "warning"]
+    if obstacles and all(each.level == "amendment" and each.rule != "unchecked" for each in obstacles):
         yield Line("If you mean these amendments, pass --allow-amendments.", "hint", in_attempt="")
 
 
