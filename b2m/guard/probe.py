@@ -128,11 +128,10 @@ class Prober:
         return self._scratch.ready(commit)
 
     def _edited(self, base: str, diff: Diff, edits: Edits, commit: str | None) -> Project:
+        """Even with no edits, the checkout then holds the change no longer: what a check builds is no part of it."""
         self._held = None
         if not edits.paths:
-            project = self._scratch.ready(commit)
-            self._held, self._is_ready = project if commit == self._head else None, False
-            return project
+            return self._scratch.ready(commit)
         self._scratch.at(commit)
         restored = {path: diff.changes[path].blob is not None for path in edits.restore if path not in edits.write}
         return self._scratch.set_up(self._scratch.put_back(base, restored, edits.write))
