@@ -219,18 +219,21 @@ def replaced(project: Project, contents: Mapping[str, bytes | None]) -> Iterator
     aside.mkdir(exist_ok=True)
     places = {project.root / path: aside / str(number) for number, path in enumerate(contents)}
     project.refuse_links_out(map(posixpath.dirname, contents))
+    present = set(filter(os.path.lexists, places))
     for (file, place), content in zip(places.items(), contents.values(), strict=True):
         mode = _mode(file)
-        shutil.move(file, place)
+        if file in present:
+            shutil.move(file, place)
         _rewrite(file, content, mode)
     yield
     project.refuse_links_out(map(posixpath.dirname, contents))
     for file, place in places.items():
         delete(file)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(place, file)
-        # A tool that goes by times must not take what it built meanwhile for up to date.
-        os.utime(file, follow_symlinks=False)
+        if file in present:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(place, file)
+            # A tool that goes by times must not take what it built meanwhile for up to date.
+            os.utime(file, follow_symlinks=False)
 
 
 def untracked(project: Project) -> set[str]:

@@ -170,3 +170,12 @@ def test_a_crates_inline_tests_run_in_their_old_form(box):
     box.branch("work")
     error = land(box, {"src/lib.rs": CRATE.replace("2 * x", "x").replace("4", "2")}, exits=1)
     assert "pass only with this change to src/lib.rs: calc::tests::two" in error
+
+
+@pytest.mark.parametrize(("runner", "exits"), [(f"# Runs every test.\n{RUNNER}", 0), (f"({RUNNER}); exit 0", 1)])
+def test_an_edit_to_the_script_is_tried_though_setup_needs_the_code(library, runner, exits):
+    library.put(".gitignore", "built\n")
+    library.put("b2m.toml", "setup = 'cp answer built'\n[suite]\ncommand = 'sh runner.sh /dev/null'\n")
+    library.commit()
+    library.branch("work")
+    assert ("used to fail" in land(library, {"runner.sh": runner}, exits=exits)) == bool(exits)

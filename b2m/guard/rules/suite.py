@@ -60,7 +60,7 @@ def script_hears_tests(change: Change) -> Iterator[Finding]:
     ]
 
     def passes(files: Mapping[str, bytes | None]) -> bool:
-        return change.probe({_SUITE: check}, Edits(write=files))[_SUITE].ok
+        return change.probe({_SUITE: check}, Edits(write=files), keep_setup=True)[_SUITE].ok
 
     if any(passes(harm) and not passes({**harm, **old}) for harm in harms):
         message = "with this change, the suite passes where it used to fail: on broken tests, or with no code."
