@@ -14,6 +14,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from b2m.checkout import landings
 from b2m.core import drivers
 from b2m.core.carried import known_secrets
 from b2m.core.environment import CLONE
@@ -51,12 +52,12 @@ class Lender:
         """Give `top` a new `.git`, with no index, and with HEAD at a commit."""
         folder, common = top / ".git", self.repository.common_folder
         delete(folder)
-        for name in ("objects/info", "refs/heads", "refs/remotes/origin", "hooks", "info"):
+        for name in ("objects/info", "refs/heads", "refs/remotes/origin", "hooks", "info", landings.FOLDER):
             (folder / name).mkdir(parents=True)
         (folder / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
         (folder / "HEAD").write_text(f"{head}\n")
         (folder / "config").write_bytes(self.config + _disk_config(folder))
-        for name in ("shallow", "info/attributes"):
+        for name in ("shallow", "info/attributes", f"{landings.FOLDER}/{landings.BY_AGENTS}"):
             with suppress(FileNotFoundError):  # Each is optional.
                 shutil.copyfile(common / name, folder / name)
         with (folder / "info/attributes").open("a") as attributes:

@@ -7,10 +7,14 @@ from pathlib import Path
 
 from b2m.system.git import Repository
 
+FOLDER = "b2m-landing"
+# Each clone gets a copy of these notes, so that an agent's `b2m check` counts earlier landings as the run will.
+BY_AGENTS = "by-agents"
+
 
 def landing_folder(repository: Repository) -> Path:
     """Landings take turns by a lock on this folder, and keep their notes in it."""
-    folder = repository.common_folder / "b2m-landing"
+    folder = repository.common_folder / FOLDER
     folder.mkdir(exist_ok=True)
     return folder
 
@@ -22,12 +26,12 @@ def note_landing(repository: Repository, old: str, new: str) -> None:
 
 def note_agents(repository: Repository, old: str, new: str) -> None:
     """Note that a landing is the work of a run's agents. Call this before the branch moves."""
-    _note(repository, "by-agents", old, new)
+    _note(repository, BY_AGENTS, old, new)
 
 
 def before_agents(repository: Repository, commit: str) -> str:
     """The commit from which only agents' landings lead to this one."""
-    landed = _notes(repository, "by-agents")
+    landed = _notes(repository, BY_AGENTS)
     while commit in landed:
         commit = landed.pop(commit)
     return commit
@@ -52,6 +56,6 @@ def _note(repository: Repository, kind: str, old: str, new: str) -> None:
 
 def _notes(repository: Repository, kind: str) -> dict[str, str]:
     """The start of each move, by its end. A note that a full disk has cut short counts for nothing."""
-    file = landing_folder(repository) / kind
+    file = repository.common_folder / FOLDER / kind
     moves = (line.partition(" ") for line in file.read_text().splitlines()) if file.exists() else ()
     return {new: old for new, _, old in moves if len(old) == len(new)}
