@@ -70,12 +70,13 @@ def loaded_at(map_: Map, paths: Collection[str], read: Read) -> Loaded:
     if map_.settings.suite:
         suite.follow(map_.settings.suite.command)
     files = (gates.scripts - listed_as_work(map_)) | laws.scripts | suite.scripts
+    files |= gates.helpers | laws.helpers | suite.helpers
     for path in paths:
         if re.fullmatch(LOADING_SETTINGS, name := posixpath.basename(path)):
             files.update(loaded_by(path, read(path)))
         elif _STRICTNESS.fullmatch(name):
             files.add(path)
-    return Loaded(frozenset(files), frozenset(suite.scripts | suite.task_files))
+    return Loaded(frozenset(files), frozenset(suite.scripts | suite.helpers | suite.task_files))
 
 
 class TestSide:

@@ -24,10 +24,12 @@ class VerdictFiles:
     """The `scripts` whose exit status is the verdict of some commands, and the `task_files` through which they run.
 
     Only the files at `paths` count. A script for which `is_test` holds is not followed, as what it runs is the work.
+    `helpers` define a function that judges for a script, so they are never the work.
     """
 
     def __init__(self, paths: Container[str], read: Read, is_test: Callable[[str], bool]) -> None:
         self.scripts: set[str] = set()
+        self.helpers: set[str] = set()
         self.task_files: set[str] = set()
         self._paths, self._read, self._is_test = paths, read, is_test
         self._seen: set[tuple[str, str]] = set()
@@ -56,8 +58,8 @@ class VerdictFiles:
                         posixpath.normpath(command.folder),
                     )
                 elif not self._is_test(path):
-                    self.scripts.update(self._judging_modules(path, command.folder))
-            self.scripts.update(self._defining(command, commands))
+                    self.helpers.update(self._judging_modules(path, command.folder))
+            self.helpers.update(self._defining(command, commands))
 
     def _is_shell(self, program: str, path: str) -> bool:
         if program == posixpath.basename(path):

@@ -69,7 +69,7 @@ FILES = {
 def test_a_command_is_followed_into_what_it_starts(command, scripts, task_files):
     found = VerdictFiles(FILES, FILES.__getitem__, lambda path: path.startswith("tests/"))
     found.follow(command)
-    assert (sorted(found.scripts), sorted(found.task_files)) == (scripts.split(), task_files.split())
+    assert (sorted(found.scripts | found.helpers), sorted(found.task_files)) == (scripts.split(), task_files.split())
 
 
 MODULES = {
@@ -96,4 +96,4 @@ def test_a_module_that_judges_for_a_script_is_part_of_the_check(script, text, he
     files = MODULES | {script: text}
     found = VerdictFiles(files, files.__getitem__, lambda path: False)
     found.follow(f"{'python' if script.endswith('.py') else 'node'} {script}")
-    assert sorted(found.scripts & MODULES.keys()) == helpers
+    assert sorted(found.helpers & MODULES.keys()) == helpers
