@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 
 from b2m.cli.next_run import next_run
 from b2m.core.checks import GateResult
+from b2m.core.findings import Finding
 from b2m.core.frontier import Task
 from b2m.core.holdout import not_run
 from b2m.core.project import layout_at
 from b2m.core.records import DEFAULT_PRIORITY
-from b2m.core.findings import Finding
 from b2m.core.results import Audit, CacheInfo, Checked, Comparison, Frontier, Verification
 from b2m.core.status import Status
 from b2m.system.blocks import Blocks, Line, Table, Tone, caveat, counted, problems
