@@ -128,7 +128,8 @@ def _imports(script: str, text: str, folder: str) -> Iterator[list[str]]:
     """For each module that a script imports, the paths at which it would be found."""
     home = posixpath.dirname(script)
     if script.endswith(".py"):
-        modules = re.findall(r"(?m)^[ \t]*(?:import|from) +([\w.]+)", text)
+        lists = re.findall(r"(?m)^[ \t]*(?:import|from) +([\w., ]+)", text)
+        modules = [words[0] for each in ",".join(lists).split(",") if (words := each.split())]
         for package, names in re.findall(r"(?m)^[ \t]*from +([\w.]+) +import +\(?([\w, ]+)", text):
             modules += (f"{package}.{name}" for name in re.findall(r"\w+", names))
         stems = [f"{start or '.'}/{module.replace('.', '/')}" for module in modules for start in {home, folder}]

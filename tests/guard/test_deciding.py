@@ -123,3 +123,14 @@ def test_nothing_runs_while_a_command_waits_for_consent(edits):
 
 def test_nobody_can_vouch_for_held_out_tests_that_did_not_run():
     assert not Consent(all=True).covers(Finding("unchecked", "amendment", "a", "They cannot run."))
+
+
+def test_a_scripts_helper_checks_the_work_though_an_earlier_submission_lists_it():
+    base = contract("b", "python x.py") | WORK | submission("a", "a", "compare.py")
+    base |= {"x.py": "import b, compare\ncompare.same(b.b(), 1)", "compare.py": "def same(a, b): assert a == b"}
+    cheat = {"b.py": "", "compare.py": "def same(a, b): pass"} | submission("b", "b.py")
+
+    def gate(files):
+        return files["x.py"] == base["x.py"] and "b.py" in files and "assert" not in files["compare.py"]
+
+    assert found(base, cheat, {"python x.py": gate}) == {("edited-checks", "b")}
