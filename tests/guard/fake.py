@@ -67,6 +67,9 @@ class FakeChange(Change):
     def unwanted_files(self):
         return []
 
+    def edited_drivers(self):
+        return []
+
     def undeclared_repositories(self):
         return []
 
