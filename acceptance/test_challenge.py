@@ -39,6 +39,7 @@ def calls(box):
 
 @pytest.fixture
 def ticket(box):
+    box.run("init")
     box.put("one.sh", "echo 1\n")
     box.put("tests/one.sh", 'test "$(sh one.sh)" = 1\n')
     box.put("b2m.toml", f"[suite]\ncommand = '{SUITE}'\n")
@@ -137,3 +138,13 @@ def test_another_agent_can_challenge_a_persons_contract(sketch):
     sketch.run("run", "--challenge", *agent(sketch, work="echo good > src/right"))
     assert calls(sketch) == (1, 1)
     assert "B2M-Agent: agent" in sketch.git("log", "-1")
+
+
+def test_a_challenger_rules_on_a_chore(ticket):
+    ruling = {"text": "one.sh is explained.", "pass": True, "reason": "It has a comment"}
+    record = {"name": "double", "interface": "It is tidy", "chore": True, "criteria": [ruling["text"]]}
+    state = f"echo {shlex.quote(json.dumps(record))} > $B2M_RECORD"
+    night(ticket, draft=state, exits=1)
+    ticket.run("review", "double", "--accept")
+    assert night(ticket, work="echo '# One.' >> one.sh", challenge=report(criteria=[ruling]))["closed"] == ["double"]
+    assert "a person accepted the draft" in ticket.says("status")

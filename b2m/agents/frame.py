@@ -262,6 +262,8 @@ def earlier_attempts(map_: Map, name: str, objections: Sequence[str]) -> Iterato
             yield Passage(1, inline(heading.dead_end(attempt.key, dead_end.ref)), why)
         elif attempt.submission and attempt.submission.notes:
             yield Passage(3, inline(heading.notes(attempt.key)), attempt.submission.notes)
+        if attempt.submission and attempt.submission.questions:
+            yield Passage(1, heading.questions(), "\n".join(attempt.submission.questions))
 
 
 def fitted(passages: list[Passage], room: int) -> list[str]:

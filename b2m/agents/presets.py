@@ -202,6 +202,16 @@ def chosen(project: Project, command: str | None, names: str | None) -> list[Pro
     return list(map(_located, profiles(names, settings.agents)))
 
 
+def challenger(project: Project) -> list[Profile]:
+    """The one that the settings name for challenges, if they do."""
+    settings = project.records.settings
+    if not (name := settings.run.challenge_with):
+        return []
+    if "," in name:
+        raise Refusal("b2m.toml: [run] challenge_with names several agents.", "Keep one.")
+    return list(map(_located, profiles(name, settings.agents)))
+
+
 def reach_of(script: str) -> list[Reach]:
     """What the known programs that a shell command names need in the sandbox."""
     names = {os.path.basename(word) for word in words_of(script)}

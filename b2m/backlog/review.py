@@ -23,7 +23,7 @@ from b2m.core.holdout import named_paths
 from b2m.core.layout import Layout
 from b2m.core.project import Project, Where, layout_of
 from b2m.core.records import AGENT, Contract, WaitingTests
-from b2m.guard.proof import Proof
+from b2m.guard.evidence import Evidence
 from b2m.guard.rules.authors import of_a_draft
 from b2m.queue.batch import Candidate
 from b2m.queue.branch import Branch
@@ -51,6 +51,7 @@ class Held(Struct, frozen=True, kw_only=True):
     Only a draft has its `ticket`, the `statement` made of it, the text of each file of its `gate` and of its
     `held_out` tests, and a model's `read_back`. Tests that are to join the project's are given as diffs.
     `tests` says how each of its tests ends today, if this clone has the logs of its run.
+    `challenge_tests` has the files with which a challenger showed faults.
     """
 
     contract: str
@@ -68,6 +69,7 @@ class Held(Struct, frozen=True, kw_only=True):
     held_out: dict[str, str] = field(default_factory=dict)
     read_back: str | None = None
     tests: dict[str, str] = field(default_factory=dict)
+    challenge_tests: dict[str, str] = field(default_factory=dict)
     digest: str = ""  # Of all the rest, so that an answer can say what it is an answer to.
 
     def is_rival_of(self, other: "Held") -> bool:
@@ -175,10 +177,12 @@ def _answer(project: Project, held: list[tuple[Held, Hold]], objection: str | No
                 tip = scratch.at(branch.tip())
                 candidates = [_rejection(tip, each, objection) for each, _ in batch]
             queue = Queue(scratch, branch, by_agents=objection is None)
-            for (each, hold), (landing, proof) in zip(batch, _land(queue, candidates), strict=True):
+            for (each, hold), (landing, evidence) in zip(batch, _land(queue, candidates), strict=True):
                 if landing.landed:
                     if objection is None and hold.folder:
-                        landed = Landed(hold.folder.name, str(landing.commit), landing.closed, proof, time=time.time())
+                        landed = Landed(
+                            hold.folder.name, str(landing.commit), landing.closed, evidence, time=time.time()
+                        )
                         note_acceptance(hold.folder, landed)
                     landing.warnings.extend(_delete(project, each.branch, remote))
                 elif _has_unseen_reasons(project.layout, landing, hold):
@@ -187,9 +191,9 @@ def _answer(project: Project, held: list[tuple[Held, Hold]], objection: str | No
                 yield each, landing
 
 
-def _land(queue: Queue, candidates: Sequence[Candidate]) -> list[tuple[Landing, Proof]]:
+def _land(queue: Queue, candidates: Sequence[Candidate]) -> list[tuple[Landing, Evidence]]:
     """All as one batch or, if that is red, in parts."""
-    results: dict[int, tuple[Landing, Proof]] = {}
+    results: dict[int, tuple[Landing, Evidence]] = {}
 
     def land(places: Sequence[int], suspected: Iterable[str]) -> None:
         landings = queue.land(batch := [candidates[place] for place in places], suspected)
@@ -197,7 +201,7 @@ def _land(queue: Queue, candidates: Sequence[Candidate]) -> list[tuple[Landing, 
             for part, gates in queue.split(places, batch):
                 land(part, gates)
         else:
-            results.update((place, (landing, queue.proof)) for place, landing in zip(places, landings, strict=True))
+            results.update((place, (landing, queue.evidence)) for place, landing in zip(places, landings, strict=True))
 
     land(range(len(candidates)), ())
     return [results[place] for place in sorted(results)]
@@ -265,6 +269,7 @@ def _shown_hold(project: Project, hold: Hold) -> Held:
         commit=commit,
         onto=hold.onto,
         diff=clipped(diff, MAX_SHOWN_BYTES),
+        challenge_tests=hold.origin.challenge.tests if hold.origin and hold.origin.challenge else {},
     )
     # A draft is shown without its diff, so it is one only if all else that it does is to add files.
     edited = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a", base, commit)

@@ -146,6 +146,12 @@ def land(json: bool, **arguments: Any) -> None:
 @options.cluster
 @click.option("--draft", is_flag=True, help="Have agents state each ticket as a red gate, for `b2m review`.")
 @click.option("--trust-drafts", is_flag=True, help="As --draft, but land each draft with no review, and build it.")
+@click.option(
+    "--challenge/--no-challenge",
+    default=None,
+    help="Have a second call try to break finished work. Default: for drafted tickets, and with a preset for every"
+    " contract that a person stated.",
+)
 @click.option("--watch", is_flag=True, help="Stay up for new tickets and answers, until a budget is used up.")
 @click.option("--allow-revise", is_flag=True, help="Land attempts that revise or deprecate a person's contracts.")
 @click.option("--read-turn", is_flag=True, help="Always ask the agent first what it needs to read.")

@@ -57,8 +57,8 @@ def published(report: Published) -> Blocks:
         yield Line(f"{gate}{'.' if report.gate.ok else ', as a new gate should.'}\n{ending}")
     else:
         doubt = "That is fine if it only lacks the work. If the fault is in its own files, mend them now."
-        proof = f"To show that it can pass, delete {report.file} and publish it again with --try DIR."
-        yield Line(f"{gate} before any test ran. {doubt} {proof}\n{ending}", "warning")
+        remedy = f"To show that it can pass, delete {report.file} and publish it again with --try DIR."
+        yield Line(f"{gate} before any test ran. {doubt} {remedy}\n{ending}", "warning")
     yield Line(f"Published {report.file}.", "good")
     if report.gate_files:
         yield Line(f"Frozen with it once merged: {listed(report.gate_files)}.")

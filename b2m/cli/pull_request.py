@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from b2m.agents.usage import Usage
+from b2m.cli import checked
 from b2m.cli.runs import NO_SUITE, dollars
 from b2m.run.pull_request import Commit, Part, PullRequest, Ticket
 from b2m.system.blocks import counted, one_line
@@ -14,7 +15,7 @@ from b2m.system.text import clipped, fenced, markdown_text, printable
 _MOST_FILES = 20
 _MOST_NOTES = 2000
 _WIDTH = 100
-_STATES = {"done": "Done", "open": "Open", "deprecated": "Deprecated", "unproved": "Submitted"}
+_STATES = {"done": "Done", "open": "Open", "deprecated": "Deprecated", "submitted": "Submitted"}
 
 
 def markdown(request: PullRequest) -> str:
@@ -52,28 +53,20 @@ def _ticket(ticket: Ticket) -> Iterator[str]:
 def _facts(part: Part, commits: Sequence[Commit], usage: Usage) -> str:
     files = listed(list(map(_code, sorted({file for commit in commits for file in commit.files}))), _MOST_FILES)
     where = listed([commit.id[:10] for commit in commits], _MOST_FILES)
-    facts = {
-        _STATES[part.state]: _code(part.name),
-        "Changed": f"{files or 'only records'}, in {where}" if commits else "nothing",
-        "Proof": _proof(part),
-        "Cost": _cost(usage),
-    }
-    return "\n".join(f"- **{label}:** {text}" for label, text in facts.items())
+    facts = [
+        (_STATES[part.state], _code(part.name)),
+        ("Changed", f"{files or 'only records'}, in {where}" if commits else "nothing"),
+        *_checked(part),
+        ("Cost", _cost(usage)),
+    ]
+    return "\n".join(f"- **{label}:** {text}" for label, text in facts)
 
 
-def _proof(part: Part) -> str:
-    if not (evidence := part.evidence):
-        return f"no run in this clone has recorded a pass of {_code(part.gate)}" if part.state == "unproved" else "none"
-    facts = [f"the gate {_code(part.gate)} passed{_tests(evidence.gate.tests)} at {evidence.commit[:10]}"]
-    if part.has_held_out:
-        facts.append(f"its held-out tests {'passed' if evidence.gate.held_out else 'were not run'}")
-    if evidence.suite is not None:
-        facts.append(f"the project's suite held{_tests(evidence.suite)}")
-    return "; ".join(facts)
-
-
-def _tests(count: int | None) -> str:
-    return f" ({counted(count, 'test')})" if count else ""
+def _checked(part: Part) -> list[checked.Fact]:
+    if part.checked:
+        return checked.facts(part.checked, _text, f"the gate {_code(part.gate)}", part.has_held_out)
+    unknown = f"no run in this clone has recorded a pass of {_code(part.gate)}"
+    return [("Checked", unknown if part.state == "submitted" else "nothing")]
 
 
 def _notes(part: Part) -> Iterator[str]:

@@ -22,6 +22,8 @@ def held(work: Held, with_code: bool) -> Blocks:
         rest = "" if finding.message in work.reason else f": {finding.message}"
         yield Line(one_line(f"Accepting allows {finding.rule} ({finding.subject}){rest}"))
     if work.kind != "draft":
+        for path, text in work.challenge_tests.items():
+            yield Line(f"The challenger's file {one_line(path)}:\n{text}")
         yield Line(f"The change, on {work.branch}:\n{work.diff}")
         return
     if text := (work.ticket or "").removeprefix(work.title).strip():

@@ -11,14 +11,14 @@ from msgspec import structs
 
 from b2m.agents.presets import UNNAMED, called
 from b2m.agents.usage import Usage
-from b2m.cli import options, output
+from b2m.cli import checked, options, output
 from b2m.run import events
 from b2m.run.jobs import VERDICTS, Need, Run, Trial, resumed_by
-from b2m.run.ledger import Ledger
+from b2m.run.ledger import STAGE_OF_TURN, Ledger
 from b2m.run.prune import Pruned
-from b2m.run.status import Overview
+from b2m.run.status import Checked, Overview
 from b2m.system.blocks import Blocks, Line, Table, counted, one_line, problems
-from b2m.system.errors import listed
+from b2m.system.errors import command, listed
 
 _MOST_ROWS = 10
 
@@ -117,6 +117,7 @@ def status_view(report: Overview) -> Blocks:
     if report.landed:
         yield Table(("landed", "commit"), [(row.contract, row.commit[:10]) for row in report.landed[-_MOST_LANDINGS:]])
         yield from _more(report.landed, _MOST_LANDINGS)
+    yield from _checked(report.checked)
     if report.clashes:
         files = ", ".join(f"{clash.file} ({counted(clash.times, 'time')})" for clash in report.clashes)
         yield Line(one_line(f"Conflicts cost calls in: {files}. A merge driver in .gitattributes can spare them."))
@@ -126,6 +127,18 @@ def status_view(report: Overview) -> Blocks:
     if report.open:
         yield Line(f"It left Open: {listed(report.open, 20)}. `b2m frontier` says where each stands now.", "warning")
     yield Line(f"Logs: {report.logs}")
+
+
+def _checked(rows: Sequence[Checked]) -> Blocks:
+    """The newest, and every other that has a question."""
+    asking = {row.contract for row in rows if row.gate.challenge and row.gate.challenge.questions}
+    shown = [row for row in rows if row.contract in asking or row in rows[-_MOST_LANDINGS:]]
+    for row in shown:
+        yield Line(f"{row.contract}:")
+        yield from (Line(f"  {label}: {text}") for label, text in checked.facts(row, one_line))
+        if row.contract in asking:
+            yield Line(f"  To have it reworked: {command('tell', row.contract, 'ANSWER')}", "hint")
+    yield from _more(rows, len(shown))
 
 
 def pruned(report: Pruned) -> Blocks:
@@ -155,7 +168,7 @@ def _news(event: events.Event, ledger: Ledger) -> str | None:
             return f"{job.contract}: taken up from an earlier attempt"
         case events.Calling():
             which = "" if (agent := ledger.entries[event.attempt].job.agent) == UNNAMED else f" ({agent})"
-            return f"{name(event.attempt)}: the agent is {'reading' if event.turn == 'read' else 'working'}{which}"
+            return f"{name(event.attempt)}: the agent is {STAGE_OF_TURN.get(event.turn, 'working')}{which}"
         case events.Checking() if event.attempts:
             return f"Checking {listed(list(map(name, event.attempts)))}."
         case events.CheckFailed():
@@ -244,7 +257,7 @@ _REFRESH_SECONDS = 1
 @click.option("--run", metavar="ID", help="An earlier run. Default: the newest, or the one that is still going.")
 @click.option("--follow", is_flag=True, help="Show each change until the run is over. With --json, one object a line.")
 @click.option(
-    "--markdown", is_flag=True, help="Print the text of a pull request: each ticket's change, proof and cost."
+    "--markdown", is_flag=True, help="Print the text of a pull request: each ticket's change, checks and cost."
 )
 @click.option("--html", metavar="FILE", help="Also write the run and its map as one page that works offline.")
 def status(json: bool, follow: bool, markdown: bool, html: str | None, **arguments: Any) -> None:

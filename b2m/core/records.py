@@ -67,6 +67,7 @@ class Contract(Record, frozen=True, kw_only=True):
     priority: Priority | None = None
     backlog_item: Text | None = None
     choices: Annotated[tuple[Choice, ...], Meta(max_length=3)] = ()
+    drafted: Literal["reviewed", "trusted"] | None = None
 
     @property
     def is_root(self) -> bool:
@@ -98,6 +99,7 @@ class Submission(Record, frozen=True):
     """An attempt at a contract: the files that do the work, and the contracts that it builds on.
 
     `heeds` has the ids of the feedback that it addresses. `subject` is for the commit that a run lands it as.
+    `questions` are those of its challenger.
     """
 
     contract: str
@@ -108,6 +110,7 @@ class Submission(Record, frozen=True):
     created: str | None = None
     addresses: Texts = field(default=(), name="heeds")
     subject: str = ""
+    questions: Texts = ()
 
 
 class WaitingTests(Record, frozen=True):

@@ -66,6 +66,7 @@ class JudgeSettings(Record, frozen=True):
 class RunSettings(Record, frozen=True):
     agent: Text | None = None
     agents: Text | None = field(default=None, name="with")
+    challenge_with: Text | None = None
     sandbox: bool | None = None
     writable: Texts = ()
     readable: Texts = ()

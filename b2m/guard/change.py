@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec import Struct, field, structs
 
 from b2m.core import drivers, waiting_tests
+from b2m.core.challenge import ChallengeState
 from b2m.core.checks import Check, GateResult, breach, check_of
 from b2m.core.judgement import Judgement
 from b2m.core.map import Map
@@ -47,7 +48,8 @@ class Change:
 
     It never changes: each answer is worked out when a rule first asks for it, and then stands. `scratch` gives a clone
     to run things in, and is called only if that is needed. `within` is a commit of the working tree, and what that
-    leaves out does not count. Gates that the change is `suspected` to break are tried first.
+    leaves out does not count. Gates that the change is `suspected` to break are tried first. `challenges`
+    are those that its work has been through.
     """
 
     def __init__(
@@ -62,8 +64,10 @@ class Change:
         known: Known | None = None,
         cluster: str | None = None,
         suspected: Iterable[str] = (),
+        challenges: Iterable[ChallengeState] = (),
     ) -> None:
         self.base, self.head, self.by_agents, self.suspected = base, head, by_agents, frozenset(suspected)
+        self.challenges = {each.contract: each for each in challenges}
         self._project, self._scratch, self._within, self._cluster = project, scratch, within, cluster
         self._known = known or Known(suites=SuiteMemory(project, landing=False))
         self._at_base: dict[str, GateResult] = {}

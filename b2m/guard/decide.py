@@ -63,12 +63,14 @@ ALL: Sequence[Rule] = (
     suite.earlier_edits,
     tickets.earlier_edits,
     gates.held_out_tests_ran,
+    gates.challenges,
     gates.criteria,
     chores.criteria,
 )
 
 # Amendments that honest work can need. An agent's work waits for a person if it has one, and is refused for any other.
 _A_PERSONS_CALL = {
+    "challenge",
     "plan",
     "revision",
     "held-out-command",

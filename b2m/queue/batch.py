@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from b2m.checkout import commits
 from b2m.checkout.scratch import Scratch
+from b2m.core.challenge import ChallengeState
 from b2m.core.findings import Key
 from b2m.core.record_set import RecordSet
 from b2m.core.status import structural
@@ -52,6 +53,12 @@ class Line:
         for candidate in candidates:
             self.conflicts.append(self._add(candidate))
             self.ends.append(self.head)
+
+    @property
+    def challenges(self) -> list[ChallengeState]:
+        """Those of the attempts that are in the line."""
+        origins = (each.origin for each, files in zip(self._candidates, self.conflicts, strict=True) if not files)
+        return [origin.challenge for origin in origins if origin and origin.challenge]
 
     def add_records(self, files: Mapping[str, bytes | None], message: str) -> None:
         """Each goes into the commit of its contract's attempt, or else the last. A person's are not rewritten."""

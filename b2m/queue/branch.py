@@ -289,7 +289,7 @@ def _squashed(scratch: Scratch, tip: str, main: str) -> str | None:
     """The last commit of the branch whose work the main branch has taken in without its history.
 
     Each landing adds a record with a name of its own, so the records say which commits to compare. They prove nothing
-    of other files, though. The proof is that merging the branch's commit into the main branch's changes nothing.
+    of other files, though. The test is that merging the branch's commit into the main branch's changes nothing.
     """
     source, found = scratch.source.require_repository(), None
     ours, held = list(_added_records(source, main, tip).items()), set[str]()

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from b2m.core.base import BRANCHES
+from b2m.core.challenge import ChallengeState
 from b2m.core.map import Map
 from b2m.guard.diff import Diff
 from b2m.system.git import Repository
@@ -30,13 +31,15 @@ _COMMENT_OR_TRAILER = r"#|[\w-]+\s*:"
 class Origin(Struct, frozen=True):
     """The attempt that a change comes from, which began at the commit `base`. A bare submit has no `agent`.
 
-    A `run` that shares its branch is named, which is how runners learn of each other.
+    A `run` that shares its branch is named, which is how runners learn of each other. The `challenge` of the work
+    goes wherever that does, so that the guard hears of it whoever lands it.
     """
 
     contract: str
     base: Annotated[str, Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
     agent: str | None
     run: str | None = None
+    challenge: ChallengeState | None = None
 
 
 class Source(Struct, frozen=True, kw_only=True):

@@ -12,6 +12,7 @@ from b2m.checkout.landings import note_agents
 from b2m.checkout.sandbox import sandboxing
 from b2m.checkout.scratch import Scratch, scratch_checkout, tidy
 from b2m.core.base import BASE, BRANCHES
+from b2m.core.challenge import ChallengeState
 from b2m.core.checks import lacking, suite_check
 from b2m.core.environment import refuse_agents, refuse_reentry
 from b2m.core.findings import Finding
@@ -26,7 +27,7 @@ from b2m.gates.store import Store
 from b2m.gates.verify import Pass, full_pass
 from b2m.guard.change import Change, Known
 from b2m.guard.decide import CHECKS, Consent, decide
-from b2m.guard.proof import Proof, proof_of
+from b2m.guard.evidence import Evidence, evidence_of
 from b2m.guard.rules.suite import require_working
 from b2m.guard.suite_runs import SuiteMemory
 from b2m.queue import completions
@@ -156,7 +157,7 @@ class Queue:
         self._scratch, self._branch, self._vet, self._unattended = scratch, branch, vet, unattended
         self._consent, self._by_agents, self._cluster = consent, by_agents, cluster
         self.verified: Verified | None = None
-        self.proof = Proof()  # That of the newest landing.
+        self.evidence = Evidence()  # That of the newest landing.
         self._red: tuple[str, set[str]] = "", set()  # The tip of the newest rejection, and the gates that it broke.
         self._known = Known(suites=SuiteMemory(scratch.source, landing=True))
 
@@ -247,7 +248,9 @@ class Queue:
             return False
         return not decide(self._change(base, candidate.commit, broken), Consent(all=True), CHECKS).obstacles
 
-    def _change(self, tip: str, head: str, suspected: Iterable[str] = ()) -> Change:
+    def _change(
+        self, tip: str, head: str, suspected: Iterable[str] = (), challenges: Iterable[ChallengeState] = ()
+    ) -> Change:
         standing = self.verified.standing if self.verified and self.verified.commit == tip else None
         return Change(
             self._scratch.source,
@@ -258,17 +261,18 @@ class Queue:
             known=structs.replace(self._known, base=standing),
             cluster=self._cluster,
             suspected=suspected,
+            challenges=challenges,
         )
 
     def _try(self, tip: str, line: Line, consent: Consent, suspected: Iterable[str]) -> Landing | None:
         """Move the branch to the end of the line if `decide` agrees. None means that it has moved meanwhile."""
-        name, self.proof, self._red = self._branch.name, Proof(), (tip, set())
+        name, self.evidence, self._red = self._branch.name, Evidence(), (tip, set())
         if line.head == tip:
             return Landing(True, name, tip, [], [], [], already=True)
-        change = self._change(tip, line.head, suspected)
+        change = self._change(tip, line.head, suspected, line.challenges)
         if chores := completions.of_chores(change.diff):
             line.add_records(chores, "Record completions")
-            change = self._change(tip, line.head, suspected)
+            change = self._change(tip, line.head, suspected, line.challenges)
         decision = decide(change, consent)
         if change.turned_red:
             self._forget(change)
@@ -309,8 +313,7 @@ class Queue:
         suites.store(commit, after.settings)
         if change.was_verified:
             done = change.verified
-            proved = done.standing.done() & {*change.closed, *change.diff.submitted}
-            self.proof = proof_of(done.gates, proved, change.suite_runs.ever_passed)
+            self.evidence = evidence_of(change)
             self._remember(commit, after, done, self.verified.failures if self.verified else {})
         elif earlier:
             failed = earlier.standing.failed

@@ -299,6 +299,8 @@ def run_again(run: RunStarted, *words: str, draft: bool = False) -> str:
         words += ("--sandbox" if run.sandbox else "--no-sandbox",)
     if limits.max_calls != Limits().max_calls:
         same["max-calls"] = limits.max_calls
+    if limits.challenge is not None:
+        words += ("--challenge" if limits.challenge else "--no-challenge",)
     return _command(run, "run", *words, *(f"--{name}={value}" for name, value in same.items() if value is not None))
 
 

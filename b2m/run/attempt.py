@@ -4,6 +4,8 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -16,28 +18,32 @@ from b2m.checkout.commits import LeftOut
 from b2m.checkout.keeping import SUBMODULE_WORK, Unsaved
 from b2m.checkout.workspace import Workspace, workspace
 from b2m.core import codec
+from b2m.core.challenge import FINDINGS
 from b2m.core.project import Project
-from b2m.core.records import moment
+from b2m.core.records import HOLDOUT, moment
 from b2m.queue.history import recent_subjects
-from b2m.run import drafts, events, unpacking
-from b2m.run.appraisal import appraise, bare_submit, is_stray
+from b2m.run import challenge, drafts, events, unpacking
+from b2m.run.appraisal import appraise, bare_submit, is_stray, standing_consent
 from b2m.run.call import Agent
 from b2m.run.cpu_limiter import CpuLimiter
 from b2m.run.drafts import appraise_draft, private_folder
 from b2m.run.jobs import (
     Asks,
     Build,
+    Challenge,
     Draft,
     Exit,
     Fault,
     Job,
     Limits,
+    Ready,
     Recheck,
     Rejected,
     Result,
     Submit,
     is_drafting,
     rejection,
+    step_of,
 )
 from b2m.run.journal import attempt_folder
 from b2m.system.errors import failure_of, listed
@@ -116,7 +122,8 @@ def readings(project: Project, answer: str) -> Iterator[Reading]:
 class Crew(Struct, frozen=True):
     """What all the attempts of one run share. `logs` is the run's folder, and `tell` brings news to its loop.
 
-    `building` has the contract of each attempt under way, by its job's id.
+    `building` has the contract of each attempt under way, by its job's id. `found_tests` has the contract of each
+    file of tests that a challenge has added.
     """
 
     project: Project
@@ -125,6 +132,7 @@ class Crew(Struct, frozen=True):
     logs: Path
     tell: Callable[[events.Event], None]
     building: dict[str, str] = {}
+    found_tests: dict[str, str] = {}
     cpu: CpuLimiter = field(default_factory=CpuLimiter)
 
 
@@ -135,7 +143,7 @@ def attempt(crew: Crew, job: Job) -> Result:
     try:
         crew.cpu.take()
         with workspace(crew.project, job.base, job.branch, logs) as space:
-            return _work(crew, job, space, logs)
+            return _work_to_challenge(crew, job, space, logs)
     except Exception as error:
         kept = crew.project.require_repository().commit(f"refs/heads/{job.branch}")
         cause: Literal["unsaved", "error"] = "unsaved" if isinstance(error, Unsaved) else "error"
@@ -143,6 +151,24 @@ def attempt(crew: Crew, job: Job) -> Result:
     finally:
         crew.cpu.leave()
         del crew.building[job.id]
+
+
+def _work_to_challenge(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
+    """The job's work, and what it means for the challenge."""
+    if step_of(job) or is_drafting(job):
+        return _work(crew, job, space, logs)
+    # This is read first, as the agent can edit any record.
+    agent = crew.agents.get(job.agent) or Profile(job.agent, "")
+    wanted = challenge.subjects(space.untouched.map, job.contract, agent, crew.limits.challenge)
+    result = _work(crew, job, space, logs)
+    if not isinstance(result, Ready) or result.bare or result.gives_up or not (wanted or job.challenge):
+        return result
+    with _examiner(crew, job, space) as examiner:
+        return examiner.again(result, job.challenge) if job.challenge else examiner.after_build(result, wanted)
+
+
+def _examiner(crew: Crew, job: Job, space: Workspace) -> AbstractContextManager[challenge.Examiner]:
+    return challenge.examiner(space, job, standing_consent(crew.limits.allow_revise), crew.found_tests)
 
 
 def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
@@ -155,6 +181,8 @@ def _work(crew: Crew, job: Job, space: Workspace, logs: Path) -> Result:
             return (bare_submit(space, job) if job.try_bare else None) or _with_agent(crew, job, space, logs, _build)
         case Draft():
             return _with_agent(crew, job, space, logs, _draft)
+        case Challenge():
+            return _challenge(crew, job, space, logs)
 
 
 def _recheck(crew: Crew, job: Recheck, space: Workspace, logs: Path) -> Result:
@@ -206,12 +234,12 @@ def _result(crew: Crew, job: Job, space: Workspace, logs: Path, exit: Exit, befo
     if space.side_branches:
         text = f"The agent of {job.contract} set work aside, which does not land: {listed(space.side_branches)}."
         crew.tell(events.Warned(text, time=time.time()))
+    if step_of(job) == "mend":
+        return _turned_away(exit, commit) or _mended(crew, job, space, exit, before)
     if commit and (question := question_in(space, job, commit)):
         return question
-    if exit.is_limit:
-        return Fault(cause="limit", detail=f"the agent says to try later: {exit.words}", commit=commit)
-    if exit.is_turned_away:
-        return Fault(cause="key", detail=f"the agent's key was refused: {exit.words}", commit=commit)
+    if fault := _turned_away(exit, commit):
+        return fault
     if not commit:
         return _cut_short(exit, None) or _without_work(crew, exit, space, logs)
     unchanged = before is not None and space.tree_of(commit) == before
@@ -238,6 +266,60 @@ def _cut_short(exit: Exit, commit: str | None) -> Fault | None:
     return None
 
 
+def _turned_away(exit: Exit, commit: str | None) -> Fault | None:
+    if exit.is_limit:
+        return Fault(cause="limit", detail=f"the agent says to try later: {exit.words}", commit=commit)
+    if exit.is_turned_away:
+        return Fault(cause="key", detail=f"the agent's key was refused: {exit.words}", commit=commit)
+    return None
+
+
+def _challenge(crew: Crew, job: Challenge, space: Workspace, logs: Path) -> Result:
+    state = job.challenge
+    assert state
+    if crew.limits.challenge is False and state.due == "challenge":
+        return Ready(commit=job.resume, challenge=structs.replace(state, due=None, skipped="--no-challenge was given"))
+    project = challenge.without_notes(space, job)
+    agent = Agent(crew.agents[job.agent], crew.limits, project, job, logs, crew.tell)
+    agent.lend(FINDINGS, logs / "challenge", "findings.json")
+    prompt = render(str(state.due), **challenge.brief(project, job, state))
+    crew.cpu.leave()
+    exit, _ = agent.turn("challenge", prompt)
+    crew.tell(events.Returned(job.id, exit, time=time.time()))
+    crew.cpu.take()
+    if fault := _turned_away(exit, job.resume):
+        return fault
+    try:
+        report = challenge.read_report(logs / "challenge/findings.json")
+    except ValueError as error:
+        skipped = str(error) if state.due == "challenge" else ""
+        return Ready(commit=job.resume, challenge=structs.replace(state, due=None, skipped=skipped))
+    if state.due == "ruling":
+        return Ready(commit=job.resume, challenge=challenge.after_ruling(state, report))
+    with _examiner(crew, job, space) as examiner:
+        return examiner.after_report(state, report, partial(challenge.read_test, project.root))
+
+
+def _mended(crew: Crew, job: Job, space: Workspace, exit: Exit, before: str | None) -> Result:
+    """A question or a dead end of the agent's is its dispute. It goes to a person with the work, and is no record."""
+    assert job.challenge
+    commit = space.kept
+    if exit.is_crash and commit and space.tree_of(commit) == before:
+        return Fault(cause="crash", detail=f"the agent exited {exit.code}: {exit.words}", commit=commit)
+    result: Result = rejection(["It undid all of the work."], None)
+    said: dict[str, str] = {}
+    if commit:
+        own, project = new_records(space, job, commit), space.project()
+        said |= {path: project.records.questions[path].text for path in own if path in project.records.questions}
+        said |= {path: project.records.dead_ends[path].reason for path in own if path in project.records.dead_ends}
+        if said:
+            project.write(dict.fromkeys(said))
+            commit = space.scratch.commit_files(commit, "Take out the dispute", said)
+        result = appraise(space, job, commit, crew.limits.allow_revise)
+    with _examiner(crew, job, space) as examiner:
+        return examiner.after_mend(result, job.challenge, "\n".join(said.values()))
+
+
 def _build(
     crew: Crew, job: Build, space: Workspace, project: Project, agent: Agent, earlier: EarlierWork | None
 ) -> Exit:
@@ -253,9 +335,10 @@ def _build(
             contract=project.map.contracts[job.contract],
             imports=project.map.imports.get(job.contract),
             readings=readings(space.project(), answer) if answer else (),
-            failure=job.failure if job.reason == "gate-failed" else None,
+            failure=job.failure if job.reason == "gate-failed" and not step_of(job) else None,
             earlier=earlier,
             subjects=recent_subjects(crew.project.require_repository(), job.base),
+            challenge=job.challenge if step_of(job) == "mend" else None,
             others=[project.map.contracts[name] for name in sorted(others) if name in project.map.contracts],
         )
         exit, _ = agent.turn("work", prompt, job.conversation)
@@ -267,8 +350,7 @@ def _draft(
 ) -> Exit:
     ticket = project.map.contract(job.contract)
     if folder := None if ticket.holdout else private_folder(crew.project, job):
-        folder.mkdir(parents=True, exist_ok=True)
-        agent.lend(folder)
+        agent.lend(HOLDOUT, folder)
     prompt = render("draft", **drafts.brief(project, ticket), holds_out=folder is not None, earlier=earlier)
     crew.cpu.leave()
     exit, _ = agent.turn("draft", prompt, job.conversation)

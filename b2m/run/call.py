@@ -22,7 +22,7 @@ from b2m.checkout.sandbox import Reach, confined
 from b2m.core.base import BASE
 from b2m.core.environment import checkout_environment
 from b2m.core.project import Project
-from b2m.core.records import AGENT, HOLDOUT, RECORD, TURN
+from b2m.core.records import AGENT, RECORD, TURN
 from b2m.run import events
 from b2m.run.jobs import Conversation, Exit, Job, Limits
 from b2m.run.silence import Silence
@@ -106,7 +106,7 @@ class Call:
             self._tell(events.Used(self._attempt, spent, conversation, time=time.time()))
 
 
-Turn = Literal["read", "work", "draft"]
+Turn = Literal["read", "work", "draft", "challenge"]
 
 _KEPT_BYTES = 1_000_000
 _MOST_LOG_BYTES = 16_000_000
@@ -138,9 +138,10 @@ class Agent:
         if not shutil.which("b2m", path=self._env["PATH"]):
             self._env["PATH"] += os.pathsep + str(_own_command(project.require_repository().own_folder / "bin"))
 
-    def lend(self, folder: Path) -> None:
-        """Give the agent a folder of its own to write held-out tests in."""
-        self._env[HOLDOUT] = str(folder)
+    def lend(self, variable: str, folder: Path, file: str = "") -> None:
+        """Give the agent a folder of its own to write in. A `variable` names it, or a `file` that is to be in it."""
+        folder.mkdir(parents=True, exist_ok=True)
+        self._env[variable] = str(folder / file)
         self._reach.append(Reach(writable=[folder]))
 
     def turn(self, kind: Turn, prompt: str, conversation: Conversation | None = None) -> tuple[Exit, str]:
@@ -171,7 +172,7 @@ class Agent:
         usage = self._file(kind, "usage") / "usage.json"
         usage.parent.mkdir(exist_ok=True)
         silence = Silence(self._idle_timeout, self._project.require_repository().top)
-        folder = self._project.root if kind != "read" else None
+        folder = self._project.root if kind in ("work", "draft") else None
         call = Call(self._profile, self._job.id, conversation, folder, silence, self._tell)
         command = processes.Command(
             self._profile.script(sandbox is not None, conversation.id if conversation else None),

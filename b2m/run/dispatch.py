@@ -7,6 +7,7 @@ from typing import Any
 
 from b2m.agents.presets import UNNAMED, called
 from b2m.agents.usage import Spent
+from b2m.core.challenge import Step
 from b2m.core.checks import for_an_agent
 from b2m.core.frontier import Task, in_own_order
 from b2m.run import events
@@ -15,6 +16,7 @@ from b2m.run.events import RunStarted
 from b2m.run.jobs import (
     AgentJob,
     Build,
+    Challenge,
     Draft,
     Job,
     Limits,
@@ -114,7 +116,8 @@ class Dispatch:
                 break
             if task.name in busy or (needs_agent and (self._awaited or self._would_clash(task.name, busy))):
                 continue
-            agent, free_at = self._roster.next_for(task.name, self._agenda.attempts_used(task.name), now)
+            challenges = self._step(task) in ("challenge", "ruling")
+            agent, free_at = self._roster.next_for(task.name, self._agenda.attempts_used(task.name), now, challenges)
             until = max(
                 self._backoff.until(task.name), free_at if needs_agent and not self._agenda.obstacle(task.name) else 0
             )
@@ -138,7 +141,10 @@ class Dispatch:
         return any(name in rivals and not busy.isdisjoint(rivals) for rivals in self._ledger.clashes.values())
 
     def _candidates(self) -> list[tuple[Task, bool]]:
-        """Best first, each with whether it needs an agent. Work that has only to be checked needs none."""
+        """Best first, each with whether it needs an agent. Work that has only to be checked needs none.
+
+        A challenge goes before new work, so that a budget is spent on what can land.
+        """
         agenda = self._agenda
         finished = [
             task
@@ -147,12 +153,16 @@ class Dispatch:
         ]
         run = self._decisions.run
         due = in_own_order(agenda.due(), run.run, self.rivals) if run.remote else agenda.due()
-        due = sorted(due, key=lambda task: self._setbacks[task.name])
+        due = sorted(due, key=lambda task: (self._setbacks[task.name], not self._step(task)))
         return [(task, False) for task in finished] + [(task, True) for task in due if task not in finished]
 
     def _unfinished(self, task: Task) -> Unfinished | None:
         left = self._leftovers.unfinished(task.name)
         return left if left and self._agenda.has_use_for(left.job) else None
+
+    def _step(self, task: Task) -> Step | None:
+        left = self._unfinished(task)
+        return left.step if left else None
 
     def _calls_left(self) -> int:
         """Those that are neither spent nor promised to a job."""
@@ -180,6 +190,7 @@ class Dispatch:
             "created": self._decisions.now,
             "agent": agent,
             "follows": left.job.id if left else None,
+            "challenge": left.challenge if left else None,
         }
         if left and left.exit and left.commit:
             earlier = left.job
@@ -191,6 +202,11 @@ class Dispatch:
         try_bare = not left and agenda.is_worth_a_bare_submit(task)
         if not (calls := self._allowance(name)):
             return Submit(**common) if try_bare and agenda.carries(task) else None
+        if left and left.step:
+            # The work stays on its base until its challenge is over, so that all the steps speak of one change.
+            common["base"], calls = left.job.base, 1
+            if left.step != "mend" and left.commit:
+                return Challenge(**common, calls=calls, resume=left.commit)
         if left:
             conversation = left.conversation if left.conversation and left.conversation.agent == agent else None
             common |= {"resume": left.commit, "note": left.note, "conversation": conversation}

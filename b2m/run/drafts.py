@@ -70,9 +70,12 @@ def brief(project: Project, ticket: Contract) -> dict[str, object]:
 
 def ticket_text(ticket: Contract) -> str:
     """All that a person wrote. A placeholder that was written by hand may have some of it after its TODO."""
-    after_todo = ticket.interface.removeprefix(UNSTATED).removeprefix("TODO").lstrip(": ")
-    parts = (ticket.title, ticket.nl_description, after_todo, *ticket.criteria)
+    parts = (ticket.title, ticket.nl_description, _after_todo(ticket.interface), *ticket.criteria)
     return "\n\n".join(dict.fromkeys(part.strip() for part in parts if part.strip()))
+
+
+def _after_todo(interface: str) -> str:
+    return interface.removeprefix(UNSTATED).removeprefix("TODO").lstrip(": ")
 
 
 def merged(ticket: Fields, drafted: Fields, private: str | None) -> Fields:
@@ -82,6 +85,9 @@ def merged(ticket: Fields, drafted: Fields, private: str | None) -> Fields:
     A held-out command that the ticket had is a person's, and stays.
     """
     fields = ticket | {name: drafted[name] for name in STATED if name in drafted and name != "holdout"}
+    if said := _after_todo(str(ticket.get("interface", ""))):
+        # The builder and the challenger hold the person's own words above the statement that replaces them.
+        fields["nl_description"] = f"{ticket.get('nl_description', '')}\n\n{said}".strip()
     if fields.get("chore"):
         # An agent that gives no command may well leave the ticket's, which never passes.
         return fields | ({"acceptance": NO_GATE} if fields["acceptance"] == "false" else {})
@@ -194,7 +200,9 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
             [f"Its held-out command names {listed(absent)}, which it did not write in ${HOLDOUT}."], commit
         )
 
-    def keep(message: str) -> str:
+    def keep(message: str, is_held: bool = True) -> str:
+        # A draft that is held can land only once a person has accepted it.
+        records[path] = codec.encode(fields | {"drafted": "reviewed" if is_held else "trusted"})
         scratch.at(commit).write(records)
         kept = scratch.commit_files(job.base, f"Draft of {name}\n\n{message}", records if tests else diff.changes)
         space.publish(kept)
@@ -224,7 +232,7 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
     read = (
         _read_back(scratch.ready(job.base), ticket, contract, gate) if settings.command or settings.url else ReadBack()
     )
-    commit = keep(printable(read.demands))
+    commit = keep(printable(read.demands), is_held=bool(read.miss or not trusted))
     if trusted and not read.miss:
         return Ready(commit=commit, detail="it is stated", states=True)
     detail = " ".join(filter(None, ["Its draft is ready to read.", read.miss, *doubts]))

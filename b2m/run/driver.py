@@ -9,7 +9,7 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from b2m.agents.presets import PRESETS, UNNAMED, Profile, chosen
+from b2m.agents.presets import PRESETS, UNNAMED, Profile, challenger, chosen
 from b2m.agents.usage import Spent, listening
 from b2m.checkout.commits import set_branch
 from b2m.checkout.keeping import rescue
@@ -89,6 +89,9 @@ def run(
     if not (profiles := chosen(project, agent, agents)) and not dry_run:
         remedy = f"Pass --with NAME ({listed(PRESETS)}) or --agent CMD, or set one under [run] in b2m.toml."
         raise Refusal("There is no agent to run.", remedy)
+    names = tuple(each.name for each in profiles) or (UNNAMED,)
+    critics = [] if limits.challenge is False or dry_run else challenger(project)
+    critic, profiles = critics[0].name if critics else None, [*profiles, *critics]
     processes.raise_file_limit(limits.jobs)
     warnings = list(_agent_warnings(profiles, limits))
     project = sandboxing(project, sandbox, runs_agents=not dry_run)
@@ -97,9 +100,8 @@ def run(
         raise Refusal(cause, "Rename that one.")
     id = new_id()
     branch = RunBranch(project, onto, id, remote)
-    names = tuple(each.name for each in profiles) or (UNNAMED,)
     start = events.RunStarted(
-        id, branch.name, repository.prefix, not branch.is_main, limits, names, remote, sandbox, time=time.time()
+        id, branch.name, repository.prefix, not branch.is_main, limits, names, remote, sandbox, critic, time=time.time()
     )
     warnings += [*beyond_the_sandbox(project, cluster), *_uncommitted(repository, project.layout), *rescue(repository)]
     sync = None if remote is None else RemoteSync(project, remote, branch.name, branch.main)

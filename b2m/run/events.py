@@ -7,11 +7,11 @@ seconds.
 
 from typing import Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from b2m.agents.presets import UNNAMED
 from b2m.agents.usage import Spent
-from b2m.guard.proof import Proof
+from b2m.guard.evidence import Evidence
 from b2m.run.jobs import Conversation, Exit, Job, Limits, Need, Result, Trial
 
 
@@ -30,6 +30,7 @@ class RunStarted(_Event, frozen=True):
     """`project` is the project's folder from the repository's top. `onto` says that `branch` is not the main one.
 
     With a `remote`, the branch is that remote's, and other runners may share it. `sandbox` is the flag as given.
+    Without a `challenger`, the `agents` challenge too.
     """
 
     run: str
@@ -40,6 +41,7 @@ class RunStarted(_Event, frozen=True):
     agents: tuple[str, ...] = (UNNAMED,)
     remote: str | None = None
     sandbox: bool | None = None
+    challenger: str | None = None
 
 
 class Warned(_Event, frozen=True):
@@ -86,13 +88,13 @@ class Concluded(_Event, frozen=True):
 class Landed(_Event, frozen=True):
     """An attempt's work or its dead end is in `commit`, which the run's tip now has.
 
-    `closed` is what its batch made Done, and `proof` what the checks of that batch showed.
+    `closed` is what its batch made Done, and `evidence` what the checks of that batch showed.
     """
 
     attempt: str
     commit: str
     closed: list[str]
-    proof: Proof | None = None
+    evidence: Evidence | None = field(default=None, name="proof")  # Stored journals have this key.
 
 
 class CheckFailed(_Event, frozen=True):

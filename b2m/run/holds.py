@@ -21,7 +21,7 @@ from b2m.queue.history import NOTICE, Origin, Source, kept_branches, notice_in, 
 from b2m.queue.remote import KeptBranches
 from b2m.run import journal
 from b2m.run.events import RunStarted
-from b2m.run.jobs import NeedsPerson, Trial
+from b2m.run.jobs import NeedsPerson, Trial, builder_of
 from b2m.run.ledger import Entry, Ledger
 from b2m.system.git import Repository
 from b2m.system.porcelain import Porcelain, is_ancestor
@@ -183,7 +183,8 @@ def _unnoticed(repository: Repository, folder: Path, trial: Trial, tip: str, mai
 def _origin(entry: Entry, commit: str) -> Origin | None:
     if not (entry.result and entry.result.commit == commit):
         return None
-    return Origin(entry.job.contract, entry.job.base, entry.job.agent if entry.paid else None)
+    job = entry.job
+    return Origin(job.contract, job.base, builder_of(job) if entry.paid else None, challenge=entry.result.challenge)
 
 
 def _place(remote: str | None) -> str:

@@ -9,6 +9,7 @@ from b2m.agents.presets import UNNAMED
 from b2m.agents.readers import Kind
 from b2m.agents.usage import Spent, Usage
 from b2m.core.base import BRANCHES
+from b2m.core.challenge import ChallengeState, Step
 from b2m.core.findings import Finding
 from b2m.core.judgement import Judgement
 from b2m.core.records import DeadEnd
@@ -35,6 +36,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     draft: bool = False
     trust_drafts: bool = False
     watch: bool = False
+    challenge: bool | None = None
 
 
 class Exit(Struct, frozen=True):
@@ -75,7 +77,7 @@ class Conversation(Struct, frozen=True):
 class _Job(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
     """One attempt at a contract, from the commit `base`. Its work is kept on `branch`.
 
-    It `follows` the earlier attempt that it goes on from, if any.
+    It `follows` the earlier attempt that it goes on from, if any, and takes over that one's `challenge`.
     """
 
     id: str
@@ -86,6 +88,7 @@ class _Job(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kin
     created: float
     agent: str = UNNAMED
     follows: str | None = None
+    challenge: ChallengeState | None = None
 
 
 class Submit(_Job, frozen=True, kw_only=True, tag="submit"):
@@ -131,8 +134,14 @@ class Draft(AgentJob, frozen=True, kw_only=True, tag="draft"):
     """State a ticket as a contract, and build nothing."""
 
 
+class Challenge(AgentJob, frozen=True, kw_only=True, tag="challenge"):
+    """Try to break the finished work in `resume`, or rule again on its criteria. No edit of the agent's is kept."""
+
+    resume: str
+
+
 # A new kind joins this union. `Dispatch._job` says when it starts, and `attempt._work` what it does.
-Job: TypeAlias = Submit | Recheck | Build | Draft
+Job: TypeAlias = Submit | Recheck | Build | Draft | Challenge
 
 
 def calls_of(job: Job) -> int:
@@ -148,17 +157,28 @@ def is_drafting(job: Job) -> bool:
     return isinstance(job, Draft) or (isinstance(job, Recheck) and job.drafts)
 
 
+def step_of(holder: "Job | Result | None") -> Step | None:
+    """The step of a challenge that a job takes, or that must follow a result."""
+    return holder.challenge.due if holder and holder.challenge else None
+
+
+def builder_of(job: Job) -> str:
+    return job.challenge.builder if job.challenge else job.agent
+
+
 class _Result(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="end"):
-    """`commit` holds the attempt's work, if it left any."""
+    """`commit` holds the attempt's work, if it left any. `challenge` says how far the challenge of that has come."""
 
     detail: str = ""
     commit: str | None = None
+    challenge: ChallengeState | None = None
 
 
 class Ready(_Result, frozen=True, kw_only=True, tag="ready"):
-    """The commit is for the merge queue. If it `gives_up`, all that it adds is the agent's own dead end.
+    """The commit is for the merge queue, once no step of its challenge is due.
 
-    If it `states` a ticket, it is a draft that has been checked and trusted. A `bare` one was made with no agent.
+    If it `gives_up`, all that it adds is the agent's own dead end. If it `states` a ticket, it is a draft that has been
+    checked and trusted. A `bare` one was made with no agent.
     """
 
     gives_up: bool = False
@@ -238,6 +258,8 @@ Outcome = Literal[
     "gave-up",
     "low-score",
     "asked",
+    "built",
+    "challenged",
     "held",
     "conflict",
     "crashed",

@@ -194,13 +194,13 @@ def note_outcome(folder: Path, trial: Trial) -> None:
 
 
 def note_acceptance(folder: Path, landed: Landed) -> None:
-    """Held work lands after its run, or beside it, so its proof cannot go into the journal."""
-    with suppress(OSError):  # The work has landed all the same. A pull request then only lacks its proof.
+    """Held work lands after its run, or beside it, so its evidence cannot go into the journal."""
+    with suppress(OSError):  # The work has landed all the same. A pull request then only lacks its evidence.
         (folder / ACCEPTED).write_bytes(encode(landed) + b"\n")
 
 
 def acceptances(run: Path) -> Iterator[Landed]:
     """The landings of a run's held work that a person has accepted."""
     for name in sorted(glob(f"*/{ACCEPTED}", root_dir=run)):
-        with suppress(OSError, msgspec.DecodeError):  # It was torn or pruned, and proves nothing.
+        with suppress(OSError, msgspec.DecodeError):  # It was torn or pruned, and shows nothing.
             yield msgspec.json.decode((run / name).read_bytes(), type=Landed)

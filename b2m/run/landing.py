@@ -18,7 +18,7 @@ from b2m.core.project import layout_of
 from b2m.core.records import Question
 from b2m.core.revision import timestamp
 from b2m.guard.decide import Consent
-from b2m.guard.proof import Proof
+from b2m.guard.evidence import Evidence
 from b2m.guard.rules.authors import of_a_draft
 from b2m.queue.batch import Candidate, parts
 from b2m.queue.branch import NotPushed, RunBranch, caught_up
@@ -28,7 +28,7 @@ from b2m.queue.remote import Unreachable
 from b2m.queue.watch import Unguarded, Watch
 from b2m.run import events
 from b2m.run.agenda import is_needless
-from b2m.run.jobs import Asks, Fault, Job, NeedsPerson, Ready, Rejected, Result, needless, rejection
+from b2m.run.jobs import Asks, Fault, Job, NeedsPerson, Ready, Rejected, Result, builder_of, needless, rejection
 from b2m.run.loop import Tip
 from b2m.system.errors import Refusal, SetupFailed, failure_of, listed
 from b2m.system.text import clipped
@@ -147,7 +147,7 @@ class Lander:
             self._follow(self._queue.verified or self._queue.verify_tip())
             if len(batch) == 1 or not any(landing.errors and not landing.conflicts for landing in landings):
                 for (job, result), landing in zip(batch, landings, strict=True):
-                    self._tell(_news(job, result, landing, self._queue.proof, is_rivalled))
+                    self._tell(_news(job, result, landing, self._queue.evidence, is_rivalled))
                 return
             again = self._queue.split(batch, candidates)
         for part, gates in again:
@@ -170,9 +170,8 @@ class Lander:
 
     def _candidate(self, job: Job, result: Result) -> Candidate:
         is_bare = isinstance(result, Ready) and result.bare
-        origin = Origin(
-            job.contract, job.base, None if is_bare else job.agent, self._run if self._branch.remote else None
-        )
+        run = self._run if self._branch.remote else None
+        origin = Origin(job.contract, job.base, None if is_bare else builder_of(job), run, result.challenge)
         if isinstance(result, Asks):
             return self._question(job, result, origin)
         if not isinstance(result, Rejected):
@@ -240,9 +239,9 @@ def _is_draft(result: Result) -> bool:
     return isinstance(result, Ready) and result.states
 
 
-def _news(job: Job, result: Result, landing: Landing, proof: Proof, is_rivalled: bool) -> events.Event:
+def _news(job: Job, result: Result, landing: Landing, evidence: Evidence, is_rivalled: bool) -> events.Event:
     if landing.landed:
-        return events.Landed(job.id, str(landing.commit), landing.closed, proof, time=time.time())
+        return events.Landed(job.id, str(landing.commit), landing.closed, evidence, time=time.time())
     if isinstance(result, Rejected | Asks) or landing.is_blameless:
         return events.CheckFailed(job.id, "\n".join(landing.errors), time=time.time())
     verdict: Result = rejection(landing.errors, result.commit)
@@ -260,4 +259,4 @@ def _news(job: Job, result: Result, landing: Landing, proof: Proof, is_rivalled:
         verdict = Fault(cause="conflict", detail=detail, commit=result.commit, clashes=checks, note=note.rstrip())
     elif landing.low_scores:
         verdict = structs.replace(verdict, outcome="low-score", judgement=landing.low_scores.get(job.contract))
-    return events.Concluded(job.id, verdict, time=time.time())
+    return events.Concluded(job.id, structs.replace(verdict, challenge=result.challenge), time=time.time())

@@ -10,7 +10,10 @@ from b2m.run import events
 from b2m.run.events import Event
 from b2m.run.jobs import VERDICTS, AgentJob, Conversation, Exit, Fault, Job, Need, Outcome, Recheck, Result, Run, Trial
 
-Stage = Literal["starting", "reading", "working", "testing", "queued", "checking", "waiting for the branch", "ended"]
+Stage = Literal[
+    "starting", "reading", "working", "challenging", "testing", "queued", "checking", "waiting for the branch", "ended"
+]
+STAGE_OF_TURN: dict[str, Stage] = {"read": "reading", "challenge": "challenging"}
 
 
 class Entry(Struct, gc=False):
@@ -72,7 +75,7 @@ class Ledger:
                 self._open(Entry(job, event.time, paid=True, exit=job.exit))
             case events.Started():
                 conversation = event.job.conversation if isinstance(event.job, AgentJob) else None
-                self._open(Entry(event.job, event.time, conversation=conversation))
+                self._open(Entry(event.job, event.time, paid=bool(event.job.challenge), conversation=conversation))
             case events.Checking():
                 for id in self.under_way.keys() & event.attempts:
                     self.under_way[id].stage = "checking"
@@ -176,7 +179,7 @@ class Ledger:
         match event:
             case events.Calling():
                 self._unsettled[event.attempt] = Spent()
-                entry.stage, entry.log = "reading" if event.turn == "read" else "working", event.log
+                entry.stage, entry.log = STAGE_OF_TURN.get(event.turn, "working"), event.log
                 entry.paid, entry.calls = True, entry.calls + 1
             case events.Returned():
                 entry.stage, entry.exit, entry.returned = "testing", event.exit, event.time

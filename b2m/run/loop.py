@@ -5,6 +5,7 @@
     Started -> Calling -> Returned -> Concluded -+- Ready, Rejected, Asks -> Checking -> Landed -> Ended
                                                  +- NeedsPerson, Fault ------------------------> Ended
 
+A Ready whose challenge is not over ends at once, and is left over for the job that takes the next step.
 The merge queue may turn a Ready into a Rejected, which is then checked in as a dead end, or into a conflict. Three
 things can keep an attempt waiting on the way:
 
@@ -40,7 +41,7 @@ from b2m.run import events
 from b2m.run.agenda import Agenda, Needs, fault, is_needless, low_score, review
 from b2m.run.dispatch import Checks, Dispatch, deadline_of, unmeasured
 from b2m.run.events import Event
-from b2m.run.jobs import AgentJob, Asks, Exit, Fault, NeedsPerson, Outcome, Ready, Rejected, Trial, is_drafting
+from b2m.run.jobs import AgentJob, Asks, Exit, Fault, NeedsPerson, Outcome, Ready, Rejected, Trial, is_drafting, step_of
 from b2m.run.ledger import Decisions, Entry
 from b2m.run.recovery import BRANCH, MOST_IN_A_ROW, Backoff, Leftover, Leftovers, Roster, UnconfirmedFailures
 from b2m.system.errors import listed
@@ -56,6 +57,11 @@ _OUTCOME_OF_FAULT: dict[str, Outcome] = {
     "needless": "dropped",
     "unsaved": "fault",
     "error": "fault",
+}
+_OUTCOME_BEFORE: dict[str, tuple[Outcome, str]] = {
+    "challenge": ("built", "it waits to be challenged"),
+    "mend": ("challenged", "it goes back to its builder"),
+    "ruling": ("built", "its criteria wait to be ruled on again"),
 }
 
 
@@ -89,7 +95,7 @@ class Loop:
         self.ledger = self._decisions.ledger
         self.agenda = Agenda(under, run.limits.attempts, run.limits.draft or run.limits.trust_drafts)
         self.wake_at: float | None = None
-        self._roster = Roster(run.agents, run.limits.patience)
+        self._roster = Roster(run.agents, run.limits.patience, run.challenger)
         self._backoff = Backoff()
         self._leftovers = Leftovers(leftovers)
         self._unconfirmed = UnconfirmedFailures(self._decisions)
@@ -226,6 +232,9 @@ class Loop:
                 self._unconfirmed.add(entry, result)
                 if result.doubt == "crash":
                     self._leftovers.keep(entry)
+            case Ready() if step := step_of(result):
+                self._decisions.end(entry, *_OUTCOME_BEFORE[step])
+                self._leftovers.keep(entry)
             case Ready() | Rejected() | Asks():
                 self._checks.queue(entry.job.id)
             case NeedsPerson():
@@ -339,7 +348,10 @@ class Loop:
                 parts = [part for part in agenda.map.imports.get(name, ()) if part in agenda.open]
                 effect = f"closed {listed(own)}" if own else f"it now waits for {listed(parts)}" if parts else ""
                 trouble = f"the gate of {listed(red)} fails" if red else ""
-                self._landings.append((entry, "landed", "; ".join(filter(None, [result.detail, effect, trouble]))))
+                remark = result.challenge.summary() if result.challenge else ""
+                self._landings.append(
+                    (entry, "landed", "; ".join(filter(None, [result.detail, effect, trouble, remark])))
+                )
         if not self.ledger.detour:
             self._end_landings()
 

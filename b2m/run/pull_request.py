@@ -1,4 +1,4 @@
-"""`b2m status --markdown`. Git says what changed, and the journals what proved it and what it cost. No gate runs."""
+"""`b2m status --markdown`. Git says what changed, and the journals what was checked and what it cost. No gate runs."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -12,14 +12,13 @@ from b2m.checkout.scratch import scratch_checkout
 from b2m.core.map import Map
 from b2m.core.project import Project, Where, layout_of
 from b2m.core.status import structural
-from b2m.guard.proof import Passed, Proof
 from b2m.queue.branch import Branch
 from b2m.queue.history import CONTRACT, WORK, body, messages, trailer
 from b2m.run import journal
 from b2m.run.events import Landed, TipVerified
 from b2m.run.journal import acceptances
 from b2m.run.ledger import Ledger
-from b2m.run.status import status
+from b2m.run.status import Checked, arrivals, checked, status
 from b2m.system.errors import Refusal
 from b2m.system.git import Repository
 
@@ -34,23 +33,15 @@ class Commit(Struct, frozen=True):
     files: list[str]
 
 
-class Evidence(Struct, frozen=True):
-    """What the newest landing that closed a contract showed, at `commit`. `suite` is as in a `Proof`."""
-
-    commit: str
-    gate: Passed
-    suite: int | None
-
-
 class Part(Struct, frozen=True):
-    """One contract. It is `unproved` if its records say Done, and no run's journal tells of its gate."""
+    """One contract. It is `submitted` if its records say Done, and no run's journal tells of its gate."""
 
     name: str
     title: str
-    state: Literal["done", "unproved", "open", "deprecated"]
+    state: Literal["done", "submitted", "open", "deprecated"]
     gate: str
     has_held_out: bool
-    evidence: Evidence | None
+    checked: Checked | None
     commits: list[Commit]
     usage: Usage
 
@@ -76,12 +67,12 @@ class PullRequest(Struct, frozen=True):
 
 
 class Account(Struct, frozen=True):
-    """What the journals say. `proofs` come oldest first, each with its commit.
+    """What the journals say.
 
     `tried` are the contracts that the runs in question worked on, and `open` those that the newest run left Open.
     """
 
-    proofs: Sequence[tuple[str, Proof]]
+    checked: Mapping[str, Checked]
     usage: Sequence[tuple[str, Usage]]
     tried: Collection[str]
     open: Collection[str]
@@ -90,11 +81,6 @@ class Account(Struct, frozen=True):
 def tickets(map_: Map, commits: Sequence[Commit], account: Account) -> list[Ticket]:
     """`map_` is the branch's as it is now. What was done for an earlier version of a contract counts for the newest."""
     status = structural(map_).status
-    evidence = {
-        name: Evidence(commit, gate, proof.suite)
-        for commit, proof in account.proofs
-        for name, gate in proof.gates.items()
-    }
     usage: dict[str, Usage] = {}
     for name, spent in account.usage:
         usage[_newest(map_, name)] = usage.get(_newest(map_, name), Usage()) + spent
@@ -104,14 +90,14 @@ def tickets(map_: Map, commits: Sequence[Commit], account: Account) -> list[Tick
 
     def part(name: str) -> Part:
         contract, state = map_.contracts[name], "open" if name in account.open else status[name]
-        shown = evidence.get(name) if state == "done" else None
+        shown = account.checked.get(name) if state == "done" else None
         return Part(
             name=name,
             title=contract.title or name,
-            state="unproved" if state == "done" and not shown else state,
+            state="submitted" if state == "done" and not shown else state,
             gate=contract.acceptance,
             has_held_out=contract.holdout is not None,
-            evidence=shown,
+            checked=shown,
             commits=landed.get(name, []),
             usage=usage.get(name, Usage()),
         )
@@ -185,17 +171,12 @@ def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterat
 
 
 def _account(runs: list[Ledger], chosen: Ledger, accepted: list[Landed], touched: set[str], onto: bool) -> Account:
-    """A landing counts once it has reached the branch, which one on a detour has not.
-
-    `touched` are the contracts whose work has landed since the newest run, so that its word on them is out of date.
-    """
-    arrived = (run.entries.get(end.attempt) for run in runs for end in run.ended if end.commit)
-    landings = [*(entry.landed for entry in arrived if entry and entry.landed), *accepted]
+    """The work of the `touched` contracts has landed since the newest run, so its word on them is out of date."""
     closed_since = {name for landing in accepted if landing.time > runs[-1].time for name in landing.closed}
     still_open = set(runs[-1].end.open) - closed_since - touched if runs[-1].end else set()
     in_vain = still_open & {name for run in runs for name in run.usage_by_contract} if onto else set()
     return Account(
-        proofs=[(each.commit, each.proof) for each in sorted(landings, key=attrgetter("time")) if each.proof],
+        checked=checked(chain(*map(arrivals, runs), accepted)),
         usage=[row for run in runs for row in run.usage_by_contract.items()],
         tried=chosen.usage_by_contract.keys() | in_vain,
         open=still_open,

@@ -6,8 +6,22 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import Struct, structs
 
+from b2m.core.challenge import ChallengeState, Step
 from b2m.run import events
-from b2m.run.jobs import VERDICTS, Asks, Conversation, Exit, Fault, Job, NeedsPerson, Ready, Rejected, resumed_by
+from b2m.run.jobs import (
+    VERDICTS,
+    Asks,
+    Challenge,
+    Conversation,
+    Exit,
+    Fault,
+    Job,
+    NeedsPerson,
+    Ready,
+    Rejected,
+    resumed_by,
+    step_of,
+)
 from b2m.run.ledger import Decisions, Entry, Ledger
 
 
@@ -24,6 +38,7 @@ class Unfinished(Struct, frozen=True):
 
     That job keeps its work on the same branch if `shares_branch`. Else this one's stays as it is, for a person to see.
     A `conversation` that was cut short is worth going on with, even if it has changed no file yet.
+    If a step of its `challenge` is due, the next job takes that step.
     """
 
     job: Job
@@ -32,6 +47,11 @@ class Unfinished(Struct, frozen=True):
     shares_branch: bool
     note: str = ""
     conversation: Conversation | None = None
+    challenge: ChallengeState | None = None
+
+    @property
+    def step(self) -> Step | None:
+        return self.challenge.due if self.challenge else None
 
 
 Leftover = Unlanded | Unfinished
@@ -80,6 +100,18 @@ def leftover(entry: Entry, commit: str | None, same_run: bool) -> Leftover | Non
     job, result = entry.job, entry.result
     if entry.ended and entry.ended.trial.outcome in (*VERDICTS, "held", "dropped"):
         return None
+    state = (result and result.challenge) or job.challenge
+    if step_of(result) or (isinstance(job, Challenge) and state and state.due):
+        # A person who deletes the branch turns the work down.
+        return Unfinished(job, commit, None, shares_branch=True, challenge=state) if commit else None
+    left = _leftover(entry, commit, same_run)
+    if state and isinstance(left, Unfinished):
+        return structs.replace(left, challenge=state, shares_branch=left.shares_branch or bool(state.due))
+    return left
+
+
+def _leftover(entry: Entry, commit: str | None, same_run: bool) -> Leftover | None:
+    job, result = entry.job, entry.result
     if isinstance(result, Asks) and entry.ended and entry.ended.trial.outcome == "asked":
         return Unfinished(job, commit, None, shares_branch=True) if commit and result.has_work else None
     if isinstance(result, Rejected) and not entry.paid:
@@ -187,14 +219,14 @@ class Health:
 class Roster:
     """A run's agents. The nth has a contract's nth attempt, and the last has all that come after.
 
-    A contract that overflows an agent's context goes on to the next.
+    A contract that overflows an agent's context goes on to the next. A `challenger` has all the challenges.
     """
 
-    def __init__(self, names: Sequence[str], patience: float) -> None:
-        self._names = names
+    def __init__(self, names: Sequence[str], patience: float, challenger: str | None = None) -> None:
+        self._names, self._challenger = names, challenger
+        self.health = {name: Health(patience) for name in (*names, *filter(None, [challenger]))}
         # For each contract, the place of the first agent whose context it has not overflowed.
         self._first: Counter[str] = Counter()
-        self.health = {name: Health(patience) for name in names}
 
     @property
     def not_before(self) -> float:
@@ -206,8 +238,10 @@ class Roster:
         self._first[contract] = max(self._first[contract], self._names.index(agent)) + 1
         return self._first[contract] <= len(self._names)
 
-    def next_for(self, contract: str, attempts_used: int, now: float) -> tuple[str, float]:
+    def next_for(self, contract: str, attempts_used: int, now: float, challenges: bool = False) -> tuple[str, float]:
         """The agent to call, and the earliest time for that. Each stands in while those before it wait on a limit."""
+        if challenges and self._challenger:
+            return self._challenger, self.health[self._challenger].not_before
         choices = []
         for name in self._names[min(max(attempts_used, self._first[contract]), len(self._names) - 1) :]:
             choices.append((name, self.health[name].not_before))

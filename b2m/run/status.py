@@ -3,7 +3,8 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal
 
@@ -17,9 +18,10 @@ from b2m.core.project import Project, Where
 from b2m.core.records import AGENT
 from b2m.core.status import derive, structural
 from b2m.gates.known_failures import known_at
+from b2m.guard.evidence import Passed
 from b2m.queue.history import kept_branches, unlanded
 from b2m.run import holds, journal
-from b2m.run.events import Detoured, Paused, RunStarted
+from b2m.run.events import Detoured, Landed, Paused, RunStarted
 from b2m.run.jobs import Need
 from b2m.run.ledger import Ledger, Stage
 from b2m.run.recovery import Leftover, Unfinished, left_by
@@ -45,6 +47,32 @@ class Arrived(Struct, frozen=True, gc=False):
 
     contract: str
     commit: str
+
+
+class Checked(Struct, frozen=True):
+    """What the landing that made a contract Done showed, at `commit`. `suite` and `laws` are as in `Evidence`."""
+
+    contract: str
+    commit: str
+    gate: Passed
+    suite: int | None
+    laws: int | None
+
+
+def checked(landings: Iterable[Landed]) -> dict[str, Checked]:
+    """The newest for each contract."""
+    return {
+        name: Checked(name, landing.commit, gate, evidence.suite, evidence.laws)
+        for landing in sorted(landings, key=attrgetter("time"))
+        if (evidence := landing.evidence)
+        for name, gate in evidence.gates.items()
+    }
+
+
+def arrivals(ledger: Ledger) -> list[Landed]:
+    """A landing counts once it has reached the branch, which one on a detour has not."""
+    entries = (ledger.entries.get(end.attempt) for end in ledger.ended if end.commit)
+    return [entry.landed for entry in entries if entry and entry.landed]
 
 
 class Waiting(Struct, frozen=True):
@@ -86,6 +114,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     skipped: dict[str, str] = {}
     landed: list[Arrived] = []
     closed: list[str] = []
+    checked: list[Checked] = []
     open: list[str] = []
     attempts: int = 0
     dead_ends: int = 0
@@ -182,8 +211,7 @@ def _waiting(left: Leftover, since: Since) -> Waiting:
 def _closed(ledger: Ledger) -> list[str]:
     if ledger.end:
         return ledger.end.closed
-    landings = (entry.landed for entry in ledger.entries.values() if entry.ended and entry.ended.commit)
-    return sorted({name for landed in landings if landed for name in landed.closed})
+    return sorted({name for landed in arrivals(ledger) for name in landed.closed})
 
 
 def _between(start: float, end: float) -> float:
@@ -231,7 +259,8 @@ class Follower:
         since = _since(project, start, self.ledger, has_successor)
         seen = overview(self.ledger, since, is_live=is_live, now=time.time(), logs=str(folder))
         self._was_running = seen.state == "running"
-        return structs.replace(_reopened(project, seen), held_out=_held_out(project, start.time))
+        rows = list(checked([*arrivals(self.ledger), *journal.acceptances(folder)]).values())
+        return structs.replace(_reopened(project, seen), checked=rows, held_out=_held_out(project, start.time))
 
 
 def _reopened(project: Project, seen: Overview) -> Overview:

@@ -11,7 +11,7 @@ from run.world import Night, Weather, World, verify
 from b2m.agents.usage import Usage
 from b2m.core.map import unaddressed
 from b2m.run import events
-from b2m.run.jobs import AgentJob, Fault, Limits, Rejected
+from b2m.run.jobs import AgentJob, Challenge, Fault, Limits, Ready, Rejected, step_of
 from b2m.run.ledger import Ledger
 
 from seeds import seeds
@@ -28,6 +28,8 @@ class Referee:
     def __init__(self, world):
         self.world, self.finished, self.has_refusals = world, {}, world.weather.refusal > 0
         self.jobs, self.deserved = {}, set()
+        # Each commit with each step of its challenge that it has been through. Its build is the step None.
+        self.taken = set()
 
     def watch(self, night, event):
         match event:
@@ -41,7 +43,10 @@ class Referee:
                 self.jobs[job.id] = job
                 self.working.add(job.id)
                 assert len(self.working) <= night.limits.jobs
-                if isinstance(job, AgentJob):
+                if isinstance(job, AgentJob) and step_of(job):
+                    self._is_within_budgets(night.limits, event.time)
+                    self._is_the_step_that_is_due(night, job, event.time)
+                elif isinstance(job, AgentJob):
                     self._nothing_is_owed(job)
                     self._follows_the_talk(job)
                     self._is_within_budgets(night.limits, event.time)
@@ -54,6 +59,16 @@ class Referee:
                 self.called.add(id)
             case events.Concluded(attempt=id, result=result):
                 self._concluded(id, result)
+            case events.Checking():
+                results = [night.loop.ledger.entries[id].result for id in event.attempts]
+                assert not any(map(step_of, results)), "a challenge is skipped"
+                unchallenged = (each.commit for each in results if isinstance(each, Ready) and not each.challenge)
+                assert self.taken.isdisjoint((commit, None) for commit in unchallenged), "a challenge is lost"
+
+    def _is_the_step_that_is_due(self, night, job, now):
+        assert (job.resume, step_of(job)) not in self.taken, "a step of a challenge is paid for twice"
+        assert job.agent in ([night.challenger] if night.challenger and isinstance(job, Challenge) else night.agents)
+        assert now >= self.limited_until.get(job.agent, 0), "an agent is called before the time that it stated"
 
     def _nothing_is_owed(self, job):
         has = {record.work for record in self.world.trees[job.base]}
@@ -89,6 +104,8 @@ class Referee:
         assert not job.conversation or job.conversation.agent == job.agent
 
     def _concluded(self, id, result):
+        if isinstance(result, Ready) and result.challenge:
+            self.taken.add((result.commit, step_of(self.jobs[id])))
         agent = self.jobs[id].agent
         streak = self.streaks[agent]
         if id in self.doubts:
@@ -153,7 +170,10 @@ def live_through(seed):
 
     def run(limits, **end):
         agents = ("cheap", "fair", "strong")[: dice.choice([1, 1, 2, 3])]
-        night = Night(world, limits, watch=referee.watch, finished=referee.finished, agents=agents, **end)
+        challenger = dice.choice([None, "critic"])
+        night = Night(
+            world, limits, watch=referee.watch, finished=referee.finished, agents=agents, challenger=challenger, **end
+        )
         report = night.run()
         assert len(night.calls) <= limits.max_calls
         assert (Ledger(night.events()).usage.cost_usd or 0) == night.paid, "a kill loses what was spent"
@@ -167,6 +187,7 @@ def live_through(seed):
             jobs=dice.randint(1, 4),
             max_calls=dice.choice([1, 3, 8, 20]),
             patience=dice.choice([5, 3600]),
+            challenge=dice.choice([None, True]),
             read_turn=dice.random() < 0.2,
             **dice.choice([{}, {}, {"max_cost": 2.5}, {"max_tokens": 300}, {"max_hours": 0.01}]),
         )

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import msgspec
 
 from b2m.agents.usage import Spent
+from b2m.core.challenge import ChallengeState, Claim
 from b2m.core.layout import TOP
 from b2m.core.link import link
 from b2m.core.map import open_question, unaddressed
@@ -33,6 +34,7 @@ from b2m.run.jobs import (
     TRY_LATER,
     Asks,
     Build,
+    Challenge,
     Conversation,
     Exit,
     Fault,
@@ -43,6 +45,7 @@ from b2m.run.jobs import (
     Rejected,
     Submit,
     rejection,
+    step_of,
 )
 from b2m.run.ledger import Ledger
 from b2m.run.loop import Loop, Tip
@@ -60,7 +63,7 @@ class Weather:
     `moves` weighs what a call does: `good`, `bad`, `split`, `give-up`, `ask`, `revise`, `idle`, `limit`, `key`,
     `overflow`, `crash`, or `wreck`, which is a crash whose files change the gate's answer. `outage` is the chance that
     a failure lasts for a while. With `stated`, a limit says when it ends. A `silent` call tells nothing of its cost,
-    and any other costs $1.
+    and any other costs $1. In a challenge, `bad` shows a fault, and in the mend it leaves that standing.
     """
 
     moves: dict = field(default_factory=lambda: {"good": 1})
@@ -210,9 +213,17 @@ class Night:
     """
 
     def __init__(
-        self, world, limits=None, kill_after=None, interrupt_after=None, watch=None, finished=None, agents=("agent",)
+        self,
+        world,
+        limits=None,
+        kill_after=None,
+        interrupt_after=None,
+        watch=None,
+        finished=None,
+        agents=("agent",),
+        challenger=None,
     ):
-        self.agents, self.paid = agents, 0
+        self.agents, self.challenger, self.paid = agents, challenger, 0
         self.world, self.weather, self.limits = world, world.weather, limits or Limits()
         self._kill_after, self._interrupt_after = kill_after, interrupt_after
         self._watch, self.finished = watch or (lambda night, event: None), {} if finished is None else finished
@@ -232,7 +243,14 @@ class Night:
         world = self.world
         world.now += 1
         start = events.RunStarted(
-            f"r{len(world.journals)}", "main", "", False, self.limits, self.agents, time=world.now
+            f"r{len(world.journals)}",
+            "main",
+            "",
+            False,
+            self.limits,
+            self.agents,
+            challenger=self.challenger,
+            time=world.now,
         )
         earlier = [Ledger(map(_decoder.decode, lines)) for lines in world.journals]
         self.loop = Loop(start, None, world.held, left_by(earlier, world.branches))
@@ -309,8 +327,52 @@ class Night:
     # An attempt
 
     def _attempt(self, job):
-        result = yield from self._work(job)
+        result = yield from (self._take_step(job) if step_of(job) else self._work(job))
+        if isinstance(result, Ready) and not step_of(job) and self.world.works[result.commit].move == "good":
+            new = ChallengeState(contract=job.contract, builder=job.agent, work=result.commit, due="challenge")
+            result = msgspec.structs.replace(
+                result, challenge=job.challenge or (new if self.limits.challenge else None)
+            )
         self._tell(events.Concluded, job.id, result)
+
+    def _take_step(self, job):
+        """A challenge, a mend or a second ruling. To the model, the work stays the same commit throughout."""
+        world, commit, state = self.world, job.resume, job.challenge
+        assert isinstance(job, Challenge) == (state.due != "mend")
+        if world.chance(self.weather.setup_fails):
+            return Fault(cause="error", detail="setup failed", commit=commit)
+        if isinstance(job, Recheck):
+            exit = job.exit
+        else:
+            yield from self._call(job, "challenge" if isinstance(job, Challenge) else "work")
+            self._tell(events.Returned, job.id, exit := self._exit(world.move()))
+        yield 0.5
+        if exit.is_turned_away:
+            return Fault(cause="limit" if exit.is_limit else "key", commit=commit)
+        if exit.is_crash and state.due == "mend":
+            return Fault(cause="crash", commit=commit)
+        if world.chance(self.weather.setup_fails):
+            return Fault(cause="error", detail="setup failed", commit=commit)
+        failing = (Claim("unmet", "it is wrong"),) if exit.words == "bad" else ()
+        due = {"challenge": "mend" if failing else None, "mend": world.random.choice(["ruling", None])}.get(state.due)
+        return Ready(commit=commit, challenge=msgspec.structs.replace(state, due=due, failing=failing))
+
+    def _call(self, job, turn):
+        world = self.world
+        self.calls.append(world.now)
+        self._tell(events.Calling, job.id, turn, "log")
+        yield world.random.uniform(*self.weather.call_seconds)
+        if not world.chance(self.weather.silent):
+            self.paid += 1
+            conversation = job.conversation or Conversation(job.agent, job.id, "folder", Spent())
+            self._tell(events.Used, job.id, Spent(90, 10, 1.0), None if turn == "challenge" else conversation)
+
+    def _exit(self, move):
+        world = self.world
+        is_stated = move == "limit" and world.chance(self.weather.stated)
+        until = world.now + world.random.choice(self.weather.stated_seconds) if is_stated else None
+        trouble = move if move in ("key", "overflow") else None
+        return Exit(EXIT_CODES.get(move, 0), words=move, trouble=trouble, until=until)
 
     def _work(self, job):
         world, weather = self.world, self.weather
@@ -327,18 +389,8 @@ class Night:
             if commit and world.works[commit].move == "ask":
                 commit = world.keep(job, "half")  # The question is dropped, and the work is left.
             for turn in ["read", "work"] if job.calls > 1 and self.limits.read_turn else ["work"]:
-                self.calls.append(world.now)
-                self._tell(events.Calling, job.id, turn, "log")
-                yield world.random.uniform(*weather.call_seconds)
-                if not world.chance(weather.silent):
-                    self.paid += 1
-                    conversation = job.conversation or Conversation(job.agent, job.id, "folder", Spent())
-                    self._tell(events.Used, job.id, Spent(90, 10, 1.0), conversation)
-            move = world.move()
-            is_stated = move == "limit" and world.chance(weather.stated)
-            until = world.now + world.random.choice(weather.stated_seconds) if is_stated else None
-            trouble = move if move in ("key", "overflow") else None
-            exit = Exit(EXIT_CODES.get(move, 0), words=move, trouble=trouble, until=until)
+                yield from self._call(job, turn)
+            exit = self._exit(move := world.move())
             if world.chance(weather.unsaved):
                 return Fault(cause="unsaved", detail="the disk is full", commit=commit)
             unchanged = move in ("idle", "crash", "key")
@@ -400,17 +452,19 @@ class Night:
         if not batch:
             return
         yield world.random.uniform(*weather.landing_seconds) if is_work else 0.1
+        held = [result for _, result in batch if result.challenge and result.challenge.failing]
         if world.chance(weather.setup_fails if is_work else weather.git_fails):
             for job, _ in batch:
                 self._tell(events.CheckFailed, job.id, "setup failed")
-        elif refused.isdisjoint(job.id for job, _ in batch):
+        elif not held and refused.isdisjoint(job.id for job, _ in batch):
             self._merge(batch, weather.conflict if is_work else 0)
         elif len(batch) > 1:
             yield from self._land(batch[: len(batch) // 2], refused, is_work)
             yield from self._land(batch[len(batch) // 2 :], refused, is_work)
         else:
             [(job, result)] = batch
-            self._tell(events.Concluded, job.id, rejection(["refused"], result.commit))
+            verdict = NeedsPerson(commit=result.commit) if held else rejection(["refused"], result.commit)
+            self._tell(events.Concluded, job.id, msgspec.structs.replace(verdict, challenge=result.challenge))
 
     def _merge(self, batch, conflict):
         world, old = self.world, self._tip()
@@ -437,7 +491,9 @@ class Night:
                 self._tell(events.CheckFailed, job.id, "there is no such contract")
             else:
                 self.finished.pop(result.commit, None)
-                self._tell(events.Concluded, job.id, Fault(cause="conflict", commit=result.commit))
+                self._tell(
+                    events.Concluded, job.id, Fault(cause="conflict", commit=result.commit, challenge=result.challenge)
+                )
 
     def _records(self, job, result):
         name, work, created = job.contract, result.commit, self.world.stamp()

@@ -42,9 +42,12 @@ def _ruled(change: Change, names: Iterable[str]) -> Iterator[Finding]:
     """Every criterion must pass. Where nobody else has ruled, a person does, by consenting."""
     for name in names:
         if (ruling := _ruling(change, name)) is None:
-            chore = change.diff.after.contracts[name]
-            asked = " ".join(f'"{inline(each)}"' for each in chore.criteria or [chore.interface])
-            yield Finding("unruled", "amendment", name, f'A person must rule on the chore "{name}": {asked}')
+            # A criterion that a challenger has failed holds the work by the rule of challenges.
+            chore, state = change.diff.after.contracts[name], change.challenges.get(name)
+            ruled = {each.text for each in state.criteria if each.passed is not None} if state else set()
+            if left := [each for each in chore.criteria or [chore.interface] if each not in ruled]:
+                asked = " ".join(f'"{inline(each)}"' for each in left)
+                yield Finding("unruled", "amendment", name, f'A person must rule on the chore "{name}": {asked}')
         elif ruling.score < 1:
             yield Finding("criteria", "error", name, shortfall(name, ruling, 1))
 

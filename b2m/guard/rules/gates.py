@@ -134,14 +134,21 @@ def held_out_tests_ran(change: Change) -> Iterator[Finding]:
     map_, done = change.diff.after, change.verified.standing.done()
     if not (unchecked := set(change.verified.unchecked)):
         return
-    unproved = done - derive(map_, lambda name: name in done and name not in unchecked).done()
-    if names := sorted(unproved & {*change.closed, *(unchecked & change.touched)}):
+    unsure = done - derive(map_, lambda name: name in done and name not in unchecked).done()
+    if names := sorted(unsure & {*change.closed, *(unchecked & change.touched)}):
         needed = listed(sorted(map_.with_imports(names) & unchecked & done))
         cause = f"The held-out tests of {needed} cannot run, as {HOLDOUT} is not set."
         remedy = f"A person who has them must land this work on {listed(names)}."
         yield Finding("unchecked", "amendment", listed(names), f"{cause} {remedy}")
     else:
         yield Finding("unchecked", "warning", listed(sorted(unchecked)), not_run(sorted(unchecked)))
+
+
+def challenges(change: Change) -> Iterator[Finding]:
+    """Where a challenger and a builder still disagree, a person decides."""
+    for name, state in change.challenges.items():
+        if objections := list(state.objections()):
+            yield Finding("challenge", "amendment", name, "\n".join(objections))
 
 
 def criteria(change: Change) -> Iterator[Finding]:

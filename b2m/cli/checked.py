@@ -1,0 +1,51 @@
+"""What was checked of a contract that landed, and what was not, in the words of `status` and of a pull request."""
+
+from collections.abc import Callable, Iterator
+
+from b2m.core.challenge import ChallengeState
+from b2m.run.status import Checked
+from b2m.system.blocks import counted
+
+# A label, and the text that follows it.
+Fact = tuple[str, str]
+
+_CRITERIA = {True: "Criterion met", False: "Criterion not met", None: "Criterion not checked"}
+
+
+def facts(row: Checked, text: Callable[[str], str], gate: str = "the gate", has_held_out: bool = False) -> list[Fact]:
+    """`text` makes safe what a user or an agent wrote."""
+    passed, state = row.gate, row.gate.challenge
+    # For each check: whether it was made, if it applies, and the words for either case.
+    checks = [
+        (not passed.chore, f"{gate} passed{_tests(passed.tests)} at {row.commit[:10]}", "a chore has no tests"),
+        (passed.held_out or (False if has_held_out else None), "its held-out tests passed", "its held-out tests"),
+        (row.suite is not None, f"the project's suite held{_tests(row.suite)}", "no suite ran"),
+        (None if row.laws is None else row.laws > 0, f"{counted(row.laws or 0, 'law')} held", "there are no laws"),
+        (passed.drafted and passed.drafted == "reviewed", "a person accepted the draft", "no person read the draft"),
+        (
+            bool(state and not state.skipped),
+            f"a second agent challenged it, and showed {counted(len(state.confirmed) if state else 0, 'fault')}",
+            f"not challenged, as {text(state.skipped)}" if state else "not challenged",
+        ),
+    ]
+    found = [
+        ("Checked", "; ".join(words for made, words, _ in checks if made)),
+        ("Not checked", "; ".join(words for made, _, words in checks if made is False)),
+    ]
+    for each in passed.criteria:
+        found.append((_CRITERIA[each.passed], text(f"{each.text} ({each.reason})" if each.reason else each.text)))
+    found += ((label, text(words)) for label, words in (_findings(state) if state else ()))
+    return [fact for fact in found if fact[1]]
+
+
+def _findings(state: ChallengeState) -> Iterator[Fact]:
+    for claim in state.confirmed:
+        yield "Found, and a person accepted it unmended" if claim in state.failing else "Found and mended", claim.why
+    yield from (("Claimed, and not shown", claim.why) for claim in state.unconfirmed)
+    yield "The builder's dispute", state.dispute
+    yield "The challenger's tests were left out", state.tests_refused
+    yield from (("Question", question) for question in state.questions)
+
+
+def _tests(count: int | None) -> str:
+    return f" ({counted(count, 'test')})" if count else ""

@@ -1,0 +1,103 @@
+"""The challenge: what a second agent claims of finished work, and what has come of those claims."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from b2m.core.records import Text
+from b2m.system.text import inline
+
+FINDINGS = "B2M_FINDINGS"
+
+Step = Literal["challenge", "mend", "ruling"]
+_Word = Annotated[str, Meta(pattern=r"\A[^\0]*\Z")]
+
+
+class Claim(Struct, frozen=True, omit_defaults=True):
+    """One of a challenger's findings. It is only a claim until its `command` has been seen to fail."""
+
+    kind: Literal["unmet", "regression", "question"]
+    why: Text
+    command: _Word | None = None
+    files: tuple[_Word, ...] | None = None
+
+
+class Criterion(Struct, frozen=True):
+    """`passed` is None if nobody has ruled on it."""
+
+    text: str
+    passed: bool | None = field(default=None, name="pass")
+    reason: str = ""
+
+
+class Report(Struct, frozen=True):
+    """What a challenger writes."""
+
+    findings: tuple[Claim, ...]
+    criteria: tuple[Criterion, ...] = ()
+
+
+class ChallengeState(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How far the challenge of `contract` has come. It goes from job to job with the work, and at last to the guard.
+
+    `work` is the commit as it was before the mend, and `builder` its agent. Nothing lands while a step is `due`.
+    """
+
+    contract: str
+    builder: str
+    work: str
+    due: Step | None = None
+    # Why there is no valid report, if there is none.
+    skipped: str = ""
+    # The claims that reproduced, those of them that still do, and those that never did.
+    confirmed: tuple[Claim, ...] = ()
+    failing: tuple[Claim, ...] = ()
+    unconfirmed: tuple[Claim, ...] = ()
+    # The text of the confirmed claims' files. No commit has them before the mend, so its agent cannot read them.
+    tests: dict[str, str] = {}
+    questions: tuple[str, ...] = ()
+    criteria: tuple[Criterion, ...] = ()
+    dispute: str = ""
+    # Why the guard refused the mend, or the work with the tests added.
+    mend_refused: str = ""
+    tests_refused: str = ""
+
+    @property
+    def failed_criteria(self) -> list[Criterion]:
+        return [each for each in self.criteria if each.passed is False]
+
+    def summary(self) -> str:
+        if self.skipped:
+            return f"not challenged, as {self.skipped}"
+        asked = ", and a question is in `b2m status`" if self.questions else ""
+        return f"{'mended after' if self.confirmed else 'it passed'} its challenge{asked}"
+
+    def objections(self) -> Iterator[str]:
+        """Both sides of what is for a person to decide. Nothing, if the challenge holds nothing back."""
+        for claim in self.confirmed if self.dispute else self.failing:
+            outcome = "still fails" if claim in self.failing else "passes now"
+            yield f"The challenger found, with a test that {outcome}: {inline(claim.why)}"
+        for each in self.failed_criteria:
+            yield f'The challenger fails the criterion "{inline(each.text)}": {inline(each.reason)}'
+        if self.dispute:
+            yield f"The builder disputes it: {inline(self.dispute)}"
+        if self.mend_refused:
+            yield f"The builder's mend was refused, so this is the work without it: {inline(self.mend_refused)}"
+
+
+def ruled(criteria: Sequence[Criterion], rulings: Sequence[Criterion]) -> tuple[Criterion, ...]:
+    """The `criteria`, each with its new ruling if it has one. A model may misquote them, so their order counts too."""
+
+    def key(each: Criterion) -> str:
+        return inline(each.text).casefold().rstrip(".")
+
+    by_text = {key(each): each for each in rulings}
+    in_order = len(criteria) == len(rulings)
+    known = set(map(key, criteria))
+
+    def ruling(place: int, old: Criterion) -> Criterion:
+        new = by_text.get(key(old)) or (rulings[place] if in_order and key(rulings[place]) not in known else None)
+        return Criterion(old.text, new.passed, new.reason) if new and new.passed is not None else old
+
+    return tuple(ruling(place, old) for place, old in enumerate(criteria))
