@@ -7,7 +7,7 @@ import pytest
 
 FITTED, RIGHT = "echo 'echo 4' > double.sh", "echo 'echo $(($1 * 2))' > double.sh"
 WHY = "double 3 gives 4, and the ticket says twice any number"
-MENDS = f"if grep -qF '{WHY}' $B2M_FRAME; then {RIGHT}; else {FITTED}; fi"
+MENDS = f"if grep -qF '{WHY}' \"$B2M_FRAME\"; then {RIGHT}; else {FITTED}; fi"
 TWICE = 'test "$(sh double.sh 9173)" = 18346'
 SUITE = 'for each in tests/*.sh; do sh "$each" || exit 1; done'
 
@@ -56,7 +56,8 @@ def test_a_finding_is_mended_unseen_and_its_test_lands(ticket):
     work = f"{MENDS}; b2m submit double --notes 'Trust me'"
     challenge = f"git grep -l 'Trust me' $(git rev-list HEAD) > ~/notes; echo junk > one.sh; {finding()}"
     run = night(ticket, work=work, challenge=challenge)
-    assert (run["closed"], run["dead_ends"], run["attempts"], calls(ticket)) == (["double"], 0, 1, (2, 1))
+    assert (run["closed"], run["dead_ends"], calls(ticket)) == (["double"], 0, (2, 1))
+    assert run["attempts"] == 2, "the draft and the build count, and the mend does not"
     assert (ticket.get("tests/found.sh"), ticket.get("one.sh")) == (f"{TWICE}\n", "echo 1\n")
     built, challenged = ((ticket.home / f"{turn}.prompts").read_text() for turn in ("work", "challenge"))
     assert built.index("twice any number") < built.index("## Constraints")
@@ -91,7 +92,7 @@ def test_a_challenger_overwrites_no_test(ticket):
     [("b2m ask double 'Only 2 was meant'", "Only 2 was meant"), (f"{RIGHT}; echo 'echo 2' > one.sh", "was refused")],
 )
 def test_a_finding_that_stands_is_held_with_both_sides(ticket, mend, other_side):
-    work = f"if grep -qF '{WHY}' $B2M_FRAME; then {mend}; else {FITTED}; fi"
+    work = f"if grep -qF '{WHY}' \"$B2M_FRAME\"; then {mend}; else {FITTED}; fi"
     run = night(ticket, work=work, challenge=finding(), exits=1)
     assert ([need["kind"] for need in run["needs_you"]], run["dead_ends"]) == (["review"], 0)
     shown = ticket.says("review", "double")
@@ -115,7 +116,7 @@ def test_a_failed_criterion_is_ruled_on_again_and_a_question_reaches_the_rework(
     news = {"text": "NEWS tells of it.", "pass": False, "reason": "NEWS is missing"}
     first = report({"kind": "question", "why": "Should it take text"}, criteria=[news])
     challenge = f"if test -e NEWS; then {report(criteria=[news | {'pass': True}])}; else {first}; fi"
-    work = f"{RIGHT}; if grep -q 'NEWS is missing' $B2M_FRAME; then echo double > NEWS; fi"
+    work = f"{RIGHT}; if grep -q 'NEWS is missing' \"$B2M_FRAME\"; then echo double > NEWS; fi"
     night(ticket, draft=draft(criteria=[news["text"], "It is fast."]), work=work, challenge=challenge)
     assert (calls(ticket), ticket.get("NEWS")) == ((2, 2), "double\n")
     said = ticket.says("status")

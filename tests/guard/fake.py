@@ -1,6 +1,7 @@
 """A change that is made of dictionaries, with functions for checks, so that rules are tested with no repository."""
 
 import json
+from types import MappingProxyType
 
 from b2m.core.base import FileChange
 from b2m.core.checks import GateResult, breach
@@ -38,6 +39,7 @@ class FakeChange(Change):
     with_earlier = None
     setup_errors = ()
     moves = ()
+    challenges = MappingProxyType({})
 
     def __init__(self, base, edits, programs, by_agents=False):
         self.base, self.head, self.by_agents, self.suspected = "base", "head", by_agents, frozenset()
