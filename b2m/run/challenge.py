@@ -21,7 +21,8 @@ from msgspec import structs
 
 from b2m.agents.frame import clipped_skills, discussion, skills
 from b2m.agents.presets import Profile
-from b2m.checkout.scratch import Scratch, Workspace, scratch_checkout
+from b2m.checkout.scratch import Scratch, scratch_checkout
+from b2m.checkout.workspace import Workspace
 from b2m.core import codec
 from b2m.core.challenge import ChallengeState, Claim, Criterion, Report, Step, ruled
 from b2m.core.checks import Check, GateResult, found_no_test
