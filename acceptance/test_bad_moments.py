@@ -37,7 +37,7 @@ def outcomes(report):
 
 def test_a_lost_connection_is_waited_out(leaf):
     install_claude(leaf, f"{FIRST} && {{ {fails('API Error: Connection error.')}; }}; {SOLVE}")
-    assert outcomes(leaf.data(*RUN, "--with", "claude")) == ["limited", "landed"]
+    assert outcomes(leaf.data(*RUN, "--with", "claude", "--no-challenge")) == ["limited", "landed"]
 
 
 def test_an_overflow_hands_the_work_to_the_next_agent(leaf):

@@ -82,7 +82,7 @@ def test_a_trusted_draft_lands_and_no_implementer_sees_its_held_out_tests(ticket
         if grep -q 'Dead end' "$B2M_FRAME"; then echo secret-case >> src/greet; fi"""
     options = agent(ticket, draft, work, holdout='sh "$B2M_HOLDOUT/more.sh"')
     report = ticket.data("run", "--draft", "--trust-drafts", *options, env={"B2M_HOLDOUT": private})
-    assert (report["closed"], report["dead_ends"], report["usage"]["calls"]) == (["greet"], 1, 3)
+    assert (report["closed"], report["dead_ends"], report["usage"]["calls"]) == (["greet"], 1, 4)
     assert "secret-case" not in (ticket.home / "work.prompt").read_text()
 
 

@@ -76,7 +76,7 @@ def test_held_work_is_reviewed_from_any_clone_and_no_runner_does_it_again(sketch
     assert reader.data("review", "--accept")["accepted"] == ["more"]
     assert kept(reader) == first.data("review")["held"] == []
     assert first.data(*RUN, "--agent", agent)["closed"] == ["more"]
-    assert sketch.count("calls") == 3
+    assert sketch.count("calls") == 4
 
 
 def test_the_work_of_a_dead_end_is_pushed(clone):

@@ -37,7 +37,7 @@ def claude_ends(**fields):
 def test_a_preset_is_confined_but_for_its_own_folder(box):
     leaves(box, "a")
     install(box, "claude", f"{box.tally('stray')}; touch ~/.claude/session && {SOLVE}; {prints(claude_ends())}")
-    report = box.data("run", "--with", "claude", env={"B2M_SANDBOX": ""})
+    report = box.data("run", "--with", "claude", "--no-challenge", env={"B2M_SANDBOX": ""})
     assert (report["closed"], report["warnings"], box.count("stray")) == (["a"], [], 0)
     assert [report["usage"][key] for key in ("input_tokens", "output_tokens", "cost_usd")] == [26, 3, 0.5]
 
@@ -53,7 +53,7 @@ def test_a_limit_is_waited_out_and_the_conversation_goes_on(box):
     leaves(box, "a")
     limited = prints(claude_ends(is_error=True, api_error_status=429, result="rate limited"))
     install(box, "claude", f'case "$*" in *"--resume talk-1"*) {SOLVE};; *) {limited}; exit 1;; esac')
-    report = box.data("run", "--with", "claude", "--no-sandbox", "--max-calls", 2)
+    report = box.data("run", "--with", "claude", "--no-sandbox", "--no-challenge", "--max-calls", 2)
     assert [trial["outcome"] for trial in report["history"]] == ["limited", "landed"]
 
 
@@ -71,7 +71,7 @@ def test_echoed_text_is_no_limit(box):
     failure = {"type": "result", "status": "error", "error": {"message": "You have exhausted your daily quota"}}
     echo = {"type": "message", "role": "user", "content": json.dumps(failure)}
     install(box, "gemini", f"{SOLVE}; {prints(echo, {'type': 'result', 'status': 'success'})}")
-    assert box.data("run", "--with", "gemini", "--no-sandbox", "--max-calls", 1)["closed"] == ["a"]
+    assert box.data("run", "--with", "gemini", "--no-sandbox", "--no-challenge", "--max-calls", 1)["closed"] == ["a"]
 
 
 def test_a_profile_gives_a_preset_its_model_arguments_and_prices(box):
@@ -81,7 +81,7 @@ def test_a_profile_gives_a_preset_its_model_arguments_and_prices(box):
     install(
         box, "codex", f"printf '<%s>' \"$@\" > ~/words; {SOLVE}; {prints({'type': 'turn.completed', 'usage': usage})}"
     )
-    assert box.data("run", "--with", "mine", "--no-sandbox")["usage"]["cost_usd"] == 10
+    assert box.data("run", "--with", "mine", "--no-sandbox", "--no-challenge")["usage"]["cost_usd"] == 10
     assert all(words in (box.home / "words").read_text() for words in ("<--model><small>", "<-c><a b>"))
 
 
@@ -111,3 +111,10 @@ def test_what_is_missing_is_named_before_anything_starts(box, names, named):
     )
     assert named in box.says("run", "--with", names, env={"PATH": path}, exits=1)
     assert box.data("status")["run"] is None
+
+
+def test_a_preset_challenges_what_a_person_stated(box):
+    leaves(box, "a")
+    install(box, "claude", f"echo $B2M_TURN >> ~/turns; {SOLVE}; {prints(claude_ends())}")
+    assert box.data("run", "--with", "claude", "--no-sandbox")["usage"]["cost_usd"] == 1
+    assert (box.home / "turns").read_text().split() == ["work", "challenge"]

@@ -38,7 +38,7 @@ def test_answers_tickets_and_accepted_drafts_are_taken_on(sketch):
             run.communicate(timeout=60)
         finally:
             run.kill()
-    assert sketch.data("status")["usage"]["calls"] == 4
+    assert sketch.data("status")["usage"]["calls"] == 5
 
 
 def test_it_ends_when_a_budget_does(sketch):

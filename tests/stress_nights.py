@@ -108,7 +108,7 @@ class Night:
     def start(self):
         with (self.box.home / "said").open("ab") as said:
             streams = {"stdout": said, "stderr": subprocess.STDOUT}
-            agent = ("--with", "claude") if "offline" in self.faults else ("--agent", "sh ~/agent.sh")
+            agent = ("--with", "claude", "--no-challenge") if "offline" in self.faults else ("--agent", "sh ~/agent.sh")
             arguments = ("run", *agent, "-j", 2)
             self.process = self.box.spawn(*arguments, env=self.env, start_new_session=True, **streams)
         self.may_fail, self.runs = False, self.runs + 1

@@ -53,7 +53,9 @@ def test_a_run_is_watched_and_steered_from_its_start_to_its_end(visit, sketch):
         assert page.is_hidden("#board")
 
         # The budget is that of four calls: a question, the work, a draft, and the work on that.
-        with running(sketch, "--onto", "agents", "--watch", "--draft", "--max-cost", 1, "--agent", AGENT) as run:
+        with running(
+            sketch, "--onto", "agents", "--watch", "--draft", "--no-challenge", "--max-cost", 1, "--agent", AGENT
+        ) as run:
             becomes(page, "right", "working")
             expect(page.locator("#source")).to_contain_text("Branch agents")
             expect(page.locator("#crew")).to_contain_text("building")
