@@ -85,9 +85,9 @@ def merged(ticket: Fields, drafted: Fields, private: str | None) -> Fields:
     A held-out command that the ticket had is a person's, and stays.
     """
     fields = ticket | {name: drafted[name] for name in STATED if name in drafted and name != "holdout"}
-    if said := _after_todo(str(ticket.get("interface", ""))):
+    if not ticket.get("nl_description") and (said := _after_todo(str(ticket.get("interface", "")))):
         # The builder and the challenger hold the person's own words above the statement that replaces them.
-        fields["nl_description"] = f"{ticket.get('nl_description', '')}\n\n{said}".strip()
+        fields["nl_description"] = said
     if fields.get("chore"):
         # An agent that gives no command may well leave the ticket's, which never passes.
         return fields | ({"acceptance": NO_GATE} if fields["acceptance"] == "false" else {})
