@@ -12,7 +12,7 @@ import b2m
 from b2m.cli.main import b2m as cli
 from b2m.core import codec
 from b2m.core.judgement import Judgement
-from b2m.core.records import Contract, DeadEnd, Feedback, Law, Question, Submission
+from b2m.core.records import Completion, Contract, DeadEnd, Feedback, Law, Question, Submission, WaitingTests
 from b2m.core.settings import Settings
 
 from sandbox import REPOSITORY
@@ -24,6 +24,8 @@ RECORDS = {
     "dead-end": DeadEnd,
     "question": Question,
     "word": Feedback,
+    "waiting-tests": WaitingTests,
+    "completion": Completion,
     "law": Law,
     "judgement": Judgement,
     "settings": Settings,

@@ -22,7 +22,18 @@ if TYPE_CHECKING:
     from b2m.serve.page_data import PageData
 
 
-SCHEMAS = ("contract", "submission", "dead-end", "question", "word", "law", "judgement", "settings")
+SCHEMAS = (
+    "contract",
+    "submission",
+    "dead-end",
+    "question",
+    "word",
+    "waiting-tests",
+    "completion",
+    "law",
+    "judgement",
+    "settings",
+)
 
 _MOST_SHOWN = 20
 
@@ -181,7 +192,7 @@ def _drawn(format: str, **arguments: Any) -> "tuple[PageData | Graph, str]":
 def schema(kind: str, **_: Any) -> None:
     """Print the JSON Schema of a record.
 
-    KIND is contract, submission, dead-end, question, word, law, judgement or settings.
+    KIND is contract, submission, dead-end, question, word, waiting-tests, completion, law, judgement or settings.
     """
     click.echo((resources.files("b2m") / "schemas" / f"{kind}.json").read_bytes(), nl=False)
 

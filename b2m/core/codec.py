@@ -101,6 +101,17 @@ def encode(record: Record | Fields) -> bytes:
 
 def schema(kind: type[Record]) -> Fields:
     """The JSON Schema of a record. Unknown fields are kept and warned of, so it allows them."""
+    rules = _schema_of_fields(kind)
+    if kind is Contract:
+        rules["required"].remove("acceptance")
+        rules["anyOf"] = [
+            {"required": ["acceptance"]},
+            {"required": ["chore"], "properties": {"chore": {"const": True}}},
+        ]
+    return rules
+
+
+def _schema_of_fields(kind: type[Record]) -> Fields:
     definitions = msgspec.json.schema(kind)["$defs"]
     own = definitions.pop(kind.__name__)
     del own["additionalProperties"]
@@ -220,7 +231,7 @@ def _schema_faults(kind: type[Record], known: Fields, unknown: Fields) -> Iterat
     """Every way in which some fields break a record's schema. msgspec stops at the first."""
     from jsonschema import Draft202012Validator
 
-    rules = schema(kind)
+    rules = _schema_of_fields(kind)
     for name in rules.pop("required", ()):
         if name not in known:
             misspelt = next((f' ("{key}" is unknown)' for key in unknown if suggestion(key, [name])), "")

@@ -106,3 +106,10 @@ def test_a_record_survives_encoding():
 
 def test_repeated_keys_are_found_at_any_depth():
     assert codec.repeated_keys(b'{"a": {"b": 1, "\\u0062": 2}, "c": {"b": 1}}') == ["b"]
+
+
+@pytest.mark.parametrize(("fields", "is_valid"), [({"chore": True}, True), ({"chore": False}, False), ({}, False)])
+def test_only_a_chore_may_leave_its_command_out(fields, is_valid):
+    draft = {"name": "a", "interface": "It is tidy"} | fields
+    assert Draft202012Validator(codec.schema(Contract)).is_valid(draft) == is_valid
+    assert (not faults(json.dumps(draft).encode())) == is_valid
