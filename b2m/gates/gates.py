@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from heapq import heappop, heappush
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol, Self
@@ -239,7 +239,7 @@ class Gates:
             check = suite_check(map_.settings)
             assert check
             self.suite = self.alone("the suite", check)
-        return brought_tests.answer(brought, self.suite)
+        return brought_tests.answer(brought, self.suite, partial(brought_tests.is_in_suite_files, self._project))
 
     def _stored(self, map_: Map, record: Contract | Law, check: Check) -> GateResult | None:
         """The cache's result for a check. If it has none, the check may now be run."""

@@ -1,9 +1,12 @@
 """A ticket's tests: how they merge into files that have changed, and what a run of the suite says of them."""
 
+from functools import partial
+
 import pytest
 
-from b2m.core.brought_tests import answer
+from b2m.core.brought_tests import answer, is_in_suite_files
 from b2m.core.checks import GateResult
+from b2m.core.project import Project
 from b2m.core.waiting_tests import lacking, packed, unpacked
 
 OWN = "tests.test_a::test_a"
@@ -14,7 +17,8 @@ OTHER = {"tests.test_b::test_b": "passed"}
     ("tests", "how", "is_done"),
     [
         ({OWN: "passed", "tests.test_a::test_b": "failed"}, {}, True),
-        ({OWN: "skipped"}, {}, True),
+        (OTHER | {OWN: "skipped"}, {}, True),
+        ({OWN: "skipped"}, {}, False),
         ({OWN: "failed"}, {}, False),
         ({OWN: "passed"}, {"timed_out": True}, False),
         (None, {}, False),
@@ -33,7 +37,23 @@ OTHER = {"tests.test_b::test_b": "passed"}
 def test_a_ticket_is_done_while_the_suite_runs_and_none_of_its_tests_fails(tests, how, is_done):
     code = int(not tests or "failed" in tests.values())
     ended = {"cached": False, "timed_out": False, "exit_code": code, "seconds": 1, "output": ""} | how
-    assert answer([OWN], GateResult(ok=not ended["exit_code"], tests=tests, **ended)).ok == is_done
+    assert answer([OWN], GateResult(ok=not ended["exit_code"], tests=tests, **ended), lambda _: False).ok == is_done
+
+
+@pytest.mark.parametrize(
+    ("written", "others", "is_done"),
+    [
+        ('it("adds up", ...)', {"parse::reads": "failed"}, False),
+        ('it("adds upwards", ...)', {"parse::reads": "failed"}, True),
+        ('it("adds up", ...)', {"parse::reads": "failed", "moved::adds up": "passed"}, True),
+    ],
+)
+def test_a_runner_may_stop_at_a_failure_and_not_say_so(box, written, others, is_done):
+    box.put("b2m.toml", '[suite]\ncommand = "mocha --bail"\n')
+    box.put("test/sum.js", written)
+    box.put("impl/sum/completion.json", '{"tests": ["sum::adds up"]}')
+    suite = GateResult(ok=False, cached=False, timed_out=False, exit_code=1, seconds=1, output="", tests=others)
+    assert answer(["sum::adds up"], suite, partial(is_in_suite_files, Project(box.root))).ok == is_done
 
 
 def case(name):
