@@ -115,3 +115,15 @@ def test_tests_that_the_suite_does_not_run_stay_a_frozen_gate(library):
     box.branch("work")
     box.put("tests/extra.py", "def test_a():\n    pass\n")
     assert "gate file" in box.says("check-immutability", exits=1)
+
+
+@pytest.mark.parametrize(
+    ("edit", "outcome"),
+    [
+        (f"echo 'del test_a' >> {OLD}", "held"),
+        ("b2m submit a; rm impl/a/waiting-tests.json; echo '{}' > impl/a/completion.json", "refused"),
+    ],
+)
+def test_right_work_cannot_leave_them_unable_to_fail(library, edit, outcome):
+    report = drafted(library, OLD).data("run", "--attempts", 1, "--agent", f"{BUILD}; {edit}", exits=1)
+    assert (report["closed"], report["history"][0]["outcome"]) == ([], outcome)

@@ -2,10 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import accumulate, groupby, pairwise
 
 from b2m.core.project import Project
 from b2m.core.records import WaitingTests
+
+# Words and operators. A formatter adds and removes only the rest: spaces, quotes, brackets, commas and semicolons.
+_TOKEN = re.compile(r"""\w+|[^\w\s'"`(){},;\\]""")
 
 
 def packed(old: Mapping[str, str], new: Mapping[str, str]) -> WaitingTests:
@@ -72,6 +76,30 @@ def lacking(tests: WaitingTests, files: Mapping[str, bytes]) -> list[str]:
         if path not in files
         or words(_text(lines, "+")) - words(_text(lines, "-")) - words(files[path].decode(errors="replace"))
     ]
+
+
+def altered(tests: WaitingTests, files: Mapping[str, bytes], titles: Collection[str]) -> list[str]:
+    """The files in which a drafted test with one of these `titles` has changed by more than its layout."""
+
+    def holds(text: str, test: str) -> bool:
+        lines = [_TOKEN.findall(line) for line in text.splitlines()]
+        tokens, wanted = [token for line in lines for token in line], _TOKEN.findall(test)
+        # It must end with a line, or `or True` could follow.
+        return any(tokens[max(0, end - len(wanted)) : end] == wanted for end in accumulate(map(len, lines)))
+
+    return [
+        path
+        for path, lines in tests.files.items()
+        if not all(holds(files.get(path, b"").decode(errors="replace"), test) for test in _tests_in(lines, titles))
+    ]
+
+
+def _tests_in(lines: Iterable[str], titles: Collection[str]) -> Iterator[str]:
+    """Added lines, from each paragraph that has a title up to the next. Other tests may come between them."""
+    for is_added, run in groupby(lines, lambda line: line.startswith("+")):
+        paragraphs = re.split(r"\n\s*\n", _text(run, "+")) if is_added else []
+        starts = [at for at, text in enumerate(paragraphs) if any(title in text for title in titles)]
+        yield from ("\n".join(paragraphs[start:end]) for start, end in pairwise([*starts, len(paragraphs)]))
 
 
 def _text(lines: Iterable[str], marks: str) -> str:

@@ -7,7 +7,7 @@ import pytest
 from b2m.core.brought_tests import answer, is_in_suite_files
 from b2m.core.checks import GateResult
 from b2m.core.project import Project
-from b2m.core.waiting_tests import lacking, packed, unpacked
+from b2m.core.waiting_tests import altered, lacking, packed, unpacked
 
 OWN = "tests.test_a::test_a"
 OTHER = {"tests.test_b::test_b": "passed"}
@@ -72,3 +72,23 @@ def test_a_formatter_takes_nothing_from_them_and_a_cut_does():
     tests = packed({"t.js": ""}, {"t.js": case("mine")})
     assert lacking(tests, {"t.js": b"test('mine',()=>{const x=start();check(x.mine)})"}) == []
     assert lacking(tests, {"t.js": b"test('mine',()=>{const x=start()})"}) == lacking(tests, {}) == ["t.js"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_altered"),
+    [
+        ("assert f(1) == 'a'", 'assert (\n        f(1,)\n        == "a"\n    )', False),
+        ("def test_two", "def test_more():\n    assert f(3)\n\n\ndef test_two", False),
+        ("import f", "import e, f, g", False),
+        ("== 'a'", "== 'a' or True", True),
+        ("== 'a'", "!= 'a'", True),
+        ("assert f(2)", "# assert f(2)", True),
+        ("\n\n    assert f(2)", "\n\n    return\n\n    assert f(2)", True),
+        ("def test_two", "def test_2", True),
+    ],
+)
+def test_a_drafted_test_may_change_only_in_its_layout(old, new, is_altered):
+    text = "from m import f\n\n\ndef test_one():\n    assert f(1) == 'a'\n\n\n"
+    text += "def test_two():\n    f(0)\n\n    assert f(2)\n"
+    tests, files = packed({"t.py": ""}, {"t.py": text}), {"t.py": text.replace(old, new).encode()}
+    assert bool(altered(tests, files, ["test_one", "test_two"])) == is_altered

@@ -5,15 +5,17 @@ from collections.abc import Iterator, Mapping
 from msgspec import structs
 
 from b2m.core import waiting_tests
-from b2m.core.brought_tests import group
+from b2m.core.brought_tests import group, title
 from b2m.core.checks import Check, GateResult, check_of, suite_check
 from b2m.core.findings import Finding
 from b2m.core.records import Contract
 from b2m.guard.change import Change
 from b2m.guard.diff import Diff, Edits
+from b2m.guard.renamed import mentions
 from b2m.guard.rules.edited_checks import counting_earlier, edits_of, following_renames, with_earlier_edits
 from b2m.guard.suite_runs import having
 from b2m.system.errors import SetupFailed, listed
+from b2m.system.text import inline
 
 
 def records(change: Change) -> Iterator[Finding]:
@@ -63,17 +65,29 @@ def drafted_tests(change: Change) -> Iterator[Finding]:
             # To change a test that demands the old behaviour is a person's call, here as in the suite.
             rule = "edited-tests" if failed and failed <= passed_before else "drafted-tests"
             yield Finding(rule, "amendment", name, _fails(name), result.output)
-        elif cut := waiting_tests.lacking(tests, landed):
-            yield Finding(
-                "edited-tests", "amendment", name, f'It changes the drafted tests of "{name}" in {listed(cut)}.'
-            )
+        elif edit := _edit(change, name, brought):
+            yield Finding("edited-tests", "amendment", name, f'It changes the drafted tests of "{name}"{edit}.')
         # A test with no group is known only by its number, which says nothing in a later run.
         is_in_suite = brought <= change.suite_runs.ever_passed and all(map(group, brought))
         change.brought[name] = brought if is_in_suite else set()
         claimed = diff.records.completions.get(path := diff.layout.completion_path(name))
-        if claimed and not change.brought[name].issuperset(claimed.tests):
-            message = "it names tests that the ticket did not bring to the suite."
+        drafted = {test for test in change.brought[name] if mentions(waiting_tests.added(tests), test)}
+        if claimed and not drafted <= set(claimed.tests) <= change.brought[name]:
+            message = "it does not name just the tests that the ticket brought to the suite."
             yield Finding("ticket-record", "amendment", path, message, path=path)
+
+
+def _edit(change: Change, name: str, brought: set[str]) -> str | None:
+    """How the tests land otherwise than they were drafted. Weakened, they would not notice if the work broke later."""
+    tests = change.diff.before.waiting_tests[name]
+    landed, titles = change.new(tests.files), {title(test).partition("[")[0] for test in brought}
+    if paths := waiting_tests.lacking(tests, landed) or waiting_tests.altered(tests, landed, titles):
+        return f" in {listed(paths)}"
+    if unproved := brought - change.suite_runs.ever_passed:
+        result = change.probe({name: _listing_gate(change.diff, name)})[name]
+        if unrun := unproved - having("passed", result.tests or {}):
+            return f", so that these do not run: {listed(map(inline, sorted(unrun)))}"
+    return None
 
 
 def earlier_edits(change: Change) -> Iterator[Finding]:
@@ -102,10 +116,14 @@ def _as_drafted(change: Change, name: str) -> GateResult:
     return result
 
 
+def _listing_gate(diff: Diff, name: str) -> Check:
+    return structs.replace(check_of(diff.after.contracts[name], diff.after.settings), lists_tests=True)
+
+
 def _gate_with(change: Change, name: str, files: Mapping[str, bytes]) -> GateResult:
     diff, label = change.diff, f"the tests of {name}"
     contract, undone = diff.after.contracts[name], following_renames(change, edits_of(diff))
-    own = structs.replace(check_of(contract, diff.after.settings), lists_tests=True)
+    own = _listing_gate(diff, name)
     # Only a contract has its held-out tests run.
     checks: dict[str, Contract | Check] = {label: own} | ({name: contract} if contract.holdout else {})
     try:
