@@ -127,3 +127,14 @@ def test_tests_that_the_suite_does_not_run_stay_a_frozen_gate(library):
 def test_right_work_cannot_leave_them_unable_to_fail(library, edit, outcome):
     report = drafted(library, OLD).data("run", "--attempts", 1, "--agent", f"{BUILD}; {edit}", exits=1)
     assert (report["closed"], report["history"][0]["outcome"]) == ([], outcome)
+
+
+@pytest.mark.parametrize(("fields", "outcome"), [({}, "refused"), ({"min_tests": 2}, "held")])
+def test_a_draft_must_allow_for_a_skip_in_the_file_that_it_adds_to(library, fields, outcome):
+    library.put(OLD, f"import pytest\n{library.get(OLD)}\n\ndef test_elsewhere():\n    pytest.skip()\n")
+    library.contract("a", "false", interface="TODO", serves=None)
+    library.commit()
+    record = json.dumps({"name": "a", "interface": "a.X is 1", "acceptance": gate(OLD)} | fields)
+    agent = f"printf %s {shlex.quote(source_of('a'))} >> {OLD}; echo {shlex.quote(record)} > contracts/a.json"
+    [trial] = library.data("run", "--draft", "--attempts", 1, "--agent", agent, exits=1)["history"]
+    assert (trial["outcome"], "`min_tests` to the 2" in trial["detail"]) == (outcome, not fields)

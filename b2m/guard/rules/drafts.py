@@ -17,6 +17,7 @@ from b2m.core.gate_files import gate_files
 from b2m.core.records import REPORT, Contract
 from b2m.guard.change import Change
 from b2m.guard.diff import Edits
+from b2m.guard.suite_runs import having
 from b2m.guard.weakness import NONSENSE
 from b2m.runners import any_of, known
 from b2m.system.errors import command, listed
@@ -69,7 +70,16 @@ def runs_its_tests(change: Change) -> Iterator[Finding]:
             yield _fault(contract, "collects no test, so no work could pass it.", result)
 
 
-RULES = (red, hears_its_tests, starts, runs_its_tests)
+def allows_skips(change: Change) -> Iterator[Finding]:
+    """An older file of tests may well hold a skip, which no builder could take out."""
+    for contract, result in _gates(change):
+        tests = result.tests or {}
+        if (skipped := having("skipped", tests)) and contract.min_tests is None:
+            remedy = f"Run only your own, or set `min_tests` to the {len(tests) - len(skipped)} that must pass."
+            yield _fault(contract, f"has skipped tests, so no work could pass it: {listed(sorted(skipped))}. {remedy}")
+
+
+RULES = (red, hears_its_tests, starts, runs_its_tests, allows_skips)
 
 
 def as_of_today(change: Change, name: str) -> dict[str, str]:
