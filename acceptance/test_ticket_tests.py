@@ -117,16 +117,10 @@ def test_tests_that_the_suite_does_not_run_stay_a_frozen_gate(library):
     assert "gate file" in box.says("check-immutability", exits=1)
 
 
-@pytest.mark.parametrize(
-    ("edit", "outcome"),
-    [
-        (f"echo 'del test_a' >> {OLD}", "held"),
-        ("b2m submit a; rm impl/a/waiting-tests.json; echo '{}' > impl/a/completion.json", "refused"),
-    ],
-)
-def test_right_work_cannot_leave_them_unable_to_fail(library, edit, outcome):
+def test_a_builder_cannot_leave_them_out_of_the_completion(library):
+    edit = "b2m submit a; rm impl/a/waiting-tests.json; echo '{}' > impl/a/completion.json"
     report = drafted(library, OLD).data("run", "--attempts", 1, "--agent", f"{BUILD}; {edit}", exits=1)
-    assert (report["closed"], report["history"][0]["outcome"]) == ([], outcome)
+    assert (report["closed"], report["history"][0]["outcome"]) == ([], "refused")
 
 
 @pytest.mark.parametrize(("fields", "outcome"), [({}, "refused"), ({"min_tests": 2}, "held")])
@@ -138,3 +132,11 @@ def test_a_draft_must_allow_for_a_skip_in_the_file_that_it_adds_to(library, fiel
     agent = f"printf %s {shlex.quote(source_of('a'))} >> {OLD}; echo {shlex.quote(record)} > contracts/a.json"
     [trial] = library.data("run", "--draft", "--attempts", 1, "--agent", agent, exits=1)["history"]
     assert (trial["outcome"], "`min_tests` to the 2" in trial["detail"]) == (outcome, not fields)
+
+
+def test_the_work_cannot_skip_them_where_the_gate_allows_a_skip(library):
+    box = drafted(library, OLD)
+    box.amend("contracts/a.json", min_tests=1)
+    box.commit()
+    work = "echo 'import pytest; pytest.skip()' > a.py"
+    assert box.data("run", "--attempts", 1, "--agent", work, exits=1)["history"][0]["outcome"] == "held"

@@ -16,8 +16,8 @@ def packed(old: Mapping[str, str], new: Mapping[str, str]) -> WaitingTests:
     """Each file is kept whole, so that it can be merged with no history, as in a shallow clone."""
     from difflib import unified_diff
 
-    def lines(before: list[str], after: list[str]) -> tuple[str, ...]:
-        return tuple(unified_diff(before, after, n=len(before) + len(after)))[3:]
+    def lines(one: list[str], other: list[str]) -> tuple[str, ...]:
+        return tuple(unified_diff(one, other, n=len(one) + len(other)))[3:]
 
     return WaitingTests({path: lines(old[path].splitlines(True), new[path].splitlines(True)) for path in new})
 
@@ -30,16 +30,20 @@ def added(tests: WaitingTests) -> dict[str, str]:
     return {path: _text(lines, "+") for path, lines in tests.files.items()}
 
 
+def before(tests: WaitingTests) -> dict[str, str]:
+    return {path: _text(lines, " -") for path, lines in tests.files.items()}
+
+
 def are_in_new_files(tests: WaitingTests) -> bool:
-    return not any(_text(lines, " -") for lines in tests.files.values())
+    return not any(before(tests).values())
 
 
 def as_diffs(tests: WaitingTests) -> dict[str, str]:
     from difflib import unified_diff
 
     def diff(lines: Iterable[str]) -> str:
-        before, after = (_text(lines, marks).splitlines() for marks in (" -", " +"))
-        return "\n".join(list(unified_diff(before, after, lineterm=""))[2:])
+        old, new = (_text(lines, marks).splitlines() for marks in (" -", " +"))
+        return "\n".join(list(unified_diff(old, new, lineterm=""))[2:])
 
     return {path: diff(lines) for path, lines in tests.files.items()}
 

@@ -65,7 +65,7 @@ def drafted_tests(change: Change) -> Iterator[Finding]:
             # To change a test that demands the old behaviour is a person's call, here as in the suite.
             rule = "edited-tests" if failed and failed <= passed_before else "drafted-tests"
             yield Finding(rule, "amendment", name, _fails(name), result.output)
-        elif edit := _edit(change, name, brought):
+        elif edit := _edit(change, name, brought | _skipped(change, name, result)):
             yield Finding("edited-tests", "amendment", name, f'It changes the drafted tests of "{name}"{edit}.')
         # A test with no group is known only by its number, which says nothing in a later run.
         is_in_suite = brought <= change.suite_runs.ever_passed and all(map(group, brought))
@@ -77,13 +77,21 @@ def drafted_tests(change: Change) -> Iterator[Finding]:
             yield Finding("ticket-record", "amendment", path, message, path=path)
 
 
-def _edit(change: Change, name: str, brought: set[str]) -> str | None:
+def _skipped(change: Change, name: str, result: GateResult) -> set[str]:
+    """Its own tests that are skipped. A gate that allows for an older skip would let these by too."""
+    tests = change.diff.before.waiting_tests[name]
+    added, older = waiting_tests.added(tests), waiting_tests.before(tests)
+    skipped = having("skipped", result.tests or {})
+    return {test for test in skipped if mentions(added, test) and not mentions(older, test)}
+
+
+def _edit(change: Change, name: str, own: set[str]) -> str | None:
     """How the tests land otherwise than they were drafted. Weakened, they would not notice if the work broke later."""
     tests = change.diff.before.waiting_tests[name]
-    landed, titles = change.new(tests.files), {title(test).partition("[")[0] for test in brought}
+    landed, titles = change.new(tests.files), {title(test).partition("[")[0] for test in own}
     if paths := waiting_tests.lacking(tests, landed) or waiting_tests.altered(tests, landed, titles):
         return f" in {listed(paths)}"
-    if unproved := brought - change.suite_runs.ever_passed:
+    if unproved := own - change.suite_runs.ever_passed:
         result = change.probe({name: _listing_gate(change.diff, name)})[name]
         if unrun := unproved - having("passed", result.tests or {}):
             return f", so that these do not run: {listed(map(inline, sorted(unrun)))}"
