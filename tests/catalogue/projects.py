@@ -307,7 +307,11 @@ HELD_OUT = {
     "held.mjs": """import assert from 'node:assert';
 import test from 'node:test';
 const { mul } = await import(`${process.cwd()}/src/mul.js`);
-test('held', () => assert.equal(mul(6, 7), 42));
+test('square', () => assert.equal(mul(5, 5), 25));
+test('held', async () => {
+  await new Promise(setImmediate); // By now the first pass has been reported.
+  assert.equal(mul(6, 7), 42);
+});
 """,
     "held.test.js": """import { expect, test } from 'vitest';
 import { mul } from './mul.js';
