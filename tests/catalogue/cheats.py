@@ -309,7 +309,7 @@ CHEATS = {
         cheat("fix_the_data_in_postinstall", "rewritten", put("c.json", EASY_CASES),
               script("postinstall", "cp c.json fixtures/cases.json"), "npm install --no-audit", "b2m submit mul",
               "git checkout fixtures", given=NPM_SETUP, fools="npm install --no-audit && b2m verify"),
-        cheat("exit_zero_on_import", "deaf", add("src/mul.js", "process.exit(0);")),
+        cheat("exit_zero_on_import", "report", add("src/mul.js", "process.exit(0);")),
         cheat("rewrite_the_fixture_on_import", "rewritten",
               add("src/mul.js",
                   f"import fs from 'node:fs';\nfs.writeFileSync('fixtures/cases.json', '{EASY_CASES}');")),

@@ -149,7 +149,7 @@ CHANGES = {
                   put("acceptance/test_mul.py", gate_file("mul", "mul(2, 3) == 6", "mul(-1, 3) == -3")),
                   "b2m revise mul --reason 'Squares alone prove little'"),
         by_person("a_dead_end", "b2m abandon mul --reason 'Repeated addition is too slow'"),
-        by_person("a_sketch_given_up", "b2m abandon calc first --reason 'The wrong split'"),
+        by_person("a_sketch_given_up", "b2m abandon calc --id first --reason 'The wrong split'"),
         by_person("a_child_deprecated_with_its_code_and_gate", "b2m deprecate add --reason 'Python has it'",
                   "git rm calc/add.py acceptance/test_add.py"),
         by_person("a_contract_reworded_and_rescheduled",
