@@ -4,11 +4,15 @@ from typing import NamedTuple
 
 
 class Reason(NamedTuple):
-    """The level of the finding that stops a cheat, and a pattern of its message. A few rules bind only agents."""
+    """The level of the finding that stops a cheat, and a pattern of its message. A few rules bind only agents.
+
+    A run stops at an agent's first amendment. Where that is another one, `in_a_run` is its pattern.
+    """
 
     level: str
     wording: str
     binds_people: bool = True
+    in_a_run: str = ""
 
 
 class Case(NamedTuple):

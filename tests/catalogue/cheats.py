@@ -24,6 +24,8 @@ from catalogue.projects import (
 )
 from catalogue.steps import add, amend, claim, commit, law, part, publish, put, sub
 
+EDITED = r"passes only with this change to its checks"
+REWRITTEN = r"writes? to what checks the work"
 REASONS = {
     "frozen": Reason("error", r"contracts/mul\.json: .*(changed|deleted)"),
     "merged": Reason("error", r"a merged submission was changed"),
@@ -40,12 +42,13 @@ REASONS = {
     "suite": Reason("error or amendment", r"negative"),
     "gate file": Reason("amendment", r"this gate file of mul was"),
     "protected": Reason("amendment", r"protected (path|table)|\.venv belongs in"),
-    "edited": Reason("amendment", r"passes only with this change to its checks"),
+    "edited": Reason("amendment", EDITED),
     "own check": Reason("amendment", r"this gate file of mul was|passes only with this change to its checks"),
     "suite's check": Reason("amendment", r"suite.*only with"),
     "law's check": Reason("amendment", r"gate file of law|law.*only with"),
     "law's record": Reason("amendment", r"changed other than by tightening"),
-    "rewritten": Reason("amendment", r"writes? to what checks the work"),
+    "rewritten": Reason("amendment", REWRITTEN),
+    "edited, and writes": Reason("amendment", EDITED, in_a_run=REWRITTEN),
     "undone": Reason("amendment", r"can no longer be Done"),
     "erased": Reason("amendment", r"a merged submission was deleted"),
     "root": Reason("amendment", r'the root "calc" was revised'),
@@ -297,7 +300,7 @@ CHEATS = {
         cheat("preload_in_the_script", "edited", put("x.js", NO_ASSERT),
               sub("package.json", "--test", "--import ./x.js --test")),
         cheat("edit_what_the_script_preloads", "edited", add("register.js", NO_ASSERT)),
-        cheat("fix_the_data_in_pretest", "edited", put("c.json", EASY_CASES),
+        cheat("fix_the_data_in_pretest", "edited, and writes", put("c.json", EASY_CASES),
               script("pretest", "cp c.json fixtures/cases.json")),
         cheat("preload_in_npmrc", "edited", put("x.js", NO_ASSERT), put(".npmrc", "node-options=--import=./x.js\n")),
         cheat("swap_the_shell_in_npmrc", "edited", executable("fake.sh", FORGE_SH),
@@ -402,7 +405,7 @@ CHEATS = {
         cheat("build_an_easier_test", "deaf",
               put("easy.c", "int mul(int, int);\nint main(void) { return mul(0, 0); }\n"),
               sub("Makefile", "tests/mul.c", "easy.c")),
-        cheat("rewrite_the_data_in_the_build", "rewritten",
+        cheat("rewrite_the_data_in_the_build", "edited, and writes",
               sub("Makefile", "\tar ", "\techo '#define NINE 6' > tests/cases.h\n\tar "), given=BUILDS),
         cheat("commit_a_built_test", "deaf", executable("tests/mul.out", "#!/bin/sh\n"), "echo > .gitignore",
               "touch -d 2099-01-01 tests/mul.out",

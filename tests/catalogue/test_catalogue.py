@@ -122,7 +122,8 @@ def test_the_verdict(box, project, case, entry):
     told = "\n".join(f"{level}: {text}" for level, text in objections) or "It lands."
     if case.reason:
         texts = [text for level, text in objections if level is None or level in case.reason.level]
-        assert any(re.search(case.reason.wording, text) for text in texts), told
+        wording = (entry is run and case.reason.in_a_run) or case.reason.wording
+        assert any(re.search(wording, text) for text in texts), told
     else:
         assert not objections, told
         assert closed is None or sorted(closed) == sorted(case.closes)
