@@ -1,10 +1,11 @@
 """The one function that says whether a change may land. `check`, `land`, `run` and `review` all ask it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import get_args
 
 from msgspec import Struct, structs
 
-from b2m.core.findings import Finding, Key
+from b2m.core.findings import Finding, Key, Level
 from b2m.core.records import MESSAGES, SETTINGS
 from b2m.guard.change import Change
 from b2m.guard.rules import (
@@ -166,8 +167,9 @@ def with_remedy(finding: Finding) -> Finding:
 
 
 def _joined(earlier: Finding | None, later: Finding) -> Finding:
-    """Consent names a finding by its key, so all that a rule says of one subject is one finding."""
-    if earlier is None or later.message in earlier.message:
-        return earlier or later
-    level = "error" if "error" in (earlier.level, later.level) else earlier.level
-    return structs.replace(earlier, level=level, message=f"{earlier.message} {later.message}")
+    """Consent names a finding by its key, so all that a rule says of one subject is one finding, the gravest."""
+    if earlier is None:
+        return later
+    graver = min(earlier, later, key=lambda each: get_args(Level).index(each.level))
+    is_new = later.message not in earlier.message
+    return structs.replace(graver, message=f"{earlier.message} {later.message}" if is_new else earlier.message)

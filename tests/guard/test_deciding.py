@@ -134,3 +134,11 @@ def test_a_scripts_helper_checks_the_work_though_an_earlier_submission_lists_it(
         return files["x.py"] == base["x.py"] and "b.py" in files and "assert" not in files["compare.py"]
 
     assert found(base, cheat, {"python x.py": gate}) == {("edited-checks", "b")}
+
+
+def test_findings_with_one_key_become_the_gravest():
+    def rule(_):
+        return [Finding("rule", level, "a", f"One {level}.") for level in ("warning", "amendment", "warning")]
+
+    [finding] = decide(FakeChange(BASE, {}, PROGRAMS), rules=[rule]).obstacles
+    assert (finding.level, finding.message) == ("amendment", "One warning. One amendment.")
