@@ -198,7 +198,10 @@ class Sandbox(Struct, frozen=True):
         needed = [*needs.of_programs(command.env), *NEEDED, *borrowed_objects(self.clone.top), self.slot / MEMOS]
         # The clone's `.git` links to these, and `node --test` stops at a link that leads nowhere.
         needed += [self.lender.common_folder / name for name in (GATE_LOCK, CACHE, "lfs")]
-        needed += needs.of_command(command.script, checkouts) if purpose in ("agent", "model") else ()
+        # To name a file in its command does not show an agent what is meant to be kept from it.
+        closed = _existing([*self.policy.private, *self.policy.reach.hidden])
+        named = needs.of_command(command.script, checkouts) if purpose in ("agent", "model") else ()
+        needed += [path for path in named if not any(map(path.resolve().is_relative_to, closed))]
         settings = needs.package_settings(with_tokens=purpose == "setup")
 
         mounts = {path: Mount(None) for path in checkouts}

@@ -36,7 +36,7 @@ def test_a_shared_part_is_as_urgent_as_its_most_urgent_parent(box):
 @pytest.mark.parametrize("marker", ["pyproject.toml", "package.json", "go.mod", "Cargo.toml"])
 def test_each_languages_starter_gives_way(box, marker):
     box.put(marker, "{}" if marker.endswith("json") else "")
-    created = init(box.root, no_suite=True).created
+    created = init(box.root, no_suite=True, records=".").created
     removed = add(box.root, title="Say hello").removed
     assert sorted(removed) == sorted(path for path in created if "cafe" in path)
     assert len(removed) == 2
