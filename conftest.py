@@ -8,6 +8,15 @@ import pytest
 from sandbox import half_built, new_repository
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """The list is kept apart from the tests, as most of them are frozen with their contracts."""
+    slow = set((config.rootpath / "tests/slow.txt").read_text().split())
+    for item in items:
+        if item.nodeid.partition("[")[0] in slow:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture
 def box(tmp_path, monkeypatch):
     """An empty repository. This process takes on its environment, so calls into the library are private too."""

@@ -150,7 +150,11 @@ def test_a_drafter_asks_and_goes_on_after_the_answer(sketch):
     give_feedback(sketch, "ticket")
     stated = {"name": "ticket", "title": "T", "interface": "It says good", "acceptance": "sh acceptance/ticket.sh"}
     script = f"if [ $B2M_TURN = draft ]; then {write('contracts/ticket.json', stated)}; else {SOLVE}; fi"
-    assert outcomes(run(sketch, f"grep -q 'half up' ~/prompt || exit; {script}", *only)) == ["landed", "landed"]
+    assert outcomes(run(sketch, f"grep -q 'half up' ~/prompt || exit; {script}", *only)) == [
+        "landed",
+        "built",
+        "landed",
+    ]
 
 
 def test_an_answer_on_the_main_branch_reaches_a_run_on_another(sketch):

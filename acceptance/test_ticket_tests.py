@@ -51,7 +51,7 @@ def test_two_drafts_add_to_one_file_and_one_run_of_the_suite_answers_for_both(li
     before = library.get(OLD)
     box = drafted(library, OLD, "ab")
     assert box.get(OLD) == before
-    report = box.data("run", "-j", 2, "--agent", BUILD)
+    report = box.data("run", "-j", 2, "--no-challenge", "--agent", BUILD)
     assert (report["closed"], report["usage"]["calls"]) == (["a", "b"], 2)
     assert box.get(OLD) in (before + source_of(one) + source_of(other) for one, other in ("ab", "ba"))
     assert "+def test_a" in box.git("show", box.git("log", "-1", "--format=%H", "--", "a.py"))
@@ -90,7 +90,7 @@ def test_a_person_may_move_them_and_an_agent_may_not_delete_a_red_one(library):
 )
 def test_a_builder_cannot_weaken_them(library, work, outcome):
     report = drafted(library, NEW).data("run", "--attempts", 1, "--agent", work, exits=1)
-    assert (report["closed"], report["history"][0]["outcome"]) == ([], outcome)
+    assert (report["closed"], report["history"][-1]["outcome"]) == ([], outcome)
 
 
 def test_a_person_builds_a_revised_ticket_by_hand(library):
@@ -120,7 +120,7 @@ def test_tests_that_the_suite_does_not_run_stay_a_frozen_gate(library):
 def test_a_builder_cannot_leave_them_out_of_the_completion(library):
     edit = "b2m submit a; rm impl/a/waiting-tests.json; echo '{}' > impl/a/completion.json"
     report = drafted(library, OLD).data("run", "--attempts", 1, "--agent", f"{BUILD}; {edit}", exits=1)
-    assert (report["closed"], report["history"][0]["outcome"]) == ([], "refused")
+    assert (report["closed"], report["history"][-1]["outcome"]) == ([], "refused")
 
 
 @pytest.mark.parametrize(("fields", "outcome"), [({}, "refused"), ({"min_tests": 2}, "held")])
@@ -139,4 +139,4 @@ def test_the_work_cannot_skip_them_where_the_gate_allows_a_skip(library):
     box.amend("contracts/a.json", min_tests=1)
     box.commit()
     work = "echo 'import pytest; pytest.skip()' > a.py"
-    assert box.data("run", "--attempts", 1, "--agent", work, exits=1)["history"][0]["outcome"] == "held"
+    assert box.data("run", "--attempts", 1, "--agent", work, exits=1)["history"][-1]["outcome"] == "held"

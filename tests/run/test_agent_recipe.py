@@ -36,4 +36,4 @@ def test_the_paid_run_closes_its_contract_with_a_stand_in(box):
     script = "\n".join(["PATH=~/bin:$PATH", *lines])
     done = subprocess.run(["sh", "-ec", script], cwd=box.root, env=box.env, capture_output=True, text=True, timeout=120)
     assert (done.returncode, len(lines)) == (0, 4), done.stdout + done.stderr
-    assert "Spent: $0.0077; 2,000 tokens in, 100 out." in done.stdout
+    assert "4,000 tokens in, 200 out." in done.stdout  # The work, and its challenge.
