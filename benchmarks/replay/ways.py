@@ -67,10 +67,12 @@ class WithB2m(Struct, frozen=True):
 
     def prepare(self, upstream: Upstream, ticket: Ticket, folder: Folder) -> None:
         top = folder.repository
-        must(f"{_B2M} init --suite={shlex.quote(upstream.suite)}", top)
         if upstream.setup:
+            # Else `init` would look for a setup, and try it.
+            must(f"{_B2M} init --no-suite", top)
             others = re.sub(r"(?m)^setup(_inputs)? = .*\n", "", (top / SETTINGS).read_text())
             (top / SETTINGS).write_text(f"setup = {json.dumps(upstream.setup, ensure_ascii=False)}\n{others}")
+        must(f"{_B2M} init --suite={shlex.quote(upstream.suite)}", top)
         add = ["add", f"--name={ticket.name}", f"--description={ticket.text}", "--", ticket.title]
         must(f"{_B2M} {shlex.join(add)}", top)
         _commit(top, "Add a ticket")
