@@ -69,7 +69,7 @@ With `--json` a command prints exactly one object on stdout, also when it fails.
 | `key` | An attempt, as `CONTRACT/ID` |
 | `closed` | The contracts that became Done |
 | `structural` | True if no gate ran, so that Done is only assumed |
-| `usage` | The [calls, tokens and money](presets.md#usage) that were spent |
+| `usage` | The `calls`, `input_tokens`, `output_tokens` and `cost_usd` that were [spent](records.md#usage) |
 
 ## Shell completion
 

@@ -1,4 +1,4 @@
-"""The commands that the README and the tutorial show are run as written, and print what is shown."""
+"""The commands that the tutorial and the concepts show are run as written, and print what is shown."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ from b2m.cli.main import b2m as cli
 
 from sandbox import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", REPOSITORY / "PROTOCOL.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
 
 
 def steps(page, *languages):
@@ -37,7 +37,17 @@ def follow(box, steps):
 
 
 def test_the_tutorial(box):
-    follow(box.elsewhere(box.home / "tutorial"), steps(REPOSITORY / "docs/tutorial.md", "sh"))
+    (box.home / "b2m").symlink_to(REPOSITORY)
+    # A run that only drafts leaves its tickets Open, and so exits 1.
+    lines = [
+        (f"{command} || [ $? -eq 1 ]" if "--draft" in command else command, shown)
+        for command, shown in steps(REPOSITORY / "docs/tutorial.md", "sh")
+    ]
+    follow(box.elsewhere(box.home / "tutorial"), lines)
+
+
+def test_the_concepts(box):
+    follow(box.elsewhere(box.home / "concepts"), steps(REPOSITORY / "docs/concepts.md", "sh"))
 
 
 def test_the_readme_and_the_help_open_with_the_five_steps(box, monkeypatch):
@@ -48,29 +58,6 @@ def test_the_readme_and_the_help_open_with_the_five_steps(box, monkeypatch):
         cli.get_command(None, name).make_context(name, arguments).close()
     listed = re.findall(r"^  (\S+)  ", box.says("--help"), re.MULTILINE)
     assert [name for name in listed if name[0] != "-"][:5] == list(dict.fromkeys(name for name, *_ in lines))
-
-
-def test_the_readmes_commands_for_your_own_repository(box):
-    [block] = [block for block, _ in steps(REPOSITORY / "README.md", "sh") if block.startswith("b2m init --root")]
-    init, publish, submit, run = re.split(r"(?<!\\)\n", block.strip())
-    shop = box.elsewhere(box.home / "shop")
-    shop.git("init", "-qb", "main")
-    shop.put("acceptance/test_slug.py", "from slug import slug\ndef test_it():\n    assert slug('A b') == 'a-b'\n")
-    shop.put(".gitignore", "__pycache__/\n")
-    work = """echo 'def slug(text): return "-".join(text.lower().split())' > slug.py"""
-    commit = "git add -A && git commit -qm Start"
-    left = 'Left "shop": it is a placeholder...'
-    follow(
-        shop,
-        [
-            (init, []),
-            (publish, []),
-            (work, []),
-            (submit, ["Now Done: slug."]),
-            (commit, []),
-            (f"({run}\n) || :", [left]),
-        ],
-    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -25,7 +25,24 @@ def replay() -> None:
     """Replay a repository's tickets, and judge the work by the tests that its maintainers wrote later.
 
     Agents work in the folder WORK. All that tells of upstream's tests is written beside the file TICKETS.
-    docs/replay.md has the format of that file.
+    Keep that file and the repository outside b2m's checkout:
+
+    \b
+    repository = "library.git"     # a clone with its history, from this file's folder
+    setup = "uv sync"              # optional: what makes a checkout ready
+    suite = '.venv/bin/pytest --continue-on-collection-errors --junitxml="$B2M_REPORT"'
+    tests = ["tests/"]             # globs for the files of its tests
+    [[tickets]]
+    name = "csv-header"
+    title = "The export has no header row"
+    text = "What the reporter wrote, with any public name that the tests need, and no hint of the fix."
+    commit = "1a2b3c4"             # the commit that settled it, with its tests
+
+    A ticket starts from its own `base`, else from the file's, else from the parent of its commit. The last is the
+    fairest, as upstream's tests may rely on anything before their commit. Submodules are left out.
+
+    Read each failure's output in `tickets.results/`, since upstream's tests can demand more than a ticket says.
+    Prefer recent commits, on which no model was trained. Only `b2m run` is sandboxed, so use a container.
     """
 
 
