@@ -115,7 +115,7 @@ def verified_since(
     others = [each for each in decision.obstacles if each.rule != "gate"]
     errors = [*report.errors, *structs.replace(decision, obstacles=others).errors(AGENT in os.environ)]
     kept = [each for each in decision.findings if not (each.rule == "gate" and each.subject in stands)]
-    warnings = [*report.warnings, *structs.replace(decision, findings=kept).warnings]
+    warnings = [*report.warnings, *structs.replace(decision, findings=kept).warnings()]
     return structs.replace(report, ok=not (errors or failed), failed=sorted(failed), errors=errors, warnings=warnings)
 
 

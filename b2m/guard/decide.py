@@ -118,10 +118,10 @@ class Decision(Struct, frozen=True):
     def allowed(self) -> list[Finding]:
         return [each for each in self.findings if each.level == "amendment" and each not in self.obstacles]
 
-    @property
-    def warnings(self) -> list[str]:
+    def warnings(self, consent: Consent = Consent()) -> list[str]:  # noqa: B008
+        """What was allowed is among them, unless the `consent` names it: that person has read it already."""
         warnings = (str(each) for each in self.findings if each.level == "warning")
-        return [*warnings, *(f"allowed: {each}" for each in self.allowed)]
+        return [*warnings, *(f"allowed: {each}" for each in self.allowed if each.key not in consent.findings)]
 
     def errors(self, for_an_agent: bool = False) -> list[str]:
         return [str(with_remedy(each) if for_an_agent else each) for each in self.obstacles]

@@ -297,7 +297,7 @@ class Queue:
         if not self._branch.advance(tip, line.head):
             return None
         self._note_landing(change, line.head)
-        return Landing(True, name, line.head, closed, [], decision.warnings, findings=decision.findings)
+        return Landing(True, name, line.head, closed, [], decision.warnings(consent), findings=decision.findings)
 
     def _forget(self, change: Change) -> None:
         """The branch has turned red by itself, so it is to be verified anew."""
