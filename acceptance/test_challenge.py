@@ -87,6 +87,33 @@ def test_a_challenger_overwrites_no_test(ticket):
     assert ("one.sh" in ticket.get("tests/one.sh"), ticket.get("tests/one_double.sh")) == (True, f"{TWICE}\n")
 
 
+def test_tests_that_are_added_to_a_file_land_in_it(ticket):
+    night(ticket, work=MENDS, challenge=finding(path="tests/one.sh").replace("> tests", ">> tests"))
+    assert ticket.git("ls-files", "tests").split() == ["tests/one.sh"]
+    assert ticket.get("tests/one.sh").splitlines()[1:] == [TWICE]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"command": "cd HERE && sh HERE/tests/found.sh", "files": "HERE/tests/found.sh"},
+        {"command": "sh tests/found.sh"},
+    ],
+    ids=["absolute", "unlisted"],
+)
+def test_a_true_finding_counts_in_a_careless_report(ticket, fields):
+    careless = report({"kind": "unmet", "why": WHY} | fields, {"kind": "doubt", "why": "Is 0 even"}, criteria=None)
+    challenge = f'{finding()}; {careless}; sed -i "s|HERE|$PWD|g" "$B2M_FINDINGS"'
+    night(ticket, work=MENDS, challenge=challenge)
+    assert (calls(ticket), ticket.get("tests/found.sh")) == ((2, 1), f"{TWICE}\n")
+    assert "Is 0 even" in ticket.says("status")
+
+
+def test_a_challenger_that_is_killed_is_called_again(ticket):
+    night(ticket, work=MENDS, challenge=f"test -e ~/killed || {{ touch ~/killed; kill -9 $$; }}; {finding()}")
+    assert (calls(ticket), ticket.get("tests/found.sh")) == ((2, 2), f"{TWICE}\n")
+
+
 @pytest.mark.parametrize(
     ("mend", "other_side"),
     [("b2m ask double 'Only 2 was meant'", "Only 2 was meant"), (f"{RIGHT}; echo 'echo 2' > one.sh", "was refused")],
@@ -146,6 +173,6 @@ def test_a_challenger_rules_on_a_chore(ticket):
     record = {"name": "double", "interface": "It is tidy", "chore": True, "criteria": [ruling["text"]]}
     state = f"echo {shlex.quote(json.dumps(record))} > $B2M_RECORD"
     night(ticket, draft=state, exits=1)
-    ticket.run("review", "double", "--accept")
+    assert ticket.data("review", "double", "--accept")["warnings"] == []
     assert night(ticket, work="echo '# One.' >> one.sh", challenge=report(criteria=[ruling]))["closed"] == ["double"]
     assert "a person accepted the draft" in ticket.says("status")

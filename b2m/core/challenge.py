@@ -1,8 +1,9 @@
 """The challenge: what a second agent claims of finished work, and what has come of those claims."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
+import msgspec
 from msgspec import Meta, Struct, field
 
 from b2m.core.records import Text
@@ -38,6 +39,38 @@ class Report(Struct, frozen=True):
     criteria: tuple[Criterion, ...] = ()
 
 
+class _Items(Struct, frozen=True):
+    findings: list[object]
+    criteria: list[object] | None = None
+
+
+def parse_report(data: bytes) -> Report:
+    """A slip in one item costs no other. Such a finding is kept as a claim with no command, so that a person reads it.
+
+    Raises ValueError if it is no report at all.
+    """
+    items = msgspec.json.decode(data, type=_Items)
+    return Report(
+        tuple(_item(Claim, each) or Claim("unmet", msgspec.json.encode(each).decode()) for each in items.findings),
+        tuple(filter(None, (_item(Criterion, each) for each in items.criteria or ()))),
+    )
+
+
+_Item = TypeVar("_Item", Claim, Criterion)
+
+
+def _item(kind: type[_Item], fields: object) -> _Item | None:
+    """Models write null for what they leave out, "false" for false, and one file with no list around it."""
+    if isinstance(fields, dict):
+        fields = {key: value for key, value in fields.items() if value is not None}
+        if isinstance(file := fields.get("files"), str):
+            fields["files"] = [file]
+    try:
+        return msgspec.convert(fields, kind, strict=False)
+    except msgspec.ValidationError:
+        return None
+
+
 class ChallengeState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How far the challenge of `contract` has come. It goes from job to job with the work, and at last to the guard.
 
@@ -71,7 +104,8 @@ class ChallengeState(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.skipped:
             return f"not challenged, as {self.skipped}"
         asked = ", and a question is in `b2m status`" if self.questions else ""
-        return f"{'mended after' if self.confirmed else 'it passed'} its challenge{asked}"
+        unshown = " but for claims that were not shown" if self.unconfirmed else ""
+        return f"{'mended after' if self.confirmed else 'it passed'} its challenge{unshown}{asked}"
 
     def objections(self) -> Iterator[str]:
         """Both sides of what is for a person to decide. Nothing, if the challenge holds nothing back."""

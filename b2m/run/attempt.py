@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -292,12 +291,14 @@ def _challenge(crew: Crew, job: Challenge, space: Workspace, logs: Path) -> Resu
     try:
         report = challenge.read_report(logs / "challenge/findings.json")
     except ValueError as error:
+        if exit.is_broken_off:
+            return Fault(cause="crash", detail=f"the challenger exited {exit.code}: {exit.words}", commit=job.resume)
         skipped = str(error) if state.due == "challenge" else ""
         return Ready(commit=job.resume, challenge=structs.replace(state, due=None, skipped=skipped))
     if state.due == "ruling":
         return Ready(commit=job.resume, challenge=challenge.after_ruling(state, report))
     with _examiner(crew, job, space) as examiner:
-        return examiner.after_report(state, report, partial(challenge.read_test, project.root))
+        return examiner.after_report(state, report, project.root)
 
 
 def _mended(crew: Crew, job: Job, space: Workspace, exit: Exit, before: str | None) -> Result:

@@ -11,12 +11,11 @@ import os
 import posixpath
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-import msgspec
 from msgspec import structs
 
 from b2m.agents.frame import clipped_skills, discussion, skills
@@ -24,7 +23,7 @@ from b2m.agents.presets import Profile
 from b2m.checkout.scratch import Scratch, scratch_checkout
 from b2m.checkout.workspace import Workspace
 from b2m.core import codec
-from b2m.core.challenge import ChallengeState, Claim, Criterion, Report, Step, ruled
+from b2m.core.challenge import ChallengeState, Claim, Criterion, Report, Step, parse_report, ruled
 from b2m.core.checks import Check, GateResult, found_no_test
 from b2m.core.map import Map
 from b2m.core.project import Project
@@ -91,18 +90,23 @@ class Examiner:
         )
         return structs.replace(result, challenge=state)
 
-    def after_report(self, state: ChallengeState, report: Report, read: Callable[[str], str | None]) -> Ready:
-        """Try a challenger's claims. `read` gives the text of a file that it left."""
+    def after_report(self, state: ChallengeState, report: Report, clone: Path) -> Ready:
+        """Try the claims of a challenger, with the files that it left in its `clone`."""
         claims = [structs.replace(each, why=clipped(each.why, _MOST_WHY_BYTES)) for each in report.findings]
         questions = tuple(each.why for each in claims if each.kind == "question")[:MOST_CLAIMS]
-        claims = [each for each in claims if each.kind != "question"]
-        diff = self._change(state.work).diff
-        side, files = diff.test_side, dict[str, str]()
-        claims = [structs.replace(each, files=tuple(map(posixpath.normpath, each.files or ()))) for each in claims]
-        for path in {path for each in claims for path in each.files or ()}:
+        claims = [_from_root(each, clone) for each in claims if each.kind != "question"]
+        side, files = self._change(state.work).diff.test_side, dict[str, str]()
+        for path in {path for each in claims for path in _paths_in(each)}:
             is_a_test = path in side and not (steers_a_runner(path) or is_conftest(path) or codec.leaves_project(path))
-            if is_a_test and (text := read(path)) is not None:
+            if is_a_test and (text := _read_test(clone, path)) is not None:
                 files[path] = text
+        # A command that lacked the file that it names would fail on any work.
+        claims = [
+            each
+            if each.files
+            else structs.replace(each, files=tuple(path for path in _paths_in(each) if path in files))
+            for each in claims
+        ]
         whole = [each for each in claims if each.command and files.keys() >= set(each.files or ())]
         tried = self._placed(structs.replace(state, confirmed=tuple(whole), tests=files), state.work)
         change = self._change(state.work)
@@ -141,9 +145,9 @@ class Examiner:
         commit = self._with_questions(result.commit, state.questions)
         state = self._placed(state, commit)
         change = self._change(commit)
-        failing = () if change.setup_errors else state.confirmed
+        failing = state.confirmed
         # A test that is only flaky must not hold the work.
-        for _ in range(2):
+        for _ in range(0 if change.setup_errors else 2):
             failing = tuple(each for each in failing if not self._run(change, each, state.tests).ok)
         state = structs.replace(state, failing=failing, tests_refused="")
         met = _files_of([each for each in state.confirmed if each not in failing], state.tests)
@@ -168,12 +172,15 @@ class Examiner:
         return change.probe({"a finding": check}, edits, at_base=at_base)["a finding"]
 
     def _placed(self, state: ChallengeState, commit: str) -> ChallengeState:
-        """The same tests, under names that neither the work nor another challenge has a use for."""
+        """The same tests, under names where they replace no line of the work, or of another challenge."""
         project = self._scratch.at(commit)
 
         def is_free(path: str, text: str) -> bool:
             if os.path.lexists(project.root / path):
-                return project.text(path, _MOST_BYTES) == text
+                if (old := _read_test(project.root, path)) == text:
+                    return True
+                if old is None or not _only_adds(old, text):
+                    return False
             return self._owners.setdefault(path, state.contract) == state.contract
 
         names = {
@@ -265,15 +272,31 @@ def after_ruling(state: ChallengeState, report: Report) -> ChallengeState:
 def read_report(file: Path) -> Report:
     """Raises ValueError, with the reason, if there is no valid one."""
     try:
-        return msgspec.json.decode(_read(file).removeprefix(BOM_UTF8), type=Report)
+        return parse_report(_read(file).removeprefix(BOM_UTF8))
     except FileNotFoundError:
         raise ValueError("the challenger wrote no report") from None
     except (OSError, ValueError, RecursionError) as error:
         raise ValueError(f"the challenger's report is not valid: {error}") from None
 
 
-def read_test(root: Path, path: str) -> str | None:
-    """A file that a challenger left in its clone. None unless it is plain text of a fair size, behind no link."""
+def _from_root(claim: Claim, clone: Path) -> Claim:
+    """Agents often write absolute paths, and a claim is tried in another clone than theirs."""
+    files = tuple(posixpath.normpath(path.replace(str(clone), ".")) for path in claim.files or ())
+    return structs.replace(claim, command=claim.command and claim.command.replace(str(clone), "."), files=files)
+
+
+def _paths_in(claim: Claim) -> Sequence[str]:
+    """Its files or, if it lists none, the words of its command that could be some."""
+    return claim.files or sorted(set(map(posixpath.normpath, re.findall(r"[\w./-]+", claim.command or ""))))
+
+
+def _only_adds(old: str, new: str) -> bool:
+    lines = iter(new.splitlines())
+    return all(line in lines for line in old.splitlines())
+
+
+def _read_test(root: Path, path: str) -> str | None:
+    """A file that an agent left in a clone. None unless it is plain text of a fair size, behind no link."""
     with suppress(OSError, ValueError):  # Its claim then counts for nothing, which is reported.
         if (file := root / path).resolve() == root.resolve() / path:
             return _read(file).decode()

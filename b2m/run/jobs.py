@@ -64,6 +64,12 @@ class Exit(Struct, frozen=True):
     def is_crash(self) -> bool:
         return (self.code != 0 or self.trouble is not None) and not self.timed_out and not self.is_turned_away
 
+    @property
+    def is_broken_off(self) -> bool:
+        """Whether a signal, a stall or its provider's error ended the call, so that another may go better."""
+        is_signal = self.code is not None and not 0 <= self.code <= 128  # A shell adds 128 to a signal's number.
+        return self.is_crash and (is_signal or self.trouble in ("error", "silence"))
+
 
 class Conversation(Struct, frozen=True):
     """One that an agent's program can go on with. It was held in `folder`, and its calls have `spent` so much."""
