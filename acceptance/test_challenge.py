@@ -130,6 +130,12 @@ def test_a_finding_that_stands_is_held_with_both_sides(ticket, mend, other_side)
     assert "a person accepted" in ticket.says("status", "--markdown")
 
 
+def test_whoever_builds_rejected_work_anew_reads_the_finding(ticket):
+    night(ticket, work=FITTED, challenge=finding(), exits=1)
+    ticket.run("review", "double", "--reject", "The challenger is right")
+    assert WHY in ticket.data("frame", "double")["text"]
+
+
 def test_neither_a_budget_nor_a_limit_skips_it_or_pays_for_the_build_again(ticket):
     night(ticket, "--max-calls", 2, work=MENDS, exits=1)
     night(ticket, "--patience", 0, work=MENDS, challenge="exit 75", exits=1)

@@ -28,7 +28,7 @@ _MOST_RELATED = 20
 _LEAST_WORTH_SHOWING = 200
 _LEAST_OF_EACH_FILE = 2000
 _MOST_EARLIER = 10
-_MOST_INTERFACE_BYTES = 2000
+_MOST_QUOTED_BYTES = 2000
 _TURNED_DOWN = "An earlier {kind} was turned down: "
 
 Move = Literal["ask", "blocked"]
@@ -315,10 +315,12 @@ def _imports(map_: Map, version: str, name: str) -> Sequence[str]:
     return map_.attempts[version][-1].imports
 
 
-def rejection(kind: str, objection: str, interface: str) -> str:
-    """The feedback that turns held work down. A draft's branch goes, and the objection may make no sense without it."""
+def rejection(kind: str, objection: str, interface: str, dispute: str) -> str:
+    """The feedback that turns held work down. Its branch goes, and the objection may make no sense without it."""
     text = _TURNED_DOWN.format(kind=kind) + objection
-    return f"{text}\n\nThat draft said: {clipped(interface, _MOST_INTERFACE_BYTES)}" if interface else text
+    if dispute:
+        text += f"\n\nIt was held for this: {clipped(dispute, _MOST_QUOTED_BYTES)}"
+    return f"{text}\n\nThat draft said: {clipped(interface, _MOST_QUOTED_BYTES)}" if interface else text
 
 
 class Discussion(Struct, frozen=True):

@@ -235,8 +235,9 @@ def _rejection(tip: Project, held: Held, objection: str) -> Candidate:
     title = f"Turn down the {held.kind} of {held.contract}\n\n{REJECTED}: {held.branch}"
     if held.kind == "draft" and name in tip.map.contracts and not tip.map.contracts[name].is_placeholder:
         return Candidate(title)  # The ticket was stated meanwhile, and feedback would have that work redone.
-    files = feedback_files(tip, name, rejection(held.kind, objection, str(held.statement.get("interface", ""))))
-    return Candidate(title, records=files)
+    dispute = "\n".join(each.message for each in held.findings if each.rule == "challenge")
+    text = rejection(held.kind, objection, str(held.statement.get("interface", "")), dispute)
+    return Candidate(title, records=feedback_files(tip, name, text))
 
 
 def _holds(project: Project, remote: str | None) -> list[Hold]:
