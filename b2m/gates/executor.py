@@ -19,7 +19,7 @@ from b2m.core.index import read_file
 from b2m.core.project import Project
 from b2m.core.records import REPORT
 from b2m.runners.base import Run
-from b2m.system import globs
+from b2m.system import globs, progress
 from b2m.system.errors import Refusal
 from b2m.system.processes import Command, Finished, Pool
 
@@ -129,6 +129,22 @@ class LocalExecutor:
         if check.lists_tests and not ok:
             result = structs.replace(result, failures=causes(report, run) or None)
         return structs.replace(result, tests=tests if tests and check.lists_tests else None, passed=passed or None)
+
+
+def run_each(
+    executor: LocalExecutor, checks: Mapping[str, Check], slots: int, remark: str = ""
+) -> dict[str, GateResult]:
+    """Run all of some checks, `slots` at a time. The `remark` follows their names on the line of progress."""
+    waiting, running = list(checks), set[str]()
+    results: dict[str, GateResult] = {}
+    while waiting or running:
+        while waiting and len(running) < slots:
+            running.add(name := waiting.pop(0))
+            executor.start(name, checks[name])
+        progress.tell(sorted(name + remark for name in running))
+        results |= executor.wait()
+        running.difference_update(results)
+    return results
 
 
 def discard_misleading(project: Project) -> None:

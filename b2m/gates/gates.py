@@ -136,6 +136,8 @@ class Gates:
 
     Gates that are to be confined never run in a person's checkout. The pass moves to a copy of it.
 
+    The gates that are named in `together` may share a process. `joint` has those that passed in that way.
+
     Afterwards `earned` has the new passes. Those of a landing are left for the caller to store, once it has landed.
     """
 
@@ -145,6 +147,7 @@ class Gates:
         jobs: int | None = None,
         caching: Caching = "untouched",
         cluster: str | None = None,
+        together: Container[str] = (),
     ) -> None:
         refuse_reentry(project)
         if jobs is not None and not 1 <= jobs <= MAX_JOBS:
@@ -154,6 +157,8 @@ class Gates:
         self.cache: Cache | None = None
         self.earned: Passes | None = None
         self._project, self._jobs, self._caching, self._cluster = project, jobs, caching, cluster
+        self.joint: dict[str, GateResult] = {}
+        self._together = together
         self._failed: list[str] = []
         self._must_move = not project.isolation and policy_over(project) is not None
         self._cleanup = ExitStack()
@@ -192,6 +197,7 @@ class Gates:
         """Run each gate as it becomes due, and return the standing that results."""
         if with_holdout(map_):
             holdout.folder_for(self._project)  # A wrong one is refused now, before anyone is paid for work.
+        self._run_together(map_, map_.contracts.values())
         cascade = Cascade(map_, scope)
         total = len(map_.in_play) if scope is None else sum(name in scope for name in map_.in_play)
         for name, result in self._run(map_, lambda: map(map_.contracts.__getitem__, cascade.due()), total):
@@ -203,7 +209,9 @@ class Gates:
 
         Work that is not submitted yet is in no list of files, so the cache goes `by_inputs` only if that is asked.
         """
-        pending = (each if by_inputs else structs.replace(each, inputs=None) for each in contracts)
+        tried = [each if by_inputs else structs.replace(each, inputs=None) for each in contracts]
+        self._run_together(self._project.map, tried)
+        pending = iter(tried)
         return dict(self._run(self._project.map, lambda: pending, len(contracts)))
 
     def law(self, law: Law) -> GateResult:
@@ -231,6 +239,28 @@ class Gates:
         return structs.replace(
             result, tests=result.tests and {name.replace(root, ""): each for name, each in result.tests.items()}
         )
+
+    def _run_together(self, map_: Map, contracts: Iterable[Contract]) -> None:
+        """It is done before any is due, or each level of the map would need a process of its own."""
+        if self._remote or not self._together:
+            return
+        from b2m.gates.executor import run_each
+        from b2m.gates.together import passing_together
+
+        checks = {
+            each.name: check
+            for each in contracts
+            if each.name in self._together and not (each.exclusive or each.holdout or each.name in map_.completions)
+            if not self._stored(map_, each, check := gate_of(map_, each))
+        }
+        if len(checks) < 2:
+            return
+        if turns := self._turns_for(map_):
+            turns.take(alone=False)
+        slots = self._local.slots
+        self.joint |= passing_together(checks, partial(run_each, self._local, slots=slots), slots)
+        if turns:
+            turns.close()
 
     def _by_the_suite(self, map_: Map, brought: Sequence[str]) -> GateResult:
         if not brought:
@@ -317,7 +347,8 @@ class Gates:
         while True:
             for contract in due():
                 check = gate_of(map_, contract)
-                if result := self.results.get(contract.name) or self._stored(map_, contract, check):
+                known = self.results.get(contract.name) or self.joint.get(contract.name)
+                if result := known or self._stored(map_, contract, check):
                     self.results[contract.name] = result
                     yield contract.name, result
                 elif check.brought is not None:
@@ -368,7 +399,8 @@ class Gates:
         self, map_: Map, half_passed: dict[str, tuple[Contract, Check, GateResult]]
     ) -> Iterator[tuple[str, GateResult]]:
         """Finish gates whose own commands have passed. It is done on this machine, while no other gate runs."""
-        from b2m.gates.holdout import run_each, run_held_out
+        from b2m.gates.executor import run_each
+        from b2m.gates.holdout import run_held_out
 
         assert self._private
         alone = any(contract.exclusive for contract, _, _ in half_passed.values())

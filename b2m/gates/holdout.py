@@ -15,8 +15,7 @@ from b2m.core.environment import gate_environment
 from b2m.core.holdout import joined
 from b2m.core.project import Project
 from b2m.core.records import HOLDOUT
-from b2m.gates.executor import LocalExecutor
-from b2m.system import progress
+from b2m.gates.executor import LocalExecutor, run_each
 from b2m.system.disk import require_room
 from b2m.system.files import delete
 
@@ -59,24 +58,10 @@ def unfiltered(
     reports = holdout.outputs_folder(repository) if repository and project.sandbox else None
     executor = LocalExecutor(project.root, env, slots, False, project.sandbox, Reach(shown=[shown]), reports)
     with _undone(project) if project.isolation else nullcontext(), executor:
-        results = run_each(executor, checks, slots)
+        results = run_each(executor, checks, slots, " (held out)")
     for result in results.values():
         if project.isolation and not result.ok:
             require_room(project.root, result.output)
-    return results
-
-
-def run_each(executor: LocalExecutor, checks: Mapping[str, Check], slots: int) -> dict[str, GateResult]:
-    """Run all of some checks, `slots` at a time."""
-    waiting, running = list(checks), set[str]()
-    results: dict[str, GateResult] = {}
-    while waiting or running:
-        while waiting and len(running) < slots:
-            running.add(name := waiting.pop(0))
-            executor.start(name, checks[name])
-        progress.tell(sorted(f"{name} (held out)" for name in running))
-        results |= executor.wait()
-        running.difference_update(results)
     return results
 
 

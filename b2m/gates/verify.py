@@ -25,7 +25,8 @@ class Pass(Struct, frozen=True):
 
     `unchecked` are the contracts whose held-out tests could not run. `earned` are the passes that a landing stores
     once it has landed, and `written` the tracked files that the checks wrote to, if that was watched.
-    `suite` is the run that answered for finished tickets, if one was needed.
+    `suite` is the run that answered for finished tickets, if one was needed. `joint` are the gates that have passed
+    only in a process that they shared.
     """
 
     standing: Standing
@@ -38,6 +39,7 @@ class Pass(Struct, frozen=True):
     earned: Passes | None
     written: Sequence[str] = ()
     suite: GateResult | None = None
+    joint: frozenset[str] = frozenset()
 
 
 def full_pass(project: Project, gates: Gates | None, names: Sequence[str] = (), explain: bool = False) -> Pass:
@@ -70,6 +72,7 @@ def full_pass(project: Project, gates: Gates | None, names: Sequence[str] = (), 
         why=why,
         earned=gates.earned if gates else None,
         suite=gates.suite if gates else None,
+        joint=frozenset(gates.joint.keys() & results if gates else ()),
     )
 
 

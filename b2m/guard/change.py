@@ -1,14 +1,14 @@
 """A change, as the rules see it. They ask it questions, and it alone touches git, the disk and processes."""
 
 import posixpath
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct, field, structs
 
-from b2m.core import drivers, waiting_tests
+from b2m.core import drivers, holdout, waiting_tests
 from b2m.core.challenge import ChallengeState
 from b2m.core.checks import Check, GateResult, breach, check_of
 from b2m.core.judgement import Judgement
@@ -49,7 +49,7 @@ class Change:
     It never changes: each answer is worked out when a rule first asks for it, and then stands. `scratch` gives a clone
     to run things in, and is called only if that is needed. `within` is a commit of the working tree, and what that
     leaves out does not count. Gates that the change is `suspected` to break are tried first. `challenges`
-    are those that its work has been through.
+    are those that its work has been through. With `together`, the gates of `bystanders` may share a process.
     """
 
     def __init__(
@@ -65,10 +65,12 @@ class Change:
         cluster: str | None = None,
         suspected: Iterable[str] = (),
         challenges: Iterable[ChallengeState] = (),
+        together: bool = False,
     ) -> None:
         self.base, self.head, self.by_agents, self.suspected = base, head, by_agents, frozenset(suspected)
         self.challenges = {each.contract: each for each in challenges}
         self._project, self._scratch, self._within, self._cluster = project, scratch, within, cluster
+        self._together = together
         self._known = known or Known(suites=SuiteMemory(project, landing=False))
         self._at_base: dict[str, GateResult] = {}
         self._fails_now: dict[Contract | Law, bool] = {}
@@ -187,13 +189,17 @@ class Change:
         at_base: bool = False,
         keep_setup: bool = False,
         cached: bool = False,
+        together: Container[str] = (),
     ) -> dict[str, GateResult]:
         """Run some gates and commands on a clean copy of the change with `edits` made, or of the base.
 
         `setup` runs after the edits, and `SetupFailed` is raised if it fails. With `keep_setup`, what it made of the
-        whole change stays. With `cached`, a pass that a landing stored for the same files will do.
+        whole change stays. With `cached`, a pass that a landing stored for the same files will do. The gates
+        in `together` may share a process.
         """
-        return self._prober.run(self.base, self.diff, checks, edits, at_base, keep_setup, cached) if checks else {}
+        if not checks:
+            return {}
+        return self._prober.run(self.base, self.diff, checks, edits, at_base, keep_setup, cached, together)
 
     @cached_property
     def drafted_gates(self) -> dict[str, GateResult]:
@@ -211,12 +217,22 @@ class Change:
         """Why `setup` fails with the change, though it works at the base."""
         return self._prober.set_up(self.base)
 
+    @property
+    def bystanders(self) -> set[str]:
+        """What was Done, and is neither touched by the change nor under anything that it may close."""
+        after, was_done = self.diff.after, self.standing_at_base().done()
+        due = structural(after).done()
+        may_close = due - was_done
+        if not self._known.base:
+            may_close |= self._in_doubt(due & was_done, holdout.unchecked(self._at_head()))
+        return due - self.touched - after.with_imports(may_close)
+
     @cached_property
     def verified(self) -> "Pass":
         """A full pass. If only laws and others' gates turn red, and one of them then passes, there is a second."""
         if self._known.head:
             return self._known.head
-        result = self._prober.full_pass(self.diff, afresh=False)
+        result = self._prober.full_pass(self.diff, afresh=False, together=self.bystanders if self._together else ())
         failed = result.standing.failed
         if self.diff.submitted.isdisjoint(failed):
             after = self.diff.after
@@ -266,20 +282,12 @@ class Change:
 
     @cached_property
     def closed(self) -> list[str]:
-        """What it makes Done. Where it touches work that looked Done, only the base's gates can tell.
-
-        Any file may mend a gate, so what the judge would have to see, or is unchecked, always counts as touched.
-        """
-        before, done = self.diff.before, self.verified.standing.done()
-        unchecked = self.diff.after.with_dependents(self.verified.unchecked)
-        judging = before.settings.judge.min_score is not None
-        doubted = {
-            name
-            for name in self.standing_at_base().done() & done
-            if name in self.touched or name in unchecked or (judging and before.contracts[name].criteria)
-        }
+        """What it makes Done, by gates that passed alone. Of what is in doubt, only the base's gates can tell."""
+        done = self.verified.standing.done()
+        doubted = self._in_doubt(self.standing_at_base().done() & done, self.verified.unchecked)
         with suppress(SetupFailed):  # Where the base cannot be set up, none of them was Done in it.
             doubted -= self.standing_at_base(doubted).done()
+        done -= self.diff.after.with_dependents(self.verified.joint)
         return sorted(done - (self.standing_at_base().done() - doubted))
 
     def written_by_setup(self, at_base: bool = False) -> tuple[list[str], list[str]]:
@@ -304,6 +312,15 @@ class Change:
         names = sorted({*self.closed, *chores, *(reworked & self.verified.standing.done())})
         judged = [name for name in names if diff.after.contracts[name].criteria]
         return self._prober.judge(self.base, diff.before.settings, judged, self._known.judgements) if judged else {}
+
+    def _in_doubt(self, names: set[str], unchecked: Iterable[str]) -> set[str]:
+        """Those that may only have looked Done at the base, as the change touches their work.
+
+        Any file may mend a gate, so what the judge would have to see, or is unchecked, always counts as touched.
+        """
+        before, touched = self.diff.before, self.touched | self.diff.after.with_dependents(unchecked)
+        judging = before.settings.judge.min_score is not None
+        return {name for name in names if name in touched or (judging and before.contracts[name].criteria)}
 
     @property
     def _failed_at_base(self) -> set[str]:

@@ -179,7 +179,12 @@ def _working_tree(
             return stack.enter_context(scratch_checkout(project, role))
 
         known = Known(suites=SuiteMemory(project, landing=False), head=head)
-        yield (change := Change(project, base, by_agents=by_agents, scratch=scratch, known=known, cluster=cluster))
+        # A person's `check` also reports what is Done, as in CI. An agent's is followed by a landing.
+        together = AGENT in os.environ
+        change = Change(
+            project, base, by_agents=by_agents, scratch=scratch, known=known, cluster=cluster, together=together
+        )
+        yield change
         if change.suite_runs.all:
             known.suites.store(base, change.diff.before.settings)
 

@@ -2,7 +2,7 @@
 
 import filecmp
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -54,7 +54,15 @@ class Prober:
         return errors
 
     def run(
-        self, base: str, diff: Diff, checks: Checks, edits: Edits, at_base: bool, keep_setup: bool, cached: bool
+        self,
+        base: str,
+        diff: Diff,
+        checks: Checks,
+        edits: Edits,
+        at_base: bool,
+        keep_setup: bool,
+        cached: bool,
+        together: Container[str],
     ) -> dict[str, GateResult]:
         """See `Change.probe`."""
         with ExitStack() as stack:
@@ -65,14 +73,15 @@ class Prober:
                 stack.enter_context(tidy(project, self._kept))
             else:
                 project = self._edited(base, diff, edits, base if at_base else self._head)
-            return _run(project, checks, cached)
+            return _run(project, checks, cached, together)
 
-    def full_pass(self, diff: Diff, afresh: bool) -> Pass:
+    def full_pass(self, diff: Diff, afresh: bool, together: Container[str] = ()) -> Pass:
         """Every gate that is due, and the laws."""
         self._is_ready &= not afresh
         project = self._ready()
         with _watching(project, diff.changes) as written, tidy(project):
-            result = full_pass(project, Gates(project, caching=_caching(project), cluster=self._cluster))
+            gates = Gates(project, caching=_caching(project), cluster=self._cluster, together=together)
+            result = full_pass(project, gates)
         return structs.replace(result, written=written)
 
     def written_by_gates(self, base: str, checks: Checks, paths: Iterable[str]) -> list[str]:
@@ -137,8 +146,8 @@ class Prober:
         return self._scratch.set_up(self._scratch.put_back(base, restored, edits.write))
 
 
-def _run(project: Project, checks: Checks, cached: bool) -> dict[str, GateResult]:
-    with Gates(project, caching=_caching(project) if cached else "untouched") as gates:
+def _run(project: Project, checks: Checks, cached: bool, together: Container[str] = ()) -> dict[str, GateResult]:
+    with Gates(project, caching=_caching(project) if cached else "untouched", together=together) as gates:
         contracts = [each for each in checks.values() if isinstance(each, Contract)]
         results = gates.try_early(*contracts, by_inputs=cached)
         results |= {name: gates.alone(name, each) for name, each in checks.items() if isinstance(each, Check)}

@@ -262,6 +262,7 @@ class Queue:
             cluster=self._cluster,
             suspected=suspected,
             challenges=challenges,
+            together=True,
         )
 
     def _try(self, tip: str, line: Line, consent: Consent, suspected: Iterable[str]) -> Landing | None:

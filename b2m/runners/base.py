@@ -140,6 +140,13 @@ class Runner:
         """
         return ()
 
+    def split(self, command: str) -> tuple[str, list[str]] | None:
+        """If a command only runs some files of tests: one like it that leaves a report, with `{}` for them, and they.
+
+        None if it could judge a run by more than each test's verdict, as by its coverage.
+        """
+        return None
+
     # Telling its files from the work
 
     settings = ""  # Globs for what it reads before it runs a test.
@@ -199,6 +206,10 @@ class Runner:
     def read_report(self, text: str, root: Path) -> Iterable[Case] | None:
         """The tests of a report that was written in the project `root`. None unless it is in this runner's format."""
         return None
+
+    def files_behind(self, test: str) -> Iterable[str]:
+        """The names, with no folder, that the file of a reported test may have. `split` needs it."""
+        return ()
 
     def correct_junit(self, report: Report, run: Run) -> None:
         """If this runner wrote a file of JUnit, mend what a plain reading of it gets wrong."""

@@ -20,6 +20,11 @@ _PYPROJECT = (
     *(f"tool.{name}" for name in ("pytest", "tox", "coverage", "hatch.envs", "ruff", "mypy", "pyright", "pylint")),
     "project.entry-points.pytest11",
 )
+_PROGRAM = r"(?:\w+=[\w./:-]* )*(?:(?:uv|poetry|pdm) run )?[\w./-]*(?:python[\d.]*(?: -B)? -m pytest|\bpytest)"
+_PLAIN_OPTIONS = (
+    r"(?: (?:-[qvxs]+|-r\w+|-p no:\w+|--(?:quiet|verbose|no-header|strict-markers|(?:tb|color|import-mode)=\w+)"
+    r'|--junit-?xml[= ](?:\$B2M_REPORT|"\$B2M_REPORT")))*'
+)
 _GATE = '''\
 """The gate of `@name@`. Test the finished whole here, as its users would meet it."""
 
@@ -83,6 +88,18 @@ class Pytest(Runner):
         where = shlex.quote(top) if is_one_folder else "--ignore=acceptance"
         # Else one file that cannot be imported keeps every other from running.
         return suite_of(self, self.command_for(f"{where} --continue-on-collection-errors"), _TESTS, tests, paths)
+
+    def split(self, command: str) -> tuple[str, list[str]] | None:
+        if not (
+            parts := re.fullmatch(rf"({_PROGRAM}{_PLAIN_OPTIONS})((?: [\w.][\w./-]*\.py)+)({_PLAIN_OPTIONS})", command)
+        ):
+            return None
+        report = "" if "B2M_REPORT" in command else ' --junitxml="$B2M_REPORT"'
+        return f"{parts[1]} {{}}{parts[3]}{report}", parts[2].split()
+
+    def files_behind(self, test: str) -> Iterable[str]:
+        """A report joins folders, the module and classes with dots."""
+        return (f"{part}.py" for part in test.partition("::")[0].split("."))
 
     def tests_in(self, path: str, content: bytes) -> Iterable[str]:
         return [name for _, name in _tests(content)] if _is_collected(path) else ()
