@@ -1,6 +1,6 @@
 """A change gains nothing by editing its checks: the gates must also pass with the base's test side put back."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -8,8 +8,8 @@ from msgspec import structs
 
 from b2m.core.checks import GateResult, breach, check_of
 from b2m.core.findings import Finding
-from b2m.core.gate_files import holders
-from b2m.core.records import SETTINGS
+from b2m.core.gate_files import gate_files, holders
+from b2m.core.records import SETTINGS, Contract
 from b2m.guard import manifests
 from b2m.guard.additions import grown
 from b2m.guard.change import Change
@@ -21,7 +21,16 @@ from b2m.system.errors import SetupFailed, listed
 
 
 def gates_needing_edits(change: Change) -> Iterator[Finding]:
-    return _needing_edits(change, _passing(change), "edited-checks")
+    """Most changes add tests, and that costs no run of a gate which has nothing to do with them.
+
+    Any gate may read a helper, data or settings, so an edit to those puts all at stake.
+    """
+    diff, names, paths = change.diff, _passing(change), edits_of(change.diff).paths
+    # The old form of an edited test is left to the suite, if there is one.
+    if paths and all(is_a_test(path) and (diff.before.settings.suite or not diff.changes[path].blob) for path in paths):
+        unaffected = change.standing_at_base().done() - change.touched
+        names -= {name for name in names & unaffected if not _may_run(diff.frozen[name], paths)}
+    return _needing_edits(change, names, "edited-checks")
 
 
 def earlier_edits(change: Change) -> Iterator[Finding]:
@@ -161,13 +170,13 @@ def _needing_edits(change: Change, names: Collection[str], rule: str) -> Iterato
         return
     edits, contracts = following_renames(change, edits), change.diff.after.contracts
 
-    def failing(names: Collection[str], edits: Edits) -> dict[str, GateResult]:
-        results = change.probe({name: contracts[name] for name in names}, edits, cached=True)
+    def failing(names: Collection[str], edits: Edits, together: Collection[str] = ()) -> dict[str, GateResult]:
+        results = change.probe({name: contracts[name] for name in names}, edits, cached=True, together=together)
         return {name: result for name, result in sorted(results.items()) if not result.ok}
 
     try:
         # A gate that is only flaky must not accuse the change.
-        failed = failing(failing(names, edits), edits)
+        failed = failing(failing(names, edits, change.verified.joint), edits)
         unfit = failing(failed, Edits()) if change.is_verified_elsewhere else {}
     except SetupFailed as failure:
         message = f"`setup` fails without this change to the checks ({listed(paths)})."
@@ -179,6 +188,12 @@ def _needing_edits(change: Change, names: Collection[str], rule: str) -> Iterato
             cause = f'The gate of "{name}" fails in a scratch checkout.'
             message = f"this change edits its checks, and cannot be tried without those edits. {cause}"
         yield Finding(rule, "amendment", name, message, result.output, paths[0])
+
+
+def _may_run(contract: Contract, tests: Sequence[str]) -> bool:
+    """A gate with no files, such as `make test`, may run any."""
+    files = gate_files(contract)
+    return not files.globs or bool(files.among(sorted(tests)))
 
 
 def _passing(change: Change) -> set[str]:
