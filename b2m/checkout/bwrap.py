@@ -218,7 +218,7 @@ def machine_sockets() -> list[Path]:
 # A tool can do without what is in these, but must be able to write there.
 _CACHES = (
     *("XDG_CACHE_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "POETRY_CACHE_DIR", "npm_config_cache", "NPM_CONFIG_CACHE"),
-    *("BUN_INSTALL_CACHE_DIR", "COMPOSER_CACHE_DIR", "GOCACHE"),
+    *("BUN_INSTALL_CACHE_DIR", "COMPOSER_CACHE_DIR"),
 )
 # A gate reads what `setup` has put in these.
 _STORES = (

@@ -26,6 +26,7 @@ class Clone:
         self.lender, self.top, self._home, self._links = lender, top, home, links
         self.repository = Repository(top, "", top / ".git", top / ".git")
         self.index = home / "index"  # Git's, as it was after the last checkout.
+        self.spares = home / "spares"  # Copies of what `setup` has built.
         self.manifest = stamps.recall(home / "manifest", Manifest) or Manifest()
 
     def git(self) -> Porcelain:
@@ -40,7 +41,7 @@ class Clone:
             manifest = self._empty(config)
         top.chmod(0o755)
         try:
-            missing = manifest.sweep(top)
+            missing = manifest.sweep(top, self.spares)
         except PermissionError:  # Something was added to a folder that `setup` had made read-only.
             manifest, missing = self._empty(config), []
         self.renew_git_folder(commit, index if manifest.tracked else None)

@@ -5,6 +5,7 @@ what `setup` made. A stamp here covers the inode's change time in nanoseconds, w
 """
 
 import os
+import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import file_digest
@@ -33,8 +34,11 @@ class Manifest(Struct):
     linked: dict[bytes, bytes] = field(default_factory=dict)
     unignored: list[bytes] = field(default_factory=list)
 
-    def sweep(self, top: Path) -> list[bytes]:
-        """Delete all that is not as recorded. Returns the tracked paths that are missing afterwards."""
+    def sweep(self, top: Path, spares: Path) -> list[bytes]:
+        """Delete all that is not as recorded. Returns the tracked paths that are missing afterwards.
+
+        What `setup` made is put back from the `spares`. If one is lacking, all that it made goes.
+        """
         kept, strays = set(), []
 
         def is_kept(path: bytes, status: os.stat_result) -> bool:
@@ -49,9 +53,22 @@ class Manifest(Struct):
         for path in strays:
             delete(top / os.fsdecode(path))
         # Python rewrites bytecode as it likes, and does as well without it.
-        if any(b"__pycache__" not in path.split(b"/") for path in self.made.keys() - kept):
+        lost = [path for path in self.made.keys() - kept if b"__pycache__" not in path.split(b"/")]
+        try:
+            _copy(spares, top, lost)
+            self.made |= {path: _stamp(os.lstat(top / os.fsdecode(path))) for path in lost}
+        except OSError:
             self.forget_setup(top)
         return list(self.tracked.keys() - kept)
+
+    def make_spares(self, top: Path, spares: Path, paths: Iterable[bytes]) -> None:
+        """Keep a copy of some of the `paths` that `setup` has just made."""
+        delete(spares)
+        try:
+            spares.mkdir()
+            _copy(top, spares, {folder for path in paths for folder in _with_folders(path)})
+        except OSError:  # Without spares, `setup` only has to run more often.
+            delete(spares)
 
     def is_in_the_way(self, changed: Iterable[bytes], folders: Iterable[bytes]) -> bool:
         """Whether `setup` made something where a commit has `changed` a path, or in a folder that is not one of its."""
@@ -125,6 +142,16 @@ def _walk(top: Path, visit: Callable[[bytes, os.stat_result], bool]) -> None:
                     status = os.lstat(path, dir_fd=descriptor)
                     if visit(path, status) and stat.S_ISDIR(status.st_mode):
                         folders.append(path + b"/")
+
+
+def _copy(source: Path, target: Path, paths: Iterable[bytes]) -> None:
+    """Files and links keep their times, by which build tools go. A folder comes without its contents."""
+    for path in map(os.fsdecode, sorted(paths)):
+        if stat.S_ISDIR(os.lstat(source / path).st_mode):
+            os.mkdir(target / path)
+            shutil.copymode(source / path, target / path)
+        else:
+            shutil.copy2(source / path, target / path, follow_symlinks=False)
 
 
 def _stamp(status: os.stat_result) -> int:

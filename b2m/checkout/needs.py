@@ -91,7 +91,8 @@ def _of_folder(folder: Path, home: Path) -> list[Path]:
     """For a folder on PATH. Of one outside the home folder, only the links that lead into it matter."""
     if not (folder.is_absolute() and os.path.isdir(folder) and os.access(folder, os.R_OK)):
         return []
-    links = [Path(entry) for entry in os.scandir(folder) if entry.is_symlink()]
+    # The folder may be a clone's, in which an agent can link to anything. So only links to programs count.
+    links = [Path(entry) for entry in os.scandir(folder) if entry.is_symlink() and shutil.which(entry.path)]
     if not folder.resolve().is_relative_to(home):
         links = [link for link in links if os.readlink(link).startswith(f"{home}/")]
     return [folder, *_installation(folder), *(path for link in links for path in _of_program(link))]

@@ -12,6 +12,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from b2m.checkout import bwrap, denials, needs
+from b2m.checkout.builds import Builds
 from b2m.checkout.bwrap import (
     NEEDED,
     PRIVATE_TMP,
@@ -135,15 +136,18 @@ class Sandbox(Struct, frozen=True):
 
         Agents and `setup` fill the package caches, and get new copies of `.git`, so only one may run at a time.
         """
-        builds = purpose in ("agent", "setup")
+        installs = purpose in ("agent", "setup")
         top, downloads = self.clone.top, self.slot / "packages"
         if self.policy.is_wrapper:  # It cannot mount one folder in the place of another.
             downloads.mkdir(exist_ok=True)
             own = git_mounts(top, top / self.clone.prefix, None) | {downloads: Mount(downloads, writable=True)}
         else:
-            own = git_mounts(top, top / self.clone.prefix, self._copies if builds else None)
-            own |= package_mounts(downloads, builds)
-        places = variables(downloads, builds or self.policy.is_wrapper)
+            own = git_mounts(top, top / self.clone.prefix, self._copies if installs else None)
+            own |= package_mounts(downloads, installs)
+        builds = self.builds
+        builds.folder.mkdir(parents=True, exist_ok=True)
+        own[builds.folder] = Mount(builds.folder, writable=True)
+        places = variables(downloads, installs or self.policy.is_wrapper) | builds.variables()
         return self._confine(structs.replace(command, env={**command.env, **places}), purpose, own, more)
 
     def take_back_git(self, agent: Command, base: str) -> None:
@@ -161,6 +165,10 @@ class Sandbox(Struct, frozen=True):
         own = {self.clone.top: Mount(self.clone.top)}
         mounts = self._mounts(command, purpose, [self.policy.reach, *more], own)
         return denials.hints(command.script, output, mounts, self._has_network(purpose))
+
+    @property
+    def builds(self) -> Builds:
+        return Builds(self.slot)
 
     @property
     def _copies(self) -> Path:

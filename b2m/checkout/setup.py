@@ -24,6 +24,8 @@ from b2m.system.stamps import digest_of
 SETUP_SECONDS = 1800
 # A new folder with more files holds installed packages, and is left out whole. A smaller one may be meant for work.
 _MOST_FILES = 100
+# Gates build here again, so b2m keeps spares of what `setup` has built. Installed packages are too many to copy.
+_BUILT = ("target/", "build/", "dist/", "out/", "*.tsbuildinfo", "!**/node_modules/**", "!**/site-packages/**")
 _UV_EDITABLE = re.compile(r'^source = \{ editable = "(.*)" \}', re.MULTILINE)
 _UV_WATCHES = ("pyproject.toml", "setup.py", "setup.cfg", "src")
 
@@ -41,8 +43,13 @@ def carry(source: Project, paths: list[str], root: Path) -> list[str]:
 def set_up(clone: Clone, project: Project, carried: list[str]) -> list[str]:
     """Run `setup` unless the clone is still warm. Returns what it made that git does not ignore, from the top."""
     settings, record = project.records.settings, clone.manifest
-    key = _key(project, carried)
-    if key is None or key != record.key:
+    key, builds = _key(project, carried), project.sandbox.builds if project.sandbox else None
+    if key is not None and key == record.key:
+        if builds:
+            builds.restore()
+    else:
+        if builds:
+            builds.clear()
         record.forget_setup(clone.top)
         # While git ignores what was made last time, it would not list the same files when they are made again.
         brought = [project.require_repository().prefix + path for path in carried]
@@ -51,12 +58,16 @@ def set_up(clone: Clone, project: Project, carried: list[str]) -> list[str]:
             untracked, before = _untracked(clone), manifest.stamps(clone.top) if key else {}
             edits = _edits(clone, brought) if key else ""
             _run(settings.setup, project)
+            if builds:
+                builds.keep()
             made = _summarised(clone, _untracked(clone) - untracked)
             # Nothing would redo an edit to a tracked or carried file, so such a `setup` runs every time.
             if not key or _edits(clone, brought) != edits:
                 _refuse_foreign_code(project)
                 return made
             record.note_setup(clone.top, key, before)
+            built = globs.select(_BUILT, sorted(map(os.fsdecode, record.made)))
+            record.make_spares(clone.top, clone.spares, map(os.fsencode, built))
             record.unignored = list(map(os.fsencode, made))
             clone.save()
     # With no `setup`, an agent's clone has the Python of the one in which its run has verified the branch.

@@ -63,6 +63,8 @@ class LocalExecutor:
     def __exit__(self, *_: object) -> None:
         with self._cleanup:
             self._pool.__exit__()
+            if self._sandbox:
+                self._sandbox.builds.restore()
 
     def start(self, key: str, check: Check) -> None:
         report = self._reports / f"{os.urandom(8).hex()}.xml" if check.wants_report else None
