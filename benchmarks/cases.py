@@ -277,6 +277,14 @@ def landing(bench: Bench) -> Iterator[Row]:
             yield Row(f"`land`, {size:,} {gates} gates, {'with' if narrowed else 'without'} `inputs`", seconds)
 
 
+@case()
+def done_gates(bench: Bench) -> Iterator[Row]:
+    """What many Done pytest gates add to a landing."""
+    size, repository = bench.scaled(200), swarms.Repository(bench.store / "done-gates", pytest=True)
+    ours, theirs = swarms.land(repository, size), swarms.pytest(repository, size)
+    yield bench.compare(f"`land` beside {size} Done pytest gates", ours, "one `pytest` over their files", theirs, 4, 2)
+
+
 @case("npm", "uv")
 def warm_slots(bench: Bench) -> Iterator[Row]:
     """What `setup_inputs` saves, with real packages."""

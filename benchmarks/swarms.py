@@ -186,3 +186,10 @@ def land(repository: Repository, size: int) -> Command:
         return bool(json.loads(output)["closed"] == added[-1:])
 
     return Command([locate("b2m"), "land", "work", "--json"], repository.root, is_right, prepare)
+
+
+def pytest(repository: Repository, size: int) -> Command:
+    """One run of the gates of the map that `land` lays out."""
+    files = [f"acceptance/test_{name}.py" for name in graphs.layered(size)]
+    argv = [locate("python"), "-m", "pytest", "-q", *files]
+    return Command(argv, repository.root, lambda output: f"{size} passed" in output)

@@ -198,8 +198,8 @@ def _land(queue: Queue, candidates: Sequence[Candidate]) -> list[tuple[Landing, 
     def land(places: Sequence[int], suspected: Iterable[str]) -> None:
         landings = queue.land(batch := [candidates[place] for place in places], suspected)
         if len(places) > 1 and not any(landing.landed for landing in landings):
-            for part, gates in queue.split(places, batch):
-                land(part, gates)
+            for part, checks in queue.split(places, batch):
+                land(part, checks)
         else:
             results.update((place, (landing, queue.evidence)) for place, landing in zip(places, landings, strict=True))
 

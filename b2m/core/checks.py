@@ -91,6 +91,15 @@ def suite_check(settings: Settings) -> Check | None:
     return Check(suite.command, suite.timeout or settings.timeout, lists_tests=True) if suite else None
 
 
+def label_of(record: Contract | Law) -> str:
+    """What a check is called among others of any kind. No contract has a space in its name."""
+    return f"law {record.id}" if isinstance(record, Law) else record.name
+
+
+def label_of_test(test: str) -> str:
+    return f"test {test}"
+
+
 def measure(stdout: str) -> int | float | None:
     """The finite number on the last line, if that is all the line holds."""
     line = stdout.strip().rpartition("\n")[2].strip()

@@ -10,7 +10,7 @@ from msgspec import Struct, field, structs
 
 from b2m.core import drivers, holdout, waiting_tests
 from b2m.core.challenge import ChallengeState
-from b2m.core.checks import Check, GateResult, breach, check_of
+from b2m.core.checks import Check, GateResult, breach, check_of, label_of
 from b2m.core.judgement import Judgement
 from b2m.core.map import Map
 from b2m.core.project import Project
@@ -48,8 +48,9 @@ class Change:
 
     It never changes: each answer is worked out when a rule first asks for it, and then stands. `scratch` gives a clone
     to run things in, and is called only if that is needed. `within` is a commit of the working tree, and what that
-    leaves out does not count. Gates that the change is `suspected` to break are tried first. `challenges`
-    are those that its work has been through. With `together`, the gates of `bystanders` may share a process.
+    leaves out does not count. `suspected` has the labels of gates, laws and tests that it is thought to break.
+    `challenges` are those that its work has been through. With `together`, the gates of `bystanders` may share a
+    process. If it `is_a_batch`, any obstacle only splits it, so none needs to be certain.
     """
 
     def __init__(
@@ -66,11 +67,12 @@ class Change:
         suspected: Iterable[str] = (),
         challenges: Iterable[ChallengeState] = (),
         together: bool = False,
+        is_a_batch: bool = False,
     ) -> None:
         self.base, self.head, self.by_agents, self.suspected = base, head, by_agents, frozenset(suspected)
         self.challenges = {each.contract: each for each in challenges}
         self._project, self._scratch, self._within, self._cluster = project, scratch, within, cluster
-        self._together = together
+        self._together, self.is_a_batch = together, is_a_batch
         self._known = known or Known(suites=SuiteMemory(project, landing=False))
         self._at_base: dict[str, GateResult] = {}
         self._fails_now: dict[Contract | Law, bool] = {}
@@ -238,7 +240,7 @@ class Change:
             after = self.diff.after
             doubted: list[Contract | Law] = [after.contracts[name] for name in sorted(failed - self._failed_at_base)]
             doubted += (after.laws[id] for id in result.breaches)
-            if self._failing(doubted, cached=True) != doubted:
+            if self.failing(doubted, cached=True) != doubted:
                 return self._prober.full_pass(self.diff, afresh=True)
         return result
 
@@ -259,13 +261,25 @@ class Change:
         failed = self._failed_at_base
         return derive(before, lambda name: name not in failed)
 
+    def failing(self, records: Sequence[_Record], at_base: bool = False, cached: bool = False) -> list[_Record]:
+        """Those of some gates and laws that fail when they are run once more."""
+        settings = (self.diff.before if at_base else self.diff.after).settings
+        named = {label_of(each): each for each in records}
+        checks = {name: check_of(each, settings) if isinstance(each, Law) else each for name, each in named.items()}
+        results = self.probe(checks, at_base=at_base, cached=cached)
+        return [
+            each
+            for name, each in named.items()
+            if (breach(each, results[name]) if isinstance(each, Law) else not results[name].ok)
+        ]
+
     def failing_at_base_now(self, records: Sequence[_Record]) -> list[_Record]:
         """Those of the base's gates and laws that fail there twice, whatever was known or cached of them.
 
         One failure by chance must not excuse a change. Raises `SetupFailed` if they cannot be run.
         """
         new = [each for each in records if each not in self._fails_now]
-        failing = self._failing(self._failing(new, at_base=True), at_base=True)
+        failing = self.failing(self.failing(new, at_base=True), at_base=True)
         self._fails_now |= {each: each in failing for each in new}
         return [each for each in records if self._fails_now[each]]
 
@@ -327,18 +341,6 @@ class Change:
         known = self._known.base.failed if self._known.base else set()
         seen = {name for name, result in self._at_base.items() if not result.ok}
         return known | seen | {each.name for each in self.turned_red if isinstance(each, Contract)}
-
-    def _failing(self, records: Sequence[_Record], at_base: bool = False, cached: bool = False) -> list[_Record]:
-        """Those of some gates and laws that fail when they are run once more."""
-        settings = (self.diff.before if at_base else self.diff.after).settings
-        named = {f"law {each.id}" if isinstance(each, Law) else each.name: each for each in records}
-        checks = {name: check_of(each, settings) if isinstance(each, Law) else each for name, each in named.items()}
-        results = self.probe(checks, at_base=at_base, cached=cached)
-        return [
-            each
-            for name, each in named.items()
-            if (breach(each, results[name]) if isinstance(each, Law) else not results[name].ok)
-        ]
 
     @cached_property
     def _prober(self) -> "Prober":

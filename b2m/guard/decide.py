@@ -46,8 +46,8 @@ RECHECKS: Sequence[Rule] = (
     suite.mended_tickets,
     tickets.drafted_tests,
 )
-# The rules whose checks newer work can turn red, with no conflict that git could see.
-CHECKS: Sequence[Rule] = (tampering.setup, gates.suspects, gates.laws, gates.blame, suite.suite)
+# The rules that run only `setup`, and the checks that a change is suspected to break.
+SUSPECTS: Sequence[Rule] = (tampering.setup, gates.suspects, suite.suspects)
 # The cheapest go first.
 ALL: Sequence[Rule] = (
     *READING,
@@ -130,7 +130,8 @@ class Decision(Struct, frozen=True):
 def decide(change: Change, consent: Consent = Consent(), rules: Sequence[Rule] | None = None) -> Decision:  # noqa: B008
     """Consent skips no rule, and an amendment stops none, so a person hears of all that they would allow.
 
-    An error ends the search, as the change must be mended anyway. So does an agent's amendment that would not be held.
+    An error ends the search, as the change must be mended anyway. So does an agent's amendment that would not be held,
+    and any obstacle in a batch.
     """
     found: dict[Key, Finding] = {}
     decision = Decision([], [])
@@ -139,7 +140,7 @@ def decide(change: Change, consent: Consent = Consent(), rules: Sequence[Rule] |
             change.by_agents or any(each.level == "error" for each in decision.obstacles)
         )
         is_unsafe = any(each.key in _COMMANDS or each.rule == "held-out-command" for each in decision.obstacles)
-        if rule not in READING and (is_final or is_unsafe):
+        if rule not in READING and (is_final or is_unsafe or (change.is_a_batch and decision.obstacles)):
             break
         for finding in rule(change):
             found[finding.key] = _joined(found.get(finding.key), finding)

@@ -1,23 +1,21 @@
-"""A batch of changes that wait to land: putting them on top of a branch, and finding those that make it red."""
+"""A batch of changes that wait to land: how many it holds, and putting them on top of a branch."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, field
 
 from b2m.checkout import commits
 from b2m.checkout.scratch import Scratch
 from b2m.core.challenge import ChallengeState
-from b2m.core.findings import Key
+from b2m.core.findings import Finding, Key
 from b2m.core.record_set import RecordSet
-from b2m.core.status import structural
-from b2m.gates.gates import Gates
 from b2m.guard.diff import staged_records
 from b2m.queue.history import Origin, of_work, unlanded
 from b2m.queue.manner import Manner
 
-_Item = TypeVar("_Item")
+_SMALLEST_WINDOW, _FIRST_WINDOW, _LARGEST_WINDOW = 3, 32, 256
+# What these rules find about a contract or its record comes from that contract's own attempt, whatever is beside it.
+_OWN_RULES = ("plan", "held-out-command", "unruled", "challenge")
 
 
 class Candidate(Struct, frozen=True):
@@ -31,6 +29,10 @@ class Candidate(Struct, frozen=True):
     records: Mapping[str, bytes | None] = field(default_factory=dict)
     origin: Origin | None = None
     consent: frozenset[Key] = frozenset()
+
+    def is_named_by(self, finding: Finding) -> bool:
+        """Whether a finding is about its contract, or is one that it has consent for."""
+        return finding.key in self.consent or bool(self.origin and finding.subject == self.origin.contract)
 
 
 class Line:
@@ -55,10 +57,25 @@ class Line:
             self.ends.append(self.head)
 
     @property
+    def merged(self) -> list[Candidate]:
+        return [each for each, files in zip(self._candidates, self.conflicts, strict=True) if not files]
+
+    @property
     def challenges(self) -> list[ChallengeState]:
-        """Those of the attempts that are in the line."""
-        origins = (each.origin for each, files in zip(self._candidates, self.conflicts, strict=True) if not files)
-        return [origin.challenge for origin in origins if origin and origin.challenge]
+        return [each.origin.challenge for each in self.merged if each.origin and each.origin.challenge]
+
+    @property
+    def consent(self) -> frozenset[Key]:
+        """What a person allowed of one change may not excuse another. So any that could, counts only for one alone."""
+        if len(merged := self.merged) == 1:
+            return merged[0].consent
+        path_of = self._scratch.source.layout.contract_path
+        return frozenset(
+            (rule, subject)
+            for each in merged
+            for rule, subject in each.consent
+            if each.origin and rule in _OWN_RULES and subject in (each.origin.contract, path_of(each.origin.contract))
+        )
 
     def add_records(self, files: Mapping[str, bytes | None], message: str) -> None:
         """Each goes into the commit of its contract's attempt, or else the last. A person's are not rewritten."""
@@ -109,55 +126,11 @@ class Line:
         return conflicts
 
 
-# Finding the changes that make a batch red, by running only the gates that failed. This only decides the order of the
-# next tries. It lets nothing land and turns nothing down, so a wrong guess, as on a flaky gate, costs time alone.
+class Window:
+    """The most changes that a batch may hold. As in Zuul, each that lands adds one, and each that fails halves it."""
 
+    def __init__(self) -> None:
+        self.size = _FIRST_WINDOW
 
-# Which of some gates fail at a commit.
-_Failing = Callable[[str, set[str]], set[str]]
-
-
-def parts(batch: Sequence[_Item], culprits: Mapping[int, set[str]]) -> list[tuple[Sequence[_Item], set[str]]]:
-    """How a red batch is tried again: the rest, and then each culprit with the gates that it breaks, or in halves."""
-    if not culprits:
-        return [(batch[: len(batch) // 2], set()), (batch[len(batch) // 2 :], set())]
-    rest = [item for place, item in enumerate(batch) if place not in culprits]
-    return [*([(rest, set[str]())] if rest else []), *(([batch[place]], gates) for place, gates in culprits.items())]
-
-
-def culprits(
-    scratch: Scratch, tip: str, candidates: Sequence[Candidate], gates: set[str], cluster: str | None
-) -> dict[int, set[str]]:
-    """The place of each candidate to leave out, with the gates that it breaks.
-
-    All the `gates` fail with the whole batch on top of `tip`. Several changes may break one gate, so the search goes
-    on among the rest until those pass.
-    """
-    found: dict[int, set[str]] = {}
-    failing = partial(_failing, scratch, cluster)
-    while gates and (rest := [place for place in range(len(candidates)) if place not in found]):
-        line = Line(scratch, tip, [candidates[place] for place in rest])
-        if found:
-            gates = failing(line.head, gates)
-        found |= _first_to_break(failing, list(zip(rest, line.ends, strict=True)), gates)
-    return dict(sorted(found.items()))
-
-
-def _first_to_break(failing: _Failing, line: list[tuple[int, str]], gates: set[str]) -> Iterator[tuple[int, set[str]]]:
-    """Bisect a line of places and commits. The `gates` pass before its first commit, and fail at its last."""
-    if gates and len(line) == 1:
-        yield line[0][0], gates
-    elif gates:
-        early, late = line[: len(line) // 2], line[len(line) // 2 :]
-        failed = failing(early[-1][1], gates)
-        yield from _first_to_break(failing, early, failed)
-        yield from _first_to_break(failing, late, gates - failed)
-
-
-def _failing(scratch: Scratch, cluster: str | None, commit: str, gates: set[str]) -> set[str]:
-    """A gate whose work is not all there yet does not count as failing."""
-    project = scratch.ready(commit)
-    due = sorted(gates & structural(project.map).done())
-    with Gates(project, cluster=cluster) as runner:
-        results = runner.try_early(*(project.map.contracts[name] for name in due))
-    return {name for name in due if not results[name].ok}
+    def note(self, has_landed: bool) -> None:
+        self.size = min(self.size + 1, _LARGEST_WINDOW) if has_landed else max(self.size // 2, _SMALLEST_WINDOW)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import TypeVar
 
 from msgspec import Struct, field, structs
@@ -12,7 +13,6 @@ from b2m.checkout.landings import note_agents
 from b2m.checkout.sandbox import sandboxing
 from b2m.checkout.scratch import Scratch, scratch_checkout, tidy
 from b2m.core.base import BASE, BRANCHES
-from b2m.core.challenge import ChallengeState
 from b2m.core.checks import lacking, suite_check
 from b2m.core.environment import refuse_agents, refuse_reentry
 from b2m.core.findings import Finding
@@ -26,13 +26,14 @@ from b2m.gates.gates import Gates
 from b2m.gates.store import Store
 from b2m.gates.verify import Pass, full_pass
 from b2m.guard.change import Change, Known
-from b2m.guard.decide import CHECKS, Consent, decide
+from b2m.guard.decide import SUSPECTS, Consent, Decision, decide
 from b2m.guard.evidence import Evidence, evidence_of
 from b2m.guard.rules.suite import require_working
 from b2m.guard.suite_runs import SuiteMemory
 from b2m.queue import completions
-from b2m.queue.batch import Candidate, Line, culprits, parts
+from b2m.queue.batch import Candidate, Line
 from b2m.queue.branch import Branch
+from b2m.queue.culprits import Red, culprits, parts, red_of
 from b2m.queue.history import work_at
 from b2m.queue.watch import Watch
 from b2m.system.errors import Refusal, listed
@@ -66,7 +67,7 @@ class Landing(Struct, frozen=True):
 
 
 _MOST_TRIES = 20
-# What the rules of `CHECKS` call their errors.
+# The errors that newer work can bring about, with no conflict that git could see.
 _CHECKS = ("setup", "gate", "law", "suite")
 _REMARKS = ("dead-end", "judgement", *MESSAGES)
 _Item = TypeVar("_Item")
@@ -127,6 +128,7 @@ class Verified(Struct, frozen=True):
     """A commit whose gates have all been run. `failures` has the last output of each that has failed so far.
 
     `lacks` says what the machine lacks for those that cannot run, which no agent can mend.
+    `has_joint_passes` says that some gates have passed there only in a process that they shared.
     """
 
     commit: str
@@ -134,6 +136,7 @@ class Verified(Struct, frozen=True):
     standing: Standing
     failures: dict[str, str]
     lacks: dict[str, str]
+    has_joint_passes: bool = False
 
 
 class Queue:
@@ -158,14 +161,18 @@ class Queue:
         self._consent, self._by_agents, self._cluster = consent, by_agents, cluster
         self.verified: Verified | None = None
         self.evidence = Evidence()  # That of the newest landing.
-        self._red: tuple[str, set[str]] = "", set()  # The tip of the newest rejection, and the gates that it broke.
+        self._red = "", Red()  # The tip of the newest rejection, and its causes.
+        self._sound_alone: str | None = None  # The last work that passed on its own base.
         self._known = Known(suites=SuiteMemory(scratch.source, landing=True))
 
-    def verify_tip(self) -> Verified:
-        """Verify the branch, unless that is done. Refuses if its `setup`, a record or a law fails."""
+    def verify_tip(self, each_alone: bool = False) -> Verified:
+        """Verify the branch, unless that is done. Refuses if its `setup`, a record or a law fails.
+
+        With `each_alone`, a landing in which gates shared a process does not count.
+        """
         tip, name = self._branch.tip(), self._branch.name
         self._vet()
-        if self.verified is None or self.verified.commit != tip:
+        if self.verified is None or self.verified.commit != tip or (each_alone and self.verified.has_joint_passes):
             project = self._scratch.ready(tip)
             if not project.map.contracts and not project.map.errors:
                 raise Refusal(f'The branch "{name}" has no contracts.', "Commit them there first.")
@@ -197,18 +204,16 @@ class Queue:
     def land(self, candidates: Sequence[Candidate], suspected: Iterable[str] = ()) -> list[Landing]:
         """Check the candidates as one batch. All that merge cleanly share its verdict.
 
-        A person is told at once of files in the way. A run has the change checked first. The gates that they are
+        A person is told at once of files in the way. A run has the change checked first. The checks that they are
         `suspected` to break are tried first.
         """
-        seen = self._consent.findings.union(*(each.consent for each in candidates))
-        consent = structs.replace(self._consent, findings=seen)
         with self._branch.turn():
             for _ in range(_MOST_TRIES):
                 tip = self._base() if self._unattended else self._branch.tip()
                 line = Line(self._scratch, tip, candidates)
                 if not self._unattended:
                     self._branch.check_the_way(tip, line.head)
-                if landing := self._try(tip, line, consent, suspected):
+                if landing := self._try(tip, line, suspected):
                     break
             else:
                 raise Refusal(f'"{self._branch.name}" moved {_MOST_TRIES} times during the checks.', "Try again.")
@@ -226,31 +231,44 @@ class Queue:
         return self.verified.commit
 
     def split(self, batch: Sequence[_Item], candidates: Sequence[Candidate]) -> list[tuple[Sequence[_Item], set[str]]]:
-        """The parts in which to try again the batch that `land` has just turned down, each with its suspected gates."""
-        tip, broken = self._red
+        """The parts in which to try again the batch that `land` has just turned down, each with its suspects."""
+        tip, red = self._red
         try:
-            found = culprits(self._scratch, tip, candidates, broken, self._cluster)
+            found = culprits(
+                red, tip, candidates, lambda some: Line(self._scratch, tip, some).ends, partial(self._change, tip)
+            )
         except (Refusal, OSError):
             found = {}  # The halves are tried instead. A fault that lasts meets those too, and is told then.
         return parts(batch, found)
 
+    def refusal_on_own_base(self, candidate: Candidate, suspected: Iterable[str]) -> Landing | None:
+        """Work that broke a check in a batch, and breaks it on its own base too, needs no further try."""
+        change, decision = self._on_own_base(candidate, suspected)
+        is_guilty = not red_of(change, decision.obstacles).checks.isdisjoint(suspected)
+        return self._refusal(self._branch.tip(), change, decision) if is_guilty else None
+
     def fails_only_beside_newer_work(self, candidate: Candidate, landing: Landing) -> bool:
         """Whether an attempt's work, which `land` has just turned down, passes the same checks on its own base."""
         assert candidate.origin
-        assert candidate.commit
         if {each.rule for each in landing.findings if each.level == "error"}.isdisjoint(_CHECKS):
             return False
-        (tip, broken), base = self._red, candidate.origin.base
+        (tip, red), base = self._red, candidate.origin.base
         repository = self._scratch.source.require_repository()
         kind_at = layout_of(repository, tip).kind_at
         newer = repository.fields("diff-tree", "-r", "-z", "--name-only", base, tip)
         if all(kind_at(path.removeprefix(repository.prefix)) in _REMARKS for path in newer):
             return False
-        return not decide(self._change(base, candidate.commit, broken), Consent(all=True), CHECKS).obstacles
+        return self._sound_alone == candidate.commit or not self._on_own_base(candidate, red.checks)[1].obstacles
 
-    def _change(
-        self, tip: str, head: str, suspected: Iterable[str] = (), challenges: Iterable[ChallengeState] = ()
-    ) -> Change:
+    def _on_own_base(self, candidate: Candidate, suspected: Iterable[str]) -> tuple[Change, Decision]:
+        assert candidate.origin
+        assert candidate.commit
+        change = self._change(candidate.origin.base, candidate.commit, suspected)
+        decision = decide(change, Consent(all=True), SUSPECTS)
+        self._sound_alone = None if decision.obstacles else candidate.commit
+        return change, decision
+
+    def _change(self, tip: str, head: str, suspected: Iterable[str] = (), line: Line | None = None) -> Change:
         standing = self.verified.standing if self.verified and self.verified.commit == tip else None
         return Change(
             self._scratch.source,
@@ -261,31 +279,27 @@ class Queue:
             known=structs.replace(self._known, base=standing),
             cluster=self._cluster,
             suspected=suspected,
-            challenges=challenges,
+            challenges=line.challenges if line else (),
+            is_a_batch=line is not None and len(line.merged) > 1,
             together=True,
         )
 
-    def _try(self, tip: str, line: Line, consent: Consent, suspected: Iterable[str]) -> Landing | None:
+    def _try(self, tip: str, line: Line, suspected: Iterable[str]) -> Landing | None:
         """Move the branch to the end of the line if `decide` agrees. None means that it has moved meanwhile."""
-        name, self.evidence, self._red = self._branch.name, Evidence(), (tip, set())
+        name, self.evidence, self._red = self._branch.name, Evidence(), (tip, Red())
         if line.head == tip:
             return Landing(True, name, tip, [], [], [], already=True)
-        change = self._change(tip, line.head, suspected, line.challenges)
+        change = self._change(tip, line.head, suspected, line)
         if chores := completions.of_chores(change.diff):
             line.add_records(chores, "Record completions")
-            change = self._change(tip, line.head, suspected, line.challenges)
+            change = self._change(tip, line.head, suspected, line)
+        consent = structs.replace(self._consent, findings=self._consent.findings | line.consent)
         decision = decide(change, consent)
         if change.turned_red:
             self._forget(change)
         if decision.obstacles:
-            self._red = tip, {each.subject for each in decision.obstacles if each.rule == "gate"}
-            errors = decision.errors(for_an_agent=self._unattended and not decision.is_held)
-            low = {each.subject for each in decision.obstacles if each.rule == "criteria"}
-            scores = {key.partition("/")[0]: each for key, each in change.judgements.items()} if low else {}
-            refused = Landing(
-                False, name, tip, [], errors, [], needs_person=decision.is_held, findings=decision.findings
-            )
-            return structs.replace(refused, low_scores={each: scores[each] for each in low})
+            self._red = tip, red_of(change, decision.obstacles)
+            return self._refusal(tip, change, decision)
         closed, judged = (change.closed, change.judgements) if change.was_verified else ([], {})
         line.add_records(completions.of_tickets(change), "Record completions")
         line.add_records(
@@ -299,6 +313,15 @@ class Queue:
             return None
         self._note_landing(change, line.head)
         return Landing(True, name, line.head, closed, [], decision.warnings(consent), findings=decision.findings)
+
+    def _refusal(self, tip: str, change: Change, decision: Decision) -> Landing:
+        errors = decision.errors(for_an_agent=self._unattended and not decision.is_held)
+        low = {each.subject for each in decision.obstacles if each.rule == "criteria"}
+        scores = {key.partition("/")[0]: each for key, each in change.judgements.items()} if low else {}
+        refused = Landing(
+            False, self._branch.name, tip, [], errors, [], needs_person=decision.is_held, findings=decision.findings
+        )
+        return structs.replace(refused, low_scores={each: scores[each] for each in low})
 
     def _forget(self, change: Change) -> None:
         """The branch has turned red by itself, so it is to be verified anew."""
@@ -329,7 +352,7 @@ class Queue:
         failures = earlier | {name: done.gates[name].output for name in done.standing.failed}
         lacks = {name: lacking(map_.contracts[name], done.gates[name]) for name in done.standing.failed}
         self.verified = Verified(
-            commit, map_, done.standing, failures, {name: why for name, why in lacks.items() if why}
+            commit, map_, done.standing, failures, {name: why for name, why in lacks.items() if why}, bool(done.joint)
         )
 
     def _conflict(self, tip: str, files: list[str]) -> Landing:

@@ -234,6 +234,7 @@ class Checks:
     """The merge queue takes one batch at a time, which holds all the waiting attempts that are not backing off.
 
     While `is_tip_stale`, the newest verified commit is no base for new work. Once `is_halted`, no check starts.
+    If it `has_joint_passes` when no job is to come, an empty batch has each gate run alone.
     """
 
     def __init__(self, decisions: Decisions, backoff: Backoff) -> None:
@@ -244,6 +245,7 @@ class Checks:
         self.is_running = False
         self.is_tip_stale = False
         self.is_halted = False
+        self.has_joint_passes = False
 
     @property
     def is_idle(self) -> bool:
@@ -284,7 +286,7 @@ class Checks:
             due_at = {id: max(until, self._giving_way_until) for id, until in due_at.items()}
         batch = [id for id, until in due_at.items() if until <= now]
         waits = [until for until in due_at.values() if until > now]
-        is_due = bool(batch) or self.is_tip_stale
+        is_due = bool(batch) or self.is_tip_stale or (self.has_joint_passes and is_last and not ledger.errors)
         # A run on a detour tries the real branch now and then, and a last time before it ends.
         if ledger.detour and is_last and not waits:
             is_due |= self._ended_at < now

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -20,8 +20,9 @@ from b2m.core.revision import timestamp
 from b2m.guard.decide import Consent
 from b2m.guard.evidence import Evidence
 from b2m.guard.rules.authors import of_a_draft
-from b2m.queue.batch import Candidate, parts
+from b2m.queue.batch import Candidate, Window
 from b2m.queue.branch import NotPushed, RunBranch, caught_up
+from b2m.queue.culprits import parts
 from b2m.queue.history import RUN, Origin, messages, of_records, trailer
 from b2m.queue.land import Landing, Overtaken, Queue, Verified
 from b2m.queue.remote import Unreachable
@@ -51,6 +52,7 @@ class Lander:
     ) -> None:
         self._scratch, self._branch, self._tell, self._run = scratch, branch, tell, run
         self._queue = Queue(scratch, branch, consent, True, cluster, vet=self._vet, unattended=True)
+        self._window = Window()
         self._rivals: set[str] = set()
         self._has_pushed = False
         self._watch, self._halting = watch, threading.Lock()
@@ -114,23 +116,34 @@ class Lander:
         error, offline = None, False
         try:
             self._bring_level()
-            self._follow(self._queue.verify_tip())
+            self._follow(self._queue.verify_tip(each_alone=not batch))
             self._land([item for item in batch if _brings_no_work(item[1])])
             self._land([item for item in batch if _is_draft(item[1])])
-            self._land([item for item in batch if not (_brings_no_work(item[1]) or _is_draft(item[1]))])
+            work = [item for item in batch if not (_brings_no_work(item[1]) or _is_draft(item[1]))]
+            while work:
+                first, work = work[: self._window.size], work[self._window.size :]
+                self._land(first)
         except Overtaken:
             pass  # What has had no answer goes first in the next batch.
         except Exception as fault:
             error, offline = "\n".join(failure_of(fault).errors), isinstance(fault, Unreachable)
         self._tell(events.CheckEnded(error, offline, time=time.time()))
 
-    def _land(self, batch: Sequence[Item], suspected: Iterable[str] = ()) -> None:
+    def _land(self, batch: Sequence[Item], suspected: Collection[str] = ()) -> None:
         """Land it whole or, if that fails, in parts."""
         if not (batch := self._still_needed(batch)):
             return
         try:
-            landings = self._queue.land(candidates := [self._candidate(*item) for item in batch], suspected)
-            is_rivalled = len(batch) == 1 and self._is_rivalled(batch[0][1], candidates[0], landings[0])
+            candidates = [self._candidate(*item) for item in batch]
+            if (
+                suspected
+                and candidates[0].commit
+                and (own := self._queue.refusal_on_own_base(candidates[0], suspected))
+            ):
+                landings, is_rivalled = [own], False
+            else:
+                landings = self._queue.land(candidates, suspected)
+                is_rivalled = len(batch) == 1 and self._is_rivalled(batch[0][1], candidates[0], landings[0])
         except (Unguarded, Overtaken, Unreachable):
             raise
         except Exception as fault:
@@ -147,11 +160,13 @@ class Lander:
             self._follow(self._queue.verified or self._queue.verify_tip())
             if len(batch) == 1 or not any(landing.errors and not landing.conflicts for landing in landings):
                 for (job, result), landing in zip(batch, landings, strict=True):
+                    if not (_brings_no_work(result) or landing.conflicts):
+                        self._window.note(landing.landed)
                     self._tell(_news(job, result, landing, self._queue.evidence, is_rivalled))
                 return
             again = self._queue.split(batch, candidates)
-        for part, gates in again:
-            self._land(part, gates)
+        for part, checks in again:
+            self._land(part, checks)
 
     def _is_rivalled(self, result: Result, candidate: Candidate, landing: Landing) -> bool:
         is_paid_work = isinstance(result, Ready) and not result.bare
@@ -228,7 +243,16 @@ class Lander:
     def _as_news(self, tip: Verified) -> Tip:
         uncheckable = {name: f"its gate cannot run here, as {lack}" for name, lack in tip.lacks.items()}
         uncheckable |= holdout.uncheckable(self._scratch.source, tip.map)
-        return Tip(time.time(), tip.commit, tip.map, tip.standing, uncheckable, frozenset(self._rivals), tip.failures)
+        return Tip(
+            time.time(),
+            tip.commit,
+            tip.map,
+            tip.standing,
+            uncheckable,
+            frozenset(self._rivals),
+            tip.failures,
+            tip.has_joint_passes,
+        )
 
 
 def _brings_no_work(result: Result) -> bool:
@@ -254,7 +278,7 @@ def _news(job: Job, result: Result, landing: Landing, evidence: Evidence, is_riv
     elif is_rivalled:
         errors = [each for each in landing.findings if each.level == "error"]
         checks = tuple(f"{each.rule} {each.subject}" if each.rule in ("gate", "law") else each.rule for each in errors)
-        detail = f"It passes on its own base, and fails beside newer work. {verdict.detail}"
+        detail = f"It passes these checks on its own base, and fails them beside newer work. {verdict.detail}"
         note = "\n".join([detail, *(for_an_agent(each.output) for each in errors)])
         verdict = Fault(cause="conflict", detail=detail, commit=result.commit, clashes=checks, note=note.rstrip())
     elif landing.low_scores:

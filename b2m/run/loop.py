@@ -69,7 +69,8 @@ class Tip(Struct, frozen=True):
     """News that a commit of the branch has been verified. It is too large for the journal, which gets less.
 
     `uncheckable` says why no work on some contracts could land. `rivals` are the other runs that have landed there
-    since this one began. `failures` has the output of each gate that fails there.
+    since this one began. `failures` has the output of each gate that fails there. `has_joint_passes` says that
+    some have yet to pass alone.
     """
 
     time: float
@@ -79,6 +80,7 @@ class Tip(Struct, frozen=True):
     uncheckable: dict[str, str] = {}
     rivals: frozenset[str] = frozenset()
     failures: dict[str, str] = {}
+    has_joint_passes: bool = False
 
 
 class Loop:
@@ -311,7 +313,7 @@ class Loop:
 
     def _follow(self, tip: Tip) -> None:
         self.agenda.follow(tip.commit, tip.map, tip.standing, self.ledger.detour is None, tip.uncheckable)
-        self._checks.is_tip_stale = False
+        self._checks.is_tip_stale, self._checks.has_joint_passes = False, tip.has_joint_passes
         self._dispatch.failures = tip.failures
         if self._run.remote:
             self._dispatch.rivals = tip.rivals

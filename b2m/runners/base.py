@@ -113,6 +113,8 @@ class Runner:
     name = ""
     rank = 0  # Of two runners that a project seems to use, that with the lower rank is taken.
     command = ""  # It leaves a report at $B2M_REPORT, and `{}` stands for what it is to run.
+    picks = ""  # The option that picks tests by their titles,
+    either = "|"  # and what stands between two of those.
     starter: Starter | None = None
 
     def detect(self, folder: Path, paths: Sequence[str]) -> Suite | None:
@@ -122,6 +124,14 @@ class Runner:
     def command_for(self, arguments: str) -> str:
         """The command that runs and reports the tests which some shell words pick."""
         return self.command.replace(" {}", f" {arguments}".rstrip())
+
+    def picking(self, command: str, titles: Sequence[str]) -> str | None:
+        """If a command plainly starts this runner: one that runs the tests with these titles, and few others."""
+        if not (self.picks and re.fullmatch(rf"[^;&|#\n]*\b{self.name}(?: [^;&|#\n]*)?", command)):
+            return None
+        # A subtest or a case runs only as part of its test. No runner takes a dot amiss.
+        words = (re.sub(r"\W", ".", re.split(r"[/\[]", each)[0]) for each in titles)
+        return f"{command} {self.picks} '{self.either.join(dict.fromkeys(words))}'"
 
     def gate_place(self, tests: Sequence[str]) -> dict[str, str]:
         """The blanks in the starter's path that depend on where the project's `tests` lie."""

@@ -34,6 +34,7 @@ class Go(Runner):
     name = "go"
     # Without -count, Go repeats its last result, and a flaky test would seem steady.
     command = 'go test -json -count=1 {} > "$B2M_REPORT"'
+    picks = "-run"
     starter = Starter(
         _GATE,
         "acceptance/{module}_test.go",

@@ -31,6 +31,7 @@ class Jest(PackagedRunner):
     tests = (*TESTS, "test.*", "spec.*")
     npm_options = '--ci --json --outputFile="$B2M_REPORT"'
     command = "npx --no -- jest {} " + npm_options
+    picks = "-t"
     starter = Starter(
         _GATE,
         "{beside}/{name}.gate{ending}",

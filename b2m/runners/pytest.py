@@ -47,6 +47,7 @@ def _pyproject(old_text: str, new_text: str) -> bytes | None:
 class Pytest(Runner):
     name = "pytest"
     command = PYTHON + ' -m pytest -q {} --junitxml="$B2M_REPORT"'
+    picks, either = "-k", " or "
     starter = Starter(
         _GATE,
         "acceptance/test_{module}.py",

@@ -19,6 +19,7 @@ class Vitest(PackagedRunner):
     # Without `--`, npx takes the options that directly follow the program for its own.
     command = 'npx --no -- vitest run {} --reporter=default --reporter=junit --outputFile.junit="$B2M_REPORT"'
     npm_options = '--run --reporter=default --reporter=junit --outputFile.junit="$B2M_REPORT"'
+    picks = "-t"
     starter = Starter(
         _GATE, "{beside}/{name}.gate{ending}", command.format("{path}"), "node", "pass `--exclude '**/*.gate.*'`"
     )

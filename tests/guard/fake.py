@@ -37,6 +37,7 @@ class FakeChange(Change):
     """
 
     with_earlier = None
+    is_a_batch = False
     setup_errors = ()
     moves = ()
     challenges = MappingProxyType({})

@@ -4,10 +4,10 @@ Here is the one rule of blame: a check counts against a change only if it can ru
 fails for another `cause` may still keep the change out. A full disk gives no result at all, but `DiskFull`.
 """
 
-from collections.abc import Generator, Iterator, Set
+from collections.abc import Generator, Iterator, Mapping, Set
 from contextlib import suppress
 
-from b2m.core.checks import GateResult, lacking
+from b2m.core.checks import GateResult, breach, check_of, label_of, lacking
 from b2m.core.findings import Cause, Finding
 from b2m.core.holdout import not_run
 from b2m.core.judgement import shortfall
@@ -18,10 +18,15 @@ from b2m.system.errors import SetupFailed, command, listed
 
 
 def suspects(change: Change) -> Iterator[Finding]:
-    """The gates that the change broke in a batch are tried first. If they fail twice, no full pass is needed."""
+    """Gates and laws that the change broke in a batch go first. If they fail twice, no full pass is needed."""
     if not change.suspected:
         return
     after = change.diff.after
+    breaches = {id: "" for id, law in after.laws.items() if label_of(law) in change.suspected}
+    for _ in range(2):
+        results = change.probe({id: check_of(after.laws[id], after.settings) for id in breaches})
+        breaches = {id: how for id in breaches if (how := breach(after.laws[id], results[id]))}
+    yield from _violated(change, breaches)
     names = change.suspected & structural(after).done() & (change.diff.submitted | change.standing_at_base().done())
     failed: dict[str, GateResult] = {}
     for _ in range(2):
@@ -37,18 +42,21 @@ def suspects(change: Change) -> Iterator[Finding]:
 
 def laws(change: Change) -> Iterator[Finding]:
     """A violated law keeps every change out, whoever is to blame."""
-    verified, before = change.verified, change.diff.before
-    old = [law for id in verified.breaches if (law := before.laws.get(id))]
+    yield from _violated(change, change.verified.breaches)
+    yield from (Finding("records", "warning", warning, warning) for warning in change.verified.warnings)
+
+
+def _violated(change: Change, breaches: Mapping[str, str]) -> Iterator[Finding]:
+    old = [law for id in breaches if (law := change.diff.before.laws.get(id))]
     red: set[str] = set()
     with suppress(SetupFailed):  # Then the base shows nothing, and the breach stands.
         red = {law.id for law in change.failing_at_base_now(old)}
-    for id, breach in verified.breaches.items():
-        message, _, output = breach.partition("\n")
+    for id, how in breaches.items():
+        message, _, output = how.partition("\n")
         if id in red:
             yield Finding("law", "error", id, f"{message} (also without this change)", output, cause="base")
         else:
             yield Finding("law", "error", id, message, output)
-    yield from (Finding("records", "warning", warning, warning) for warning in verified.warnings)
 
 
 def blame(change: Change) -> Iterator[Finding]:

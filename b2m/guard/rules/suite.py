@@ -6,7 +6,7 @@ The suite runs on three versions: the base, the change, and the change with the 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from b2m.core.brought_tests import verdicts
-from b2m.core.checks import Check, GateResult, suite_check
+from b2m.core.checks import Check, GateResult, label_of_test, suite_check
 from b2m.core.findings import Finding
 from b2m.core.gate_files import holders
 from b2m.core.map import Map
@@ -34,6 +34,11 @@ def suite(change: Change) -> Iterator[Finding]:
         yield Finding("suite-settings", "amendment", SETTINGS, "[suite] was changed.", path=SETTINGS)
     if trial := _trial(change):
         yield from trial.findings()
+
+
+def suspects(change: Change) -> Iterator[Finding]:
+    if any(each.startswith(label_of_test("")) for each in change.suspected):
+        yield from suite(change)
 
 
 def earlier_edits(change: Change) -> Iterator[Finding]:
@@ -204,8 +209,12 @@ class _Trial:
         First the gates of Open contracts are left out. Then the base and the change are repeated, in case of flakiness.
         """
         change, check = self._change, self._base.check
-        if doubts() and (gates := _open_gate_files(change.diff.after, change.verified.standing.done(), change.files)):
+        if change.suspected.issuperset(map(label_of_test, doubts())):
+            return  # A batch has just shown that these pass without the change, and fail with it.
+        if gates := _open_gate_files(change.diff.after, change.verified.standing.done(), change.files):
             _run_without_gates(change, check, runs, Edits(undone.restore, {**undone.write, **dict.fromkeys(gates)}))
+        if change.is_a_batch:
+            return
         if doubts():
             self._base.confirm()
         failed_twice = runs.always_failed if len(runs.all) > 1 else set()
