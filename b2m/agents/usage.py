@@ -2,9 +2,7 @@
 
 import os
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -13,6 +11,7 @@ import msgspec
 from msgspec import Meta, Struct, structs
 
 from b2m.core.settings import Prices
+from b2m.system.progress import Channel
 
 Tokens = Annotated[int, Meta(ge=0, le=10**15)]
 Dollars = Annotated[float, Meta(ge=0, le=10**9)]
@@ -107,21 +106,11 @@ def read(file: Path) -> Spent:
         raise ValueError(error.strerror if isinstance(error, OSError) else str(error)) from None
 
 
-# It is given the contract that a call was about.
-Listener = Callable[[str, Spent], None]
-
-_listener: ContextVar[Listener | None] = ContextVar("meter", default=None)
-
-
-@contextmanager
-def listening(listener: Listener) -> Iterator[None]:
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
+# Its listener is given the contract that a call was about.
+_calls: Channel[[str, Spent]] = Channel()
+listening = _calls.listening
 
 
 def about(contract: str) -> Callable[[Spent], None]:
     """What a model is to tell of its calls, from any thread. With no listener, nothing happens."""
-    return partial(listener, contract) if (listener := _listener.get()) else lambda _: None
+    return partial(_calls.listener, contract)

@@ -74,25 +74,35 @@ def script(
 
 def _is_in_sight(path: Path, mounts: Mapping[Path, Mount]) -> bool:
     """Whether a file of the machine shows inside, though no mount names it."""
-    nearest = next((folder for folder in path.parents if folder in mounts), None)
+    nearest = next((folder for folder in _upward(path)[1:] if folder in mounts), None)
     return path not in mounts and (nearest is None or mounts[nearest].source == nearest)
 
 
 def is_hidden(path: Path, mounts: Mapping[Path, Mount]) -> bool:
     """Whether a path is, or lies in, one of the empty folders."""
-    nearest = next((place for place in (path, *path.parents) if place in mounts), None)
+    nearest = next((place for place in _upward(path) if place in mounts), None)
     return nearest is not None and mounts[nearest].source is None
 
 
-def show(paths: Iterable[Path], mounts: dict[Path, Mount]) -> None:
-    """Add to `mounts` what it takes to read those of `paths` that lie in empty folders, and to follow links to them."""
-    present = {path for path in paths if os.path.exists(path)}
-    for path in sorted({path.resolve() for path in present}):
+@lru_cache(maxsize=4096)
+def _upward(path: Path) -> tuple[Path, ...]:
+    return path, *path.parents
+
+
+def ways_to(paths: Iterable[Path]) -> dict[Path, Mount]:
+    """What it takes to read those of `paths` that exist, and to follow the links to them."""
+    real = {path: path.resolve() for path in set(paths) if os.path.exists(path)}
+    links = {link for path in real if real[path] != path for link in _links_to(path)}
+    return {path: Mount(path) for path in real.values()} | {
+        link: Mount(link.readlink(), is_link=True) for link in links
+    }
+
+
+def show(ways: Mapping[Path, Mount], mounts: dict[Path, Mount]) -> None:
+    """Add to `mounts` those of some `ways` that lie in empty folders."""
+    for path in sorted(ways, key=lambda path: (ways[path].is_link, path.parts)):
         if path not in mounts and is_hidden(path, mounts):
-            mounts[path] = Mount(path)
-    for link in {link for path in present for link in _links_to(path)}:
-        if link not in mounts and is_hidden(link, mounts):
-            mounts[link] = Mount(link.readlink(), is_link=True)
+            mounts[path] = ways[path]
 
 
 def _links_to(path: Path) -> Iterator[Path]:
@@ -309,18 +319,11 @@ def _working_trees(top: Path) -> Iterator[Path]:
     """`top`, then the folder of each submodule at any depth."""
     yield top
     if _is_real(git := top / ".git"):
-        status = (git / "index" if (git / "index").exists() else git).stat()
-        for path in _gitlinks(top, (status.st_ino, status.st_ctime_ns)):
+        for path in Repository(top, "", git, git).tracked().submodules:
             if _is_real(folder := top / path) and folder.is_dir():
                 yield from _working_trees(folder)
 
 
-@lru_cache(maxsize=256)
-def _gitlinks(top: Path, _index_stamp: object) -> list[str]:
-    entries = Repository(top, "", top / ".git", top / ".git").fields("ls-files", "-z", "--stage")
-    return [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
-
-
 def _is_real(path: Path) -> bool:
     """Whether it exists, and no link leads to it. To mount a link would open up whatever it points at."""
-    return os.path.exists(path) and path.resolve() == path
+    return os.path.exists(path) and os.path.realpath(path) == str(path)

@@ -28,6 +28,7 @@ class Clone:
         self.index = home / "index"  # Git's, as it was after the last checkout.
         self.spares = home / "spares"  # Copies of what `setup` has built.
         self.manifest = stamps.recall(home / "manifest", Manifest) or Manifest()
+        self._refs: list[bytes] | None = None  # The lender's, at the last checkout.
 
     def git(self) -> Porcelain:
         return self.lender.git(self.top)
@@ -40,6 +41,7 @@ class Clone:
         if manifest.config != config or not index.exists() or top.is_symlink() or not top.is_dir():
             manifest = self._empty(config)
         top.chmod(0o755)
+        self._refs = self.lender.refs()
         try:
             missing = manifest.sweep(top, self.spares)
         except PermissionError:  # Something was added to a folder that `setup` had made read-only.
@@ -67,7 +69,7 @@ class Clone:
         self.save()
 
     def renew_git_folder(self, head: str, index: Path | None = None) -> None:
-        self.lender.write_git_folder(self.top, head)
+        self.lender.write_git_folder(self.top, head, self._refs)
         for name, target in self._links.items():
             with suppress(PermissionError):  # In a repository that is read-only, the clone has its own.
                 target.mkdir(exist_ok=True)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from b2m.checkout.clone import Clone
 from b2m.system.errors import Refusal
 from b2m.system.files import delete
-from b2m.system.git import GitFailed, Repository
+from b2m.system.git import GitFailed, Repository, detached_head
 from b2m.system.merging import united
 from b2m.system.porcelain import Porcelain
 
@@ -172,7 +172,12 @@ def check_signing(clone: Clone) -> None:
 
 
 def head_of(clone: Clone) -> str:
-    return clone.repository.run("rev-parse", "HEAD").decode().strip()
+    return detached_head(clone.repository.own_folder) or clone.repository.text("rev-parse", "HEAD")
+
+
+def tree_of(clone: Clone, commit: str) -> str:
+    """Of a commit that the lender has, given by its id."""
+    return clone.lender.repository.about([commit], "rev-parse", f"{commit}^{{tree}}").decode().strip()
 
 
 def set_branch(repository: Repository, branch: str, commit: str | None) -> None:
@@ -203,7 +208,7 @@ def _conflicts(clone: Clone, merging: Callable[[], object]) -> list[str]:
 
 def _commit_index(clone: Clone, parent: str, message: str, git: Porcelain | None = None) -> str:
     tree = (git or clone.git()).write_tree()
-    is_same = tree == clone.repository.text("rev-parse", f"{parent}^{{tree}}")
+    is_same = tree == tree_of(clone, parent)
     return parent if is_same else _commit_tree(clone, tree, [parent], message)
 
 

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from b2m.checkout import needs
@@ -24,11 +25,12 @@ _PATH = re.compile(r"""(?<=['"`])~?/[^'"`\n\0]+|(?<![\w./])~?/[^\s'"`:,;()\0]+|(
 _LISTENING = "0A"
 
 
-def hints(script: str, output: str, mounts: Mapping[Path, Mount], has_network: bool) -> Iterator[str]:
+def hints(script: str, output: str, mounts: Callable[[], Mapping[Path, Mount]], has_network: bool) -> Iterator[str]:
     """The settings that would allow what a command was denied."""
     if _WRITE.search(output):
         yield "the sandbox denied a write. Use $TMPDIR, or add the folder to `writable` under [run] in b2m.toml."
-    if path := next((path for path in _missed(output) if is_hidden(path, mounts)), None):
+    missed = list(_missed(output))
+    if missed and (path := next(filter(partial(is_hidden, mounts=mounts()), missed), None)):
         yield f"the sandbox hides {path}. Add it to `readable` or `writable` under [run] in b2m.toml."
     if not has_network and (_NO_ROUTE.search(output) or (_REFUSED.search(output) and _names_server(script + output))):
         yield "the sandbox keeps gates off the network, unless you set `network = true` under [run] in b2m.toml."

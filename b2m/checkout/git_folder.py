@@ -48,8 +48,14 @@ class Lender:
         self.repository = repository
         self._refs = ["refs/tags", "refs/remotes", *(f"refs/heads/{name}" for name in branches)]
 
-    def write_git_folder(self, top: Path, head: str) -> None:
-        """Give `top` a new `.git`, with no index, and with HEAD at a commit."""
+    def refs(self) -> list[bytes]:
+        """A line for each ref that a clone sees, as it is now."""
+        return self.repository.run(
+            "for-each-ref", "--format=%(objectname) %(refname) %(symref)", *self._refs
+        ).splitlines()
+
+    def write_git_folder(self, top: Path, head: str, refs: list[bytes] | None = None) -> None:
+        """Give `top` a new `.git`, with no index, and with HEAD at a commit. It has these `refs`, or else today's."""
         folder, common = top / ".git", self.repository.common_folder
         delete(folder)
         for name in ("objects/info", "refs/heads", "refs/remotes/origin", "hooks", "info", landings.FOLDER):
@@ -65,9 +71,7 @@ class Lender:
             attributes.writelines(f"/{path} merge=union\n" for path in self._changelogs)
         exclude(self, top, ())
         packed = []
-        for line in self.repository.run(
-            "for-each-ref", "--format=%(objectname) %(refname) %(symref)", *self._refs
-        ).splitlines():
+        for line in self.refs() if refs is None else refs:
             id, ref, target = line.split(b" ")
             if ref == b"refs/remotes/origin/HEAD" and target:
                 (folder / ref.decode()).write_bytes(b"ref: %s\n" % target)

@@ -18,7 +18,7 @@ from b2m.checkout.submodules import submodule_patch
 from b2m.system import interrupts
 from b2m.system.errors import Refusal
 from b2m.system.files import Watchdog, delete, open_up
-from b2m.system.git import GitFailed, Repository
+from b2m.system.git import GitFailed, Repository, detached_head
 
 SUBMODULE_WORK = "submodules.patch"
 FILES = "files"
@@ -105,7 +105,8 @@ def _save(clone: Clone, work: Work) -> str | None:
         # The agent may have broken its `.git`. Its files are saved all the same, but for ignored ones that it added.
         with suppress(GitFailed):
             # An agent that went to an older commit has not thereby undone the newer ones.
-            start = clone.repository.ask("merge-base", "HEAD", work.base) or work.base
+            if detached_head(clone.top / ".git") != work.base:
+                start = clone.repository.ask("merge-base", "HEAD", work.base) or work.base
             if start != work.base or _has_added(clone):
                 forced = clone.repository.fields("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
     with suppress(GitFailed, PermissionError):  # Git can fail once by chance, or on what the agent has locked.
@@ -116,7 +117,7 @@ def _save(clone: Clone, work: Work) -> str | None:
 
 def _has_added(clone: Clone) -> bool:
     """Whether the index has a file that was not checked out."""
-    listed = clone.repository.run("ls-files", "-z", "--cached").split(b"\0")[:-1]
+    listed = os.fsencode("\0".join(clone.repository.tracked().paths)).split(b"\0")
     return not all(map(clone.manifest.tracked.__contains__, listed))
 
 

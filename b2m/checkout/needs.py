@@ -42,14 +42,22 @@ def home() -> Path:
     return Path(os.path.expanduser("~")).resolve()
 
 
+def settings_of_programs(env: Mapping[str, str]) -> frozenset[tuple[str, str]]:
+    """The variables that `of_programs` reads."""
+    places = {"PATH", *(key for key, _ in _IN_XDG)}
+    return frozenset((key, value) for key, value in env.items() if key in places or _NAMING_PATHS.fullmatch(key))
+
+
 def of_programs(env: Mapping[str, str]) -> list[Path]:
     """For b2m itself, and for each program on the PATH of `env`."""
+    here = home()
     own = [Path(sys.prefix), Path(sys.base_prefix), Path(b2m.__file__).parent, *_of_program(Path(sys.executable))]
-    usual = [home() / name for name in _IN_HOME]
-    usual += [Path(env.get(key) or home() / place, name) for (key, place), names in _IN_XDG.items() for name in names]
+    usual = [here / name for name in _IN_HOME]
+    usual += [Path(env.get(key) or here / place, name) for (key, place), names in _IN_XDG.items() for name in names]
     named = [Path(entry) for key in filter(_NAMING_PATHS.fullmatch, env) for entry in env[key].split(os.pathsep)]
-    on_path = [path for entry in env.get("PATH", "").split(os.pathsep) for path in _of_folder(Path(entry), home())]
-    return [path for path in (*own, *usual, *named, *on_path) if path.is_absolute() and not home().is_relative_to(path)]
+    on_path = [path for entry in env.get("PATH", "").split(os.pathsep) for path in _of_folder(Path(entry), here)]
+    above = {here, *here.parents}
+    return [path for path in (*own, *usual, *named, *on_path) if path.is_absolute() and path not in above]
 
 
 def of_command(script: str, closed: Sequence[Path]) -> Iterator[Path]:
@@ -82,7 +90,9 @@ def git_settings() -> list[Path]:
 
 def package_settings(with_tokens: bool) -> list[Path]:
     """The settings of package managers. Those that only name a mirror are for every command."""
-    files = [file for name in _PACKAGE_SETTINGS if os.path.isfile(file := home() / name) and os.access(file, os.R_OK)]
+    files = [
+        file for file in map(home().joinpath, _PACKAGE_SETTINGS) if os.path.isfile(file) and os.access(file, os.R_OK)
+    ]
     return [file for file in files if with_tokens or not _TOKEN.search(file.read_bytes())]
 
 

@@ -4,8 +4,10 @@ import copy
 import os
 import re
 import shlex
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -38,7 +40,7 @@ from b2m.core.settings import RunSettings
 from b2m.system import processes
 from b2m.system.errors import Refusal
 from b2m.system.files import temporary_folder
-from b2m.system.git import CACHE, GATE_LOCK, MEMOS, RUNS, Repository
+from b2m.system.git import CACHE, GATE_LOCK, MEMOS, RUNS, Repository, detached_head
 from b2m.system.processes import Command
 
 # A law, a check of a file and a question to a tool all count as a `gate`. A `model` is a gate with the network.
@@ -154,16 +156,17 @@ class Sandbox(Struct, frozen=True):
         """After an agent's command, bring over from its copy of `.git` how far back from `base` it went."""
         if self.policy.is_wrapper:
             return
-        top = self.clone.top
-        question = Command(f"git merge-base HEAD {base}", top, agent.env, 60, split=True)
-        own = {top: Mount(top), top / ".git": Mount(self._copies / "0")}
-        answer = processes.run(self._confine(question, "gate", own, ())).stdout.strip()
-        take_back(top, self._copies, self.clone.commit(answer) or base)
+        top, start = self.clone.top, base
+        if detached_head(self._copies / "0") != base:
+            question = Command(f"git merge-base HEAD {base}", top, agent.env, 60, split=True)
+            own = {top: Mount(top), top / ".git": Mount(self._copies / "0")}
+            start = self.clone.commit(processes.run(self._confine(question, "gate", own, ())).stdout.strip()) or base
+        take_back(top, self._copies, start)
 
     def hints(self, command: Command, output: str, purpose: Purpose, *more: Reach) -> Iterator[str]:
         """The settings that would allow what a failed command was denied."""
         own = {self.clone.top: Mount(self.clone.top)}
-        mounts = self._mounts(command, purpose, [self.policy.reach, *more], own)
+        mounts = partial(self._mounts, command, purpose, [self.policy.reach, *more], own)
         return denials.hints(command.script, output, mounts, self._has_network(purpose))
 
     @property
@@ -203,14 +206,15 @@ class Sandbox(Struct, frozen=True):
         hidden += [*self.policy.private, self.slot.parent] if self.policy.private else []
         # With the checkouts go their ignored files, and with git's folder the tokens in the URLs of remotes.
         checkouts = _existing([*self.lender.worktree_tops(), self.lender.common_folder])
-        needed = [*needs.of_programs(command.env), *NEEDED, *borrowed_objects(self.clone.top), self.slot / MEMOS]
+        needed = [*borrowed_objects(self.clone.top), self.slot / MEMOS]
         # The clone's `.git` links to these, and `node --test` stops at a link that leads nowhere.
         needed += [self.lender.common_folder / name for name in (GATE_LOCK, CACHE, "lfs")]
         # To name a file in its command does not show an agent what is meant to be kept from it.
         closed = _existing([*self.policy.private, *self.policy.reach.hidden])
         named = needs.of_command(command.script, checkouts) if purpose in ("agent", "model") else ()
         needed += [path for path in named if not any(map(path.resolve().is_relative_to, closed))]
-        settings = needs.package_settings(with_tokens=purpose == "setup")
+        programs = needs.settings_of_programs(command.env)
+        ways, secrets = _survey(needs.home(), programs, purpose == "setup", int(time.monotonic()))
 
         mounts = {path: Mount(None) for path in checkouts}
         # What a command leaves in its home folder goes when it ends. Many tools fail if they cannot write there.
@@ -229,13 +233,26 @@ class Sandbox(Struct, frozen=True):
 
         for path in _existing(hidden):
             hide(path)
-        bwrap.show([*needed, *settings, *readable, *writable], mounts)
+        bwrap.show(ways | bwrap.ways_to([*needed, *readable, *writable]), mounts)
         # What is shown may hold a credential, or something that is to be hidden.
-        secrets = set(_existing([*credential_paths(), *needs.package_settings(with_tokens=True)]))
-        for path in sorted(secrets.difference(_existing([*readable, *writable, *settings])).union(_existing(hidden))):
+        for path in sorted(secrets.difference(_existing([*readable, *writable])).union(_existing(hidden))):
             hide(path)
         mounts |= {path: Mount(path) for reach in reaches for path in _existing(reach.shown)}
         return mounts | {PRIVATE_TMP: Mount(None, writable=True)}
+
+
+@lru_cache(maxsize=16)
+def _survey(
+    _home: Path, programs: frozenset[tuple[str, str]], installs: bool, _second: int
+) -> tuple[dict[Path, Mount], set[Path]]:
+    """The ways to this machine's programs and their settings, and its credentials.
+
+    To find them costs more than to start a sandbox, so the commands of one second share the answer.
+    """
+    settings = needs.package_settings(with_tokens=installs)
+    secrets = set(_existing([*credential_paths(), *needs.package_settings(with_tokens=True)]))
+    ways = bwrap.ways_to([*needs.of_programs(dict(programs)), *NEEDED, *settings])
+    return ways, secrets.difference(_existing(settings))
 
 
 def _existing(paths: Iterable[Path]) -> list[Path]:

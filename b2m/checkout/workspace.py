@@ -46,7 +46,7 @@ class Workspace:
         return tree
 
     def tree_of(self, commit: str) -> str:
-        return str(self.scratch.clone.git().rev_parse(f"{commit}^{{tree}}"))
+        return commits.tree_of(self.scratch.clone, commit)
 
     def has_files(self) -> bool:
         return keeping.has_files(self.scratch.clone.top)

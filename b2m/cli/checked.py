@@ -1,10 +1,13 @@
 """What was checked of a contract that landed, and what was not, in the words of `status` and of a pull request."""
 
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from b2m.core.challenge import ChallengeState
-from b2m.run.status import Checked
 from b2m.system.blocks import counted
+
+if TYPE_CHECKING:
+    from b2m.run.status import Checked
 
 # A label, and the text that follows it.
 Fact = tuple[str, str]
@@ -12,7 +15,7 @@ Fact = tuple[str, str]
 _CRITERIA = {True: "Criterion met", False: "Criterion not met", None: "Criterion not checked"}
 
 
-def facts(row: Checked, text: Callable[[str], str], gate: str = "the gate", has_held_out: bool = False) -> list[Fact]:
+def facts(row: "Checked", text: Callable[[str], str], gate: str = "the gate", has_held_out: bool = False) -> list[Fact]:
     """`text` makes safe what a user or an agent wrote."""
     passed, state = row.gate, row.gate.challenge
     # For each check: whether it was made, if it applies, and the words for either case.

@@ -1,16 +1,20 @@
 """The command by which a person answers held work."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from b2m.backlog.review import Held, Review
 from b2m.cli import options, output
 from b2m.system.blocks import Blocks, Line, one_line, problems
 from b2m.system.errors import command, listed
+
+if TYPE_CHECKING:
+    from b2m.backlog.review import Held, Review
 
 
 def held(work: Held, with_code: bool) -> Blocks:
@@ -126,7 +130,8 @@ def review(json: bool, names: tuple[str, ...], accept: bool, reject: str | None,
 def _step_through(report: Review, answer: Callable[..., Review], with_code: bool) -> None:
     if not with_code:
         output.say(_code_hint(report))
-    answers, accepted = list[Review](), list[Held]()
+    answers: list[Review] = []
+    accepted: list[Held] = []
     for number, work in enumerate(report.held, 1):
         if any(map(work.is_rival_of, accepted)):
             continue

@@ -1,10 +1,12 @@
 """The commands about what runs leave behind."""
 
+from __future__ import annotations
+
 import sys
 import time
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from msgspec import structs
@@ -15,10 +17,12 @@ from b2m.cli import checked, options, output
 from b2m.run import events
 from b2m.run.jobs import VERDICTS, Need, Run, Trial, resumed_by
 from b2m.run.ledger import STAGE_OF_TURN, Ledger
-from b2m.run.prune import Pruned
-from b2m.run.status import Checked, Overview
 from b2m.system.blocks import Blocks, Line, Table, counted, one_line, problems
 from b2m.system.errors import command, listed
+
+if TYPE_CHECKING:
+    from b2m.run.prune import Pruned
+    from b2m.run.status import Checked, Overview
 
 _MOST_ROWS = 10
 

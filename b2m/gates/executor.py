@@ -156,12 +156,11 @@ def discard_misleading(project: Project) -> None:
     """
     if repository := project.repository:
         # In a scratch checkout, b2m has told git of every source before it runs a gate. That spares a search.
-        untracked = () if project.isolation else ("--others", "--exclude-standard")
-        sources = repository.fields("ls-files", "-z", "--cached", *untracked, "--", "*.py")
-        top = repository.top
+        search = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", "*.py")
+        top, paths = repository.top, repository.tracked().paths if project.isolation else repository.fields(*search)
     else:
-        top, sources = project.root, [path for path in project.files if path.endswith(".py")]
-    for inside in {source.rpartition("/")[0] for source in sources}:
+        top, paths = project.root, project.files
+    for inside in {path.rpartition("/")[0] for path in paths if path.endswith(".py")}:
         folder = f"{top}/{inside}"
         try:
             for name in _bytecode_in(f"{folder}/__pycache__"):

@@ -208,7 +208,7 @@ def _in_names(repository: Repository, changes: Mapping[str, FileChange], by_agen
         yield from too_many(added, deleted)
     if not added and not linked:
         return
-    yield from names_alike(set(repository.fields("ls-files", "-z")) - added - deleted, added, deleted)
+    yield from names_alike(set(repository.tracked().paths) - added - deleted, added, deleted)
     if linked:
         entries = repository.fields("ls-files", "-z", "--stage")
         paths = linked.union(entry.partition("\t")[2] for entry in entries if entry.startswith(_LINK))

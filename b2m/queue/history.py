@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -74,8 +75,9 @@ def of_records(origin: Origin, map_: Map, kind: str, text: str) -> str:
     return _message(f"{kind}: {_title(map_, origin.contract)}", text, origin, None)
 
 
+@lru_cache(maxsize=4)
 def recent_subjects(repository: Repository, tip: str) -> list[str]:
-    """A few subjects that people wrote, newest first, to show an agent the project's manner."""
+    """A few subjects that people wrote up to the commit `tip`, newest first, to show an agent the project's manner."""
     selection = ("--no-merges", "--max-count=8", "--invert-grep", f"--grep=^{CONTRACT}: ", tip)
     return [text.partition("\n")[0][:_MOST_SUBJECT] for text in reversed(texts(repository, *selection).values())]
 
@@ -169,6 +171,8 @@ def unlanded(repository: Repository, commits: Collection[str], *tips: str) -> se
         return waiting
     # None of them can have landed before the oldest left the branch.
     forks = {line[1:] for line in outside if line.startswith("-")}
-    oldest = repository.ask("merge-base", "--octopus", *forks) if forks else None
+    oldest = repository.ask("merge-base", "--octopus", *forks) if len(forks) > 1 else next(iter(forks), None)
+    if {oldest} == set(tips):
+        return waiting
     since = messages(repository, WORK, *tips, *([f"^{oldest}"] if oldest else []))
     return waiting - {trailer(message, WORK) for message in since.values()}

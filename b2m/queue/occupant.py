@@ -100,13 +100,34 @@ def _checkout_of(repository: Repository, folder: Path, branch: str) -> Repositor
 
 def _in_the_way(checkout: Repository, old: str, new: str) -> list[str]:
     """The files in conflict, and those that the move would overwrite: edited, staged, untracked or ignored."""
-    diff = ("-c", "diff.autoRefreshIndex=true", "diff", "-z", "--name-only", "--no-renames", "--ignore-submodules")
+    diff = ("-c", "diff.autoRefreshIndex=true", "diff", "-z", "--name-status", "--no-renames", "--ignore-submodules")
 
-    def differing(*arguments: str) -> set[str]:
-        return set(checkout.fields(*diff, *arguments, "--"))
+    def differing(*arguments: str) -> dict[str, str]:
+        fields = checkout.fields(*diff, *arguments, "--")
+        return dict(zip(fields[1::2], fields[::2], strict=True))
 
-    changed, added = differing(old, new), differing("--diff-filter=A", old, new)
-    mine = differing("--diff-filter=MT") | (differing("--cached") & differing("--cached", new))
+    changed, staged = _changed(checkout, old, new), differing("--cached")
+    mine = {path for path in differing("--diff-filter=MT") if path in changed}
+    if both := staged.keys() & changed:
+        mine |= both & differing("--cached", new).keys()
+    unmerged = {path for path, status in staged.items() if status == "U"}
+    added = [path for path, status in changed.items() if status == "A" and _is_taken(checkout.top, path)]
+    return sorted(unmerged | mine | (_displacing(checkout, new, added) if added else set()))
+
+
+def _changed(checkout: Repository, old: str, new: str) -> dict[str, str]:
+    """Git's letter for each path in which two commits differ."""
+    plain = ("-r", "-z", "--name-status", "--no-renames", "--ignore-submodules")
+    fields = os.fsdecode(checkout.about([old, new], "diff-tree", *plain, old, new)).split("\0")[:-1]
+    return dict(zip(fields[1::2], fields[::2], strict=True))
+
+
+def _is_taken(top: Path, path: str) -> bool:
+    """Whether anything is at a path, or in the place of a folder on the way to it."""
+    return os.path.lexists(top / path) or any(_is_no_folder(top / folder) for folder in Path(path).parents[:-1])
+
+
+def _displacing(checkout: Repository, new: str, added: list[str]) -> set[str]:
     # A folder with nothing tracked in it is one entry, which ends in a slash.
     untracked = set(checkout.fields("ls-files", "-z", "--others", "--directory", "--no-empty-directory"))
     holders = {str(folder) for entry in untracked for folder in Path(entry).parents}
@@ -124,7 +145,7 @@ def _in_the_way(checkout: Repository, old: str, new: str) -> list[str]:
         # A new submodule leaves a folder as it is.
         return is_folder and checkout.object_at(new, path, "blob") is not None
 
-    return sorted(differing("--diff-filter=U") | (changed & mine) | set(filter(displaces, added)))
+    return set(filter(displaces, added))
 
 
 def _is_no_folder(path: Path) -> bool:
@@ -196,8 +217,7 @@ def _undoable(checkout: Repository, old: str, new: str) -> Iterator[Callable[[],
     Git replaces a file and never writes into it, so a hard link keeps the old one. To put that back takes no room.
     """
     top, folder = checkout.top, checkout.own_folder / "b2m-undo"
-    changed = checkout.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules", old, new)
-    files = [checkout.own_folder / "index", *(top / path for path in changed)]
+    files = [checkout.own_folder / "index", *(top / path for path in _changed(checkout, old, new))]
     kept = {file: folder / str(number) for number, file in enumerate(files) if _is_own_file(file)}
     new_folders = {each for file in files for each in (file, *file.parents) if not _is_own_folder(each)}
 

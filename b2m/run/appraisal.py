@@ -69,12 +69,9 @@ def appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Res
 def _marked(space: Workspace, job: Job, commit: str) -> str:
     """The commit, or one on top of it in which the contracts that the agent wrote by hand say who stated them."""
     project = space.project()
-    repository = project.require_repository()
-    only_added = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", job.base, commit)
-    added = repository.fields(*only_added, "--", f":(literal){repository.prefix}{project.layout.contracts}")
     files = {
         path: codec.encode(project.records.fields(path) | {"stated_by": "agent"})
-        for path in (each.removeprefix(repository.prefix) for each in added)
+        for path in project.require_repository().added(job.base, commit, project.layout.contracts)
         if (contract := project.records.contracts.get(path)) and contract.stated_by != "agent"
     }
     return _with_records(space, commit, files, MARKED)

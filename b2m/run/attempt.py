@@ -68,10 +68,8 @@ def refresh_records(space: Workspace, job: Job) -> None:
 def new_records(space: Workspace, job: Job, tree: str) -> list[str]:
     """The paths of the records that a tree adds to the contract's folder."""
     project = space.project()
-    repository, layout = project.require_repository(), project.layout
-    folder = f":(literal){repository.prefix}{layout.impl}/{job.contract}"
-    added = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", job.base, tree, "--", folder)
-    return list(filter(layout.kind_at, (path.removeprefix(repository.prefix) for path in added)))
+    added = project.require_repository().added(job.base, tree, f"{project.layout.impl}/{job.contract}")
+    return list(filter(project.layout.kind_at, added))
 
 
 def question_in(space: Workspace, job: Job, commit: str) -> Asks | None:

@@ -59,6 +59,10 @@ class Watchdog:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def is_alive(self) -> bool:
+        return self._shell.poll() is None
+
     def close(self) -> None:
         """Tell the shell that b2m is alive, and wait for it to end."""
         self._shell.communicate(b"alive\n")

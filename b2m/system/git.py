@@ -9,9 +9,11 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
+from hashlib import sha256
 from pathlib import Path
 from subprocess import PIPE, Popen
-from typing import Self
+from typing import NamedTuple, Self
 
 from b2m.system.errors import Refusal
 
@@ -55,6 +57,7 @@ RUNS = "b2m-runs"
 # The mode of a submodule in a tree.
 GITLINK = "160000"
 
+_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # Git also exits 1 after some errors, such as an object or a ref that it cannot read.
 _COMPLAINT = re.compile(rb"^(error:|fatal:|warning: ignoring broken ref)", re.MULTILINE)
 # There is no exit code for this. The last is git's refusal to work in another user's repository.
@@ -72,6 +75,22 @@ class GitMissing(GitFailed):
 def unlocated_environment() -> dict[str, str]:
     """This process's environment, without what would aim git at one particular repository."""
     return {name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES}
+
+
+def detached_head(git_folder: Path) -> str | None:
+    """The commit that HEAD spells out, if it does. To read that spares a call."""
+    file = git_folder / "HEAD"
+    with suppress(OSError):  # Then git has to be asked.
+        if file.is_file() and file.stat().st_size < 100 and _ID.fullmatch(text := os.fsdecode(file.read_bytes())[:-1]):
+            return text
+    return None
+
+
+class Tracked(NamedTuple):
+    """The paths in an index, from the top, and those of them that are links to other repositories' commits."""
+
+    paths: list[str]
+    submodules: list[str]
 
 
 class Repository:
@@ -137,6 +156,24 @@ class Repository:
     def fields(self, *arguments: str) -> list[str]:
         return self.start(*arguments).fields()
 
+    def about(self, ids: Iterable[str], *arguments: str) -> bytes:
+        """The output of a command that depends on nothing but the objects `ids`, and so need not be run twice."""
+        return _run_once(self, arguments) if all(map(_ID.fullmatch, ids)) else self.run(*arguments)
+
+    def tracked(self) -> Tracked:
+        """Git is asked again only once the index has changed."""
+        try:
+            index = sha256((self.own_folder / "index").read_bytes()).digest()
+        except (FileNotFoundError, NotADirectoryError):  # There is none yet, or `.git` is a file that leads to it.
+            return _tracked.__wrapped__(self.top, b"")
+        return _tracked(self.top, index)
+
+    def added(self, old: str, new: str, folder: str) -> list[str]:
+        """The files that one commit or tree has and another lacks, in a `folder`. All paths are from the project."""
+        listing = self.about([old, new], "diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", old, new)
+        paths = os.fsdecode(listing).split("\0")
+        return [path.removeprefix(self.prefix) for path in paths if path.startswith(f"{self.prefix}{folder}/")]
+
     def commit(self, ref: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
@@ -150,7 +187,8 @@ class Repository:
 
     def object_at(self, commit: str, path: str, kind: str | None = None) -> str | None:
         """The id of what a commit has at a path from the top, if that is of the `kind`: blob, tree or commit."""
-        for entry in self.fields("--literal-pathspecs", "ls-tree", "-z", commit, "--", path):
+        listing = self.about([commit], "--literal-pathspecs", "ls-tree", "-z", commit, "--", path)
+        for entry in os.fsdecode(listing).split("\0")[:-1]:
             _, found, id = entry.partition("\t")[0].split()
             if kind in (None, found):
                 return id
@@ -191,6 +229,17 @@ class Repository:
             blobs.append(stream[body : body + int(size)])
             start = body + int(size) + 1
         return blobs
+
+
+@lru_cache(maxsize=256)
+def _run_once(repository: Repository, arguments: tuple[str, ...]) -> bytes:
+    return repository.run(*arguments)
+
+
+@lru_cache(maxsize=16)
+def _tracked(top: Path, _index: bytes) -> Tracked:
+    listing = "\0" + os.fsdecode(Call(top, ["ls-files", "-z", "--stage"]).output())
+    return Tracked(re.findall(r"\t([^\0]*)", listing), re.findall(rf"\x00{GITLINK} [^\t]*\t([^\0]*)", listing))
 
 
 class Call:

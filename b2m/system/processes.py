@@ -3,6 +3,7 @@
 A long run of them also needs the machine kept awake, and room for its open files.
 """
 
+import atexit
 import os
 import resource
 import select
@@ -11,9 +12,11 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -182,6 +185,34 @@ class _Process:
             os.killpg(self.pid, number)
 
 
+class _Groups:
+    """The process groups of all of b2m's commands, which one watchdog ends if b2m is killed."""
+
+    def __init__(self) -> None:
+        self._live: set[int] = set()
+        self._lock, self._file = threading.Lock(), tempfile.TemporaryFile()  # noqa: SIM115 (closed at exit)
+        self._watchdog: Watchdog | None = None
+        atexit.register(self._file.close)
+
+    def watched(self) -> Self:
+        with self._lock:
+            if not (self._watchdog and self._watchdog.is_alive):
+                self._watchdog = Watchdog(if_killed=_KILL_GROUPS, stdout=self._file)
+                atexit.register(self._watchdog.close)
+        return self
+
+    def note(self, group: int, is_live: bool) -> None:
+        with self._lock:
+            (self._live.add if is_live else self._live.discard)(group)
+            os.pwrite(self._file.fileno(), f"{' '.join(map(str, self._live))}\n".encode(), 0)
+
+
+@cache
+def _groups_of(_pid: int) -> _Groups:
+    """A fork of b2m needs its own."""
+    return _Groups()
+
+
 class Pool:
     """Runs commands under keys of the caller's choice. One loop watches them all, so there are no threads."""
 
@@ -192,8 +223,7 @@ class Pool:
         self._watched: dict[int, _Capture | None] = {}
 
     def __enter__(self) -> Self:
-        self._groups = tempfile.TemporaryFile()
-        self._watchdog = Watchdog(if_killed=_KILL_GROUPS, stdout=self._groups)
+        self._groups = _groups_of(os.getpid()).watched()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -202,8 +232,6 @@ class Pool:
                 child.stop()
             while self._children:
                 self._watch()
-            self._watchdog.close()
-            self._groups.close()
 
     def start(self, key: str, command: Command) -> None:
         with interrupts.deferred():
@@ -212,7 +240,7 @@ class Pool:
             except OSError as error:
                 self._finished[key] = Finished(None, False, 0.0, f"b2m: could not start the command: {error}\n")
                 return
-            self._list_groups()
+            self._groups.note(child.pid, is_live=True)
             for descriptor, capture in child.descriptors().items():
                 self._watched[descriptor] = capture
                 self._poll.register(descriptor, select.POLLIN)
@@ -237,7 +265,7 @@ class Pool:
                 for descriptor in child.descriptors().keys() & self._watched.keys():
                     self._unwatch(descriptor)
                 self._finished[key] = self._children.pop(key).finish()
-                self._list_groups()
+                self._groups.note(child.pid, is_live=False)
             elif now >= child.deadline or (not child.signalled and child.is_stalled()):
                 child.stop()
 
@@ -250,10 +278,6 @@ class Pool:
     def _unwatch(self, descriptor: int) -> None:
         self._poll.unregister(descriptor)
         del self._watched[descriptor]
-
-    def _list_groups(self) -> None:
-        groups = " ".join(str(child.pid) for child in self._children.values())
-        os.pwrite(self._groups.fileno(), f"{groups}\n".encode(), 0)
 
 
 @contextmanager
