@@ -218,20 +218,24 @@ def swarm(bench: Bench) -> Iterator[Row]:
 def crowd(bench: Bench) -> Iterator[Row]:
     """Thirty-two scripted agents on independent contracts."""
     size, jobs, sleep = bench.scaled(96), 32, 10
-    [seconds] = in_turns(bench.rounds, swarms.run(swarms.Repository(bench.store / "crowd"), size, jobs, sleep))
-    work = f"`run -j {jobs}`, {size} contracts, an agent that sleeps {sleep} s"
-    yield Row(work, seconds, "the sleeping alone", math.ceil(size / jobs) * sleep, bar=1.5, aim=1.15)
+    for flag in swarms.SANDBOXES:
+        [seconds] = in_turns(
+            bench.rounds, swarms.run(swarms.Repository(bench.store / "crowd"), size, jobs, sleep, flag)
+        )
+        work = f"`run -j {jobs} {flag}`, {size} contracts, an agent that sleeps {sleep} s"
+        yield Row(work, seconds, "the sleeping alone", math.ceil(size / jobs) * sleep, bar=1.5, aim=1.15)
 
 
 @case()
 def large_tree(bench: Bench) -> Iterator[Row]:
     """The CPU that a contract costs in a repository of many files."""
     size, repository = bench.scaled(24), swarms.Repository(bench.store / "large-tree", ballast=bench.scaled(20_000))
-    turns = swarms.run(repository, size, jobs=2, sleep=0), swarms.checkout(repository)
-    rounds = [[command.cpu_seconds() for command in turns] for _ in range(bench.rounds)]
-    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-    work = f"CPU for each of {size} contracts at `-j 2`, beside {repository.ballast:,} other files"
-    yield Row(work, ours / size, "one fresh checkout", theirs, bar=2.5, aim=1)
+    for flag in swarms.SANDBOXES:
+        turns = swarms.run(repository, size, jobs=2, sleep=0, flag=flag), swarms.checkout(repository)
+        rounds = [[command.cpu_seconds() for command in turns] for _ in range(bench.rounds)]
+        ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+        work = f"CPU for each of {size} contracts at `-j 2 {flag}`, beside {repository.ballast:,} other files"
+        yield Row(work, ours / size, "one fresh checkout", theirs, bar=2.5, aim=1)
 
 
 @case()
@@ -246,11 +250,12 @@ def red_batch(bench: Bench) -> Iterator[Row]:
 def thousand(bench: Bench) -> Iterator[Row]:
     """Landings an hour, when agents take no time. It runs once, whatever --rounds says."""
     size = bench.scaled(1000)
-    command = swarms.run(swarms.Repository(bench.store / "thousand"), size, jobs=64, sleep=0)
-    seconds, megabytes = command.seconds_and_megabytes()
-    work = f"Verified landings: {size:,} contracts, `-j 64`, an instant agent"
-    yield Row(work, size * 3600 / seconds, bar=10_000, aim=30_000, unit="an hour")
-    yield Row("Its peak memory", megabytes, bar=1000, unit="MB")
+    for flag in swarms.SANDBOXES:
+        command = swarms.run(swarms.Repository(bench.store / "thousand"), size, jobs=64, sleep=0, flag=flag)
+        seconds, megabytes = command.seconds_and_megabytes()
+        work = f"Verified landings: {size:,} contracts, `-j 64 {flag}`, an instant agent"
+        yield Row(work, size * 3600 / seconds, bar=10_000, aim=30_000, unit="an hour")
+        yield Row("Its peak memory", megabytes, bar=1000, unit="MB")
 
 
 @case()
@@ -289,7 +294,7 @@ def done_gates(bench: Bench) -> Iterator[Row]:
 def warm_slots(bench: Bench) -> Iterator[Row]:
     """What `setup_inputs` saves, with real packages."""
     size = bench.scaled(10)
-    for tool, flag in product(installs.MANAGERS, ("--no-sandbox", "--sandbox")):
+    for tool, flag in product(installs.MANAGERS, swarms.SANDBOXES):
         warm, cold = (swarms.Repository(bench.store / f"{tool}-{name}") for name in ("warm", "cold"))
         runs = installs.run(warm, tool, size, True, flag), installs.run(cold, tool, size, False, flag)
         ours, theirs = in_turns(bench.rounds, *runs)

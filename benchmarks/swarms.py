@@ -14,6 +14,8 @@ from pathlib import Path
 from benchmarks import graphs
 from benchmarks.timing import Command, Failure, execute, forget_slots, locate
 
+SANDBOXES = ("--no-sandbox", "--sandbox")
+
 _ANSWER = "ANSWER = 42"
 _SOLVE = f"mkdir -p src; echo '{_ANSWER}' > src/$B2M_CONTRACT.py"
 _TEST = 'from runpy import run_path\n\n\ndef test_answer():\n    assert run_path("{source}")["ANSWER"] == 42\n'
@@ -84,7 +86,7 @@ def sleeper(seconds: float) -> str:
     return f"sleep {seconds}; {_SOLVE}" if seconds else _SOLVE
 
 
-def run(repository: Repository, size: int, jobs: int, sleep: float) -> Command:
+def run(repository: Repository, size: int, jobs: int, sleep: float, flag: str = "--no-sandbox") -> Command:
     """`b2m run` on independent Open contracts, whose agent is a `sleeper`."""
     names = {f"part-{number}" for number in range(size)}
     agent = sleeper(sleep)
@@ -102,11 +104,11 @@ def run(repository: Repository, size: int, jobs: int, sleep: float) -> Command:
         report = json.loads(output)
         return set(report["closed"]) == names and report["attempts"] == size
 
-    return Command(_run(agent, jobs, size), repository.root, is_right, prepare)
+    return Command(_run(agent, jobs, size, flag), repository.root, is_right, prepare)
 
 
-def _run(agent: str, jobs: int, size: int) -> list[str]:
-    return [locate("b2m"), "run", "--agent", agent, "-j", str(jobs), "--max-calls", str(2 * size), "--json"]
+def _run(agent: str, jobs: int, size: int, flag: str = "--no-sandbox") -> list[str]:
+    return [locate("b2m"), "run", flag, "--agent", agent, "-j", str(jobs), "--max-calls", str(2 * size), "--json"]
 
 
 def checkout(repository: Repository) -> Command:
