@@ -24,10 +24,16 @@ _PLAIN_BACKENDS = r"setuptools\.|hatchling\.|flit_core\.|poetry\.|pdm\.|uv_build
 _HOOK_INSTALLERS = r"husky( install)?|lefthook install|simple-git-hooks"
 _PYTHON_SIGNS = {
     "pyproject.toml": (
-        rf"""build-backend\s*=\s*["'](?!{_PLAIN_BACKENDS})|^\s*(dynamic|build|backend-path)\s*="""
+        rf"""build-backend\s*=\s*["'](?!{_PLAIN_BACKENDS})|^\s*(build|backend-path)\s*="""
+        r"""|^\s*dynamic\s*=(?!\s*\[(\s*["'](version|description)["']\s*,?)*\s*\])"""
         r"|ext-modules|cmdclass|force-include|setuptools[-_]rust|\.hooks\b|tool\.poetry\.build"
     ),
-    "setup.py": "",
+    "setup.py": (
+        r"^\s*(from|import)\s+(?!(setuptools|__future__|codecs|io|os(\.path)?|pathlib|re|sys)(\s|$))"
+        r"|ext_modules|cmdclass|distclass|setup_requires|libraries|data_files|\bscripts\b|cffi|rust|pbr"
+        r"|write|system|popen"
+    ),
+    "setup.cfg": r"^(cmdclass|scripts|setup_requires)\s*=|options\.data_files",
     "pdm_build.py": "",
     # A dependency in a folder or file of the project, of which a copy is installed.
     "uv.lock": r"source = \{ (directory|path) =",
@@ -35,6 +41,8 @@ _PYTHON_SIGNS = {
     "pdm.lock": r"^path =",
     "Pipfile.lock": r'"(path|file)":',
 }
+# Where a package that works out its own version, dependencies or list of modules usually finds them.
+_METADATA = ("setup.py", "setup.cfg", "*requirements*", "README*", "VERSION*", "*version*.py", "__*__.py")
 _NODE_SIGNS = {
     "package.json": (
         rf'"((pre|post)?(install|prepare)|prepublish)"\s*:\s*"(?!({_HOOK_INSTALLERS})")|"file:|"injected"\s*:'
@@ -128,7 +136,7 @@ def setup_inputs(folder: Path) -> list[str]:
     if (python and python_builds(folder)) or (node and node_builds(folder)):
         return []
     return [
-        *([python.file, "pyproject.toml", *python.reads, *packaged_texts(folder)] if python else []),
+        *([python.file, "pyproject.toml", *python.reads, *read_by_install(folder)] if python else []),
         *([node.file, "package.json", ".npmrc", *node.reads] if node else []),
     ]
 
@@ -149,7 +157,13 @@ def guesses_packages(folder: Path) -> bool:
     return is_python_package(folder) and "setuptools" in str(backend) and not told and not (folder / "src").is_dir()
 
 
-def packaged_texts(folder: Path) -> list[str]:
+def read_by_install(folder: Path) -> list[str]:
+    """Globs for what installing a Python package reads beside its `pyproject.toml`."""
+    computes = any(_showing(folder, {"setup.py": "", "pyproject.toml": r"^\s*dynamic\s*="}))
+    return [*_packaged_texts(folder), *(_METADATA if computes else ())]
+
+
+def _packaged_texts(folder: Path) -> list[str]:
     """Globs for the readme and licences that a package names. It cannot be installed without them."""
     match pyproject(folder):
         case {"project": dict(project), "build-system": _}:

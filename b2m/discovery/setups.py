@@ -107,7 +107,7 @@ def _with_python(project: Project, tasks: Tasks, locked: Setup, tools: Sequence[
     inputs = (
         []
         if toolchain.python_builds(folder)
-        else ["pyproject.toml", "setup.cfg", "*requirements*", *_files(needs), *toolchain.packaged_texts(folder)]
+        else ["pyproject.toml", "setup.cfg", "*requirements*", *_files(needs), *toolchain.read_by_install(folder)]
     )
     return locked + Setup(f"python3 -m venv .venv && .venv/bin/pip install -q {_words(needs)}", inputs)
 

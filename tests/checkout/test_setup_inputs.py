@@ -8,6 +8,7 @@ from b2m.verbs.init import init
 
 UV = ["uv.lock", "pyproject.toml", "uv.toml", ".python-version"]
 NPM = ["package-lock.json", "package.json", ".npmrc"]
+METADATA = ["setup.py", "setup.cfg", "*requirements*", "README*", "VERSION*", "*version*.py", "__*__.py"]
 PACKAGE = '[build-system]\n[project]\nreadme = "./README.md"\nlicense = { file = "COPYING" }'
 
 
@@ -18,7 +19,11 @@ PACKAGE = '[build-system]\n[project]\nreadme = "./README.md"\nlicense = { file =
         ({"uv.lock": "", "pyproject.toml": 'build-backend = "hatchling.build"'}, UV),
         ({"uv.lock": "", "pyproject.toml": 'build-backend = "maturin"'}, None),
         ({"uv.lock": "", "pyproject.toml": PACKAGE}, [*UV, "/README.md", "/COPYING"]),
-        ({"uv.lock": "", "member/setup.py": ""}, None),
+        ({"uv.lock": "", "member/setup.py": "from setuptools import setup\nsetup()"}, UV + METADATA),
+        ({"uv.lock": "", "member/setup.py": "setup(ext_modules=modules)"}, None),
+        ({"uv.lock": "", "setup.py": "from helper import build"}, None),
+        ({"uv.lock": "", "pyproject.toml": 'dynamic = [\n  "version",\n]'}, UV + METADATA),
+        ({"uv.lock": "", "pyproject.toml": 'dynamic = ["version", "dependencies"]'}, None),
         ({"uv.lock": "", "package-lock.json": "", "node_modules/x/binding.gyp": ""}, UV + NPM),
         ({"package-lock.json": "", "package.json": '{"scripts": {"prepare": "husky"}}'}, NPM),
         ({"package-lock.json": "", "packages/a/package.json": '{"scripts": {"prepare": "tsc"}}'}, None),
