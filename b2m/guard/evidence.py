@@ -1,14 +1,16 @@
 """What the checks of a landing showed, and what nobody checked. Nothing that a test printed is here."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, structs
 
 from b2m.core.challenge import ChallengeState, Criterion
 from b2m.core.records import Contract
-from b2m.guard.change import Change
 from b2m.guard.suite_runs import WHOLE
+
+if TYPE_CHECKING:
+    from b2m.guard.change import Change
 
 
 class Passed(Struct, frozen=True, omit_defaults=True):
@@ -36,7 +38,7 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     laws: int | None = None
 
 
-def evidence_of(change: Change) -> Evidence:
+def evidence_of(change: "Change") -> Evidence:
     """For a change that has been verified."""
     verified, gates = change.verified, {}
     for name in sorted(verified.standing.done() & {*change.closed, *change.diff.submitted}):
@@ -50,7 +52,7 @@ def evidence_of(change: Change) -> Evidence:
     return Evidence(gates, sum(test != WHOLE for test in suite) if suite else None, len(verified.laws))
 
 
-def _criteria(change: Change, contract: Contract) -> Iterator[Criterion]:
+def _criteria(change: "Change", contract: Contract) -> Iterator[Criterion]:
     state = change.challenges.get(contract.name)
     rulings = {each.text: each for each in state.criteria} if state else {}
     for key, judgement in change.judgements.items():

@@ -4,7 +4,6 @@ import os
 import shlex
 import sys
 from collections.abc import Iterable
-from importlib import metadata
 from importlib.util import find_spec
 from threading import Event
 
@@ -108,6 +107,8 @@ def require(module: str, extra: str) -> None:
     The command names the extra's own packages and not b2m, whose name in a package index may be a stranger's.
     """
     if find_spec(module) is None:
+        from importlib import metadata  # It is slow to import, and every command loads this file.
+
         requirements = (requirement.partition(";") for requirement in metadata.requires("b2m") or ())
         packages = [package.strip() for package, _, marker in requirements if extra in marker] or [module]
         install = shlex.join([sys.executable, "-m", "pip", "install", *packages])

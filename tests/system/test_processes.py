@@ -18,8 +18,8 @@ def command(request, tmp_path, monkeypatch):
 
 
 def test_each_key_gets_its_own_outcome_and_no_descriptor_leaks(command):
-    before, outcomes = len(os.listdir("/dev/fd")), {}
     with Pool() as pool:
+        before, outcomes = len(os.listdir("/dev/fd")), {}  # The watchdog's stay open, for all pools.
         for number in range(20):
             pool.start(str(number), command(f"echo {number}; exit {number}"))
         while finished := pool.wait():
