@@ -3,17 +3,19 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
 import click
 
+from b2m.cli.output import step_line
 from b2m.cli.runs import dollars, duration, event_line
 from b2m.run import journal
 from b2m.run.events import Event
 from b2m.run.ledger import Ledger
 from b2m.run.status import Working, working
+from b2m.system import progress
 from b2m.system.blocks import one_line
 
 Watcher = Callable[[Event, Ledger], None]
@@ -70,17 +72,23 @@ def _board() -> Iterator[Watcher]:
     spinner = Spinner("dots")
     # Rich draws from a thread of its own, so it gets copies, which are only ever replaced.
     rows: list[Working] = []
-    copied, tally = time.time(), ""
+    copied, tally, step = time.time(), "", ""
 
     def drawn() -> Group:
         now = time.time()
         frame, later = str(spinner.render(now)), max(now - copied, 0)
-        lines = (one_line(f"{frame} {duration(row.seconds + later)} {row.contract}: {row.stage}") for row in rows)
+        lines = [one_line(f"{frame} {duration(row.seconds + later)} {row.contract}: {row.stage}") for row in rows]
+        lines += [f"{frame} {step}"] if step else []
         return Group(*(Text(line, no_wrap=True, overflow="ellipsis") for line in lines), Text(tally, style="bold"))
 
+    def note_step(running: Collection[str], finished: int, total: int) -> None:
+        """Of the checks on the branch, before any agent starts."""
+        nonlocal step
+        step = step_line(running, finished, total)
+
     def tell(event: Event, ledger: Ledger) -> None:
-        nonlocal rows, copied, tally
-        copied = time.time()
+        nonlocal rows, copied, tally, step
+        copied, step = time.time(), ""
         rows = working(ledger, copied)
         if tip := ledger.tip:
             tally = f"{tip.closed:,} closed in this run, {tip.open:,} still Open; calls: {ledger.calls:,}"
@@ -93,7 +101,8 @@ def _board() -> Iterator[Watcher]:
     with unheeded(sys.stderr):
         live.start()
     try:
-        yield tell
+        with progress.listening(note_step):
+            yield tell
     finally:
         with unheeded(sys.stderr):
             live.stop()

@@ -75,6 +75,11 @@ def say(report: Iterable[Block], err: bool = False) -> None:
             console.print(Text.assemble((first, style), rest), soft_wrap=True)
 
 
+def step_line(running: Collection[str], finished: int, total: int) -> str:
+    count = f"{finished:,} of at most {total:,} gates done; " if total > 1 else ""
+    return blocks.one_line(f"{count}running {listed(running, 4)}")
+
+
 @contextmanager
 def spinner() -> Iterator[None]:
     """On a terminal, show what is running while the block lasts."""
@@ -87,8 +92,7 @@ def spinner() -> Iterator[None]:
     status = Console(stderr=True).status("")
 
     def update(running: Collection[str], finished: int, total: int) -> None:
-        count = f"{finished:,} of at most {total:,} gates done; " if total > 1 else ""
-        status.update(Text(blocks.one_line(f"{count}running {listed(running, 4)}")))
+        status.update(Text(step_line(running, finished, total)))
         status.start()
 
     try:
