@@ -28,7 +28,8 @@ class Clone:
         self.index = home / "index"  # Git's, as it was after the last checkout.
         self.spares = home / "spares"  # Copies of what `setup` has built.
         self.manifest = stamps.recall(home / "manifest", Manifest) or Manifest()
-        self._refs: list[bytes] | None = None  # The lender's, at the last checkout.
+        self.has_own_python = False  # Whether it has been seen to import no other checkout's code.
+        self._refs: list[bytes] | None = None  # The lender's, when it last went to another commit.
 
     def git(self) -> Porcelain:
         return self.lender.git(self.top)
@@ -41,13 +42,14 @@ class Clone:
         if manifest.config != config or not index.exists() or top.is_symlink() or not top.is_dir():
             manifest = self._empty(config)
         top.chmod(0o755)
-        self._refs = self.lender.refs()
+        if self._refs is None or commit != manifest.commit:
+            self._refs = self.lender.refs()
         try:
             missing = manifest.sweep(top, self.spares)
         except PermissionError:  # Something was added to a folder that `setup` had made read-only.
             manifest, missing = self._empty(config), []
         self.renew_git_folder(commit, index if manifest.tracked else None)
-        changed = self._differing(commit)
+        changed = [] if commit == manifest.commit else self._differing(commit)
         # Git leaves a file alone when only the attributes that shape it have changed.
         if manifest.tracked and any(path.endswith(b".gitattributes") for path in changed):
             manifest = self._empty(config)
@@ -57,9 +59,11 @@ class Clone:
             folders = self.repository.run("ls-tree", "-r", "-d", "-z", "--name-only", commit).split(b"\0")
             if manifest.is_in_the_way(changed, folders):
                 manifest.forget_setup(top)
-        self._write_files(commit, only_changed=set(changed).issuperset(missing))
-        manifest.note_checkout(top, [*missing, *changed])
-        shutil.copy2(top / ".git/index", index)
+        if missing or changed or not manifest.tracked:
+            self._write_files(commit, only_changed=set(changed).issuperset(missing))
+            manifest.note_checkout(top, [*missing, *changed])
+            shutil.copy2(top / ".git/index", index)
+        manifest.commit = commit
         if (top / ".gitmodules").is_file():
             check_out_submodules(self.lender, top, commit)
             # Each is made anew next time. Left off the record, it is swept, so what `setup` made in it is missed.

@@ -22,7 +22,7 @@ Stamps = dict[bytes, int]
 class Manifest(Struct):
     """Paths are from the clone's top.
 
-    `tracked` is what git checked out. `made` is what `setup` added, when all that it depends on had the digest `key`.
+    `tracked` is what git checked out of `commit`. `made` is what `setup` added, when its inputs had the digest `key`.
     Package managers link one file into many checkouts, which changes its stamp, so `linked` has the contents of those.
     `unignored` is the part of `made` that git has to be told to ignore.
     """
@@ -33,6 +33,7 @@ class Manifest(Struct):
     made: Stamps = field(default_factory=dict)
     linked: dict[bytes, bytes] = field(default_factory=dict)
     unignored: list[bytes] = field(default_factory=list)
+    commit: str = ""
 
     def sweep(self, top: Path, spares: Path) -> list[bytes]:
         """Delete all that is not as recorded. Returns the tracked paths that are missing afterwards.

@@ -50,6 +50,7 @@ def set_up(clone: Clone, project: Project, carried: list[str]) -> list[str]:
     else:
         if builds:
             builds.clear()
+        clone.has_own_python &= not settings.setup
         record.forget_setup(clone.top)
         # While git ignores what was made last time, it would not list the same files when they are made again.
         brought = [project.require_repository().prefix + path for path in carried]
@@ -71,8 +72,11 @@ def set_up(clone: Clone, project: Project, carried: list[str]) -> list[str]:
             record.unignored = list(map(os.fsencode, made))
             clone.save()
     # With no `setup`, an agent's clone has the Python of the one in which its run has verified the branch.
-    if settings.setup or not (project.isolation and project.isolation.role == "agent"):
+    is_known = not settings.setup and project.isolation and project.isolation.role == "agent"
+    # A sandbox hides other checkouts. There this only explains why an import would fail, and once is enough.
+    if not (is_known or (project.sandbox and clone.has_own_python)):
         _refuse_foreign_code(project)
+        clone.has_own_python = True
     return list(map(os.fsdecode, record.unignored))
 
 
