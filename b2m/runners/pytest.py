@@ -66,7 +66,7 @@ class Pytest(Runner):
         " /*.dist-info/ /*.egg-info/"
     )
     fixture_files = "conftest.py"
-    test_file = r"(^|/)test_\w+\.py$|[._](test|spec)\.py$"
+    test_file = r"(^|/)test_[\w-]+\.py$|[._](test|spec)\.py$"
     manifests: Mapping[str, Mixer] = {"pyproject.toml": _pyproject}
     none_passed = rf"=* ?(?:no tests ran|{NOT_RUN}(?:, {NOT_RUN})*|[\d/]+ tests? collected(?: \(.*\))?) in [\d.]+s"
     some_passed = rf"=* ?(?:\d+ \w+, )*{SOME} x?passed\b.* in [\d.]+s"

@@ -44,7 +44,7 @@ def test_the_files_that_a_runners_settings_load(path, text, loaded):
 
 
 def test_helpers_and_data_are_no_tests():
-    tests = ["tests/test_a.py", "a_test.go", "src/a.spec.tsx"]
+    tests = ["tests/test_a.py", "test_a-b.py", "a_test.go", "src/a.spec.tsx"]
     assert list(filter(is_a_test, [*tests, "tests/test_a/__init__.py", "test_data.json", "a.test.js.snap"])) == tests
 
 
