@@ -50,8 +50,8 @@ def candidates(project: Project, tasks: Tasks, linters: Sequence[Use]) -> list[S
         command = "cargo fetch --locked" if "Cargo.lock" in files else "cargo fetch"
         guessed += Setup(command, ["Cargo.toml", "Cargo.lock", ".cargo/", "rust-toolchain*"])
     if "go.mod" in files:
-        # This compiles all that the tests import, runs none of it, and passes over what does not compile yet.
-        guessed += Setup("go list -e -export -deps -test ./... > /dev/null", ["go.mod", "go.sum", "vendor/modules.txt"])
+        # This compiles and vets all that the tests import, and runs none of it. A red gate may not compile yet.
+        guessed += Setup("{ go test -count=1 -exec true ./... || true; }", ["go.mod", "go.sum", "vendor/modules.txt"])
     if (package := Package.read(folder, files)) and not re.search(_NODE_INSTALL, locked.command):
         inputs = [] if toolchain.node_builds(folder) else ["package.json", ".npmrc"]
         if package.needs or sum(path.endswith("/package.json") for path in files):

@@ -66,7 +66,7 @@ def test_a_step_that_ships_is_found_through_tasks(tmp_path, files, command, step
 @pytest.mark.parametrize(
     ("files", "command"),
     [
-        ({"go.mod": "", "go.sum": ""}, "go mod download && go list -e -export -deps -test ./... > /dev/null"),
+        ({"go.mod": "", "go.sum": ""}, "go mod download && { go test -count=1 -exec true ./... || true; }"),
         ({"Cargo.toml": "", "Cargo.lock": ""}, "cargo fetch --locked"),
         (scripts(prepare="gh-pages && git push"), "npm install --ignore-scripts --no-package-lock"),
         ({"uv.lock": "", "pyproject.toml": "[dependency-groups]\ntests = []"}, "uv sync --locked --group tests"),
