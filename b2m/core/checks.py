@@ -83,7 +83,9 @@ def check_of(record: Contract | Law, settings: Settings) -> Check:
 def gate_of(map_: Map, contract: Contract) -> Check:
     """What answers for a contract today."""
     check, completion = check_of(contract, map_.settings), map_.completions.get(contract.name)
-    return structs.replace(check, brought=completion.tests) if completion else check
+    if completion:
+        return structs.replace(check, brought=completion.tests)
+    return structs.replace(check, lists_tests=True) if contract.name in map_.bringing_tests else check
 
 
 def suite_check(settings: Settings) -> Check | None:

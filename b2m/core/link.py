@@ -43,11 +43,8 @@ class _Linker:
             # With no suite to ask, a ticket goes back to its own gate.
             if (self.records.settings.suite_names_tests if each.tests else self.contracts[name].chore)
         }
-        waiting = {
-            name: each
-            for name, each in self._by_contract(self.records.waiting_tests).items()
-            if not (name in in_play or name in deprecations)
-        }
+        drafted = self._by_contract(self.records.waiting_tests)
+        waiting = {name: each for name, each in drafted.items() if not (name in in_play or name in deprecations)}
         map_ = Map(
             contracts=self.contracts | {name: _unfrozen(self.contracts[name]) for name in (*waiting, *completions)},
             attempts=attempts,
@@ -62,6 +59,7 @@ class _Linker:
             layout=self.layout,
             errors=sorted(self.errors),
             warnings=sorted(self.warnings),
+            bringing_tests=frozenset(name for name in drafted if name in in_play),
         )
         endless = [Problem(self.layout.contract_path(name), _endless(cycle)) for name, cycle in endless_waits(map_)]
         return structs.replace(map_, errors=sorted([*self.errors, *endless])) if endless else map_

@@ -83,7 +83,7 @@ class Map(Struct, frozen=True, dict=True):
     A record with an error is in `errors` alone.
 
     A ticket is in `waiting_tests` until it has a submission, and in `completions` once it has landed without a gate.
-    Neither has gate files.
+    Neither has gate files. Between the two it is `bringing_tests`.
     """
 
     contracts: dict[str, Contract]
@@ -99,6 +99,7 @@ class Map(Struct, frozen=True, dict=True):
     layout: Layout
     errors: list[Problem]
     warnings: list[Problem]
+    bringing_tests: frozenset[str] = frozenset()
 
     def contract(self, name: str) -> Contract:
         """The contract that a user named."""

@@ -60,13 +60,31 @@ class TreeInputs:
 
 
 class Passes(Struct, frozen=True):
-    """What one pass over the gates has earned, ready to be stored in the cache in `folder`."""
+    """What one pass over the gates has earned, ready to be stored in the cache in `folder`.
+
+    `suite_key` stands for the files that the suite saw, if some ticket was bringing tests.
+    """
 
     folder: Path
     passes: list[Pass]
     landing: bool
     id: str
     inputs: PastInputs
+    suite_key: str | None = None
+
+    def with_finished(self, tickets: Mapping[str, Check]) -> "Passes":
+        """The suite has passed the tests that these tickets brought, so their gates' passes go for their new checks."""
+        new = (
+            Pass(
+                self.suite_key,
+                each.name,
+                f"{digest_of(tickets[each.name])} {each.check.partition(' ')[2]}",
+                structs.replace(each.result, tests=None, output="", passed=len(tickets[each.name].brought or ())),
+            )
+            for each in self.passes
+            if self.suite_key and each.name in tickets
+        )
+        return structs.replace(self, passes=[*self.passes, *new])
 
     def store(self) -> None:
         with closing(Store(self.folder)) as store:
@@ -136,9 +154,9 @@ class Cache:
         if not passes:
             return None
         snapshot = PastInputs(self.env_parts, {os.fsencode(path): digest for path, digest in before.files.items()})
-        return Passes(
-            self._repository.common_folder, passes, self._landing, self._env_key + before.tree.digest, snapshot
-        )
+        suite_key = self._suite_key if before.map.bringing_tests and not touched else None
+        digest = self._env_key + before.tree.digest
+        return Passes(self._repository.common_folder, passes, self._landing, digest, snapshot, suite_key)
 
     def tree_inputs(self, map_: Map) -> TreeInputs:
         if (found := self._tree_inputs.get(id(map_))) is None:

@@ -35,9 +35,11 @@ class Known(Struct, kw_only=True):
 
     `base` is the standing of a full pass over the base. `head` is a pass that was made in the working tree.
     `judgements` are kept by the work that was judged, so that splitting a batch buys nobody a second vote.
+    `may_defer` says that the suite's `deferred` rule will be asked later, as it is in a run.
     """
 
     suites: SuiteMemory
+    may_defer: bool = False
     base: Standing | None = None
     head: "Pass | None" = None
     judgements: dict[tuple[object, ...], Judgement] = field(default_factory=dict)
@@ -79,6 +81,8 @@ class Change:
         self.is_verified_elsewhere = self._known.head is not None
         # The runs of the suite on the change's own files.
         self.suite_runs = Runs()
+        # Whether some old tests may be, and have been, left for the suite's `deferred` rule to try in their old form.
+        self.may_defer, self.has_deferred = self._known.may_defer, False
         # For each ticket whose waiting tests it lands, those that pass and are new to the suite.
         self.brought: dict[str, set[str]] = {}
 

@@ -88,6 +88,11 @@ class SuiteMemory:
         """Take the runs at a commit for all that is known of it."""
         self._keep(self._key(commit, check), Runs([runs.summary()]))
 
+    def carry(self, base: str, commit: str, check: Check) -> None:
+        """What passed at the base is to pass at a commit that needed no run."""
+        if (runs := self.runs_at(base, check)).all:
+            self.note(commit, check, runs)
+
     def store(self, commit: str, settings: Settings) -> None:
         """Store what is known of a commit, in place of the one that was stored before."""
         if not (check := suite_check(settings)) or not self._source.remembers:

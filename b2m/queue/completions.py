@@ -1,6 +1,9 @@
 """The records by which a landing says that a ticket needs its gate no longer."""
 
+from msgspec import structs
+
 from b2m.core import codec
+from b2m.core.checks import Check, check_of
 from b2m.core.records import Completion
 from b2m.guard.change import Change
 from b2m.guard.diff import Diff
@@ -22,3 +25,13 @@ def of_tickets(change: Change) -> dict[str, bytes | None]:
             if brought := change.brought.get(name):
                 files[diff.layout.completion_path(name)] = codec.encode(Completion(tuple(sorted(brought))))
     return files
+
+
+def passed_checks(change: Change) -> dict[str, Check]:
+    """What answers from now on for the tickets that it finishes. None counts as passed if the suite was run again."""
+    after = change.diff.after
+    return {
+        name: structs.replace(check_of(after.contracts[name], after.settings), brought=tuple(sorted(brought)))
+        for name, brought in change.brought.items()
+        if brought and len(change.suite_runs.all) == 1
+    }

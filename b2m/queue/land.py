@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from msgspec import Struct, field, structs
 
-from b2m.checkout.landings import note_agents
+from b2m.checkout.landings import before_agents, note_agents
 from b2m.checkout.sandbox import sandboxing
 from b2m.checkout.scratch import Scratch, scratch_checkout, tidy
 from b2m.core.base import BASE, BRANCHES
@@ -28,7 +28,7 @@ from b2m.gates.verify import Pass, full_pass
 from b2m.guard.change import Change, Known
 from b2m.guard.decide import SUSPECTS, Consent, Decision, decide
 from b2m.guard.evidence import Evidence, evidence_of
-from b2m.guard.rules.suite import require_working
+from b2m.guard.rules.suite import deferred, require_working
 from b2m.guard.suite_runs import SuiteMemory
 from b2m.queue import completions
 from b2m.queue.batch import Candidate, Line
@@ -163,7 +163,8 @@ class Queue:
         self.evidence = Evidence()  # That of the newest landing.
         self._red = "", Red()  # The tip of the newest rejection, and its causes.
         self._sound_alone: str | None = None  # The last work that passed on its own base.
-        self._known = Known(suites=SuiteMemory(scratch.source, landing=True))
+        self._known = Known(suites=SuiteMemory(scratch.source, landing=True), may_defer=unattended)
+        self._deferred: set[str] = set()  # The end of each row of landings that has left some of the suite untried.
 
     def verify_tip(self, each_alone: bool = False) -> Verified:
         """Verify the branch, unless that is done. Refuses if its `setup`, a record or a law fails.
@@ -200,6 +201,17 @@ class Queue:
     def require_working_suite(self, tip: Verified) -> None:
         if tip.map.settings.suite:
             require_working(self._change(tip.commit, tip.commit))
+
+    def deferred_findings(self, but: str | None = None) -> list[Finding]:
+        """Try what landings have deferred, `but` not for the row that ends at that commit, and so may go on."""
+        findings: list[Finding] = []
+        for end in sorted(self._deferred - {but}):
+            self._deferred.remove(end)
+            row = self._change(before_agents(self._scratch.source.require_repository(), end), end)
+            if check := suite_check(row.diff.after.settings):
+                row.suite_runs = self._known.suites.runs_at(end, check)
+                findings += deferred(row)
+        return findings
 
     def land(self, candidates: Sequence[Candidate], suspected: Iterable[str] = ()) -> list[Landing]:
         """Check the candidates as one batch. All that merge cleanly share its verdict.
@@ -332,11 +344,17 @@ class Queue:
     def _note_landing(self, change: Change, commit: str) -> None:
         after, suites = change.diff.after, self._known.suites
         earlier = self.verified if self.verified and self.verified.commit == change.base else None
+        if change.has_deferred or change.base in self._deferred:
+            self._deferred = self._deferred - {change.base} | {commit}
         if change.suite_runs.all and (check := suite_check(after.settings)):
             suites.note(commit, check, change.suite_runs)
+        elif not all(map(after.layout.is_bookkeeping, change.diff.changes)) and (check := suite_check(after.settings)):
+            suites.carry(change.base, commit, check)  # It adds only gates, which are not held against it.
         suites.store(commit, after.settings)
         if change.was_verified:
             done = change.verified
+            if done.earned:
+                done = structs.replace(done, earned=done.earned.with_finished(completions.passed_checks(change)))
             self.evidence = evidence_of(change)
             self._remember(commit, after, done, self.verified.failures if self.verified else {})
         elif earlier:

@@ -29,9 +29,9 @@ from b2m.core.map import Map
 from b2m.core.project import Project
 from b2m.core.status import structural
 from b2m.guard.change import Change, Known
-from b2m.guard.decide import ALL, Consent, decide
+from b2m.guard.decide import ALL, READING, Consent, Rule, decide
 from b2m.guard.diff import Edits, diff_since
-from b2m.guard.rules import chores, gates
+from b2m.guard.rules import chores, gates, tampering
 from b2m.guard.suite_runs import SuiteMemory
 from b2m.guard.test_side import is_conftest, steers_a_runner
 from b2m.run.jobs import Challenge, Job, Ready, Rejected, Result, rejection
@@ -64,19 +64,19 @@ class Examiner:
 
     def __init__(self, scratch: Scratch, space: Workspace, job: Job, consent: Consent, owners: dict[str, str]) -> None:
         self._scratch, self._space, self._job, self._consent, self._owners = scratch, space, job, consent, owners
-        self._known = Known(suites=SuiteMemory(scratch.source, landing=True))
+        self._known = Known(suites=SuiteMemory(scratch.source, landing=True), may_defer=True)
 
     def after_build(self, result: Ready, wanted: Sequence[str]) -> Result:
-        """The work is challenged if it passes the guard, and makes one of the `wanted` contracts Done."""
+        """The work is challenged if a first look finds no fault, and it makes one of the `wanted` contracts Done."""
         assert result.commit
-        change = self._change(result.commit)
+        change = self._change(result.commit, suspected=[self._job.contract])
         diff = change.diff
         names = [diff.after.live_version(name) for name in wanted]
         # A chore is not Done before its ruling, which is what the challenge is to give.
         unruled = diff.after.unruled & diff.submitted
         if not diff.submitted or unruled.union(structural(diff.after).done()).isdisjoint(names):
             return result
-        if refusal := self._refusal(change):
+        if refusal := self._refusal(change, self._first_look(change)):
             return refusal
         # Work that changes what is run is held before any of it is tried, and is challenged all the same.
         done = change.verified.standing.done() if change.was_verified else structural(diff.after).done()
@@ -89,6 +89,20 @@ class Examiner:
             contract=name, builder=self._job.agent, work=result.commit, due="challenge", criteria=criteria
         )
         return structs.replace(result, challenge=state)
+
+    def _first_look(self, change: Change) -> Sequence[Rule]:
+        """The merge queue asks the whole guard, once for a batch, so here its own gate is enough for most work.
+
+        Not so if the contract has a dead end, or each further attempt might waste a challenge. Nor if the work could
+        close others, as only their gates tell which is to be challenged.
+        """
+        diff = change.diff
+        has_failed = any(each.dead_end for each in diff.before.attempts.get(self._job.contract, ()))
+        above = diff.after.with_dependents(diff.submitted) - diff.submitted
+        if has_failed or not above.isdisjoint(structural(diff.after).done()):
+            return _RULES
+        # The last commit is b2m's own if it has submitted the work, and so has run the gate.
+        return (*READING, chores.work, *((tampering.setup, gates.suspects) if change.head == self._space.kept else ()))
 
     def after_report(self, state: ChallengeState, report: Report, clone: Path) -> Ready:
         """Try the claims of a challenger, with the files that it left in its `clone`."""
@@ -207,19 +221,25 @@ class Examiner:
         self._scratch.at(commit).write(files)
         return self._scratch.commit_files(commit, message, files)
 
-    def _change(self, commit: str) -> Change:
+    def _change(self, commit: str, suspected: Sequence[str] = ()) -> Change:
         scratch = self._scratch
         return Change(
-            scratch.source, self._job.base, commit, by_agents=True, scratch=lambda: scratch, known=self._known
+            scratch.source,
+            self._job.base,
+            commit,
+            by_agents=True,
+            scratch=lambda: scratch,
+            known=self._known,
+            suspected=suspected,
         )
 
     def _ready(self, commit: str, state: ChallengeState, due: Step | None) -> Ready:
         self._space.publish(commit)
         return Ready(commit=commit, challenge=structs.replace(state, due=due))
 
-    def _refusal(self, change: Change) -> Rejected | None:
+    def _refusal(self, change: Change, rules: Sequence[Rule] = _RULES) -> Rejected | None:
         """What is only the fault of the base or the machine is left to the merge queue, which knows when to retry."""
-        decision = decide(change, self._consent, _RULES)
+        decision = decide(change, self._consent, rules)
         causes = {each.cause for each in decision.obstacles if each.level == "error"}
         if not decision.is_refused or (causes and "change" not in causes):
             return None

@@ -201,6 +201,7 @@ class _Driver:
                 finally:
                     for stop in (self._stopping, *self._stops.values()):
                         stop.set()
+            lander.make_up()
             for news in self._late():
                 if isinstance(news, events.Warned):
                     self._loop.ledger.add(news)

@@ -74,6 +74,15 @@ class Lander:
         self._follow(tip)
         return self._as_news(tip)
 
+    def make_up(self, but: str | None = None) -> None:
+        """Try what landings have left for later, and tell of what it shows. They have landed, so it is for a person."""
+        try:
+            texts = [f"Found after the landings: {each.message}" for each in self._queue.deferred_findings(but)]
+        except (Refusal, OSError) as fault:
+            texts = [f"The suite could not be tried without the tickets' tests. {' '.join(failure_of(fault).errors)}"]
+        for text in texts:
+            self._tell(events.Warned(text, time=time.time()))
+
     def conclude(self, job: Job, result: Result) -> None:
         """Tell an attempt's result, on its own thread. Nobody can say who moved the branch, so that blames no agent."""
         # Any other fault meets the next check too, which reports it.
@@ -116,7 +125,8 @@ class Lander:
         error, offline = None, False
         try:
             self._bring_level()
-            self._follow(self._queue.verify_tip(each_alone=not batch))
+            self._follow(tip := self._queue.verify_tip(each_alone=not batch))
+            self.make_up(but=tip.commit)
             self._land([item for item in batch if _brings_no_work(item[1])])
             self._land([item for item in batch if _is_draft(item[1])])
             work = [item for item in batch if not (_brings_no_work(item[1]) or _is_draft(item[1]))]

@@ -40,6 +40,7 @@ class FakeChange(Change):
     is_a_batch = False
     setup_errors = ()
     moves = ()
+    may_defer = has_deferred = False
     challenges = MappingProxyType({})
 
     def __init__(self, base, edits, programs, by_agents=False):

@@ -1,11 +1,17 @@
 """The project's own tests hold: each that passed at the base still passes, in its old form and in its new one.
 
 The suite runs on three versions: the base, the change, and the change with the base's files of tests put back.
+
+In a run, the third is cut short for tests that land just as they were drafted, before there was work to cover for: only
+the files that they add to are tried in their old form. `deferred` tries the rest, once for a whole row of landings.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 
-from b2m.core.brought_tests import verdicts
+from b2m.core import waiting_tests
+from b2m.core.brought_tests import group, verdicts
 from b2m.core.checks import Check, GateResult, label_of_test, suite_check
 from b2m.core.findings import Finding
 from b2m.core.gate_files import holders
@@ -17,7 +23,7 @@ from b2m.guard.diff import Diff, Edits
 from b2m.guard.renamed import dropped, emptied, mentions, renamed_tests
 from b2m.guard.rules.edited_checks import counting_earlier, edits_of, following_renames, texts_of, with_earlier_edits
 from b2m.guard.suite_runs import WHOLE, Runs, Tests, having, tests_of
-from b2m.guard.test_side import steers_a_runner
+from b2m.guard.test_side import is_a_test, steers_a_runner
 from b2m.guard.weakness import broken, possible_work
 from b2m.system import globs
 from b2m.system.errors import Refusal, SetupFailed, listed
@@ -43,8 +49,14 @@ def suspects(change: Change) -> Iterator[Finding]:
 
 def earlier_edits(change: Change) -> Iterator[Finding]:
     """Else one change could weaken a test while it passes, and the next break the code."""
-    if _applies(change.diff) and (whole := with_earlier_edits(change, _edits)) and (trial := _trial(whole)):
-        yield from (counting_earlier(whole, each) for each in trial.old_forms(trial.lost()))
+    if _may_differ(change) and (whole := with_earlier_edits(change, _edits)) and (trial := _trial(whole)):
+        yield from (counting_earlier(whole, each) for each in trial.old_forms(trial.lost(), change.has_deferred))
+
+
+def deferred(row: Change) -> Iterator[Finding]:
+    """For a row of landings: no test that passed before it needs one that it brought."""
+    if trial := _trial(row):
+        yield from trial.old_forms(trial.lost(), may_defer=False)
 
 
 def script_hears_tests(change: Change) -> Iterator[Finding]:
@@ -102,9 +114,34 @@ def _applies(diff: Diff) -> bool:
     return bool(diff.after.settings.suite) and not all(map(diff.layout.is_bookkeeping, diff.changes))
 
 
+def _may_differ(change: Change) -> bool:
+    """New gates of Open contracts count against no change, so a draft needs no run, unless it has had one."""
+    diff = change.diff
+    if not _applies(diff):
+        return False
+    paths = sorted(path for path in diff.changes if not diff.layout.is_bookkeeping(path))
+    if any(diff.changes[path].blob for path in paths):
+        return True
+    return paths != _open_gate_files(diff.after, structural(diff.after).done(), paths) or bool(change.verified.suite)
+
+
 def _trial(change: Change) -> "_Trial | None":
     check = suite_check(change.diff.after.settings)
-    return _Trial(change, _Base(change, check)) if check and _applies(change.diff) else None
+    return _Trial(change, _Base(change, check)) if check and _may_differ(change) else None
+
+
+def _lands_as_drafted(change: Change, paths: Collection[str]) -> bool:
+    """Whether some files hold, to the byte, what they do with only the waiting tests of the change's tickets put in."""
+    diff, drafted = change.diff, dict[str, bytes]()
+    for name in sorted(diff.submitted & diff.before.waiting_tests.keys()):
+        tests = diff.before.waiting_tests[name]
+        drafted |= waiting_tests.unpacked(tests, change.old(diff.changes.keys() & tests.files) | drafted)
+    return drafted.keys() >= set(paths) and change.new(paths) == {path: drafted[path] for path in paths}
+
+
+def _only_grows(old: str, new: str) -> bool:
+    words = iter(re.findall(r"\w+|\S", new))
+    return all(word in words for word in re.findall(r"\w+|\S", old))
 
 
 class _Base:
@@ -184,7 +221,7 @@ class _Trial:
             _run(change, base.check, self.now, Edits())
 
     def findings(self) -> Iterator[Finding]:
-        base = self._base
+        change, base = self._change, self._base
         self._settle(self.now, Edits(), lambda: self._failing() | self.lost())
         if base.is_silent():
             if self.now.is_silent(base.check):
@@ -197,7 +234,7 @@ class _Trial:
         if lost := self.lost():
             message = f"The suite no longer runs tests that passed at the base: {_named(lost)}."
             yield Finding("lost-tests", "amendment", _named(lost), message)
-        yield from self.old_forms(lost)
+        yield from self.old_forms(lost, change.may_defer and _lands_as_drafted(change, self._edits.paths))
         if flaky := (self.now.ever_failed & self.now.ever_passed) - base.runs.ever_failed - {WHOLE}:
             yield _warning(_named(flaky), f"In the suite, these failed and then passed: {_named(flaky)}.")
         if base.passed <= ({WHOLE} if base.check.wants_report else set()):
@@ -246,7 +283,7 @@ class _Trial:
         before, now = self._base.runs.listed, self.now.listed
         return renamed_tests(before - now, now - before, self._old_texts, self._new_texts) if before - now else {}
 
-    def old_forms(self, reported: set[str]) -> Iterator[Finding]:
+    def old_forms(self, reported: set[str], may_defer: bool) -> Iterator[Finding]:
         """An amendment if a test that passed at the base does not when it is run from the base's files."""
         runs, edited = Runs(), listed(self._edits.paths)
 
@@ -260,6 +297,9 @@ class _Trial:
         if not self._edits.paths or self._base.is_silent():
             return
         undone = following_renames(self._change, self._edits)
+        if may_defer and self._old_files_pass_alone(undone):
+            self._change.has_deferred = True
+            return
         try:
             _run(self._change, self._base.check, runs, undone)
             self._settle(runs, undone, failing)
@@ -270,6 +310,25 @@ class _Trial:
         if names := failing():
             message = f"In the suite, these pass only with this change to {edited}: {_named(names)}."
             yield Finding("edited-tests", "amendment", _named(names), message, _shown(runs, names))
+
+    def _old_files_pass_alone(self, undone: Edits) -> bool:
+        """Whether the edits only add to files of tests, whose old forms pass with no other such file beside them.
+
+        It accuses nobody: in any doubt, the whole suite is run.
+        """
+        change, base, old = self._change, self._base, self._old_texts
+        only_adds = all(_only_grows(text, self._new_texts.get(path, "")) for path, text in old.items())
+        if not (only_adds and base.check.wants_report and all(map(is_a_test, undone.paths))):
+            return False
+        if not old:
+            return True
+        others = (path for path in change.files if is_a_test(path) and path not in old)
+        with suppress(SetupFailed):
+            tests = _run(change, base.check, Runs(), Edits(undone.restore, {**undone.write, **dict.fromkeys(others)}))
+            passed, groups = base.passed, set(map(group, tests))
+            unlisted = {name for name in passed - tests.keys() if group(name) in groups and mentions(old, name)}
+            return tests.keys() - having("passed", tests) <= base.runs.listed - passed and not unlisted
+        return False
 
     def _failure(self, failing: set[str]) -> Finding:
         regressed, lost = failing & self._base.passed, self.lost() - failing

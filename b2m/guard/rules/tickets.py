@@ -131,6 +131,11 @@ def _listing_gate(diff: Diff, name: str) -> Check:
 def _gate_with(change: Change, name: str, files: Mapping[str, bytes]) -> GateResult:
     diff, label = change.diff, f"the tests of {name}"
     contract, undone = diff.after.contracts[name], following_renames(change, edits_of(diff))
+    if not change.is_verified_elsewhere and files.keys() >= set(undone.paths) and change.new(files) == files:
+        # These are the change's own files, on which the gate has run. Its tests must go by the suite's names.
+        result = change.verified.gates[name]
+        if result.tests and having("passed", result.tests) <= change.suite_runs.ever_passed:
+            return result
     own = _listing_gate(diff, name)
     # Only a contract has its held-out tests run.
     checks: dict[str, Contract | Check] = {label: own} | ({name: contract} if contract.holdout else {})
