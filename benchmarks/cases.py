@@ -11,7 +11,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks import commands, installs, journals, swarms
+from benchmarks import commands, installs, journals, swarms, tickets
 from benchmarks.graphs import FERMAT, reached_from
 from benchmarks.projects import Project, Shape
 from benchmarks.report import Row
@@ -288,6 +288,20 @@ def done_gates(bench: Bench) -> Iterator[Row]:
     size, repository = bench.scaled(200), swarms.Repository(bench.store / "done-gates", pytest=True)
     ours, theirs = swarms.land(repository, size), swarms.pytest(repository, size)
     yield bench.compare(f"`land` beside {size} Done pytest gates", ours, "one `pytest` over their files", theirs, 4, 2)
+
+
+@case()
+def drafted_tickets(bench: Bench) -> Iterator[Row]:
+    """What a night of drafted tickets costs the machine, beside plain CI."""
+    folder, size, seconds = bench.store / "tickets", max(2, round(40 * bench.scale)), 10 * bench.scale
+    starts = tickets.starts(folder, count := min(size, 8))
+    yield Row(f"Starts of pytest for drafted ticket {count}", starts[-1], "ticket 2", starts[1], 1, unit="runs")
+    theirs = tickets.plain_ci(folder, size, seconds).cpu_seconds()
+    for jobs, pause, bar, aim in ((1, 0, 1.5, 1.15), (8, 5 * bench.scale, 0.8, 0.4)):
+        ours = tickets.night(folder, size, seconds, jobs, pause).cpu_seconds()
+        work = f"CPU of `run -j {jobs}`, {size} drafted tickets, a suite of {seconds:g} s"
+        agents = f", agents of {pause:g} to {3 * pause:g} s" if pause else ""
+        yield Row(work + agents, ours, "one run of the suite a ticket", theirs, bar, aim)
 
 
 @case("npm", "uv")
