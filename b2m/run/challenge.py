@@ -24,7 +24,7 @@ from b2m.checkout.scratch import Scratch, scratch_checkout
 from b2m.checkout.workspace import Workspace
 from b2m.core import codec
 from b2m.core.challenge import ChallengeState, Claim, Criterion, Report, Step, parse_report, ruled
-from b2m.core.checks import Check, GateResult, found_no_test
+from b2m.core.checks import Check, GateResult, found_no_test, label_of
 from b2m.core.map import Map
 from b2m.core.project import Project
 from b2m.core.status import structural
@@ -69,7 +69,9 @@ class Examiner:
     def after_build(self, result: Ready, wanted: Sequence[str]) -> Result:
         """The work is challenged if a first look finds no fault, and it makes one of the `wanted` contracts Done."""
         assert result.commit
-        change = self._change(result.commit, suspected=[self._job.contract])
+        # The last commit is b2m's own if it has submitted the work, and so has run the gate.
+        untried = [self._job.contract] if result.commit == self._space.kept else []
+        change = self._change(result.commit, [*untried, *map(label_of, self._space.untouched.map.laws.values())])
         diff = change.diff
         names = [diff.after.live_version(name) for name in wanted]
         # A chore is not Done before its ruling, which is what the challenge is to give.
@@ -91,7 +93,7 @@ class Examiner:
         return structs.replace(result, challenge=state)
 
     def _first_look(self, change: Change) -> Sequence[Rule]:
-        """The merge queue asks the whole guard, once for a batch, so here its own gate is enough for most work.
+        """The merge queue asks the whole guard, once for a batch, so here the work's gate and the laws are enough.
 
         Not so if the contract has a dead end, or each further attempt might waste a challenge. Nor if the work could
         close others, as only their gates tell which is to be challenged.
@@ -101,8 +103,7 @@ class Examiner:
         above = diff.after.with_dependents(diff.submitted) - diff.submitted
         if has_failed or not above.isdisjoint(structural(diff.after).done()):
             return _RULES
-        # The last commit is b2m's own if it has submitted the work, and so has run the gate.
-        return (*READING, chores.work, *((tampering.setup, gates.suspects) if change.head == self._space.kept else ()))
+        return (*READING, chores.work, *((tampering.setup, gates.suspects) if change.suspected else ()))
 
     def after_report(self, state: ChallengeState, report: Report, clone: Path) -> Ready:
         """Try the claims of a challenger, with the files that it left in its `clone`."""
