@@ -71,11 +71,11 @@ def _names(size: int) -> list[str]:
 def _start(root: Path, seconds: float) -> None:
     forget_slots()
     Repository(root).start()
-    for folder in ("tests", "contracts"):
-        (root / folder).mkdir()
+    (root / "tests").mkdir()
     (root / "tests/test_busy.py").write_text(_BUSY.format(seconds=seconds))
     (root / "agent.sh").write_text(_AGENT)
-    (root / "b2m.toml").write_text(f"[suite]\ncommand = '{_PYTEST.format('tests')}'\nfiles = ['tests/']\n")
+    Repository(root).commit()
+    execute([locate("b2m"), "init", "--suite", _PYTEST.format("tests")], root)
 
 
 def _add(root: Path, names: Iterable[str]) -> None:
