@@ -69,9 +69,10 @@ class Examiner:
     def after_build(self, result: Ready, wanted: Sequence[str]) -> Result:
         """The work is challenged if a first look finds no fault, and it makes one of the `wanted` contracts Done."""
         assert result.commit
-        # The last commit is b2m's own if it has submitted the work, and so has run the gate.
-        untried = [self._job.contract] if result.commit == self._space.kept else []
-        change = self._change(result.commit, [*untried, *map(label_of, self._space.untouched.map.laws.values())])
+        # The last commit is b2m's own if it has submitted the work, and so has run the gate, but no held-out tests.
+        map_, own = self._space.untouched.map, self._job.contract
+        untried = [own] if result.commit == self._space.kept or map_.contracts[own].holdout else []
+        change = self._change(result.commit, [*untried, *map(label_of, map_.laws.values())])
         diff = change.diff
         names = [diff.after.live_version(name) for name in wanted]
         # A chore is not Done before its ruling, which is what the challenge is to give.
