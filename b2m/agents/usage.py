@@ -114,3 +114,10 @@ listening = _calls.listening
 def about(contract: str) -> Callable[[Spent], None]:
     """What a model is to tell of its calls, from any thread. With no listener, nothing happens."""
     return partial(_calls.listener, contract)
+
+
+def dollars(usage: Usage) -> str:
+    if usage.cost_usd is None:
+        return "unknown"
+    digits = 4 if 0 < usage.cost_usd < 0.01 else 2
+    return f"{'at least ' if usage.calls_without_cost else ''}${usage.cost_usd:,.{digits}f}"

@@ -51,9 +51,9 @@ def pick(clone: Clone, base: str, commit: str, unite: Iterable[str] = ()) -> lis
     return conflicts
 
 
-def commit_staged(clone: Clone, message: str) -> str:
-    """Move HEAD to a commit of what is staged, even if that is nothing."""
-    commit = _commit_tree(clone, clone.git().write_tree(), ["HEAD"], message)
+def commit_staged(clone: Clone, message: str, *merged: str) -> str:
+    """Move HEAD to a commit of what is staged, even if that is nothing. `merged` are further parents."""
+    commit = _commit_tree(clone, clone.git().write_tree(), ["HEAD", *merged], message)
     move_head(clone, commit)
     return commit
 
@@ -154,6 +154,16 @@ def commit_trees(clone: Clone, parent: str, message: str, trees: Iterable[str], 
     git.read_tree(*trees)
     git.reset("--quiet", "--no-refresh", parent, "--", ":(glob)**/__pycache__/**", *_literal(left_out))
     return _commit_index(clone, parent, message, git)
+
+
+def part_of(clone: Clone, parent: str, commit: str, paths: Iterable[str]) -> str:
+    """A commit on top of `parent` with some paths from the top as `commit` has them. No ref moves, nor the index."""
+    git = clone.git()
+    git.update_environment(GIT_INDEX_FILE=str(clone.top / ".git/other-index"))
+    git.read_tree(parent)
+    if chosen := _literal(paths):
+        git.reset("--quiet", "--no-refresh", commit, "--", *chosen)
+    return _commit_index(clone, parent, "Part of the work", git)
 
 
 def with_parents(clone: Clone, commit: str, other: str, message: str) -> str:

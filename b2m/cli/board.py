@@ -9,8 +9,9 @@ from typing import TextIO
 
 import click
 
+from b2m.agents.usage import dollars
 from b2m.cli.output import step_line
-from b2m.cli.runs import dollars, duration, event_line
+from b2m.cli.runs import duration, event_line
 from b2m.run import journal
 from b2m.run.events import Event
 from b2m.run.ledger import Ledger

@@ -18,7 +18,8 @@ _SECTIONS = {
     "Check the map": dict.fromkeys(["check", "verify", "frontier", "check-immutability", "audit", "cache"], "checking"),
     "Change it": dict.fromkeys(["publish", "unpack", "submit", "abandon", "revise", "deprecate"], "changing")
     | {"law": "checking"},
-    "Put agents to work": {"frame": "agents", "land": "agents", "prune": "runs", "mcp": "agents", "serve": "agents"},
+    "Put agents to work": {"frame": "agents", "land": "agents", "pr": "pr", "prune": "runs"}
+    | dict.fromkeys(["mcp", "serve"], "agents"),
     "Ask a model": dict.fromkeys(["judge", "plan", "race"], "models"),
     "Read it": dict.fromkeys(["show", "search", "graph", "schema", "stats", "stub", "misalign"], "reading"),
 }

@@ -12,9 +12,9 @@ import click
 from msgspec import structs
 
 from b2m.agents.presets import UNNAMED, called
-from b2m.agents.usage import Usage
-from b2m.cli import checked, options, output
-from b2m.run import events
+from b2m.agents.usage import Usage, dollars
+from b2m.cli import options, output
+from b2m.run import checked, events
 from b2m.run.jobs import VERDICTS, Need, Run, Trial, resumed_by
 from b2m.run.ledger import STAGE_OF_TURN, Ledger
 from b2m.system.blocks import Blocks, Line, Table, counted, one_line, problems
@@ -50,14 +50,6 @@ def dearest(by_contract: Mapping[str, Usage]) -> Blocks:
         yield Table(("spent most on", "calls", "tokens", "cost"), rows)
 
 
-def dollars(usage: Usage) -> str:
-    if usage.cost_usd is None:
-        return "unknown"
-    digits = 4 if 0 < usage.cost_usd < 0.01 else 2
-    return f"{'at least ' if usage.calls_without_cost else ''}${usage.cost_usd:,.{digits}f}"
-
-
-NO_SUITE = "No suite is in force, so the project's own tests are not run."
 _MOST_LINES = 20
 _MOST_LANDINGS = 10
 _MOST_CHARACTERS = 500
@@ -80,7 +72,7 @@ def summary(report: Run, under: str | None = None) -> Blocks:
     yield from _left(report)
     yield from problems(report.warnings, report.errors)
     if report.has_suite is False:
-        yield Line(f"{NO_SUITE} `b2m init --suite CMD` names them.", "warning")
+        yield Line(f"{checked.NO_SUITE} `b2m init --suite CMD` names them.", "warning")
     if report.would_start is not None:
         yield Line(f"Would start, in this order: {listed(report.would_start, 50) or 'nothing'}.")
         return
@@ -258,24 +250,26 @@ _REFRESH_SECONDS = 1
 
 
 @options.command("status", "status --follow", "status --markdown > pull-request.md", "status --html night.html")
+@click.argument("name", required=False)
 @click.option("--run", metavar="ID", help="An earlier run. Default: the newest, or the one that is still going.")
 @click.option("--follow", is_flag=True, help="Show each change until the run is over. With --json, one object a line.")
 @click.option(
     "--markdown", is_flag=True, help="Print the text of a pull request: each ticket's change, checks and cost."
 )
 @click.option("--html", metavar="FILE", help="Also write the run and its map as one page that works offline.")
-def status(json: bool, follow: bool, markdown: bool, html: str | None, **arguments: Any) -> None:
+def status(name: str | None, json: bool, follow: bool, markdown: bool, html: str | None, **arguments: Any) -> None:
     """Show what needs you, and what a run is doing or did.
 
-    It reads the run's journal, and runs no gates.
+    It reads the run's journal, and runs no gates. NAME keeps --markdown to one ticket.
     """
+    if name and not markdown:
+        raise click.UsageError(f"NAME goes with --markdown. {command('show', name)} tells of one contract.")
     if markdown:
         if json or follow or html:
             raise click.UsageError("--markdown goes with neither --json, --follow nor --html.")
-        from b2m.cli import pull_request as text
-        from b2m.run.pull_request import pull_request
+        from b2m.forge import pull_text
 
-        click.echo(text.markdown(pull_request(**arguments)).encode(), nl=False)
+        click.echo(pull_text.markdown(name=name, **arguments).encode(), nl=False)
         return
     from b2m.run import status
 

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal
 
-from b2m.checkout.commits import head_of, merge, set_branch, with_parents
+from b2m.checkout.commits import commit_staged, head_of, merge, part_of, pick, set_branch, with_parents
 from b2m.checkout.landings import landing_folder, note_landing
 from b2m.checkout.scratch import Scratch
 from b2m.core.base import BRANCHES, main_branch, tips
 from b2m.core.project import Project, layout_of
+from b2m.queue.history import CONTRACT, WORK, messages, trailer
 from b2m.queue.manner import Manner
 from b2m.queue.occupant import IN_THE_WAY, Busy, Locked, idle_checkout, swap
 from b2m.queue.remote import Remote, Unreachable
@@ -273,16 +274,43 @@ def caught_up(scratch: Scratch, name: str, tip: str, main_name: str, main: str) 
         return tip
     if is_ancestor(source, tip, main):
         return main
-    squashed = _squashed(scratch, tip, main)
+    clone, message = scratch.clone, f"Merge {main_name} into {name}"
+    squashed, taken = _squashed(scratch, tip, main), _taken(source, tip, main)
+    is_piecemeal = taken and not (squashed and is_ancestor(source, taken[-1], squashed))
+    common = _with_landings(scratch, source.text("merge-base", tip, main), taken) if is_piecemeal else None
     scratch.at(tip)
-    theirs = _joined(scratch, main, squashed)
-    if conflicts := merge(scratch.clone, theirs, f"Merge {main_name} into {name}", Manner(scratch).worded):
+    theirs, worded = _joined(scratch, main, squashed), Manner(scratch).worded
+    if conflicts := pick(clone, common, main) if common else merge(clone, theirs, message, worded):
         commands = f"`git switch {shlex.quote(name)} && git merge {theirs}`"
         raise Refusal(
             f'"{name}" cannot take in what "{main_name}" has gained: they conflict in {listed(conflicts)}.',
             f"Run {commands}, mend those files, `git add` them and `git commit`. Then run again.",
         )
-    return head_of(scratch.clone)
+    return commit_staged(clone, worded(message), theirs) if common else head_of(clone)
+
+
+def _taken(repository: Repository, tip: str, main: str) -> list[str]:
+    """The branch's landings whose records the main branch has gained, with the earlier ones of the same contracts."""
+    held = set[str]().union(*_added_records(repository, tip, main).values())
+    added, taken, names = _added_records(repository, main, tip), [], set()
+    for commit, text in reversed(messages(repository, WORK, tip, f"^{main}").items()):
+        if (name := trailer(text, CONTRACT)) in names or not held.isdisjoint(added.get(commit, ())):
+            names.add(name)
+            taken.append(commit)
+    return taken[::-1]
+
+
+def _with_landings(scratch: Scratch, fork: str, landings: list[str]) -> str:
+    """What both branches have had, though git cannot know it. Against that, later edits to it are no conflict."""
+    clone, source = scratch.clone, scratch.source.require_repository()
+    scratch.at(fork)
+    for commit in landings:
+        parent = source.text("rev-parse", f"{commit}^")
+        if conflicts := pick(clone, parent, commit):
+            changed = source.fields("diff-tree", "-r", "-z", "--name-only", parent, commit)
+            pick(clone, parent, part_of(clone, parent, commit, set(changed).difference(conflicts)))
+        commit_staged(clone, "Compare")
+    return head_of(clone)
 
 
 def _squashed(scratch: Scratch, tip: str, main: str) -> str | None:

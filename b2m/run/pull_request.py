@@ -1,5 +1,6 @@
-"""`b2m status --markdown`. Git says what changed, and the journals what was checked and what it cost. No gate runs."""
+"""What a pull request tells. Git says what changed, and the journals what was checked and its cost. No gate runs."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
@@ -9,13 +10,14 @@ from msgspec import Struct
 
 from b2m.agents.usage import Usage
 from b2m.checkout.scratch import scratch_checkout
-from b2m.core.map import Map
-from b2m.core.project import Project, Where, layout_of
+from b2m.core.map import Map, open_question
+from b2m.core.project import Project, layout_of
+from b2m.core.records import Choice
 from b2m.core.status import structural
 from b2m.queue.branch import Branch
 from b2m.queue.history import CONTRACT, WORK, body, messages, trailer
 from b2m.run import journal
-from b2m.run.events import Landed, TipVerified
+from b2m.run.events import Landed, RunStarted, TipVerified
 from b2m.run.journal import acceptances
 from b2m.run.ledger import Ledger
 from b2m.run.status import Checked, arrivals, checked, status
@@ -24,13 +26,14 @@ from b2m.system.git import Repository
 
 
 class Commit(Struct, frozen=True):
-    """One that an attempt landed as. `files` leave out b2m's own records."""
+    """One that an attempt landed as. `files` leave out b2m's own records. A draft `submits` nothing."""
 
     id: str
     contract: str
     subject: str
     notes: str
     files: list[str]
+    submits: bool
 
 
 class Part(Struct, frozen=True):
@@ -44,17 +47,30 @@ class Part(Struct, frozen=True):
     checked: Checked | None
     commits: list[Commit]
     usage: Usage
+    choices: tuple[Choice, ...]
+    question: str | None
 
 
 class Ticket(Struct, frozen=True):
-    """A root, with those of the contracts under it that were worked on."""
+    """A root or an item of a backlog, with those of the contracts under it that were worked on.
+
+    `commits` are theirs, oldest first. `issue` is its number on GitHub.
+    """
 
     root: Part
     parts: list[Part]
+    commits: list[Commit]
+    description: str
+    interface: str
+    issue: int | None
 
     @property
-    def commits(self) -> list[Commit]:
-        return [commit for part in (self.root, *self.parts) for commit in part.commits]
+    def work(self) -> list[str]:
+        return [commit.id for commit in self.commits]
+
+    @property
+    def is_done(self) -> bool:
+        return self.root.state in ("done", "submitted")
 
     @property
     def usage(self) -> Usage:
@@ -100,10 +116,24 @@ def tickets(map_: Map, commits: Sequence[Commit], account: Account) -> list[Tick
             checked=shown,
             commits=landed.get(name, []),
             usage=usage.get(name, Usage()),
+            choices=contract.choices,
+            question=asked.text if (asked := open_question(map_, name)) else None,
+        )
+
+    def ticket(root: str, names: list[str]) -> Ticket:
+        contract = map_.contracts[root]
+        issue = re.fullmatch(r"github#([0-9]+)", contract.backlog_item or "")
+        return Ticket(
+            root=part(root),
+            parts=[part(name) for name in names if name != root],
+            commits=[commit for commit in commits if _newest(map_, commit.contract) in names],
+            description=contract.nl_description,
+            interface=contract.interface,
+            issue=int(issue[1]) if issue else None,
         )
 
     by_root = _by_root(map_, [*landed, *sorted(_newest(map_, name) for name in account.tried)])
-    return [Ticket(part(root), [part(name) for name in names if name != root]) for root, names in by_root.items()]
+    return [ticket(root, names) for root, names in by_root.items()]
 
 
 def _newest(map_: Map, name: str) -> str:
@@ -114,45 +144,52 @@ def _by_root(map_: Map, names: Iterable[str]) -> Mapping[str, list[str]]:
     found: dict[str, list[str]] = {}
     for name in dict.fromkeys(names):
         if name in map_.contracts:
-            found.setdefault(_root(map_, name), []).append(name)
+            found.setdefault(ticket_of(map_, name), []).append(name)
     return found
 
 
-def _root(map_: Map, name: str) -> str:
-    chain = [name]
-    while (above := _newest(map_, map_.contracts[chain[-1]].serves or "")) in map_.contracts and above not in chain:
+def ticket_of(map_: Map, name: str) -> str:
+    """The newest version of the ticket that a contract is, or is a part of."""
+    chain = [_newest(map_, name)]
+    while not (contract := map_.contract(chain[-1])).backlog_item:
+        if (above := _newest(map_, contract.serves or "")) not in map_.contracts or above in chain:
+            break
         chain.append(above)
     return chain[-1]
 
 
-def pull_request(dir: Where = None, *, run: str | None = None) -> PullRequest:
+def pull_request(project: Project, run: str | None = None) -> tuple[PullRequest, Map]:
     """All that a run's branch has and the main one lacks or, if it is the main one, what that run landed."""
-    project = Project.open(dir)
-    if not (id := status(project, run=run).run):
+    if not (id := status(project.root, run=run).run):
         raise Refusal("This project has had no run yet, so there is nothing to tell of.", "`b2m run` starts one.")
     repository = project.require_repository()
-    starts = journal.runs_of(repository)
-    start = next(each for each in starts.values() if each.run == id)
+    start = next(each for each in journal.runs_of(repository).values() if each.run == id)
     if not (tip := repository.commit(f"refs/heads/{start.branch}")):
         raise Refusal(f'There is no branch "{start.branch}", so there is nothing to tell of.')
-    folders = {each.run: folder for folder, each in starts.items() if each.branch == start.branch}
+    with scratch_checkout(project) as scratch:
+        map_ = scratch.at(tip).map
+    return told(project, start, map_, tip, Branch(project).tip()), map_
+
+
+def told(project: Project, start: RunStarted, map_: Map, tip: str, main: str) -> PullRequest:
+    """The same, given the commits of the run's branch and of the main one. `map_` is that of the `tip`."""
+    repository, id = project.require_repository(), start.run
+    folders = {each.run: folder for folder, each in journal.runs_of(repository).items() if each.branch == start.branch}
     news = {key: journal.read(folder)[0] for key, folder in folders.items()}
     runs = {key: Ledger(events) for key, events in news.items()}
     accepted = {key: list(acceptances(folder)) for key, folder in folders.items()}
     if start.onto:
-        spans = [(Branch(project).tip(), tip)]
+        spans = [(main, tip)]
     else:
         tips = [event.commit for event in news[id] if isinstance(event, TipVerified)] or [tip]
         later = sorted(accepted[id], key=attrgetter("time"))
         spans = [(tips[0], tips[-1]), *((f"{each.commit}^", each.commit) for each in later)]
     commits = {commit.id: commit for since, until in spans for commit in _commits(repository, since, until, tip)}
-    with scratch_checkout(project) as scratch:
-        map_ = scratch.at(tip).map
     newest = list(runs.values())[-1]
     touched = {each.contract for each in _commits(repository, newest.tip.commit, tip, tip)} if newest.tip else set()
     account = _account(list(runs.values()), runs[id], list(chain(*accepted.values())), touched, start.onto)
-    told = project.secrets().redact(tickets(map_, list(commits.values()), account))
-    return PullRequest(told, map_.settings.suite is not None)
+    found = project.secrets().redact(tickets(map_, list(commits.values()), account))
+    return PullRequest(found, map_.settings.suite is not None)
 
 
 def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterator[Commit]:
@@ -167,7 +204,8 @@ def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterat
     for id, text in messages(repository, WORK, until, f"^{since}").items():
         if not new_records.isdisjoint(paths := changed(id)) and (name := trailer(text, CONTRACT)):
             files = [path for path in paths if not layout.kind_at(path)]
-            yield Commit(id, name, text.partition("\n")[0].strip(), body(text), files)
+            submits = "submission" in map(layout.kind_at, paths)
+            yield Commit(id, name, text.partition("\n")[0].strip(), body(text), files, submits)
 
 
 def _account(runs: list[Ledger], chosen: Ledger, accepted: list[Landed], touched: set[str], onto: bool) -> Account:

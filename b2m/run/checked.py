@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 # A label, and the text that follows it.
 Fact = tuple[str, str]
 
+NO_SUITE = "No suite is in force, so the project's own tests are not run."
 _CRITERIA = {True: "Criterion met", False: "Criterion not met", None: "Criterion not checked"}
 
 

@@ -1,0 +1,154 @@
+"""The text of a pull request, in Markdown. Whatever a user or an agent wrote is escaped, or set as code."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from b2m.agents.usage import Usage, dollars
+from b2m.core.project import Project, Where
+from b2m.forge.github import MAX_BODY, inert
+from b2m.forge.offers import Offer, offered
+from b2m.run import checked
+from b2m.run.pull_request import Commit, Part, Ticket, pull_request, ticket_of
+from b2m.system.blocks import counted, one_line
+from b2m.system.errors import Refusal, listed
+from b2m.system.text import clipped, fenced, markdown_text, printable, size
+
+_MOST_FILES = 20
+_MOST_NOTES = 2000
+_MOST_TICKET = 10_000
+_WIDTH = 100
+_CUT = "The rest is left out, as it is too long for a pull request. The records have it."
+_STATES = {"done": "Done", "open": "Open", "deprecated": "Deprecated", "submitted": "Submitted"}
+
+
+def markdown(dir: Where = None, *, run: str | None = None, name: str | None = None) -> str:
+    """`b2m status --markdown`: of all of a run's branch, or of the ticket `name`."""
+    project = Project.open(dir)
+    request, map_ = pull_request(project, run)
+    if name is None:
+        return _within_limit(_paragraphs(request.tickets, request.has_suite))
+    root = ticket_of(map_, name)
+    if not (ticket := next((each for each in request.tickets if each.root.name == root and each.commits), None)):
+        raise Refusal(f'The run has no work on "{root}" to tell of.', "It has not landed, or it is merged already.")
+    return of_ticket(ticket, request.has_suite, offered(project.require_repository()).get(root))
+
+
+def of_ticket(ticket: Ticket, has_suite: bool, offer: Offer | None) -> str:
+    return _within_limit(_alone(ticket, has_suite, offer))
+
+
+def _within_limit(paragraphs: Iterable[str]) -> str:
+    """Only whole paragraphs are dropped, so no code block is left open."""
+    text = ""
+    for paragraph in paragraphs:
+        if size(text) + size(paragraph) + len(_CUT) + 3 > MAX_BODY:
+            return f"{text}{_CUT}\n"
+        text += f"{paragraph}\n\n"
+    return text.removesuffix("\n")
+
+
+def _alone(ticket: Ticket, has_suite: bool, offer: Offer | None) -> Iterator[str]:
+    yield from _heading(ticket)
+    if offer and offer.is_stacked:
+        yield f"It is stacked on {_code(offer.base)}. Merge that first."
+    if ticket.description.strip():
+        yield "The ticket:"
+        yield _block(ticket.description, _MOST_TICKET)
+    yield "What must be true:"
+    yield _block(ticket.interface, _MOST_TICKET)
+    if offer and offer.work == ticket.work:
+        verdict = "asks only for a person's consent to these" if offer.amendments else "passes"
+        yield f"On {offer.commit[:10]} by itself, `b2m check` {verdict}."
+        yield from (f"- {_text(each)}" for each in offer.amendments)
+    yield "The commits below are those of the run's branch."
+    if not has_suite:
+        yield f"**{checked.NO_SUITE}**"
+    yield from _work(ticket)
+
+
+def _paragraphs(tickets: Sequence[Ticket], has_suite: bool) -> Iterator[str]:
+    changed = [ticket for ticket in tickets if ticket.commits]
+    done = sum(ticket.root.state == "done" for ticket in changed)
+    commits = counted(sum(len(ticket.commits) for ticket in changed), "commit")
+    landed = f"{commits} for {counted(len(changed), 'ticket')}, with {done} Done" if changed else "Nothing landed"
+    yield f"{landed}. Cost in all: {_cost(sum((ticket.usage for ticket in tickets), Usage()))}."
+    if not has_suite:
+        yield f"**{checked.NO_SUITE}**"
+    for ticket in changed:
+        yield from _heading(ticket)
+        yield from _work(ticket)
+    if rest := [ticket for ticket in tickets if not ticket.commits]:
+        yield "## Tried, with no change here"
+        yield "\n".join(f"- {_code(each.root.name)} {_text(each.root.title)}: {_cost(each.usage)}" for each in rest)
+
+
+def _heading(ticket: Ticket) -> Iterator[str]:
+    yield f"## {_text(ticket.root.title)}"
+    if ticket.issue is not None:
+        yield f"{'Closes' if ticket.is_done else 'Part of'} #{ticket.issue}"
+
+
+def _work(ticket: Ticket) -> Iterator[str]:
+    yield _facts(ticket.root, ticket.commits, ticket.usage)
+    yield from _notes(ticket.root)
+    if ticket.parts:
+        yield f"<details><summary>{counted(len(ticket.parts), 'part')}</summary>"
+        for part in ticket.parts:
+            yield f"### {_text(part.title)}"
+            yield _facts(part, part.commits, part.usage)
+            yield from _notes(part)
+        yield "</details>"
+
+
+def _facts(part: Part, commits: Sequence[Commit], usage: Usage) -> str:
+    files = listed(list(map(_code, sorted({file for commit in commits for file in commit.files}))), _MOST_FILES)
+    where = listed([commit.id[:10] for commit in commits], _MOST_FILES)
+    facts = [
+        (_STATES[part.state], _code(part.name)),
+        ("Changed", f"{files or 'only records'}, in {where}" if commits else "nothing"),
+        *_checked(part),
+        *(("Left open", _text(f"{each.input}: {each.chosen}, and not: {each.other}")) for each in part.choices),
+        *([("Question", _text(part.question))] if part.question else ()),
+        ("Cost", _cost(usage)),
+    ]
+    return "\n".join(f"- **{label}:** {text}" for label, text in facts)
+
+
+def _checked(part: Part) -> list[checked.Fact]:
+    if part.checked:
+        return checked.facts(part.checked, _text, f"the gate {_code(part.gate)}", part.has_held_out)
+    unknown = f"no run in this clone has recorded a pass of {_code(part.gate)}"
+    return [("Checked", unknown if part.state == "submitted" else "nothing")]
+
+
+def _notes(part: Part) -> Iterator[str]:
+    for commit in part.commits:
+        if commit.notes:
+            yield f"{commit.id[:10]} {_text(commit.subject)}"
+            yield _block(commit.notes, _MOST_NOTES)
+
+
+def _block(text: str, most: int) -> str:
+    """A squash can take the text for its message, where a code block guards nothing."""
+    lines = clipped(printable(text), most).split("\n")
+    return fenced(inert("\n".join(textwrap.fill(line, _WIDTH) for line in lines)), "text")
+
+
+def _cost(usage: Usage) -> str:
+    if not usage.calls:
+        return "no call on record"
+    least = "at least " if usage.calls_without_tokens else ""
+    tokens = "" if usage.tokens is None else f", {least}{counted(usage.tokens, 'token')}"
+    return f"{dollars(usage)} ({counted(usage.calls, 'call')}{tokens})"
+
+
+def _text(text: str) -> str:
+    """A word joiner, which cannot be seen, keeps a forge from taking `#1` for an issue."""
+    return inert(markdown_text(clipped(printable(text), _MOST_NOTES))).replace("#", "#&#8288;")
+
+
+def _code(text: str) -> str:
+    line = inert(one_line(text))
+    ticks = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"

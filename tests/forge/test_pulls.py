@@ -1,0 +1,83 @@
+"""`b2m pr` against the stand-in for GitHub."""
+
+import pytest
+from test_pull_requests import A, B, night, tickets
+
+from b2m.core.project import Project
+from b2m.forge.offers import offered
+
+from github_server import GitHubServer
+
+
+@pytest.fixture
+def github(box):
+    """`b` needs `a`, and both are Done on the branch `night`."""
+    tickets(box, a={"backlog_item": "github#1"}, b={"waits_for": ["a"], "nl_description": "Long. " * 20_000})
+    with GitHubServer(box) as server:
+        server.file_issue("The a")
+        night(box)
+        yield server
+
+
+def rework(box, name):
+    box.git("switch", "--quiet", "night")
+    box.run("tell", name, "Say it twice")
+    box.commit()
+    box.git("switch", "--quiet", "main")
+    night(box)
+
+
+def test_a_stack_is_opened_once_reworked_and_merged_with_no_push_to_main(box, github):
+    main = github.tip("main")
+    assert box.data("pr")["changed"] == ["a", "b"]
+    assert [(pull["head"], pull["base"], pull["title"]) for pull in github.pulls.values()] == [
+        (A, "main", "The a"),
+        (B, A, "The b"),
+    ]
+    assert github.pulls[3]["body"] == box.run("status", "--markdown", "b")[0]
+    assert offered(Project.open(box.root).repository)["b"].url.endswith("/pull/3")
+    before = github.git("for-each-ref"), box.git("for-each-ref"), list(github.writes)
+    assert box.data("pr")["changed"] == []
+    assert (github.git("for-each-ref"), box.git("for-each-ref"), github.writes) == before
+
+    rework(box, "a")
+    assert box.data("pr", "a")["changed"] == ["a", "b"]
+    assert github.git("show", f"{B}:src/a") == "good\ngood"
+    assert (github.git("rev-list", "--count", f"main..{B}"), github.tip("main")) == ("2", main)
+
+    github.merge(2)
+    assert github.issues[1]["shown"]["state"] == "closed"
+    assert [(each["number"], each["base"]) for each in box.data("pr")["pulls"]] == [(3, "main")]
+    assert github.git("rev-parse", f"{B}^") == github.tip("main")
+    github.merge(3, squash=False)
+    assert box.data("pr")["pulls"] == []
+    assert not box.git("branch", "--list", "b2m-pr/*")
+    assert {each.state for each in offered(Project.open(box.root).repository).values()} == {"merged"}
+
+    box.git("merge", "--ff-only", "origin/main")
+    rework(box, "a")
+    assert box.data("pr")["pulls"][0]["number"] == 4
+    assert github.git("diff", "--numstat", "main", A, "src") == "1\t0\tsrc/a"
+
+
+def test_a_closed_pull_request_stays_closed_and_a_persons_commit_stays_put(box, github):
+    box.run("pr")
+    github.pulls[3] |= {"state": "closed"}
+    theirs = github.git("commit-tree", f"{A}^{{tree}}", "-p", A, "-m", "Mine")
+    github.git("update-ref", f"refs/heads/{A}", theirs)
+    before = github.git("for-each-ref"), list(github.writes)
+    assert "closed" in box.data("pr")["warnings"][0]
+    rework(box, "a")
+    assert "cherry-pick" in box.says("pr", exits=1)
+    assert (github.git("for-each-ref"), github.writes) == before
+
+
+def test_a_commit_that_arrives_after_the_look_is_not_overwritten(box, github):
+    box.run("pr")
+    theirs = github.git("commit-tree", f"{B}^{{tree}}", "-p", B, "-m", "Mine")
+    rework(box, "a")
+    hook = github.bare / "hooks/post-receive"
+    hook.write_text(f"#!/bin/sh\ngit update-ref refs/heads/{B} {theirs}\n")
+    hook.chmod(0o755)
+    assert '"b" was not sent' in box.says("pr", exits=1)
+    assert github.tip(B) == theirs
