@@ -38,6 +38,8 @@ OPS = {
     "law list": "list_laws",
     "law tighten": "tighten_laws",
     "mcp": None,
+    "pr": "forge.publish",
+    "publish": "verbs.publish",
     "schema": None,
     "serve": None,
 }
@@ -87,8 +89,9 @@ Neither runs a gate.
 
 
 def _op_named(op):
-    """The public function of that name, in whichever folder below the front ends has it."""
-    modules = (each.name for each in pkgutil.walk_packages(b2m.__path__, "b2m."))
+    """The public function of that name, in whichever folder below the front ends has it, unless it names one."""
+    folder, _, op = op.rpartition(".")
+    modules = (each.name for each in pkgutil.walk_packages(b2m.__path__, "b2m.") if f"b2m.{folder}" in each.name)
     below = (import_module(name) for name in modules if not name.startswith(("b2m.cli", "b2m.serve", "b2m.__")))
     found = {getattr(module, op, None) for module in below}
     [function] = [each for each in found if inspect.isfunction(each) and "dir" in inspect.signature(each).parameters]

@@ -15,25 +15,30 @@ from b2m.system.files import write_all, write_lock
 from b2m.system.git import Repository
 
 
-class Offer(Struct, frozen=True, kw_only=True):
-    """A ticket's `branch`, to be merged into the branch `base`. Its one `commit` on `parent` holds the landings `work`.
+class Summary(Struct, frozen=True, kw_only=True):
+    """A ticket's `branch` with its one `commit`, to be merged into the branch `base`.
 
-    `made` has every commit that b2m ever put there, so any other is a person's. `amendments` are what `check` asks
-    consent for. The `state` is as GitHub last told it, and `local` while there is no pull request.
+    `amendments` are what `check` asks consent for. The `state` is as GitHub last told it, and `local` while there is no
+    pull request.
     """
 
     ticket: str
     branch: str
     base: str
-    is_stacked: bool = False
     commit: str
-    parent: str
-    work: list[str]
-    made: list[str] = []
     amendments: list[str] = []
     state: Literal["local", "open", "closed", "merged"] = "local"
     number: int | None = None
     url: str | None = None
+
+
+class Offer(Summary, frozen=True, kw_only=True):
+    """The commit is on `parent`, and holds the landings `work`. Any there that b2m has not `made` is a person's."""
+
+    parent: str
+    work: list[str]
+    made: list[str] = []
+    is_stacked: bool = False
 
 
 def offered(repository: Repository) -> dict[str, Offer]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from msgspec import Struct, structs
+from msgspec import Struct, convert, structs, to_builtins
 
 from b2m.checkout.commits import set_branch
 from b2m.checkout.sandbox import sandboxing
@@ -16,7 +16,7 @@ from b2m.forge import pull_text
 from b2m.forge.branches import FOLDER, Stacks, branch_of
 from b2m.forge.cuts import Cutter
 from b2m.forge.github import MAX_TITLE, GitHub, OutOfReach, Pull
-from b2m.forge.offers import Offer, Offers, editing
+from b2m.forge.offers import Offer, Offers, Summary, editing
 from b2m.queue.branch import Branch, caught_up
 from b2m.queue.history import texts
 from b2m.queue.remote import Remote
@@ -31,7 +31,7 @@ from b2m.system.porcelain import is_ancestor, worktrees
 class Published(Struct, frozen=True):
     """`pulls` are in an order in which they can be merged. `changed` names those whose branch or text is new."""
 
-    pulls: list[Offer]
+    pulls: list[Summary]
     changed: list[str]
     warnings: list[str]
     errors: list[str]
@@ -82,7 +82,7 @@ def publish(
         errors = dict(stacks.errors)
         if hub:
             changed = hub.send(offers, cutter, made, errors, theirs)
-        pulls = [offers.by_branch[offer.branch] for offer in made.values()]
+        pulls = convert(to_builtins([offers.by_branch[offer.branch] for offer in made.values()]), list[Summary])
 
     warnings = [f'"{name}" is left out, as {withheld[name]}.' for name in chosen or withheld if name in withheld]
     warnings += (f'"{start.branch}" has no work on "{name}" to offer.' for name in chosen if name not in branches)
