@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from b2m.backlog import markdown, tickets, trackers
+from b2m.backlog import markdown, task_files, tickets, trackers
 from b2m.backlog.tickets import Item
 from b2m.core import codec, graphs
 from b2m.core.codec import Malformed, syntax_fault
@@ -30,19 +31,23 @@ def add(
     description: str | None = None,
     serves: str | None = None,
     priority: int | None = None,
-    backlog: bytes | None = None,
+    backlog: bytes | Path | None = None,
     file: str = "-",
+    tag: str | None = None,
 ) -> Added:
-    """Write a ticket with a `title`, or one for each new item in the content of a `backlog`: all of them, or none.
+    """Write a ticket with a `title`, or one for each new item of a `backlog`: all of them, or none.
 
-    `file` is the backlog's path from the project's root, which is recorded and never opened. For a backlog, `priority`
-    is that of the items that have none. The first tickets take the place of the root that `init` made up.
+    A backlog is a file's content, or the path of a folder. `file` is its path from the project's root, which is
+    recorded and never opened. `tag` is one of Task Master's. For a backlog, `priority` is that of the items that have
+    none. The first tickets take the place of the root that `init` made up.
     """
     if (title is None) == (backlog is None):
         raise Refusal("A ticket comes from a title or from a backlog.", "Give either TITLE or --from FILE.")
     if backlog is not None and (name, description) != (None, None):
         raise Refusal("--name and --description are for one ticket, and do not go with --from.", "Drop them.")
-    items = None if backlog is None else read_backlog(backlog, file)
+    items = None if backlog is None else read_backlog(backlog, file, tag)
+    if tag is not None and not (items and items[0].backlog.startswith("task-master/")):
+        raise Refusal("--tag is for Task Master's tasks.json.", "Drop it.")
     with Project.open(dir).locked() as project:
         if serves is not None:
             project.map.live_contract(serves)
@@ -82,15 +87,29 @@ def set_priority(dir: Where = None, *, name: str, priority: int | None) -> Prior
     return Prioritised(name, path, priorities(after)[name])
 
 
-def read_backlog(data: bytes, file: str) -> list[Item]:
+def read_backlog(data: bytes | Path, file: str, tag: str | None = None) -> list[Item]:
     """The items of a backlog, finished ones too. One that has none is refused, with the cause."""
     try:
-        text = _text(data)
+        if isinstance(data, Path):
+            return _folder_items(data / "tasks" if (data / "tasks").is_dir() else data)
+        if task_files.is_task(text := _text(data)):
+            return task_files.items({"its front matter": text})
         if file.lower().endswith((".json", ".jsonl")) or _JSON_START.match(text.lstrip()):
-            return trackers.items(list(_json_values(text)))
+            return trackers.items(list(_json_values(text)), tag)
         return _markdown_items(text, file)
     except Malformed as error:
         raise Malformed(*error.faults, source="The input" if file == "-" else file) from None
+
+
+def _folder_items(folder: Path) -> list[Item]:
+    def text_of(file: Path) -> str:
+        try:
+            return _text(file.read_bytes()) if file.is_file() and file.stat().st_size else ""
+        except Malformed as error:
+            raise Malformed(f"has the file {file.name}, which {error.faults[0]}") from None
+
+    files = {file.name: text_of(file) for file in sorted(folder.glob("*.md"))}
+    return task_files.items(files, text_of(folder.resolve().parent / "config.yml"))
 
 
 def _markdown_items(text: str, file: str) -> list[Item]:

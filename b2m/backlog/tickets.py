@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 from msgspec import Struct
 
 from b2m.core import graphs
-from b2m.core.codec import Fields
+from b2m.core.codec import Fields, Malformed
 from b2m.core.map import Map
 from b2m.core.records import UNSTATED, Contract
 from b2m.core.results import Skipped
@@ -20,6 +20,21 @@ from b2m.system.errors import Refusal, listed
 
 _LEVELS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3, "lowest": 4}
 LEVEL = rf"(?:p?[0-4]|{'|'.join(_LEVELS)})\b"
+
+_NO_WORK = {
+    "closed",
+    "tombstone",
+    "done",
+    "completed",
+    "review",
+    "in review",
+    "cancelled",
+    "won't do",
+    "pinned",
+    "deferred",
+}
+# What starts the end of an item's text, which it shares with the others under its heading.
+PART_OF = "Part of: "
 
 _ALIKE = 0.85
 _MOST_COMPARED = 10
@@ -129,6 +144,21 @@ def priority_of(level: str) -> int | None:
     return int(level[-1]) if re.fullmatch(r"p?[0-4]", level) else _LEVELS.get(level)
 
 
+def stated_priority(level: str, task: object) -> int | None:
+    """The same for a field that holds nothing else, so that a word which is no priority is refused."""
+    if (priority := priority_of(level)) is None and level:
+        raise Malformed(f'task {task} has the priority "{level}". Write critical, high, medium or low.')
+    return priority
+
+
+def is_no_work(status: str) -> bool:
+    return folded(status) in _NO_WORK
+
+
+def _own_words(text: str) -> str:
+    return re.split(f"(?m)^{PART_OF}", text)[0]
+
+
 def folded(text: str) -> str:
     """Text for comparing, without the differences of case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
@@ -140,6 +170,7 @@ class _Wording:
     def __init__(self, title: str, text: str) -> None:
         self.title = folded(title)
         self.words = set(re.findall(r"\w+", self.title))
+        text = _own_words(text)
         # A word or two, such as "TBD", may stand under any title.
         self.text = folded(text) if len(text.split()) > 2 else None
 
@@ -191,6 +222,11 @@ def _match(map_: Map, items: Sequence[Item]) -> dict[int, Contract]:
         lambda contract: contract.backlog_item and (folded(contract.title), folded(contract.nl_description)),
     )
     pair(lambda item: folded(item.address()), lambda contract: folded(contract.backlog_item or ""))
+    # The same words, in a ticket that has no headings.
+    pair(
+        lambda item: not item.is_lasting and (folded(item.title), folded(_own_words(item.text))),
+        lambda contract: contract.backlog_item and (folded(contract.title), folded(contract.nl_description)),
+    )
     # A ticket that was added by hand.
     pair(lambda item: folded(item.title), lambda contract: not contract.backlog_item and folded(contract.title))
 

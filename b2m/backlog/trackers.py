@@ -1,14 +1,15 @@
 """The JSON of three trackers: `gh issue list --json`, beads' `issues.jsonl` and Task Master's `tasks.json`."""
 
 import re
+import shlex
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from b2m.backlog.tickets import LEVEL, Item, priority_of
+from b2m.backlog.tickets import LEVEL, Item, is_no_work, priority_of, stated_priority
 from b2m.core.codec import Malformed
 from b2m.core.records import Priority, Text
 from b2m.system.errors import listed
@@ -16,6 +17,8 @@ from b2m.system.errors import listed
 _GH = "gh issue list --json number,title,body,labels,state,url"
 _PRIORITY_LABEL = re.compile(rf"(?i)\W*(?:prio(?:rity)?\W*({LEVEL})|({LEVEL})\W*prio|(p[0-4]\b|critical$|urgent$))")
 _NEEDS_ISSUES = re.compile(r"(?i)\b(?:depends on|blocked by)\b[:* ]*((?:#\d+(?:[, ]|and\b)*)+)")
+# The types that `bd ready` leaves out, and its records of what has happened.
+_NO_WORK_TYPES = ("gate", "molecule", "message", "merge-request", "agent", "role", "rig", "convoy", "event")
 
 T = TypeVar("T")
 
@@ -60,7 +63,13 @@ class _Bead(Struct):
     status: str = ""
     priority: Priority | None = None
     dependencies: list[_Edge] = []
+    issue_type: str = ""
     is_template: bool = False
+    pinned: bool = False
+    ephemeral: bool = False
+
+    def linked(self, *types: str) -> list[str]:
+        return [edge.depends_on_id for edge in self.dependencies if edge.type in types]
 
 
 class _Task(Struct, rename="camel"):
@@ -76,10 +85,10 @@ class _Task(Struct, rename="camel"):
     subtasks: "list[_Task]" = []
 
 
-def items(values: list[Any]) -> list[Item]:
-    """The items in the JSON values of one file."""
+def items(values: list[Any], tag: str | None = None) -> list[Item]:
+    """The items in the JSON values of one file. `tag` chooses among Task Master's lists."""
     if len(values) == 1 and isinstance(values[0], dict) and (tags := _tags(values[0])):
-        return list(_task_master(tags))
+        return list(_task_master(tags, tag))
     rows = [row for value in values for row in (value if isinstance(value, list) else [value])]
     if not rows:
         raise Malformed("is an empty list, so it holds no ticket.")
@@ -89,7 +98,7 @@ def items(values: list[Any]) -> list[Item]:
         # An export of beads can also hold its memories, which are no issues.
         beads = [row for row in rows if row.get("_type", "issue") == "issue"]
         if any(isinstance(row.get("id"), str) for row in beads):
-            return list(_beads(_rows(beads, _Bead, "Export it with `bd export`.")))
+            return _beads(_rows(beads, _Bead, "Export it with `bd export`."))
     raise Malformed(
         f"is JSON, but has no `number`, `id` or `tasks`. b2m reads the output of `{_GH}`, beads' issues.jsonl and"
         " Task Master's tasks.json."
@@ -116,28 +125,59 @@ def _github(issues: list[_Issue]) -> Iterator[Item]:
         )
 
 
-def _beads(beads: list[_Bead]) -> Iterator[Item]:
-    """A parent waits for its children. After a merge an id can stand on two lines, and the last one counts."""
-    latest = {bead.id: bead for bead in beads}.values()
-    needs = defaultdict(list)
-    for bead in latest:
-        for edge in bead.dependencies:
-            if edge.type in ("blocks", "waits-for"):
-                needs[bead.id].append(edge.depends_on_id)
-            elif edge.type == "parent-child":
-                needs[edge.depends_on_id].append(bead.id)
-    for bead in latest:
+def _beads(beads: list[_Bead]) -> list[Item]:
+    """A parent waits for its children, and they for what blocks it. Of two lines with one id, the last counts."""
+    latest = {bead.id: bead for bead in beads}
+    above = {id: _open_ancestors(bead, latest) for id, bead in latest.items()}
+    children = defaultdict(list)
+    for bead in latest.values():
+        for parent in bead.linked("parent-child"):
+            children[parent].append(bead.id)
+
+    def item(bead: _Bead) -> Item:
         parts = {"Design": bead.design, "Acceptance criteria": bead.acceptance_criteria, "Notes": bead.notes}
-        yield Item(
+        inherited = (
+            blocker
+            for parent in above[bead.id]
+            for blocker in latest[parent].linked("blocks", "waits-for")
+            if parent not in above.get(blocker, ())  # An epic is often said to be blocked by its own children.
+        )
+        shelved = (
+            id for id in above[bead.id] if latest[id].status == "deferred" or latest[id].issue_type == "molecule"
+        )
+        return Item(
             backlog="beads",
             key=bead.id,
             title=bead.title.strip(),
             text=_joined(bead.description, *_headed(parts)),
             priority=bead.priority,
-            needs=tuple(needs[bead.id]),
+            needs=(*bead.linked("blocks", "waits-for"), *inherited, *children[bead.id]),
             is_lasting=True,
-            left_out="it is a template" if bead.is_template else _left_out(bead.status),
+            left_out=_why_no_work(bead) or next((f"it is part of {id}, which is left out" for id in shelved), None),
         )
+
+    items = list(map(item, latest.values()))
+    unfinished = {id for id, bead in latest.items() if bead.status == "deferred" or not is_no_work(bead.status)}
+    return _held_back(items, (each.key for each in items if each.left_out and each.key in unfinished))
+
+
+def _open_ancestors(bead: _Bead, beads: dict[str, _Bead]) -> list[str]:
+    line = [bead.id]
+    for id in line:
+        parents = (each for each in beads[id].linked("parent-child") if each in beads and each not in line)
+        line.extend(each for each in parents if beads[each].status not in ("closed", "tombstone"))
+    return line[1:]
+
+
+def _why_no_work(bead: _Bead) -> str | None:
+    signs = {
+        f"its type is {bead.issue_type}": bead.issue_type in _NO_WORK_TYPES,
+        "it is a template": bead.is_template,
+        "it is pinned": bead.pinned,
+        "it is ephemeral": bead.ephemeral,
+        "it is to be done only if another fails": bead.linked("conditional-blocks"),
+    }
+    return _left_out(bead.status) or next((why for why, holds in signs.items() if holds), None)
 
 
 def _tags(file: dict[str, Any]) -> dict[str, list[Any]]:
@@ -147,34 +187,34 @@ def _tags(file: dict[str, Any]) -> dict[str, list[Any]]:
     return {tag: tasks for tag, tasks in lists.items() if isinstance(tasks, list)}
 
 
-def _task_master(tags: dict[str, list[Any]]) -> Iterator[Item]:
+def _task_master(tags: dict[str, list[Any]], chosen: str | None) -> Iterator[Item]:
     """Tags often begin as copies of each other, so only one is read."""
-    filled = [tag for tag, tasks in tags.items() if tasks]
-    how = "`jq '{TAG}' tasks.json | b2m add --from -` adds one tag"
-    if not filled:
+    if not (filled := [tag for tag, tasks in tags.items() if tasks]):
         raise Malformed("has an empty list of tasks, so it holds no ticket.")
-    if len(filled) > 1 and "master" not in filled:
-        raise Malformed(f"has tasks under several tags: {listed(filled)}. {how}.")
-    chosen = "master" if "master" in filled else filled[0]
+    if chosen is None and len(filled) > 1 and "master" not in filled:
+        raise Malformed(f"has tasks under several tags: {listed(filled, 50)}. Choose one with --tag.")
+    if chosen is None:
+        chosen = "master" if "master" in filled else filled[0]
+    if chosen not in filled:
+        raise Malformed(f'has no tasks under the tag "{chosen}". Choose one of these: {listed(filled, 50)}.')
     for tag in filled:
-        for task in _rows(tags[tag], _Task, "Correct it."):
-            yield Item(
-                backlog=f"task-master/{tag}",
-                key=str(task.id),
-                title=task.title.strip(),
-                text=_task_text(task),
-                priority=_task_priority(task),
-                # "3.2" is a subtask of task 3.
-                needs=tuple(str(other).partition(".")[0] for other in task.dependencies),
-                left_out=_left_out(task.status) if tag == chosen else f'it has the tag "{tag}", and {how}',
-            )
+        tasks = _rows(tags[tag], _Task, "Correct it.")
+        aside = None if tag == chosen else f"it has another tag: pass --tag {shlex.quote(tag)}"
+        items = (_task_item(task, tag, aside or _left_out(task.status)) for task in tasks)
+        yield from _held_back(items, (str(task.id) for task in tasks if task.status == "deferred"))
 
 
-def _task_priority(task: _Task) -> int | None:
-    priority = priority_of(str(task.priority))
-    if priority is None and task.priority and not _left_out(task.status):
-        raise Malformed(f'task {task.id} has the priority "{task.priority}". Write critical, high, medium or low.')
-    return priority
+def _task_item(task: _Task, tag: str, left_out: str | None) -> Item:
+    return Item(
+        backlog=f"task-master/{tag}",
+        key=str(task.id),
+        title=task.title.strip(),
+        text=_task_text(task),
+        priority=None if left_out else stated_priority(str(task.priority), task.id),
+        # "3.2" is a subtask of task 3.
+        needs=tuple(str(other).partition(".")[0] for other in task.dependencies),
+        left_out=left_out,
+    )
 
 
 def _task_text(task: _Task) -> str:
@@ -209,8 +249,16 @@ def _without_nulls(value: Any, depth: int = 6) -> Any:
 
 
 def _left_out(status: str) -> str | None:
-    is_no_work = status.lower() in ("closed", "tombstone", "pinned", "done", "completed", "cancelled", "deferred")
-    return f"its status is {status.lower()}" if is_no_work else None
+    return f"its status is {status.lower()}" if is_no_work(status) else None
+
+
+def _held_back(items: Iterable[Item], postponed: Iterable[str]) -> list[Item]:
+    """Leave out all that waits for the `postponed` keys. As those get no ticket, it would start at once."""
+    items, held = list(items), set(postponed)
+    why = "it waits for something that is unfinished, and is no ticket"
+    while more := {item.key for item in items if not item.left_out and not held.isdisjoint(item.needs)} - held:
+        held |= more
+    return [structs.replace(item, left_out=item.left_out or why) if item.key in held else item for item in items]
 
 
 def _headed(parts: dict[str, str]) -> list[str]:

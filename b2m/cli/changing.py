@@ -172,12 +172,19 @@ def init(folder: str | None, dir: str | None, json: bool, **arguments: Any) -> N
 @click.option(
     "--priority", type=click.IntRange(0, 4), metavar="N", help="0 is the most urgent. Default: its parent's, or 2."
 )
-@click.option("--from", "backlog", type=click.File("rb"), metavar="FILE", help="A backlog to read; - is stdin.")
-def add(dir: str | None, json: bool, backlog: IO[bytes] | None, **arguments: Any) -> None:
+@click.option(
+    "--from",
+    "backlog",
+    type=click.Path(exists=True, allow_dash=True),
+    metavar="FILE",
+    help="A backlog to read; - is stdin.",
+)
+@click.option("--tag", metavar="TAG", help="The tag to read of Task Master's tasks.json. Default: master.")
+def add(dir: str | None, json: bool, backlog: str | None, **arguments: Any) -> None:
     """Write a ticket, or one for each new item of a backlog.
 
     A ticket is a placeholder contract, which `b2m run --draft` has an agent state. A backlog is Markdown, the JSON of
-    `gh issue list`, beads' issues.jsonl or Task Master's tasks.json.
+    `gh issue list`, beads' issues.jsonl, Task Master's tasks.json, or a task file or the folder of Backlog.md.
     """
     from b2m.backlog.add import MAX_BYTES, add
 
@@ -185,9 +192,13 @@ def add(dir: str | None, json: bool, backlog: IO[bytes] | None, **arguments: Any
         raise click.UsageError("Give either TITLE or --from FILE.", click.get_current_context())
     project = Project.open(dir)
     if backlog:
-        arguments["backlog"] = backlog.read(MAX_BYTES + 1)
-        if os.path.isfile(backlog.name):
-            path = Path(backlog.name).resolve()
+        path = Path(backlog).resolve()
+        if backlog != "-" and path.is_dir():
+            arguments["backlog"] = path
+        else:
+            with click.open_file(backlog, "rb") as opened:
+                arguments["backlog"] = opened.read(MAX_BYTES + 1)
+        if backlog != "-" and (path.is_file() or path.is_dir()):
             # Where a file lies outside the project means nothing in another checkout.
             arguments["file"] = str(path.relative_to(project.root)) if project.root in path.parents else path.name
     output.report(add(project, **arguments), lambda report: added(report, next_run(project, draft=True)), json)

@@ -46,6 +46,12 @@ def waits(*backlogs):
         ("# A\none\n\nB\n===\ntwo\n", {"A": "one", "B": "two"}),
         ("## To do\n### A\n## Done\n### B\n## C (done)\n", {"A": ""}),
         ("- [ ] A\n-[ ] B\n-\u00a0[ ] C\n", {"A": "", "B": "", "C": ""}),
+        (
+            "- [x] 1. Old\n- [-] 1.1 Left\n- [ ] 1.2 Too\n- [ ] 10. Ten\n",
+            {"1.1 Left": "", "1.2 Too": "", "10. Ten": ""},
+        ),
+        ("- [?] Maybe\n- [✔️] Old\n- [ ] **Bold**\n- [ ]*Tight*\n", {"**Bold**": "", "*Tight*": ""}),
+        ("# Plan\n## To do\n### Export\nFor Excel.\n- [ ] A\n", {"A": "Part of: Export\n\nFor Excel."}),
         ("[draft] notes\n\n- [ ] A\n", {"A": ""}),
     ],
 )
@@ -91,6 +97,22 @@ def test_a_bead_waits_for_its_children_and_not_for_what_is_only_related():
     assert waits("\n".join(map(json.dumps, rows))) == {"epic": ["part"], "part": []}
 
 
+def bead(id, *edges, **fields):
+    return {"id": id, "title": id, "dependencies": [{"type": a, "depends_on_id": b} for a, b in edges]} | fields
+
+
+def test_an_epic_that_is_blocked_by_its_children_makes_no_cycle():
+    children = [bead(id, ("parent-child", "e")) for id in "ab"]
+    assert waits([bead("e", ("blocks", "a"), ("blocks", "b")), *children]) == {"e": ["a", "b"], "a": [], "b": []}
+
+
+def test_what_waits_for_deferred_work_is_left_out_with_it():
+    later = [bead("a", status="deferred"), bead("b", ("parent-child", "a")), bead("c", ("blocks", "b"))]
+    assert waits([*later, bead("d", ("blocks", "c")), bead("e")]) == {"e": []}
+    tasks = [{"id": 1, "title": "A", "status": "deferred"}, {"id": 2, "title": "B", "dependencies": [1]}]
+    assert wanted({"tasks": tasks}) == {}
+
+
 def test_task_master_gives_one_tag_with_subtasks_as_text():
     tasks = [{"id": 1, "title": "A", "details": "How", "subtasks": [{"id": 1, "title": "Step", "status": "done"}]}]
     expected = {"A": "Details:\nHow\n\nSubtask 1 (done): Step"}
@@ -107,6 +129,7 @@ def test_task_master_gives_one_tag_with_subtasks_as_text():
         (b"```\n- [ ] A\n```\n", "code block"),
         (b"12\tOPEN\tA title\n", "no checklist"),
         (b'{"tasks": [{"id": 1, "title": "A", "priority": "soon"}]}', 'task 1 has the priority "soon"'),
+        (b"---\nid: task-1\ntitle: A: b\nstatus: To Do\n---\n- [ ] C\n", "wrong YAML in its front matter"),
         (b"[]", "empty list"),
         (b'[{"number": 1, "title": " "}]', "not blank.*title"),
         (b'```json\n[{"number": 1, "title": "A"}]\n```\n', "before its JSON, which starts at line 2"),
@@ -151,6 +174,7 @@ def test_a_dependency_that_names_nothing_is_dropped_aloud(needs, dropped):
 
 def test_a_backlog_that_moved_adds_nothing():
     assert added_in_turn("- [ ] A", "- [ ] A", files=["todo", "-"]).tickets == []
+    assert added_in_turn("- [ ] A", "## Export\n- [ ] A", files=["todo", "-"]).tickets == []
 
 
 @pytest.mark.parametrize(
