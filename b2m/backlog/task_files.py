@@ -30,6 +30,11 @@ class _Task(Struct):
     dependencies: list[str] | str = []
     parent_task_id: str = ""
 
+    @property
+    def needs(self) -> list[str]:
+        ids = self.dependencies.split(",") if isinstance(self.dependencies, str) else self.dependencies
+        return list(map(_number, ids))
+
 
 class _Config(Struct):
     """The last of a project's `statuses` is that of finished work."""
@@ -52,29 +57,30 @@ def items(files: Mapping[str, str], config: str = "") -> list[Item]:
     tasks = [(_fields(found[1], _Task, name), found[2]) for name, found in parts.items()]
     children = defaultdict(list)
     for task, _ in tasks:
-        children[_number(task.parent_task_id)].append(task.id)
+        children[_number(task.parent_task_id)].append(task)
     others = [Item(backlog=name, key="", title=name, left_out="it is no task") for name in files if name not in parts]
     return [*(_item(task, body, children[_number(task.id)], open_) for task, body in tasks), *others]
 
 
-def _item(task: _Task, body: str, children: list[str], open_: Collection[str]) -> Item:
+def _item(task: _Task, body: str, children: list[_Task], open_: Collection[str]) -> Item:
     status = folded(task.status)
     is_work = status in open_ and not is_no_work(status)
-    needs = task.dependencies if isinstance(task.dependencies, list) else task.dependencies.split(",")
+    # Some projects do a parent first, and say so in its subtasks.
+    comes_last = all(_number(task.id) not in child.needs for child in children)
     return Item(
         backlog="backlog-md",
         key=_number(task.id),
         title=" ".join(task.title.split()),
         text=_MARKER.sub("", body).strip(),
         priority=stated_priority(task.priority, task.id) if is_work and task.priority != "null" else None,
-        needs=tuple(map(_number, [*needs, *children])),
+        needs=(*task.needs, *(_number(child.id) for child in children if comes_last)),
         left_out=None if is_work else f"its status is {status}",
     )
 
 
 def _number(id: str) -> str:
-    """`task-7.01` and `TILL-7.1` are one task: a project can change its prefix and its padding."""
-    return re.sub(r"^[A-Za-z]+-0*(?=\d)|(?<=\.)0+(?=\d)", "", id.strip())
+    """`task-7.01` and `TILL-7.1` are one task: a project can change its prefix and padding. Drafts count apart."""
+    return re.sub(r"(?i)^(?!draft)[a-z]+-0*(?=\d)|(?<=\.)0+(?=\d)", "", id.strip())
 
 
 def _fields(text: str, kind: type[T], file: str) -> T:

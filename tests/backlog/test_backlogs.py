@@ -113,6 +113,12 @@ def test_what_waits_for_deferred_work_is_left_out_with_it():
     assert wanted({"tasks": tasks}) == {}
 
 
+def test_a_parent_comes_first_if_a_subtask_depends_on_it(tmp_path):
+    for id, more in (("1", ""), ("1.10", "parent_task_id: task-1\ndependencies: [task-1]\n")):
+        (tmp_path / f"task-{id}.md").write_text(f"---\nid: task-{id}\ntitle: 2024\nstatus: To Do\n{more}---\n")
+    assert {item.key: item.needs for item in read_backlog(tmp_path, "tasks")} == {"1": (), "1.10": ("1",)}
+
+
 def test_task_master_gives_one_tag_with_subtasks_as_text():
     tasks = [{"id": 1, "title": "A", "details": "How", "subtasks": [{"id": 1, "title": "Step", "status": "done"}]}]
     expected = {"A": "Details:\nHow\n\nSubtask 1 (done): Step"}
