@@ -1,6 +1,6 @@
 """A stand-in for GitHub: its API on loopback, a bare repository behind that, and a `gh` that leads there.
 
-`.ci/run` puts GitHub's OpenAPI description in `.openapi/`. When it is there, each request and reply is checked against
+`.ci/install` puts GitHub's OpenAPI description in `.openapi/`. With it there, each request and reply is checked against
 it, and a reply first gets a dull value for every required field that b2m does not read. That does not cover GraphQL.
 """
 

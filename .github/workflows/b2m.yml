@@ -51,6 +51,12 @@ jobs:
             tools/b2m check-immutability "$BASE"
           fi
 
+      # Ubuntu's AppArmor would keep bubblewrap from making its user namespaces.
+      - name: Install what the gates need
+        run: |
+          .ci/install
+          sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
+
       - name: Unit tests
         run: tools/test -n auto -rs
 
