@@ -67,6 +67,7 @@ class RunSettings(Record, frozen=True):
     agent: Text | None = None
     agents: Text | None = field(default=None, name="with")
     challenge_with: Text | None = None
+    notify: Text | None = None
     sandbox: bool | None = None
     writable: Texts = ()
     readable: Texts = ()

@@ -34,6 +34,7 @@ from b2m.run.journal import note_outcome
 from b2m.run.landing import Lander
 from b2m.run.ledger import Entry, Ledger
 from b2m.run.loop import Loop, Tip
+from b2m.run.notices import Notifier
 from b2m.run.remote_sync import RemoteSync
 from b2m.system import interrupts, processes
 from b2m.system.errors import Refusal, failure_of, listed
@@ -98,6 +99,7 @@ def run(
     if repository.commit(f"refs/heads/{BRANCHES}"):
         cause = f'Work is kept under {BRANCHES}/, which git cannot do beside a branch "{BRANCHES}".'
         raise Refusal(cause, "Rename that one.")
+    notifier = Notifier(project, script) if (script := project.records.settings.run.notify) else None
     id = new_id()
     branch = RunBranch(project, onto, id, remote)
     start = events.RunStarted(
@@ -123,10 +125,10 @@ def run(
             return loop.ledger.report(None, would_start)
         logs = journal.runs_folder(repository) / id
         with journal.writing(logs) as record, processes.awake():
-            driver = _Driver(project, loop, record, logs, watcher, sync)
+            driver = _Driver(project, loop, record, logs, watcher, sync, notifier)
             driver.publish([start])
             for text in warnings:
-                driver.tell(events.Warned(text, time=time.time()))
+                driver.warn(text)
             crew = Crew(project, {each.name: each for each in profiles}, limits, logs, driver.tell)
             driver.drive(crew, Lander(scratch, branch, watch, driver.tell, id, cluster, consent))
     if record.failure:
@@ -171,9 +173,10 @@ class _Driver:
         logs: Path,
         watcher: Watcher | None,
         sync: RemoteSync | None,
+        notifier: Notifier | None,
     ) -> None:
         self._repository, self._loop, self._record = project.require_repository(), loop, record
-        self._logs, self._watcher, self._sync = logs, watcher, sync
+        self._logs, self._watcher, self._sync, self._notifier = logs, watcher, sync, notifier
         self._inbox: SimpleQueue[Event | Tip] = SimpleQueue()
         self._stopping = threading.Event()
         # What cuts short each attempt that is under way.
@@ -202,14 +205,25 @@ class _Driver:
                     for stop in (self._stopping, *self._stops.values()):
                         stop.set()
             lander.make_up()
-            for news in self._late():
-                if isinstance(news, events.Warned):
-                    self._loop.ledger.add(news)
+            self._take_late_warnings()
         except BaseException as error:
             why = None if isinstance(error, KeyboardInterrupt) else "\n".join(failure_of(error).errors)
             with interrupts.deferred():
                 self.publish(self._loop.abort(time.time(), self._late(), why))
             raise
+        finally:
+            if self._notifier:
+                self._notifier.ended(self._loop.ledger, self._logs, self.warn)
+                self._take_late_warnings()
+
+    def warn(self, text: str) -> None:
+        self.tell(events.Warned(text, time=time.time()))
+
+    def _take_late_warnings(self) -> None:
+        for news in self._late():
+            if isinstance(news, events.Warned):
+                self._loop.ledger.add(news)
+                self._show(news)
 
     def _late(self) -> list[Event | Tip]:
         return [self._inbox.get() for _ in range(self._inbox.qsize())]
@@ -225,6 +239,8 @@ class _Driver:
             self._show(event)
             if isinstance(event, events.Ended):
                 self._put_away(event)
+            elif isinstance(event, events.Needed) and self._notifier:
+                self._notifier.needed(self._loop.ledger, event.need, self.warn)
 
     def _hold(self, entry: Entry) -> None:
         assert self._loop.ledger.start
@@ -234,8 +250,7 @@ class _Driver:
                 if self._sync:
                     self._sync.take_hold(hold)
         except GitFailed as failure:
-            text = f'Only the logs of this run say that "{entry.job.branch}" is held. {failure}'
-            self.tell(events.Warned(text, time=time.time()))
+            self.warn(f'Only the logs of this run say that "{entry.job.branch}" is held. {failure}')
 
     def _turn(self, threads: ThreadPoolExecutor, crew: Crew, lander: Lander) -> None:
         news = self._next_news()
@@ -272,7 +287,7 @@ class _Driver:
             if moved := poll_branch(self._repository, self._loop.ledger, self._sync.tip if self._sync else None):
                 self.tell(moved)
         except GitFailed as failure:  # The next look is a second away.
-            self.tell(events.Warned(f"Could not look for new commits and reviews. {failure}", time=time.time()))
+            self.warn(f"Could not look for new commits and reviews. {failure}")
         self._looked_at = time.monotonic()
 
     def _apart(self, stop: threading.Event, work: Callable[..., None], *arguments: object) -> None:
