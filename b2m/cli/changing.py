@@ -86,7 +86,13 @@ def submitted(report: Submitted) -> Blocks:
     elif report.verdict == "PENDING":
         yield Line("A chore is Done once it lands with a ruling on its criteria.")
     else:
-        yield Line("The gate passes, and the contract is Done. An earlier submission keeps the credit.")
+        done = "The gate passes, and the contract is Done."
+        yield Line(f"{done} An earlier submission keeps the credit.", in_attempt=done)
+    if report.replaced:
+        yield Line(
+            "This replaces your earlier submission. The --notes and --subject that you gave last are those that land,"
+            " so they must describe the whole work."
+        )
     yield from problems(report.warnings)
     yield Line("Next: commit the work together with its record, then `b2m frontier`.", "hint", in_attempt=_FINISHED)
 

@@ -110,9 +110,11 @@ def status_view(report: Overview) -> Blocks:
         yield Line(f"The next run checks and lands finished work, with no agent: {listed(finished, 20)}.", "hint")
     if unfinished := [row.contract for row in report.left_over if not row.finished]:
         yield Line(f"The next run goes on from unfinished work: {listed(unfinished, 20)}.", "hint")
-    if report.landed:
-        yield Table(("landed", "commit"), [(row.contract, row.commit[:10]) for row in report.landed[-_MOST_LANDINGS:]])
-        yield from _more(report.landed, _MOST_LANDINGS)
+    if built := [row for row in report.landed if not row.is_draft]:
+        yield Table(("landed", "commit"), [(row.contract, row.commit[:10]) for row in built[-_MOST_LANDINGS:]])
+        yield from _more(built, _MOST_LANDINGS)
+    if drafts := sorted({row.contract for row in report.landed}.difference(row.contract for row in built)):
+        yield Line(f"Only the draft has landed of: {listed(drafts, 20)}.")
     yield from _checked(report.checked)
     if report.clashes:
         files = ", ".join(f"{clash.file} ({counted(clash.times, 'time')})" for clash in report.clashes)

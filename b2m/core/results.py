@@ -166,7 +166,7 @@ class Prioritised(Struct, frozen=True):
 class Submitted(Struct, frozen=True):
     """A new submission, and its contract's `status`. `closed` became Done by it. `awaits` are imports not yet Done.
 
-    `tried` is its gate's pass on a rough solution of those.
+    `tried` is its gate's pass on a rough solution of those. `replaced` is an earlier one of the same attempt.
     """
 
     key: str
@@ -178,6 +178,7 @@ class Submitted(Struct, frozen=True):
     awaits: list[str]
     warnings: list[str]
     tried: GateResult | None = None
+    replaced: str | None = None
 
 
 class Unpacked(Struct, frozen=True):

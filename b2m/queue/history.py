@@ -76,10 +76,17 @@ def of_records(origin: Origin, map_: Map, kind: str, text: str) -> str:
 
 
 @lru_cache(maxsize=4)
-def recent_subjects(repository: Repository, tip: str) -> list[str]:
-    """A few subjects that people wrote up to the commit `tip`, newest first, to show an agent the project's manner."""
+def recent_subjects(repository: Repository, tip: str, records: tuple[str, ...]) -> list[str]:
+    """A few subjects that people gave their work up to the commit `tip`, newest first, to show the project's manner.
+
+    A commit that changes only the paths of `records` is no work, and b2m may have worded it.
+    """
     selection = ("--no-merges", "--max-count=8", "--invert-grep", f"--grep=^{CONTRACT}: ", tip)
-    return [text.partition("\n")[0][:_MOST_SUBJECT] for text in reversed(texts(repository, *selection).values())]
+    paths = (":/", *(f":(top,exclude,literal){repository.prefix}{path}" for path in records))
+    listing = repository.run(
+        "rev-list", "--no-commit-header", "--encoding=UTF-8", "--format=%s", *selection, "--", *paths
+    )
+    return [subject[:_MOST_SUBJECT] for subject in listing.decode(errors="replace").splitlines()]
 
 
 def trailer(message: str, key: str) -> str | None:

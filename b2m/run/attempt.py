@@ -336,7 +336,7 @@ def _build(
             readings=readings(space.project(), answer) if answer else (),
             failure=job.failure if job.reason == "gate-failed" and not step_of(job) else None,
             earlier=earlier,
-            subjects=recent_subjects(crew.project.require_repository(), job.base),
+            subjects=recent_subjects(crew.project.require_repository(), job.base, project.layout.tops),
             challenge=job.challenge if step_of(job) == "mend" else None,
             others=[project.map.contracts[name] for name in sorted(others) if name in project.map.contracts],
         )

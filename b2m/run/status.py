@@ -22,7 +22,7 @@ from b2m.guard.evidence import Passed
 from b2m.queue.history import kept_branches, unlanded
 from b2m.run import holds, journal
 from b2m.run.events import Detoured, Landed, Paused, RunStarted
-from b2m.run.jobs import Need
+from b2m.run.jobs import Need, is_drafting
 from b2m.run.ledger import Ledger, Stage
 from b2m.run.recovery import Leftover, Unfinished, left_by
 from b2m.system.errors import Refusal, listed
@@ -42,11 +42,12 @@ class Working(Struct, frozen=True):
     log: str | None
 
 
-class Arrived(Struct, frozen=True, gc=False):
-    """An attempt whose work reached the branch, in `commit`."""
+class Arrived(Struct, frozen=True, gc=False, omit_defaults=True):
+    """An attempt whose work reached the branch, in `commit`. If it `is_draft`, that only states the contract."""
 
     contract: str
     commit: str
+    is_draft: bool = False
 
 
 class Checked(Struct, frozen=True):
@@ -160,11 +161,7 @@ def overview(ledger: Ledger, since: Since, *, is_live: bool, now: float, logs: s
         detour=detour if detour and detour.branch in since.unlanded else None,
         left_over=[_waiting(left, since) for left in leftovers if left.job.contract not in since.answered],
         skipped={name: why for name, why in skipped.items() if name not in since.answered},
-        landed=[
-            Arrived(end.trial.contract, end.commit)
-            for end in ledger.ended
-            if end.commit and end.trial.outcome == "landed"
-        ],
+        landed=list(_landed(ledger)),
         closed=_closed(ledger),
         open=ledger.end.open if ledger.end else [],
         attempts=ledger.attempts,
@@ -183,6 +180,13 @@ def working(ledger: Ledger, now: float) -> list[Working]:
         Working(entry.job.contract, entry.stage, _between(entry.started, now), entry.log)
         for entry in ledger.under_way.values()
     ]
+
+
+def _landed(ledger: Ledger) -> Iterator[Arrived]:
+    for end in ledger.ended:
+        if end.commit and end.trial.outcome == "landed":
+            entry = ledger.entries.get(end.attempt)
+            yield Arrived(end.trial.contract, end.commit, bool(entry and is_drafting(entry.job)))
 
 
 def _worst_clashes(ledger: Ledger) -> list[Clash]:

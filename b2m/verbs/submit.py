@@ -124,6 +124,7 @@ def submit(
         awaits=[other for other in submission.imports if standing.status[other] != "done"],
         warnings=list(_warnings(after, submission, verdict == "SKETCH_ACCEPTED" and name in was_done, gates.results)),
         tried=tried,
+        replaced=replaced,
     )
 
 
