@@ -82,7 +82,7 @@ class Stacks:
 
     def _place(self, name: str, above: tuple[str, ...]) -> None:
         if name not in self._needs and name not in above:
-            needs = [other for other in self._cutter.tickets if other in self._known_needs(name)]
+            needs = list(filter(self._known_needs(name).__contains__, self._cutter.tickets))
             for other in needs:
                 self._place(other, (*above, name))
             self._needs[name] = self._needs.keys() & needs

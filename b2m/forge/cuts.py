@@ -70,7 +70,7 @@ class Cutter:
             return decision.errors(), []
         if not (change.was_verified and name in change.verified.standing.done()):
             return ["It is not Done there.", *decision.errors(), *decision.warnings()], []
-        return [], [each.message for each in decision.obstacles]
+        return [], self._scratch.source.secrets().redact([each.message for each in decision.obstacles])
 
     def _commit(self, name: str, parent: str) -> str:
         ticket, clone = self.tickets[name], self._scratch.clone

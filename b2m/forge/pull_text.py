@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from b2m.agents.usage import Usage, dollars
 from b2m.core.project import Project, Where
@@ -34,8 +35,9 @@ def markdown(dir: Where = None, *, run: str | None = None, name: str | None = No
     return of_ticket(ticket, request.has_suite, offered(project.require_repository()).get(root))
 
 
-def of_ticket(ticket: Ticket, has_suite: bool, offer: Offer | None) -> str:
-    return _within_limit(_alone(ticket, has_suite, offer))
+def of_ticket(ticket: Ticket, has_suite: bool, offer: Offer | None, repository: str | None = None) -> str:
+    """`repository` is the `owner/name` that the text is for, if that is known."""
+    return _within_limit(chain(_heading(ticket, repository), _alone(ticket, has_suite, offer)))
 
 
 def _within_limit(paragraphs: Iterable[str]) -> str:
@@ -49,7 +51,6 @@ def _within_limit(paragraphs: Iterable[str]) -> str:
 
 
 def _alone(ticket: Ticket, has_suite: bool, offer: Offer | None) -> Iterator[str]:
-    yield from _heading(ticket)
     if offer and offer.is_stacked:
         yield f"It is stacked on {_code(offer.base)}. Merge that first."
     if ticket.description.strip():
@@ -83,10 +84,13 @@ def _paragraphs(tickets: Sequence[Ticket], has_suite: bool) -> Iterator[str]:
         yield "\n".join(f"- {_code(each.root.name)} {_text(each.root.title)}: {_cost(each.usage)}" for each in rest)
 
 
-def _heading(ticket: Ticket) -> Iterator[str]:
+def _heading(ticket: Ticket, repository: str | None = None) -> Iterator[str]:
+    """A ticket ends with its issue's address. By its number alone, an issue from elsewhere would close another."""
     yield f"## {_text(ticket.root.title)}"
     if ticket.issue is not None:
-        yield f"{'Closes' if ticket.is_done else 'Part of'} #{ticket.issue}"
+        home = re.search(rf"/([\w.-]+/[\w.-]+)/issues/{ticket.issue}\s*\Z", ticket.description)
+        where = home[1] if home and repository and home[1].lower() != repository.lower() else ""
+        yield f"{'Closes' if ticket.is_done else 'Part of'} {where}#{ticket.issue}"
 
 
 def _work(ticket: Ticket) -> Iterator[str]:

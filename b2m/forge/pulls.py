@@ -84,7 +84,8 @@ def publish(
             changed = hub.send(offers, cutter, made, errors, theirs)
         pulls = convert(to_builtins([offers.by_branch[offer.branch] for offer in made.values()]), list[Summary])
 
-    warnings = [f'"{name}" is left out, as {withheld[name]}.' for name in chosen or withheld if name in withheld]
+    expected = chosen or [name for name, ticket in cutter.tickets.items() if ticket.is_done]
+    warnings = [f'"{name}" is left out, as {withheld[name]}.' for name in expected if name in withheld]
     warnings += (f'"{start.branch}" has no work on "{name}" to offer.' for name in chosen if name not in branches)
     if cutter.strays:
         files = listed(sorted(cutter.strays))
@@ -209,7 +210,7 @@ class _Hub:
     def _pull(self, offer: Offer, ticket: Ticket, map_: Map) -> Pull:
         [message] = texts(self._repository, "--max-count=1", offer.commit).values()
         title = message.partition("\n")[0].encode()[:MAX_TITLE].decode(errors="ignore")
-        body = pull_text.of_ticket(ticket, map_.settings.suite is not None, offer)
+        body = pull_text.of_ticket(ticket, map_.settings.suite is not None, offer, self._github.name)
         if (pull := self.pulls.get(offer.branch)) and pull.state == "open":
             # A maintainer may have reworded the title.
             return self._github.update_pull(pull, base=offer.base, title=pull.title, body=body)

@@ -1,7 +1,11 @@
 """`b2m pr` against the stand-in for GitHub."""
 
+import json
+import shlex
+
 import pytest
-from test_pull_requests import A, B, night, tickets
+from test_pull_requests import A, B, bases, night, tickets
+from test_ticket_tests import BUILD, NEW, gate, library, source_of  # noqa: F401
 
 from b2m.core.project import Project
 from b2m.forge.offers import offered
@@ -81,3 +85,44 @@ def test_a_commit_that_arrives_after_the_look_is_not_overwritten(box, github):
     hook.chmod(0o755)
     assert '"b" was not sent' in box.says("pr", exits=1)
     assert github.tip(B) == theirs
+
+
+def test_an_issue_of_another_repository_is_named_in_full(box):
+    tickets(box, a={"backlog_item": "github#1", "nl_description": "https://github.localhost/up/stream/issues/1"})
+    with GitHubServer(box) as github:
+        night(box)
+        box.run("pr")
+        assert "Closes up/stream#1" in github.pulls[1]["body"]
+
+
+def test_a_conflict_with_main_that_was_mended_on_the_runs_branch_is_mended_on_the_tickets(box):
+    box.put("src/a", "start\n")
+    tickets(box, a={})
+    hook = box.put(".git/hooks/commit-msg", "#!/bin/sh\ngrep -Eq '^(chore: |Change|Merge)' \"$1\"\n")
+    hook.chmod(0o755)
+    box.git("config", "format.signOff", "true")
+    night(box)
+    bases(box)
+    box.put("src/a", "start\nmain's\n")
+    box.commit()
+    assert "conflict in src/a" in box.says("pr", "--dry-run", exits=1)
+    box.git("switch", "--quiet", "night")
+    box.git("merge", "--no-commit", "--strategy=ours", "main")
+    box.put("src/a", "start\nmain's\ngood\n")
+    box.commit()
+    assert bases(box) == {"a": "main"}
+    assert box.git("diff", "--numstat", "main", A, "src") == "1\t0\tsrc/a"
+    message = box.git("log", "--format=%B", f"main..{A}")
+    assert (message.partition("\n")[0], message.count("Signed-off-by")) == ("chore: the a", 1)
+
+
+def test_a_ticket_whose_tests_join_the_suite_passes_with_its_draft_and_work_as_one_commit(library):  # noqa: F811
+    box = library
+    tickets(box, a={"acceptance": "false", "interface": "TODO"})
+    record = json.dumps({"name": "a", "title": "Give X", "interface": "a.X is 1", "acceptance": gate(NEW)})
+    draft = f"printf %s {shlex.quote(source_of('a'))} > {NEW}; echo {shlex.quote(record)} > contracts/a.json"
+    agent = f'if [ "$B2M_TURN" = draft ]; then {draft}; else {BUILD}; fi'
+    box.run("run", "--onto", "night", "--trust-drafts", "--no-challenge", "--agent", agent)
+    assert box.data("pr", "--dry-run")["pulls"][0]["amendments"] == []
+    assert box.git("diff", "night", A) == ""
+    assert {NEW, "impl/a/completion.json"} <= set(box.git("diff", "--name-only", "main", A).split())
