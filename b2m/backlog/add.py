@@ -92,7 +92,7 @@ def read_backlog(data: bytes | Path, file: str, tag: str | None = None) -> list[
     try:
         if isinstance(data, Path):
             return _folder_items(data / "tasks" if (data / "tasks").is_dir() else data)
-        if task_files.is_task(text := _text(data)):
+        if task_files.parts_of(text := _text(data)):
             return task_files.items({"its front matter": text})
         if file.lower().endswith((".json", ".jsonl")) or _JSON_START.match(text.lstrip()):
             return trackers.items(list(_json_values(text)), tag)

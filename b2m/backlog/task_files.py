@@ -12,7 +12,7 @@ from b2m.backlog.tickets import Item, folded, is_no_work, stated_priority
 from b2m.core.codec import Malformed
 from b2m.core.records import Text
 
-_TASK = re.compile(r"\s*---[ \t]*\n(.*?\n)---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+_TASK = re.compile(r"\s*---\n(.*?\n)---$(.*)", re.DOTALL | re.MULTILINE)
 _SIGNS = (r"""id: *["']?[A-Za-z]+-\d""", "title:", "status:")
 # Backlog.md takes `assignee: @name`, which is not YAML.
 _PEOPLE = re.compile(r"(?m)^(?:assignee|reporter):.*(?:\n[ -].*)*")
@@ -42,19 +42,20 @@ class _Config(Struct):
     statuses: list[str] = []
 
 
-def is_task(text: str) -> bool:
-    found = _TASK.match(text)
-    return found is not None and all(re.search(f"(?m)^{sign}", found[1]) for sign in _SIGNS)
+def parts_of(text: str) -> tuple[str, str] | None:
+    """The front matter and the rest, if the text is a task file."""
+    found = _TASK.match("\n".join(line.rstrip() for line in text.replace("\xa0", " ").split("\n")))
+    return (found[1], found[2]) if found and all(re.search(f"(?m)^{sign}", found[1]) for sign in _SIGNS) else None
 
 
 def items(files: Mapping[str, str], config: str = "") -> list[Item]:
     """An item for each text, by its file's name. `config` is the text of `config.yml`. A parent waits for its parts."""
     statuses = [folded(each) for each in _fields(config, _Config, "config.yml").statuses]
     open_ = {*_OPEN, *statuses}.difference(statuses[-1:])
-    parts = {name: found for name, text in files.items() if is_task(text) and (found := _TASK.match(text))}
+    parts = {name: found for name, text in files.items() if (found := parts_of(text))}
     if not parts:
         raise Malformed("holds no task file of Backlog.md. For another kind of backlog, name its file.")
-    tasks = [(_fields(found[1], _Task, name), found[2]) for name, found in parts.items()]
+    tasks = [(_fields(front, _Task, name), body) for name, (front, body) in parts.items()]
     children = defaultdict(list)
     for task, _ in tasks:
         children[_number(task.parent_task_id)].append(task)
