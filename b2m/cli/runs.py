@@ -291,9 +291,10 @@ def status(name: str | None, json: bool, follow: bool, markdown: bool, html: str
     if html:
         from b2m.serve.page import page
         from b2m.serve.watching import snapshot
+        from b2m.serve.work_data import with_diffs
 
         page_data, run_data = snapshot(arguments["dir"], run=overview.run)
-        options.save(html, page(page_data, run_data=run_data))
+        options.save(html, page(page_data, run_data=run_data, work=with_diffs(arguments["dir"], overview.run)))
         output.say([Line(f"Wrote {html}.")], err=True)
 
 

@@ -182,15 +182,20 @@ class FromResults(Struct, frozen=True):
 
 
 class FromRun(Struct, frozen=True):
-    """Runs nothing, and goes by the gates that `failed` for a run. It is `structural` if that was at another commit."""
+    """Runs nothing, and goes by the gates that `failed` for a run, each with its output.
+
+    It is `structural` if that was on other code.
+    """
 
     project: Project
-    failed: Container[str]
+    failed: Mapping[str, str]
     structural: bool
 
     def statuses(self, scope: Scope = everything, laws: bool = False) -> Statuses:
         map_ = self.project.map
-        return Statuses(status.derive(map_, lambda name: name not in self.failed, scope(map_)))
+        standing = status.derive(map_, lambda name: name not in self.failed, scope(map_))
+        results = {name: GateResult(False, False, False, None, 0, self.failed[name]) for name in standing.failed}
+        return Statuses(standing, results)
 
 
 Source = FromRunning | FromAssuming | FromResults | FromRun

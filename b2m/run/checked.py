@@ -1,4 +1,4 @@
-"""What was checked of a contract that landed, and what was not, in the words of `status` and of a pull request."""
+"""What was checked of a contract that landed, and what was not, in words: for `status`, a pull request and the page."""
 
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
@@ -18,9 +18,16 @@ _CRITERIA = {True: "Criterion met", False: "Criterion not met", None: "Criterion
 
 def facts(row: "Checked", text: Callable[[str], str], gate: str = "the gate", has_held_out: bool = False) -> list[Fact]:
     """`text` makes safe what a user or an agent wrote."""
+    made, left = checks(row, text, gate, has_held_out)
+    found = [("Checked", "; ".join(made)), ("Not checked", "; ".join(left))]
+    return [fact for fact in found if fact[1]] + remarks(row, text)
+
+
+def checks(row: "Checked", text: Callable[[str], str], gate: str, has_held_out: bool) -> tuple[list[str], list[str]]:
+    """Those that were made, and those that were not."""
     passed, state = row.gate, row.gate.challenge
     # For each check: whether it was made, if it applies, and the words for either case.
-    checks = [
+    each = [
         (not passed.chore, f"{gate} passed{_tests(passed.tests)} at {row.commit[:10]}", "a chore has no tests"),
         (passed.held_out or (False if has_held_out else None), "its held-out tests passed", "its held-out tests"),
         (row.suite is not None, f"the project's suite held{_tests(row.suite)}", "no suite ran"),
@@ -32,11 +39,13 @@ def facts(row: "Checked", text: Callable[[str], str], gate: str = "the gate", ha
             f"not challenged, as {text(state.skipped)}" if state else "not challenged",
         ),
     ]
-    found = [
-        ("Checked", "; ".join(words for made, words, _ in checks if made)),
-        ("Not checked", "; ".join(words for made, _, words in checks if made is False)),
-    ]
-    for each in passed.criteria:
+    return [words for made, words, _ in each if made], [words for made, _, words in each if made is False]
+
+
+def remarks(row: "Checked", text: Callable[[str], str]) -> list[Fact]:
+    """The rulings on the criteria, and what came of the challenge."""
+    found, state = [], row.gate.challenge
+    for each in row.gate.criteria:
         found.append((_CRITERIA[each.passed], text(f"{each.text} ({each.reason})" if each.reason else each.text)))
     found += ((label, text(words)) for label, words in (_findings(state) if state else ()))
     return [fact for fact in found if fact[1]]

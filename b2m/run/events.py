@@ -150,7 +150,7 @@ class TipVerified(_Event, frozen=True, tag="verified"):
     """The run goes on from `commit`. `closed` and `dead_ends` count what has reached the branch in this run.
 
     `failed` are the contracts whose gates failed there. `has_suite` says whether a suite is in force. An older
-    journal says neither.
+    journal says neither. `outputs` has what those gates printed, where that is news.
     """
 
     commit: str
@@ -159,6 +159,7 @@ class TipVerified(_Event, frozen=True, tag="verified"):
     dead_ends: int
     failed: list[str] | None = None
     has_suite: bool | None = None
+    outputs: dict[str, str] = {}
 
 
 class Started(_Event, frozen=True):

@@ -54,6 +54,8 @@ class Ledger:
         self.needs: dict[tuple[str | None, str], Need] = {}
         # Each file in which work has conflicted, with the contract of each such attempt.
         self.clashes: dict[str, list[str]] = {}
+        # What each gate printed when it last failed on the branch.
+        self.outputs: dict[str, str] = {}
         self.warnings: list[str] = []
         self.errors: list[str] = []
         self._settled = Usage()
@@ -85,6 +87,7 @@ class Ledger:
                     entry.stage, entry.ended = "ended", event
             case events.TipVerified():
                 self.tip = event
+                self.outputs |= event.outputs
             case events.Voted():
                 self._count(event.contract, event.spent)
             case events.CheckEnded():

@@ -327,7 +327,9 @@ class Loop:
         agenda = self.agenda
         counts = len(agenda.closed()), len(agenda.open), agenda.new_dead_ends()
         has_suite = agenda.map.settings.suite is not None
-        self._decisions.add(events.TipVerified(agenda.commit, *counts, agenda.failed, has_suite, time=self._now))
+        told = self.ledger.outputs
+        news = {name: output for name, output in self._dispatch.failures.items() if output != told.get(name)}
+        self._decisions.add(events.TipVerified(agenda.commit, *counts, agenda.failed, has_suite, news, time=self._now))
 
     def _landed(self, entry: Entry, closed: list[str]) -> None:
         name, agenda = entry.job.contract, self.agenda

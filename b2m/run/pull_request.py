@@ -1,5 +1,6 @@
 """What a pull request tells. Git says what changed, and the journals what was checked and its cost. No gate runs."""
 
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -26,7 +27,10 @@ from b2m.system.git import Repository
 
 
 class Commit(Struct, frozen=True):
-    """One that an attempt landed as. `files` leave out b2m's own records. A draft `submits` nothing."""
+    """One that an attempt landed as. A draft `submits` nothing.
+
+    `files`, and the lines `added` to them and `removed` from them, leave out b2m's own records.
+    """
 
     id: str
     contract: str
@@ -34,6 +38,8 @@ class Commit(Struct, frozen=True):
     notes: str
     files: list[str]
     submits: bool
+    added: int
+    removed: int
 
 
 class Part(Struct, frozen=True):
@@ -171,8 +177,11 @@ def pull_request(project: Project, run: str | None = None) -> tuple[PullRequest,
     return told(project, start, map_, tip, Branch(project).tip()), map_
 
 
-def told(project: Project, start: RunStarted, map_: Map, tip: str, main: str) -> PullRequest:
-    """The same, given the commits of the run's branch and of the main one. `map_` is that of the `tip`."""
+def told(project: Project, start: RunStarted, map_: Map, tip: str, main: str, with_merged: bool = False) -> PullRequest:
+    """The same, given the commits of the run's branch and of the main one. `map_` is that of the `tip`.
+
+    `with_merged` adds the work that the main branch has already, as far back as the journals go.
+    """
     repository, id = project.require_repository(), start.run
     folders = {each.run: folder for folder, each in journal.runs_of(repository).items() if each.branch == start.branch}
     news = {key: journal.read(folder)[0] for key, folder in folders.items()}
@@ -184,6 +193,9 @@ def told(project: Project, start: RunStarted, map_: Map, tip: str, main: str) ->
         tips = [event.commit for event in news[id] if isinstance(event, TipVerified)] or [tip]
         later = sorted(accepted[id], key=attrgetter("time"))
         spans = [(tips[0], tips[-1]), *((f"{each.commit}^", each.commit) for each in later)]
+    if with_merged:
+        bases = (event.commit for events in news.values() for event in events if isinstance(event, TipVerified))
+        spans.insert(0, (next(filter(repository.commit, bases), tip), tip))
     commits = {commit.id: commit for since, until in spans for commit in _commits(repository, since, until, tip)}
     newest = list(runs.values())[-1]
     touched = {each.contract for each in _commits(repository, newest.tip.commit, tip, tip)} if newest.tip else set()
@@ -194,18 +206,29 @@ def told(project: Project, start: RunStarted, map_: Map, tip: str, main: str) ->
 
 def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterator[Commit]:
     """One is left out if `tip` and `since` agree in its records: it has been reverted, or merged by a squash."""
+    layout, kinds = layout_of(repository, tip), ("contract", "submission", "log")
+    changed = map(repository.from_project, repository.fields("diff-tree", "-r", "-z", "--name-only", since, tip, "--"))
+    new_records = {path for path in changed if layout.kind_at(path) in kinds}
+    landed = messages(repository, WORK, until, f"^{since}")
+    for id, lines in _lines_changed(repository, landed).items():
+        if not new_records.isdisjoint(lines) and (name := trailer(text := landed[id], CONTRACT)):
+            files = [path for path in lines if not layout.kind_at(path)]
+            added, removed = (sum(lines[path][side] for path in files) for side in (0, 1))
+            submits = "submission" in map(layout.kind_at, lines)
+            yield Commit(id, name, text.partition("\n")[0].strip(), body(text), files, submits, added, removed)
 
-    def changed(*commits: str) -> list[str]:
-        paths = repository.fields("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", *commits, "--")
-        return [repository.from_project(path) for path in paths]
 
-    layout = layout_of(repository, tip)
-    new_records = {path for path in changed(since, tip) if layout.kind_at(path) in ("contract", "submission", "log")}
-    for id, text in messages(repository, WORK, until, f"^{since}").items():
-        if not new_records.isdisjoint(paths := changed(id)) and (name := trailer(text, CONTRACT)):
-            files = [path for path in paths if not layout.kind_at(path)]
-            submits = "submission" in map(layout.kind_at, paths)
-            yield Commit(id, name, text.partition("\n")[0].strip(), body(text), files, submits)
+def _lines_changed(repository: Repository, commits: Iterable[str]) -> dict[str, dict[str, tuple[int, int]]]:
+    """For each commit and each of its files, how many lines it adds and removes. A binary file has none."""
+    asked = "".join(f"{id}\n" for id in commits).encode()
+    found: dict[str, dict[str, tuple[int, int]]] = {}
+    for field in os.fsdecode(repository.run("diff-tree", "--stdin", "-r", "-z", "--numstat", stdin=asked)).split("\0"):
+        match field.split("\t", 2):
+            case [id] if id:
+                lines = found[id] = {}
+            case [added, removed, path]:
+                lines[repository.from_project(path)] = (0, 0) if added == "-" else (int(added), int(removed))
+    return found
 
 
 def _account(runs: list[Ledger], chosen: Ledger, accepted: list[Landed], touched: set[str], onto: bool) -> Account:

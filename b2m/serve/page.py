@@ -8,6 +8,7 @@ from string import Template
 
 from b2m.serve.page_data import PageData
 from b2m.serve.run_data import RunData
+from b2m.serve.work_data import WorkData
 from b2m.system.blocks import as_json
 
 _LIBRARIES = ("vendor/cytoscape.min", "vendor/cytoscape-dagre.min")
@@ -31,7 +32,7 @@ _SCRIPTS = (
 )
 
 
-def page(page_data: PageData, live: bool = False, run_data: RunData | None = None) -> str:
+def page(page_data: PageData, live: bool = False, run_data: RunData | None = None, work: WorkData | None = None) -> str:
     """The HTML of the map's page. With `live`, the page follows `/api/atlas` on the server that it came from."""
     scripts = [_part(f"{name}.js") for name in (*_LIBRARIES, *_SCRIPTS)]
     return Template(_part("index.html")).substitute(
@@ -40,6 +41,7 @@ def page(page_data: PageData, live: bool = False, run_data: RunData | None = Non
         mode="live" if live else "file",
         atlas=_embedded(page_data),
         run=escape(as_json(run_data or RunData(now=0, checkout=None)).decode()),
+        work=escape(as_json(work or WorkData()).decode()),
         scripts="\n".join(f"<script>{script}</script>" for script in scripts),
         licences="\n".join(map(_part, _LICENCES)),
     )

@@ -8,7 +8,7 @@ from msgspec import Struct
 from b2m.core.checks import GateResult, breach
 from b2m.core.frontier import Task, Waiting, frontier_of, priorities
 from b2m.core.judgement import Judgement, stored
-from b2m.core.map import Attempt, Map
+from b2m.core.map import Attempt, Map, history, open_question, unaddressed
 from b2m.core.project import Project, Where
 from b2m.core.records import DEFAULT_PRIORITY, DeadEnd, Law
 from b2m.core.results import why
@@ -40,6 +40,15 @@ class Earlier(Struct, frozen=True, omit_defaults=True, gc=False):
     dead_ends: tuple[DeadEnd, ...] = ()
 
 
+class Said(Struct, frozen=True, gc=False):
+    """A question, which `waits` for an answer, or feedback, which waits for work that addresses it."""
+
+    kind: Literal["question", "feedback"]
+    text: str
+    created: str
+    waits: bool
+
+
 class Place(Struct, frozen=True, omit_defaults=True, gc=False):
     """A contract, as the page shows it. `failure` is the output of its gate, if that failed in this pass."""
 
@@ -60,6 +69,8 @@ class Place(Struct, frozen=True, omit_defaults=True, gc=False):
     versions: tuple[str, ...] = ()
     earlier: tuple[Earlier, ...] = ()
     priority: int = DEFAULT_PRIORITY
+    drafted: Literal["reviewed", "trusted"] | None = None
+    messages: tuple[Said, ...] = ()
 
 
 class Level(Struct, frozen=True):
@@ -161,6 +172,8 @@ def _places(
             versions=tuple(versions) if len(versions) > 1 else (),
             earlier=() if name in map_.deprecations else tuple(_earlier(map_, old) for old in versions if old != name),
             priority=urgency[name],
+            drafted=contract.drafted,
+            messages=_said(map_, name),
         )
 
     return [place(name) for name in standing.status]
@@ -181,6 +194,19 @@ def _in_check(map_: Map, standing: Standing) -> set[str]:
 def _earlier(map_: Map, name: str) -> Earlier:
     dead_ends = tuple(attempt.dead_end for attempt in map_.attempts.get(name, ()) if attempt.dead_end)
     return Earlier(name, map_.deprecations[name].reason, dead_ends)
+
+
+def _said(map_: Map, name: str) -> tuple[Said, ...]:
+    waiting = [open_question(map_, name), *(each.record for each in unaddressed(map_, name))]
+    return tuple(
+        Said(
+            kind="question" if each.kind == "question" else "feedback",
+            text=each.record.text,
+            created=each.record.created,
+            waits=each.record in waiting and name not in map_.deprecations,
+        )
+        for each in history(map_, name)
+    )
 
 
 def _state(task: Task) -> NodeState:

@@ -22,10 +22,11 @@ from b2m.serve.auth import AccessCheck, Tokens, is_loopback
 from b2m.serve.live import Live, LiveState
 from b2m.serve.page import page
 from b2m.serve.page_data import PageData, page_data_from
-from b2m.serve.replies import HEADERS, manual
+from b2m.serve.replies import HEADERS, manual, reply
 from b2m.serve.routes import reading, writing
-from b2m.serve.run_routes import OnBranch, Showing, Watching, on_branch, steering, watching
+from b2m.serve.run_routes import OnBranch, RunId, Showing, Watching, on_branch, steering, watching
 from b2m.serve.watching import Watcher
+from b2m.serve.work_data import landed_diff, work_data
 from b2m.system import interrupts
 from b2m.system.blocks import as_json
 from b2m.system.errors import Refusal
@@ -34,6 +35,7 @@ from b2m.version import VERSION
 pages = APIRouter()
 
 Again = Annotated[bool, Query(description="Run the checkout's gates and laws anew, whatever the cache holds.")]
+CommitId = Annotated[str, Query(description="A commit's whole id.")]
 
 _MOST_WRITES = 32
 _GRACE_SECONDS = 5
@@ -106,6 +108,19 @@ def get_atlas(request: Request, now: Shown) -> Response:
     if tag in request.headers.get("if-none-match", ""):
         return Response(status_code=304, headers=headers)
     return Response(body, headers=headers, media_type="application/json")
+
+
+@pages.get("/api/work")
+def get_work(request: Request, run: RunId = None) -> Response:
+    """For each contract that a run's branch has work on: its commits, what was checked and what was not, and its cost.
+    `merge` says whether the branch merges cleanly into the main one."""
+    return reply(work_data(request.app.state.live.root, run))
+
+
+@pages.get("/api/diff")
+def get_diff(request: Request, commit: CommitId, run: RunId = None) -> Response:
+    """`{files}`: what one of the `commits` of /api/work changes, without b2m's bookkeeping."""
+    return reply({"files": landed_diff(request.app.state.live.root, run, commit)})
 
 
 @pages.get("/docs", include_in_schema=False)

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from b2m.core.project import Committed, Project, Where
+from b2m.core.records import MESSAGES
 from b2m.gates.known_failures import known_at
 from b2m.gates.verify import FromRun
 from b2m.run.ledger import Entry
@@ -24,12 +25,12 @@ MOST_OUTPUT_BYTES = 65_536
 
 
 class _Tip(Struct, frozen=True):
-    """A commit of a run's branch. Unless it `is_verified`, the gates that `failed` did so at an earlier one."""
+    """A commit of a run's branch. `failed` has the output of the gates that failed at the commit `verified`."""
 
     branch: str
     commit: str
-    failed: frozenset[str]
-    is_verified: bool
+    failed: dict[str, str]
+    verified: str | None
 
 
 class Watcher:
@@ -65,13 +66,15 @@ class Watcher:
         with self._drawing:
             if not self._drawn or self._drawn[0] != tip:
                 self._committed = self._committed or Committed(self._project)
-                source = FromRun(self._committed.at(tip.commit), tip.failed, structural=not tip.is_verified)
+                project = self._committed.at(tip.commit)
+                source = FromRun(project, tip.failed, structural=not _is_as_verified(project, tip))
                 self._drawn = tip, structs.replace(page_data_from(source), branch=tip.branch, commit=tip.commit)
             return self._drawn[1]
 
     def _tip(self, always: bool) -> _Tip | None:
         with self._reading:
             seen, verified = self._follower.look(self._run), self._follower.ledger.tip
+            outputs = dict(self._follower.ledger.outputs)
         if not (seen.branch and verified):
             return None
         repository, is_live = self._project.require_repository(), seen.state == "running"
@@ -81,9 +84,22 @@ class Watcher:
             return None
         if not (always or is_live) and is_ancestor(repository, found, "HEAD"):
             return None
-        is_verified = found == verified.commit and verified.failed is not None
-        failed = frozenset([*(verified.failed or ()), *known_at(self._project, found)])
-        return _Tip(seen.branch, found, failed, is_verified)
+        failed = {name: outputs.get(name, "The run did not keep its output.") for name in verified.failed or ()}
+        failed |= {name: result.output for name, result in known_at(self._project, found).items()}
+        return _Tip(seen.branch, found, failed, None if verified.failed is None else verified.commit)
+
+
+def _is_as_verified(project: Project, tip: _Tip) -> bool:
+    """Questions, feedback and contracts that have no submission bear on no gate's result."""
+    repository, layout = project.require_repository(), project.layout
+    if not (tip.verified and repository.commit(tip.verified)):
+        return False
+    changed = repository.fields("diff-tree", "-r", "-z", "--name-only", tip.verified, tip.commit)
+    return all(
+        (kind := layout.kind_at(path)) in MESSAGES
+        or (kind == "contract" and layout.name_at(path) not in project.map.in_play)
+        for path in map(repository.from_project, changed)
+    )
 
 
 class Output(Struct, frozen=True):
