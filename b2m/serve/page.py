@@ -28,6 +28,9 @@ _SCRIPTS = (
     "run",
     "output",
     "steer",
+    "work",
+    "patch",
+    "table",
     "main",
 )
 
@@ -37,7 +40,7 @@ def page(page_data: PageData, live: bool = False, run_data: RunData | None = Non
     scripts = [_part(f"{name}.js") for name in (*_LIBRARIES, *_SCRIPTS)]
     return Template(_part("index.html")).substitute(
         policy=_policy(scripts, live),
-        style=_part("style.css") + _part("run.css"),
+        style="".join(_part(f"{name}.css") for name in ("style", "run", "work")),
         mode="live" if live else "file",
         atlas=_embedded(page_data),
         run=escape(as_json(run_data or RunData(now=0, checkout=None)).decode()),

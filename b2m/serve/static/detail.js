@@ -11,6 +11,10 @@ const VERDICTS = {
   RETIRED: ["deprecated", "Retired"],
 };
 const OUTCOMES = { passed: "done", failed: "failed", undecided: "open" };
+const MESSAGES = {
+  question: { label: "Question", waits: "Waits for an answer" },
+  feedback: { label: "Feedback", waits: "Waits for an agent" },
+};
 
 function showDetail(folds, name, { onClose, onUnfold, onFold }) {
   const { model } = folds;
@@ -24,7 +28,8 @@ function showDetail(folds, name, { onClose, onUnfold, onFold }) {
   }
 
   const { title, description, acceptance, gate, env, failure, judgement, serves } = contract;
-  const { attempts = [], versions = [], earlier = [] } = contract;
+  const { attempts = [], versions = [], earlier = [], messages = [] } = contract;
+  const { commits, checked } = workOn(name);
   const section = (heading, present, ...body) => present && [h("h3", {}, heading), body];
   const related = (heading, names) => section(heading, names.length, links(model, names));
   const tried = (heading, some) =>
@@ -33,18 +38,21 @@ function showDetail(folds, name, { onClose, onUnfold, onFold }) {
   fill(
     panel,
     h("div.row", {}, h("h2", {}, h("a", { href: address(name), title: "A link to this contract" }, name)), close),
-    h("p", {}, title),
+    h("p.title", {}, title),
     standing(model, contract),
     controls(contract),
-    h("div.row.actions", {},
+    h("div.row.actions.folding", {},
       hidden && h("button", { onclick: onUnfold }, `Unfold ${figure(Math.min(hidden, STEP))} of ${figure(hidden)}`),
       folds.isUnfolded(name) && h("button", { onclick: onFold }, "Fold")),
+    section("Last failure", failure !== undefined, h("pre.failure", {}, failure || "The gate printed nothing.")),
+    section("Questions and feedback", messages.length, h("ul.cards", {}, messages.map(messageCard))),
+    evidence(contract),
     section("Statement", true, prose(contract.interface), description && h("div.soft", {}, prose(description))),
+    section("Changes", commits.length, paged("ul.commits", commits.toReversed(), commitView, 5)),
     section("Gate", true, h("pre", {}, acceptance),
       gate?.length && h("small", {}, `Files: ${gate.join(", ")}`), env && h("small", {}, `Needs ${env}`)),
-    section("Last failure", failure !== undefined, h("pre.failure", {}, failure || "The gate printed nothing.")),
     section(judgement ? `Criteria · score ${judgement.score.toFixed(2)}` : "Criteria · not judged",
-      judgement || contract.criteria, criteriaList(contract)),
+      judgement || (contract.criteria && !checked), criteriaList(contract)),
     tried("Attempts", attempts.filter((attempt) => !attempt.dead_end)),
     tried("Dead ends", attempts.filter((attempt) => attempt.dead_end)),
     section("Why it was revised", earlier.length, paged("ul.cards", earlier.toReversed(), earlierCard, 10)),
@@ -56,13 +64,15 @@ function showDetail(folds, name, { onClose, onUnfold, onFold }) {
   );
 }
 
-function standing(model, { name, state, why }) {
+function standing(model, { name, state, why, drafted }) {
   const task = model.tasks.get(name);
   return h(
     "div.standing",
     { style: `background: var(--${state}-fill); border: 1px solid var(--${state})` },
-    h("span.row", {}, icon(state, ""), h("b", {}, STATES[state].label)),
-    h("p", {}, why),
+    h("span.row", {}, icon(state, ""), h("b", {}, STATES[state].label),
+      drafted === "trusted" && chip("frontier", "No person read its draft")),
+    // What was checked says more than the id of what was accepted.
+    !(state === "done" && workOn(name).checked) && h("p", {}, why),
     task?.closability && h("p", {}, `Solving it would close ${counted(task.closability, "other contract")}.`),
   );
 }
@@ -94,6 +104,13 @@ function criteriaList({ criteria = [], judgement }) {
     return h("li", {}, h("span.row", {}, icon(OUTCOMES[outcome], outcome), text), reasons);
   };
   return [h("ul.cards", {}, criteria.map(item)), judgement?.failed_checks.map((check) => h("pre.failure", {}, check))];
+}
+
+function messageCard({ kind, text, created, waits }) {
+  const { label, waits: words } = MESSAGES[kind];
+  return h("li", {},
+    h("span.row", {}, h("b", {}, label), waits && chip("needed", words), h("span.figure", {}, created.slice(0, 10))),
+    prose(text));
 }
 
 function earlierCard({ name, reason, dead_ends = [] }) {

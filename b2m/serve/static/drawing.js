@@ -115,15 +115,13 @@ class Drawing {
     const measure = (text) => this.#ruler.measureText(text).width + CARD.padding + Math.max(0, room - 10);
     const width = Math.min(CARD.widest + room, Math.max(CARD.narrowest, ...[...shown.keys()].map(measure)));
     return [...shown.keys()].map((id) => {
-      const { state, since, agent, title = "" } = model.contracts.get(id);
-      // Long names tend to share a start, so it is the middle that goes.
-      let label = id;
-      for (let tail = id.length - 9; measure(label) > width; tail -= 1) {
-        label = `${id.slice(0, 8)}…${id.slice(-tail)}`;
-      }
+      const { state, since, agent, drafted, title = "" } = model.contracts.get(id);
+      const lines = wrapped(id, (line) => measure(line) <= width);
+      const [label, height] = [lines.join("\n"), CARD.height + CARD.line * (lines.length - 1)];
+      const classes = ["card", state, ...(drafted === "trusted" ? ["unread"] : [])];
       const hint = `${id}: ${STATES[state].label}\n${title}`;
       const position = { x: 0, y: 0, ...places.get(id) };
-      return { data: { id, label, width, hint, since, agent, room }, classes: ["card", state], position };
+      return { data: { id, label, width, height, hint, since, agent, room }, classes, position };
     });
   }
 
@@ -136,6 +134,14 @@ class Drawing {
     const [was, is] = [places.get(anchor), this.card(anchor).position()];
     cy.panBy({ x: (was.x - is.x) * cy.zoom(), y: (was.y - is.y) * cy.zoom() });
   }
+}
+
+/** A name as lines that each `fit`. Any word of it may be the one that tells it from another, so none is cut. */
+function wrapped(name, fits) {
+  const words = name.split(/(?<=[-_.])/).flatMap((word) => (fits(word) ? word : [...word]));
+  const lines = [""];
+  for (const word of words) lines.push(fits(lines.at(-1) + word) ? lines.pop() + word : word);
+  return lines;
 }
 
 function edgesAmong(model, shown) {

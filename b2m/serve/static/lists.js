@@ -19,12 +19,11 @@ function showTotals({ pageData, totals }, states, onFilter) {
 
   const filter = (state) =>
     h(
-      totals[state] ? "button.row" : "button.row.none",
+      "button.row",
       { ariaPressed: states.has(state), onclick: () => onFilter(state) },
       icon(state, ""), STATES[state].label, " ", h("b", {}, figure(totals[state])),
     );
-  // Beside a run's board there is room only for the states that some contract is in.
-  const isListed = (state) => totals[state] || states.has(state) || !(run.run || OF_A_RUN.includes(state));
+  const isListed = (state) => totals[state] || states.has(state);
   const share = (state) => h(`i.${state}`, { style: `flex: ${totals[state]} 0 3px; --share: var(--${state})` });
   fill(byId("legend"), LEGEND.filter(isListed).map(filter));
   fill(byId("progress"), LEGEND.filter((state) => totals[state] && state !== "deprecated").map(share));

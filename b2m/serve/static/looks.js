@@ -2,7 +2,7 @@
 "use strict";
 
 const CARD = {
-  height: 28, narrowest: 100, widest: 280, padding: 52, clock: 44,
+  height: 28, line: 15, narrowest: 100, widest: 280, padding: 52, clock: 44,
   font: "Helvetica Neue, Arial, sans-serif",
 };
 
@@ -18,12 +18,15 @@ function stylesheet() {
       "text-valign": "center", "font-family": CARD.font, "border-width": 1,
     },
     ".card": {
-      height: CARD.height, "font-size": 13, "text-halign": "right", "text-margin-x": (card) => 30 - card.data("width"),
+      height: "data(height)", "font-size": 13, "text-wrap": "wrap", "text-justification": "left",
+      "text-halign": "right", "text-margin-x": (card) => 30 - card.data("width"), "line-height": CARD.line / 13,
       "background-width": 15, "background-height": 15, "background-position-x": 8,
     },
     ...Object.fromEntries(states),
     ".frontier, .failed, .needed, .working, .checking": { "font-weight": "bold", "border-width": 2 },
     ".deprecated": { color: colour("soft"), "border-style": "dashed" },
+    ".card.done.unread": { "background-color": colour("panel") },
+    ".unread": { "border-style": "dashed", "border-width": 2 },
     ".card.selected": { "outline-width": 2.5, "outline-offset": 2, "outline-color": colour("accent") },
     ".knob": {
       height: 18, "font-size": 11, "z-index": 1, "background-color": colour("panel"), "border-color": colour("edge"),

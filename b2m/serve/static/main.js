@@ -6,24 +6,43 @@ let folds = new Folds(model);
 let sought = null; // The name in the address. It is `selected` while the map has such a contract.
 let selected = null;
 let matches = null;
+let isListing = null; // Whether the table is on show, and not the drawing. The first map with a contract decides.
 const states = new Set();
+const table = new Table(byId("table"), { onSelect: go });
 const drawing = new Drawing(byId("map"), { onSelect: go, onToggle: (name) => refold("toggle", name) });
 
 function redraw(anchor) {
   const shown = folds.shown().size;
   const total = model.contracts.size;
+  if (total) isListing ??= model.isFlat();
+  document.body.classList.toggle("listing", Boolean(isListing));
+  byId("view").textContent = isListing ? "Graph" : "Table";
   showOutput(selected);
+  showMerge();
+  if (isListing) table.draw(rows(), selected);
   drawing.draw(folds, { selected, matches, anchor });
   tick();
   fill(byId("shown"), total ? shown < total && `${figure(shown)} of ${figure(total)} shown` : "No contracts yet");
   const roots = folds.hidden(TOP).length;
   Object.assign(byId("roots"), { hidden: !roots, textContent: `+${counted(roots, "root")}` });
+  byId("unread").hidden = drawing.cy.nodes(".unread").empty();
   markInList(selected);
   showDetail(folds, sought, {
     onClose: () => go(null),
     onUnfold: () => refold("unfold", selected),
     onFold: () => refold("fold", selected),
   });
+}
+
+/** What is deprecated has a row only if it is looked for. */
+const rows = () => model.pageData.contracts.filter(({ name, state }) => matches?.has(name) ?? state !== "deprecated");
+const view = () => byId(isListing ? "table" : "map");
+
+function switchView() {
+  isListing = !isListing;
+  redraw();
+  drawing.fit();
+  drawing.approach(selected);
 }
 
 function refilter() {
@@ -57,6 +76,7 @@ function select(name) {
   if (selected) folds.visit(selected);
   redraw();
   drawing.approach(selected);
+  table.approach();
   byId("detail").scrollTop = 0;
   fill(byId("spoken"), selected && `${selected}: ${STATES[model.contracts.get(selected).state].label}`);
 }
@@ -67,6 +87,7 @@ function update(pageData) {
   if (!model.contracts.has(selected)) selected = null;
   showLaws(pageData);
   drawing.keepInView(refilter);
+  askForWorkNow();
   if (!selected && model.contracts.has(sought)) select(sought);
 }
 
@@ -102,25 +123,31 @@ const MAP_KEYS = {
   Backspace: () => selected && refold("fold", selected),
   Home: backToTop,
 };
+const TABLE_KEYS = {
+  ArrowUp: () => go(table.beside(selected, -1) ?? selected),
+  ArrowDown: () => go(table.beside(selected, 1) ?? selected),
+};
 const PAGE_KEYS = {
   "/": () => byId("search").select(),
-  m: () => byId("map").focus(),
+  m: () => view().focus(),
+  v: switchView,
   t: switchTheme,
   0: () => drawing.fit(),
   "+": () => drawing.zoom(1.25),
   "-": () => drawing.zoom(0.8),
   Escape: () => go(null),
 };
+const firstMatch = () => byId(isListing ? "table" : "list").querySelector("a");
 const SEARCH_KEYS = {
-  ArrowDown: () => byId("list").querySelector("a")?.focus(),
+  ArrowDown: () => firstMatch()?.focus(),
   Enter() {
-    byId("list").querySelector("a")?.click();
-    byId("map").focus();
+    firstMatch()?.click();
+    view().focus({ preventScroll: true });
   },
   Escape() {
     byId("search").value = "";
     refilter();
-    byId("map").focus();
+    view().focus({ preventScroll: true });
   },
 };
 const LIST_KEYS = {
@@ -130,7 +157,8 @@ const LIST_KEYS = {
 
 function onKey(event) {
   const { target, key } = event;
-  const local = target.closest("#list li") ? LIST_KEYS : target.matches("#map, body") ? MAP_KEYS : {};
+  const isInView = target.matches("body") || view().contains(target);
+  const local = target.closest("#list li") ? LIST_KEYS : !isInView ? {} : isListing ? TABLE_KEYS : MAP_KEYS;
   const action = target.id === "search" ? SEARCH_KEYS[key] : (local[key] ?? PAGE_KEYS[key]);
   if (byId("dialog").open) return;
   if (!action || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
@@ -144,11 +172,12 @@ document.onkeydown = onKey;
 window.onhashchange = () => {
   select(named());
   // On a narrow screen, what a link leads to is far from the link.
-  byId(byId("output").hidden ? "detail" : "output").scrollIntoView({ block: "nearest" });
+  if (!isListing) byId(byId("output").hidden ? "detail" : "output").scrollIntoView({ block: "nearest" });
 };
 byId("search").oninput = refilter;
 byId("map").onpointerdown = () => byId("map").focus({ focusVisible: false });
 byId("theme").onclick = switchTheme;
+byId("view").onclick = switchView;
 byId("roots").onclick = () => {
   refold("unfold", TOP);
   drawing.fit();
@@ -169,5 +198,6 @@ drawing.approach(selected);
 if (isServed) {
   Object.assign(byId("ticket"), { hidden: false, onclick: steering(openTicket) });
   followServer(update);
+  followWork(() => drawing.keepInView(redraw));
   followRun(() => update(unmarked));
 }

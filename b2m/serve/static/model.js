@@ -25,6 +25,12 @@ class Model {
     this.#weigh();
   }
 
+  /** Whether most contracts are roots, as a backlog's tickets are. */
+  isFlat() {
+    const isLive = (name) => this.contracts.get(name).state !== "deprecated";
+    return 2 * [...this.edges(TOP).keys()].filter(isLive).length > this.contracts.size - this.totals.deprecated;
+  }
+
   /** The contracts right under one, each with the kind of its edge: "import", "sketch" or "loose". */
   edges(name) {
     const edges = new Map();

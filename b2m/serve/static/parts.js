@@ -64,6 +64,7 @@ function paint(state) {
 
 const ICONS = Object.fromEntries(Object.keys(STATES).map((state) => [state, paint(state)]));
 const icon = (state, alt = STATES[state].label) => h("img.icon", { src: ICONS[state], alt });
+const chip = (state, words) => h("span.chip", { style: `--fill: var(--${state}-fill)` }, words);
 
 /** The first `size` items as a list, with a button that shows more. `extend(count)` shows at least that many. */
 function paged(selector, items, render, size) {

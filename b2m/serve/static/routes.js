@@ -2,10 +2,11 @@
 "use strict";
 
 const BEND = 24;
-const CLEARANCE = 19; // From the middle of a card to an edge that passes it.
+const CLEARANCE = 5; // From a card to an edge that passes it.
 
 function routeEdges(cards, edges) {
-  const columns = Map.groupBy(cards.map((card) => card.position()), ({ x }) => Math.round(x));
+  const place = (card) => ({ ...card.position(), half: card.data("height") / 2 + CLEARANCE });
+  const columns = Map.groupBy(cards.map(place), ({ x }) => Math.round(x));
   for (const edge of edges) {
     const [from, to] = [edge.source().position(), edge.target().position()];
     const reach = edge.source().data("width") / 2 + BEND;
@@ -22,8 +23,8 @@ function routeEdges(cards, edges) {
 
 /** The height at which no card of a column is in the way, with the least detour. */
 function freeLane(column, from, to) {
-  const lanes = [from, to, ...column.flatMap(({ y }) => [y - CLEARANCE, y + CLEARANCE])];
-  const isFree = (lane) => column.every(({ y }) => Math.abs(y - lane) > CLEARANCE - 0.5);
+  const lanes = [from, to, ...column.flatMap(({ y, half }) => [y - half, y + half])];
+  const isFree = (lane) => column.every(({ y, half }) => Math.abs(y - lane) > half - 0.5);
   const detour = (lane) => Math.abs(lane - from) + Math.abs(lane - to);
   return lanes.filter(isFree).reduce((best, lane) => (detour(lane) < detour(best) - 0.5 ? lane : best));
 }
