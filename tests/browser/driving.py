@@ -19,4 +19,6 @@ def cards(page):
 
 
 def click(page, id):
+    if page.is_hidden("#map"):
+        page.click("#view")
     page.locator("#map").click(position=page.evaluate("(id) => drawing.card(id).renderedPosition()", id))

@@ -14,6 +14,7 @@ const NEEDS = {
 const ENDINGS = {
   landed: ["done", "landed"], refused: ["failed", "was refused"], "gave-up": ["failed", "gave up"],
   "low-score": ["failed", "scored too low"], asked: ["needed", "asked"], held: ["needed", "was held"],
+  drafted: ["open", "was drafted"],
 };
 const RUN_STATES = {
   running: "Running for", ended: "Ended after", interrupted: "Interrupted after", killed: "Killed after",
@@ -29,7 +30,8 @@ const underWay = () => (run.state === "running" ? run.attempts.filter((attempt) 
 const stageState = ({ stage }) => (stage in AT_WORK ? "working" : "checking");
 const stageWords = ({ stage, drafts }) =>
   drafts && stage === "working" ? "drafting" : (AT_WORK[stage] ?? IN_CHECK[stage] ?? "landing");
-const ending = ({ outcome }) => ENDINGS[outcome] ?? ["deprecated", outcome ?? "was cut short"];
+const ending = ({ outcome, drafts }) =>
+  ENDINGS[drafts && outcome === "landed" ? "drafted" : outcome] ?? ["deprecated", outcome ?? "was cut short"];
 const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD" }).format;
 const rounded = new Intl.NumberFormat("en", { notation: "compact" }).format;
 const timeOfDay = (time) => new Date(time * 1000).toLocaleTimeString([], { timeStyle: "short" });
