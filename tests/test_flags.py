@@ -8,7 +8,7 @@ from generated import commands
 
 # These name another thing in each command, or say what is particular to it.
 VARYING = {
-    *("--agent", "--check", "--file", "--jobs", "--root"),
+    *("--agent", "--check", "--dry-run", "--file", "--jobs", "--onto", "--remote", "--root"),
     *("--acceptance", "--base", "--format", "--id", "--interface", "--limit", "--out", "--serves", "--title"),
 }
 
