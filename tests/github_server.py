@@ -38,7 +38,7 @@ with socket.create_connection(("127.0.0.1", {port})) as line:
     line.sendall("\\r\\n".join([*lines, "", ""]).encode() + body)
     reply = line.makefile("rb").read()
 sys.stdout.buffer.write(reply)
-sys.exit(0 if reply[9:10] == b"2" else "gh: " + (reply[9:12].decode() or "EOF"))
+sys.exit(0 if reply[9:10] == b"2" and b'"errors": ' not in reply else "gh: " + (reply[9:12].decode() or "EOF"))
 """
 
 
@@ -167,6 +167,7 @@ class GitHubServer:
     def comment(self, number, by, body):
         id, now = next(self._ids), self.now()
         made = {"id": id, "user": {"login": by}, "body": body, "created_at": now, "updated_at": now}
+        made["html_url"] = f"https://github.localhost/acme/till/issues/{number}#issuecomment-{id}"
         self.comments[id] = number, made
         return made
 
@@ -184,7 +185,12 @@ class GitHubServer:
         pull["reviews"].append(common | {"id": id, "body": body, "state": state, "submitted_at": now})
 
     def check(self, number, name, conclusion, summary=None):
-        run = {"id": next(self._ids), "name": name, "conclusion": conclusion, "output": {"summary": summary}}
+        run = {
+            "id": next(self._ids),
+            "name": name,
+            "conclusion": conclusion,
+            "output": {"title": None, "summary": summary},
+        }
         self.checks.setdefault(self.shown(self.pulls[number])["head"]["sha"], []).append(run)
 
     def merge(self, number, squash=True):
@@ -227,7 +233,8 @@ class GitHubServer:
 
     @route("POST", "/graphql")
     def _last_edit(self, asked):
-        issue = self.issues[asked["variables"]["number"]]
+        if not (issue := self.issues.get(asked["variables"]["number"])):
+            return {"data": {"repository": {"issue": None}}, "errors": [{"message": "Could not resolve to an Issue"}]}
         found = {
             "title": issue["shown"]["title"],
             "body": issue["shown"]["body"] or "",
@@ -244,6 +251,10 @@ class GitHubServer:
         every = [issue["shown"] for issue in list(self.issues.values())[::-1]]
         labelled = [each for each in every if {"name": asked["labels"]} in each["labels"]]
         return [each for each in labelled if asked.get("state", "open") in ("all", each["state"])]
+
+    @route("GET", REPO + "/issues/{issue_number}")
+    def _issue(self, asked, number):
+        return self.issues[number]["shown"]
 
     @route("GET", REPO + "/issues/{issue_number}/events")
     def _events(self, asked, number):
@@ -352,7 +363,7 @@ class GitHubServer:
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         github = self.server.github
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        body = json.loads(b"".join(self.chunks()) or "{}")
         trouble = github.trouble.pop(0) if github.trouble else None
         status, headers, reply = {
             "down": (502, {}, {"message": "Bad Gateway"}),
@@ -382,6 +393,12 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(data)
 
     do_POST = do_PATCH = do_GET
+
+    def chunks(self):
+        """The real gh sends its input in chunks."""
+        yield self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        while self.headers["Transfer-Encoding"] and (chunk := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]):
+            yield chunk
 
     def log_message(self, *_):
         """Tests read `writes`."""
