@@ -3,6 +3,8 @@
 import os
 import secrets
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -153,6 +155,8 @@ def land(json: bool, **arguments: Any) -> None:
     " contract that a person stated.",
 )
 @click.option("--watch", is_flag=True, help="Stay up for new tickets and answers, until a budget is used up.")
+@click.option("--github", is_flag=True, help="Take tickets from GitHub's issues, and open a pull request for each.")
+@click.option("--label", metavar="LABEL", help="The label of the issues that --github takes. Default: b2m.")
 @click.option("--allow-revise", is_flag=True, help="Land attempts that revise or deprecate a person's contracts.")
 @click.option("--read-turn", is_flag=True, help="Always ask the agent first what it needs to read.")
 @options.dry_run
@@ -169,6 +173,8 @@ def run(
     cluster: str | None,
     dry_run: bool,
     events: bool,
+    github: bool,
+    label: str | None,
     sandbox: bool | None,
     **limits: Any,
 ) -> None:
@@ -180,10 +186,19 @@ def run(
     from b2m.cli import board
     from b2m.cli.runs import summary
     from b2m.run.driver import run
-    from b2m.run.jobs import Limits
+    from b2m.run.jobs import Limits, Run
 
+    if github and dry_run:
+        raise click.UsageError("--github does not go with --dry-run.")
+    if label is not None and not github:
+        raise click.UsageError("--label needs --github.")
+    start: Callable[..., Run] = run
+    if github:
+        from b2m.forge.follow import follow
+
+        start = partial(follow, label=label or "b2m", warn=board.warn)
     with board.watching(events) as watcher:
-        result = run(
+        result = start(
             dir,
             agent=agent,
             agents=",".join(agents) if agents else None,

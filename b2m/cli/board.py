@@ -38,6 +38,12 @@ def watching(print_events: bool) -> Iterator[Watcher]:
         yield show
 
 
+def warn(text: str) -> None:
+    """For news from beside a run, which its journal does not have."""
+    with unheeded(sys.stderr):
+        print(one_line(f"warning: {text}"), file=sys.stderr)  # A board makes room only for what goes through there.
+
+
 @contextmanager
 def unheeded(stream: TextIO) -> Iterator[None]:
     """A reader that has gone away must not harm a run, whose journal has it all."""

@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from b2m.core.project import Project
@@ -20,11 +20,23 @@ _CONFINED_RUN = "b2m-confined"
 _ENCLOSING = "B2M_GATE_OF"
 _MISE_TRUSTS = "MISE_TRUSTED_CONFIG_PATHS"
 _DROPPED = LOCATING_VARIABLES | {"PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST", REPORT, HOLDOUT}
+_withheld: list[Collection[str]] = []
+
+
+@contextmanager
+def withholding(names: Collection[str]) -> Iterator[None]:
+    """Keep some variables from agents, gates and `setup` during a block, also where there is no sandbox."""
+    _withheld.append(names)
+    try:
+        yield
+    finally:
+        _withheld.remove(names)
 
 
 def checkout_environment(project: Project) -> dict[str, str]:
     """This process's environment, made to point at the project's own checkout and no other."""
-    env = {key: value for key, value in os.environ.items() if key not in _DROPPED and not key.startswith("NODE_TEST_")}
+    dropped = _DROPPED.union(*_withheld)
+    env = {key: value for key, value in os.environ.items() if key not in dropped and not key.startswith("NODE_TEST_")}
     env.setdefault("PATH", os.defpath)
     if isolation := project.isolation:
         _forget_other_worktrees(project, env)

@@ -201,9 +201,12 @@ class GitHub:
 
 
 def _parsed(done: subprocess.CompletedProcess[bytes]) -> _Reply:
-    """gh prints the status, the headers and the body. If it fails after a good status, the body was cut short."""
+    """gh prints the status, the headers and the body.
+
+    If it fails after a good status, the body was cut short, or holds GraphQL's errors.
+    """
     found = re.match(rb"(?s)HTTP/\S+ (\d+)[^\n]*\n(.*?)\r\n\r\n(.*)", done.stdout)
-    if not found or (done.returncode and int(found[1]) < 300):
+    if not found or (done.returncode and int(found[1]) < 300 and b'"errors":' not in found[3]):
         return _Reply(0, {}, done.stderr)
     headers = {name.lower(): value for name, value in BytesHeaderParser().parsebytes(found[2]).items()}
     return _Reply(int(found[1]), headers, found[3])

@@ -202,7 +202,9 @@ class Agenda:
 
 
 def is_needless(job: Job, map_: Map, standing: Standing) -> bool:
-    """Whether what a job set out to do has been done."""
+    """Whether what a job set out to do has been done, or is no longer wanted."""
+    if map_.live_version(job.contract) is None:
+        return True
     if is_drafting(job) and job.contract in map_.contracts and not map_.contracts[job.contract].is_placeholder:
         return True
     is_done = standing.status.get(job.contract) == "done"

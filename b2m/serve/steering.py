@@ -7,15 +7,12 @@ from msgspec import Struct
 
 from b2m.checkout.sandbox import sandboxing
 from b2m.checkout.scratch import scratch_checkout
-from b2m.core.base import changes_since
 from b2m.core.environment import refuse_reentry
 from b2m.core.project import Project, Where
-from b2m.queue.batch import Candidate
 from b2m.queue.branch import Branch
-from b2m.queue.land import Queue
+from b2m.queue.records import land_records
 from b2m.run import journal
 from b2m.run.events import RunStarted
-from b2m.system.errors import Refusal
 from b2m.system.git import Repository
 
 _Result = TypeVar("_Result")
@@ -42,19 +39,9 @@ def steer(dir: Where, title: str, verb: Callable[[Project], _Result]) -> Steered
     run = _run_to_steer(project.repository)
     branch = Branch(project, run.branch, run.remote) if run else Branch(project)
     with scratch_checkout(sandboxing(project, None)) as scratch:
-        checkout = scratch.at(tip := branch.tip())
-        if not checkout.map.contracts:
+        if not scratch.at(branch.tip()).map.contracts:
             return Steered(verb(project))
-        result, changes = verb(checkout), changes_since(checkout.require_repository(), tip)
-        records = {
-            path: (checkout.root / path).read_bytes() if change.exists else None
-            for path, change in changes.items()
-            if project.layout.kind_at(path)
-        }
-        [landing] = Queue(scratch, branch).land([Candidate(title, records=records)])
-    if not landing.landed:
-        first, *rest = landing.errors
-        raise Refusal(f'Nothing was committed to "{branch.name}": {first}', "Mend that, and try again.", details=rest)
+        result, landing = land_records(scratch, branch, title, verb)
     return Steered(result, landing.branch, landing.commit, landing.warnings)
 
 

@@ -1,6 +1,8 @@
 import pytest
 
 from b2m.forge.github import GitHub, Pull, inert
+from b2m.forge.reader import Reader
+from b2m.forge.threads import Issue
 from b2m.system.errors import Refusal
 from b2m.system.git import Repository
 
@@ -38,6 +40,11 @@ def test_trouble_is_waited_out_and_nothing_is_made_twice(box, server, trouble):
     server.trouble, waits = [trouble], []
     assert client(box, waits.append).open_pull(head="a", base="main", title="A", body="").number == 1
     assert (len(server.writes), len(waits)) == (1, 1)
+
+
+def test_an_error_of_graphql_is_no_outage(box, server):
+    with pytest.raises(Refusal, match="Could not resolve"):
+        Reader(client(box, pytest.fail), "b2m").entry(Issue(9, "open", "url"))
 
 
 def test_a_bad_login_is_refused_at_once(box, server, monkeypatch):
