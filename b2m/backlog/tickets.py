@@ -47,6 +47,8 @@ _PHRASE_END = re.compile(
 )
 # Small words that are left hanging where a title is cut.
 _HANGING = re.compile(r"(?:-(?:an?|and|as|at|by|for|from|if|in|is|of|on|or|such|that|the|to|when|with))+$")
+# Japanese has no spaces, but a word tends to end where hiragana, katakana or kanji do.
+_ONE_SCRIPT = re.compile(r"[\u3040-\u309f]+|[\u30a0-\u30ff]+|[\u4e00-\u9fff]+")
 
 
 class Item(Struct, frozen=True, kw_only=True):
@@ -194,10 +196,19 @@ def ticket(name: str, title: str, text: str) -> Fields:
 
 def free_name(title: str, taken: set[str]) -> str:
     """A name made of a title's first words. `taken` is case-folded."""
-    plain = "".join(each for each in unicodedata.normalize("NFKD", title.casefold()) if not unicodedata.combining(each))
-    stem = _shortened(re.sub(r"['\u2019]", "", plain)) or "ticket"
+    stem = _shortened(re.sub(r"['\u2019]", "", _romanised(title).casefold())) or "ticket"
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     return next(name for name in names if name not in taken)
+
+
+def _romanised(text: str) -> str:
+    """With its letters and digits in ASCII. Symbols stay, or an emoji would become a word."""
+    if text.isascii():
+        return text
+    from anyascii import anyascii
+
+    spaced = _ONE_SCRIPT.sub(r" \g<0> ", unicodedata.normalize("NFKC", text))
+    return "".join(anyascii(each) if unicodedata.category(each)[0] in "LMN" else each for each in spaced)
 
 
 def _match(map_: Map, items: Sequence[Item]) -> dict[int, Contract]:

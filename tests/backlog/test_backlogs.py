@@ -196,6 +196,11 @@ def test_a_name_ends_with_a_phrase(title, name):
 
 
 def test_names():
-    titles = ["Don't crash on `../x`!", "修复", "word " * 20, "x" * 99]
+    titles = ["Don't crash on `../x`!", "🚀", "word " * 20, "x" * 99]
     names = ["dont-crash-on-x", "ticket-2", "-".join(["word"] * 8), "x" * 40]
     assert [free_name(title, {"ticket"}) for title in titles] == names
+
+
+def test_a_title_in_another_script_is_romanised():
+    names = {"CSVのエラー": "csv-no-era", "Разбор дат": "razbor-dat", "Größe 修复": "grosse-xiufu"}
+    assert {title: free_name(title, set()) for title in names} == names
