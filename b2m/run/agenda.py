@@ -26,6 +26,7 @@ class Agenda:
     `open` is all that keeps the run from success, and `tasks` are those of them that an agent could work on. `resting`
     says why some must be left alone all the same, and `used_up` which budget keeps agents from all of them.
     A Done contract is among the `tasks` while feedback asks for rework. `questions` are those that are open.
+    `skipped` says why the map keeps the rest of the frontier from being `tasks`.
     """
 
     commit: str
@@ -41,7 +42,7 @@ class Agenda:
         self._rework: list[str] = []
         self.resting: dict[str, str] = {}
         self.used_up: str | None = None
-        self._skipped: dict[str, str] = {}
+        self.skipped: dict[str, str] = {}
         # The commit on which each contract was last taken up. Until the branch moves, a bare submit would end the same.
         self._tried_at: dict[str, str] = {}
         # The attempts that landed and yet left their contract on the frontier, by round.
@@ -91,7 +92,7 @@ class Agenda:
             elif task.name in uncheckable:
                 skipped[task.name] = uncheckable[task.name]
         skipped |= self._held_up_by_questions({task.name for task in tasks})
-        self._skipped = {name: why for name, why in skipped.items() if name in wanted}
+        self.skipped = {name: why for name, why in skipped.items() if name in wanted}
         self.blocked = [task.name for task in tasks if task.blocked and task.name in self.open]
         self.tasks = [task for task in tasks if task.name in wanted and task.name not in skipped]
         self._done = standing.done()
@@ -142,7 +143,7 @@ class Agenda:
 
     def left(self) -> dict[str, str]:
         """Why no agent takes the rest of the frontier."""
-        return self._skipped | {task.name: why for task in self.tasks if (why := self.obstacle(task.name))}
+        return self.skipped | {task.name: why for task in self.tasks if (why := self.obstacle(task.name))}
 
     def is_worth_a_bare_submit(self, task: Task) -> bool:
         """Never while feedback waits, as that would pass for acted on."""

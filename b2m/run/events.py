@@ -213,6 +213,12 @@ class Cleared(_Event, frozen=True):
     need: Need
 
 
+class Left(_Event, frozen=True):
+    """Why no agent takes some contracts for now. It has only what has changed, and None takes a reason back."""
+
+    why: dict[str, str | None]
+
+
 class Stopping(_Event, frozen=True):
     """Nothing new starts. What is under way still lands, unless this is news that the branch cannot be trusted."""
 
@@ -253,6 +259,7 @@ Event: TypeAlias = (
     | Paused
     | Needed
     | Cleared
+    | Left
     | Stopping
     | RunEnded
 )

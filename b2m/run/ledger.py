@@ -52,6 +52,7 @@ class Ledger:
         self.ended: list[events.Ended] = []
         self.pauses: list[events.Paused] = []
         self.needs: dict[tuple[str | None, str], Need] = {}
+        self.left: dict[str, str] = {}
         # Each file in which work has conflicted, with the contract of each such attempt.
         self.clashes: dict[str, list[str]] = {}
         # What each gate printed when it last failed on the branch.
@@ -98,6 +99,8 @@ class Ledger:
                 self.needs[need.contract, need.kind] = need
             case events.Cleared(need=need):
                 self.needs.pop((need.contract, need.kind), None)
+            case events.Left():
+                self.left = {name: why for name, why in (self.left | event.why).items() if why}
             case events.Paused():
                 self.pause = event
                 self.pauses.append(event)

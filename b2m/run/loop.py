@@ -321,6 +321,7 @@ class Loop:
             # What an agent does without the answer to another runner's question would go against it, or ask again.
             self._dispatch.drop(lambda job: isinstance(job, AgentJob) and job.contract in self.agenda.questions)
         self._tell_tip()
+        self._tell_left()
         self._needs.tell()
 
     def _tell_tip(self) -> None:
@@ -330,6 +331,11 @@ class Loop:
         told = self.ledger.outputs
         news = {name: output for name, output in self._dispatch.failures.items() if output != told.get(name)}
         self._decisions.add(events.TipVerified(agenda.commit, *counts, agenda.failed, has_suite, news, time=self._now))
+
+    def _tell_left(self) -> None:
+        told, now = self.ledger.left, self.agenda.skipped
+        if changed := {name: now.get(name) for name in told | now if told.get(name) != now.get(name)}:
+            self._decisions.add(events.Left(changed, time=self._now))
 
     def _landed(self, entry: Entry, closed: list[str]) -> None:
         name, agenda = entry.job.contract, self.agenda

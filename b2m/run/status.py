@@ -148,7 +148,7 @@ def overview(ledger: Ledger, since: Since, *, is_live: bool, now: float, logs: s
     running = state == "running"
     pause, detour = ledger.pause, ledger.detour
     leftovers = [] if running or since.has_successor else left_by([ledger], since.unlanded)
-    skipped = ledger.end.skipped if ledger.end else {}
+    skipped = ledger.end.skipped if ledger.end else ledger.left
     return Overview(
         run=ledger.start.run,
         branch=ledger.start.branch,
