@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 from b2m.core.base import BRANCHES
 from b2m.core.challenge import ChallengeState
 from b2m.core.map import Map
+from b2m.core.project import Project
 from b2m.guard.diff import Diff
 from b2m.system.git import Repository
 from b2m.system.text import clipped, inline, printable
@@ -163,6 +164,20 @@ def texts(repository: Repository, *selection: str) -> dict[str, str]:
     plain = ("--reverse", "--topo-order", "--no-commit-header", "--encoding=UTF-8", "--format=%H%n%B%x00")
     listing = repository.run("rev-list", *plain, *selection, "--").decode(errors="replace")
     return dict(entry.lstrip().partition("\n")[::2] for entry in listing.split("\0")[:-1])
+
+
+def has_merged(project: Project, holder: str, commit: str) -> bool:
+    """Whether `holder` has a commit's work: its history or, after a squash or a rebase, every record that it adds."""
+    repository = project.require_repository()
+
+    def records_added(since: str) -> set[str]:
+        paths = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", since, commit, "--")
+        return {path for path in paths if project.layout.kind_at(repository.from_project(path))}
+
+    if (fork := repository.ask("merge-base", holder, commit)) in (None, commit):
+        return fork == commit
+    added = records_added(str(fork))
+    return bool(added) and added.isdisjoint(records_added(holder))
 
 
 def unlanded(repository: Repository, commits: Collection[str], *tips: str) -> set[str]:

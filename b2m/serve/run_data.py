@@ -32,10 +32,20 @@ class Span(Struct, frozen=True, omit_defaults=True, gc=False):
     has_output: bool = False
 
 
+class Listed(Struct, frozen=True):
+    """One of the project's runs."""
+
+    run: str
+    branch: str
+    started: float
+    usage: Usage
+
+
 class RunData(Struct, frozen=True, kw_only=True):
     """Before the first run, `run` is None. `commit` is the last that it verified, and `checkout` a person's branch.
 
     `attempts` are those under way and the newest others, in the order that they began. `earlier` counts the rest.
+    `left` says why the run leaves a contract that does not need a person. `runs` are all that are kept, oldest first.
     """
 
     now: float
@@ -48,9 +58,10 @@ class RunData(Struct, frozen=True, kw_only=True):
     ended: float | None = None
     limits: Limits | None = None
     usage: Usage = Usage()
-    closed: int = 0
+    closed: list[str] = []
     dead_ends: int = 0
     needs_you: list[Need] = []
+    left: dict[str, str] = {}
     attempts: list[Span] = []
     earlier: int = 0
     pauses: list[Paused] = []
@@ -58,14 +69,16 @@ class RunData(Struct, frozen=True, kw_only=True):
     warnings: list[str] = []
     errors: list[str] = []
     held_out: list[HeldOut] = []
+    runs: list[Listed] = []
 
 
-def run_data(ledger: Ledger, seen: Overview, now: float, checkout: str | None) -> RunData:
+def run_data(ledger: Ledger, seen: Overview, now: float, checkout: str | None, runs: list[Listed]) -> RunData:
     if not ledger.start:
         return RunData(now=now, checkout=checkout, held_out=seen.held_out)
     over = (entry for entry in reversed(ledger.entries.values()) if entry.ended and _is_news(entry))
     shown = [*ledger.under_way.values(), *islice(over, MOST_ATTEMPTS)]
     told = {need.text for need in seen.needs_you}
+    needed = {need.contract for need in seen.needs_you}
     return RunData(
         now=now,
         checkout=checkout,
@@ -77,9 +90,10 @@ def run_data(ledger: Ledger, seen: Overview, now: float, checkout: str | None) -
         ended=None if seen.state == "running" else ledger.time,
         limits=ledger.start.limits,
         usage=seen.usage,
-        closed=len(seen.closed),
+        closed=seen.closed,
         dead_ends=seen.dead_ends,
         needs_you=seen.needs_you,
+        left={name: why for name, why in seen.skipped.items() if name not in needed},
         attempts=sorted(map(_span, shown), key=lambda span: span.started),
         earlier=sum(1 for _ in over),
         pauses=ledger.pauses[-MOST_ATTEMPTS:],
@@ -87,6 +101,7 @@ def run_data(ledger: Ledger, seen: Overview, now: float, checkout: str | None) -
         warnings=list(seen.warnings),
         errors=[error for error in seen.errors if error not in told],
         held_out=seen.held_out,
+        runs=runs,
     )
 
 

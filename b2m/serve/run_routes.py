@@ -48,6 +48,13 @@ def _watcher(request: Request) -> Watcher:
 Watching = Annotated[Watcher, Depends(_watcher)]
 
 
+def _watcher_of(watcher: Watching, run: RunId = None) -> Watcher:
+    return watcher.of(run) if run else watcher
+
+
+OfRun = Annotated[Watcher, Depends(_watcher_of)]
+
+
 @dataclass(frozen=True)
 class OnBranch:
     """The map of a run's branch, where the files would otherwise be shown. It never waits for a gate."""
@@ -70,15 +77,15 @@ def get_status(request: Request, may_write: MayWrite, run: RunId = None) -> Resp
 
 
 @watching.get("/run")
-def get_run(watcher: Watching, may_write: MayWrite) -> Response:
-    """All that the page shows of the newest run. `held_out` is empty without the write token."""
+def get_run(watcher: OfRun, may_write: MayWrite) -> Response:
+    """All that the page shows of a run, and the list of all `runs`. `held_out` is empty without the write token."""
     seen = watcher.run_data()
     return reply(seen if may_write else structs.replace(seen, held_out=[]))
 
 
 @watching.get("/output")
 def get_output(
-    request: Request, watcher: Watching, may_write: MayWrite, attempt: AttemptId, offset: Offset = 0
+    request: Request, watcher: OfRun, may_write: MayWrite, attempt: AttemptId, offset: Offset = 0
 ) -> Response:
     """`{text, offset, skipped}`: what an attempt's agent has printed since `offset`, or else the last 64 kB of it. An
     agent that drafts may print held-out tests, so its output needs the write token."""
@@ -88,12 +95,16 @@ def get_output(
     return reply(read_output(entry.log, offset))
 
 
-class _Feedback(Struct):
+class _Steering(Struct, kw_only=True):
+    branch: str | None = None
+
+
+class _Feedback(_Steering):
     contract: str
     text: str
 
 
-class _Ticket(Struct):
+class _Ticket(_Steering):
     title: str
     description: str | None = None
     name: str | None = None
@@ -101,7 +112,7 @@ class _Ticket(Struct):
     priority: Priority | None = None
 
 
-class _Priority(Struct):
+class _Priority(_Steering):
     contract: str
     priority: Priority | None
 
@@ -120,29 +131,34 @@ def _taking(kind: type[Struct]) -> Fields:
 
 @steering.post("/words", status_code=201, openapi_extra=_taking(_Feedback))
 async def give_word(request: Request) -> Response:
-    """`b2m tell`, landed on the run's branch: 201 with its report, and `{committed, branch, commit}`."""
+    """`b2m tell`, landed on `branch`: 201 with its report, and `{committed, branch, commit}`. The default is the
+    newest run's branch, or the main one once that has merged it."""
     feedback = await _body(request, _Feedback)
-    verb = partial(tell, name=feedback.contract, text=feedback.text)
-    return await aside(
-        request, lambda live: _told(steer(live.root, f"Give feedback on {feedback.contract}", verb), 201)
-    )
+    title, verb = f"Give feedback on {feedback.contract}", partial(tell, name=feedback.contract, text=feedback.text)
+    return await aside(request, lambda live: _told(steer(live.root, title, verb, feedback.branch), 201))
 
 
 @steering.post("/tickets", status_code=201, openapi_extra=_taking(_Ticket))
 async def add_ticket(request: Request) -> Response:
-    """`b2m add`, landed on the run's branch: 201 with its report, and `{committed, branch, commit}`."""
+    """`b2m add`, landed as feedback is. If the map has the ticket already, 200, and nothing is committed."""
     ticket = await _body(request, _Ticket)
-    title, verb = f"Add a ticket: {inline(ticket.title)[:60]}", partial(add, **asdict(ticket))
-    return await aside(request, lambda live: _told(steer(live.root, title, verb), 201))
+    return await aside(request, lambda live: _add(live.root, ticket))
+
+
+def _add(root: Path, ticket: _Ticket) -> Response:
+    fields = asdict(ticket)
+    branch = fields.pop("branch")
+    steered = steer(root, f"Add a ticket: {inline(ticket.title)[:60]}", partial(add, **fields), branch)
+    return _told(steered, 201) if steered.result.added else _told(Steered(steered.result, steered.branch))
 
 
 @steering.post("/priorities", openapi_extra=_taking(_Priority))
 async def change_priority(request: Request) -> Response:
-    """Set a contract's priority on the run's branch. 0 is the most urgent, and null inherits one."""
+    """Set a contract's priority, landed as feedback is. 0 is the most urgent, and null inherits one."""
     change = await _body(request, _Priority)
     title = f"Change the priority of {change.contract}"
     verb = partial(set_priority, name=change.contract, priority=change.priority)
-    return await aside(request, lambda live: _told(steer(live.root, title, verb)))
+    return await aside(request, lambda live: _told(steer(live.root, title, verb, change.branch)))
 
 
 @steering.get("/reviews")

@@ -24,7 +24,7 @@ from b2m.serve.page import page
 from b2m.serve.page_data import PageData, page_data_from
 from b2m.serve.replies import HEADERS, manual, reply
 from b2m.serve.routes import reading, writing
-from b2m.serve.run_routes import OnBranch, RunId, Showing, Watching, on_branch, steering, watching
+from b2m.serve.run_routes import OfRun, OnBranch, RunId, Showing, Watching, on_branch, steering, watching
 from b2m.serve.watching import Watcher
 from b2m.serve.work_data import landed_diff, work_data
 from b2m.system import interrupts
@@ -93,7 +93,7 @@ Shown = Annotated[LiveState | OnBranch, Depends(_shown)]
 
 
 @pages.get("/", response_class=HTMLResponse)
-def show_map(now: Shown, watcher: Watching) -> Response:
+def show_map(now: Shown, watcher: OfRun) -> Response:
     """The live map."""
     text = page(_page_data(now), live=True, run_data=structs.replace(watcher.run_data(), held_out=[]))
     return HTMLResponse(text.encode(errors="replace"), headers=_headers(now))

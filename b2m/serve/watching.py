@@ -3,21 +3,25 @@
 import codecs
 import os
 import time
+from functools import cache, lru_cache, partial
+from pathlib import Path
 from threading import Lock
 from typing import Literal
 
 from msgspec import Struct, structs
 
+from b2m.agents.usage import Usage
 from b2m.core.project import Committed, Project, Where
 from b2m.core.records import MESSAGES
 from b2m.gates.known_failures import known_at
 from b2m.gates.verify import FromRun
-from b2m.run.ledger import Entry
+from b2m.queue.history import has_merged
+from b2m.run import journal
+from b2m.run.ledger import Entry, Ledger
 from b2m.run.status import Follower
 from b2m.serve.page_data import PageData, page_data, page_data_from
-from b2m.serve.run_data import RunData, run_data
+from b2m.serve.run_data import Listed, RunData, run_data
 from b2m.system.errors import NotFound
-from b2m.system.porcelain import is_ancestor
 
 Show = Literal["branch", "files"]
 
@@ -34,10 +38,11 @@ class _Tip(Struct, frozen=True):
 
 
 class Watcher:
-    """Follows a project's newest run, or the one with the id `run`. Any thread may ask."""
+    """Follows a project's newest run, or the one with the id `run`. `of` gives another run's. Any thread may ask."""
 
     def __init__(self, project: Project, run: str | None = None) -> None:
         self._project, self._run, self._follower = project, run, Follower(project)
+        self.of = lru_cache(maxsize=4)(partial(Watcher, project))
         self._reading, self._drawing = Lock(), Lock()
         self._committed: Committed | None = None
         self._drawn: tuple[_Tip, PageData] | None = None
@@ -46,7 +51,19 @@ class Watcher:
         checkout = self._project.repository.branch() if self._project.repository else None
         with self._reading:
             seen = self._follower.look(self._run)
-            return self._project.secrets().redact(run_data(self._follower.ledger, seen, time.time(), checkout))
+            data = run_data(self._follower.ledger, seen, time.time(), checkout, self._runs())
+            return self._project.secrets().redact(data)
+
+    def _runs(self) -> list[Listed]:
+        def usage(folder: Path) -> Usage:
+            return _usage_so_far(folder) if journal.is_live(folder) else _final_usage(folder)
+
+        ledger, repository = self._follower.ledger, self._project.repository
+        starts = journal.runs_of(repository) if repository else {}
+        return [
+            Listed(start.run, start.branch, start.time, ledger.usage if start == ledger.start else usage(folder))
+            for folder, start in starts.items()
+        ]
 
     def attempt(self, id: str) -> Entry:
         with self._reading:
@@ -54,7 +71,7 @@ class Watcher:
                 self._follower.look(self._run)
             if entry := self._follower.ledger.entries.get(id):
                 return entry
-        raise NotFound(f'The newest run has no attempt "{id[:200]}".', "`b2m status` says where older logs are.")
+        raise NotFound(f'The run has no attempt "{id[:200]}".', "`b2m status` says where older logs are.")
 
     def page_data(self, show: Show | None = None) -> PageData | None:
         """The map of the run's branch, which is the same object until it changes. None says to show the files.
@@ -82,7 +99,7 @@ class Watcher:
         commit = verified.commit if is_live or self._run else f"refs/heads/{seen.branch}"
         if not (found := repository.commit(commit)):
             return None
-        if not (always or is_live) and is_ancestor(repository, found, "HEAD"):
+        if not (always or is_live) and has_merged(self._project, "HEAD", found):
             return None
         failed = {name: outputs.get(name, "The run did not keep its output.") for name in verified.failed or ()}
         failed |= {name: result.output for name, result in known_at(self._project, found).items()}
@@ -100,6 +117,13 @@ def _is_as_verified(project: Project, tip: _Tip) -> bool:
         or (kind == "contract" and layout.name_at(path) not in project.map.in_play)
         for path in map(repository.from_project, changed)
     )
+
+
+def _usage_so_far(run: Path) -> Usage:
+    return Ledger(journal.read(run)[0]).usage
+
+
+_final_usage = cache(_usage_so_far)
 
 
 class Output(Struct, frozen=True):

@@ -2,9 +2,8 @@
 
 import json
 import shlex
-from contextlib import contextmanager
 
-from browser.driving import cards, click, serving
+from browser.driving import button, cards, click, running, serving
 from playwright.sync_api import expect
 
 pytest_plugins = ["browser.chromium"]
@@ -26,19 +25,6 @@ case "$B2M_TURN $B2M_CONTRACT $prompt" in
   *) printf '\\033[31m%s\\033[0m\\n' '{HOSTILE}'; {UNTIL_GO}; {ASK};;
 esac
 """
-
-
-@contextmanager
-def running(box, *flags):
-    with box.spawn("run", "--no-sandbox", *flags) as run:
-        try:
-            yield run
-        finally:
-            run.terminate()
-
-
-def button(page, name, within="body"):
-    return page.locator(within).get_by_role("button", name=name).first
 
 
 def becomes(page, name, state):

@@ -1,27 +1,24 @@
 // Asking the server that the page came from, with the token that the page was given.
 "use strict";
 
-// The tab keeps the token, so that a link copied from the address bar holds none.
-let token = "";
-
-function useToken(given) {
-  token = given.trim();
+// The tab keeps the token, so that a link copied from the address bar holds none, and what is typed but not yet sent.
+const kept = (() => {
   try {
-    sessionStorage.setItem("token", token);
+    return sessionStorage;
   } catch {
-    // Storage is switched off. The token lasts until the page is loaded again.
+    return {}; // Storage is switched off, so these last until the page is loaded again.
   }
-}
+})();
+const useToken = (given) => (kept.token = given.trim());
+
+// The earlier run that the address names. Every request names it too.
+const chosenRun = new URLSearchParams(location.search).get("run");
+const addressOfRun = (run) => location.pathname + (run ? `?${new URLSearchParams({ run })}` : "");
 
 function takeToken() {
   const given = new URLSearchParams(location.search).get("token");
-  history.replaceState(null, "", location.pathname + location.hash);
-  if (given) return useToken(given);
-  try {
-    token = sessionStorage.getItem("token") ?? "";
-  } catch {
-    // Storage is switched off, so nothing was kept.
-  }
+  history.replaceState(null, "", addressOfRun(chosenRun) + location.hash);
+  if (given) useToken(given);
 }
 
 /** Whether the server's last answer says that the page holds the write token. `document` gets "access" on a change. */
@@ -29,12 +26,14 @@ const mayWrite = () => document.body.dataset.access === "write";
 
 /** `fetch`, with the token. Every request of the page goes through here. */
 async function askServer(path, { headers, ...options } = {}) {
+  const [{ token }, url] = [kept, new URL(path, location.href)];
+  if (chosenRun) url.searchParams.set("run", chosenRun);
   // A header holds bytes, and the server compares those of UTF-8.
   const bearer = token && { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
   const defaults = { cache: "no-store", referrerPolicy: "same-origin" };
-  const response = await fetch(path, { ...defaults, ...options, headers: { ...bearer, ...headers } });
+  const response = await fetch(url, { ...defaults, ...options, headers: { ...bearer, ...headers } });
   const access = response.headers.get("X-B2M-Access") ?? "read";
-  if (document.body.dataset.access !== access) {
+  if (token === kept.token && document.body.dataset.access !== access) {
     document.body.dataset.access = access;
     document.dispatchEvent(new Event("access"));
   }
@@ -48,7 +47,25 @@ async function ask(path, body) {
   });
   const reply = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
   if (response.ok) return reply;
-  throw Object.assign(new Error([reply.error, reply.remedy].filter(Boolean).join("\n")), { isRefusal: true });
+  const error = new Error([reply.error, reply.remedy].filter(Boolean).join("\n"));
+  throw Object.assign(error, { isRefusal: true, needsToken: [401, 403].includes(response.status) && !mayWrite() });
+}
+
+/** A field for a token, which calls `next` once the server has taken it. Only `toRead`, the read token will do. */
+function tokenForm(next, { toRead } = {}) {
+  const label = toRead ? "Token" : "Write token";
+  const typed = h("input", { type: "password", autocomplete: "off", ariaLabel: label, placeholder: label });
+  const outcome = h("small", { role: "alert" }, "b2m serve printed it when it started, unless you gave it one.");
+  async function onsubmit(event) {
+    event.preventDefault();
+    useToken(typed.value);
+    const failure = await ask("/api/run").then(() => null, (error) => error);
+    if (!failure && (toRead || mayWrite())) return next();
+    outcome.textContent = failure && !failure.needsToken ? failure.message : `That is not the ${label.toLowerCase()}.`;
+  }
+  // Its keys are no shortcuts of the page.
+  return h("form.token", { onsubmit, onkeydown: (event) => event.stopPropagation() },
+    h("div.row", {}, typed, h("button.primary", {}, "Continue")), outcome);
 }
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

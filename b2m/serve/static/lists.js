@@ -12,7 +12,9 @@ const REASONS = {
 function showTotals({ pageData, totals }, states, onFilter) {
   const name = pageData.under ? `${pageData.project} / ${pageData.under}` : pageData.project;
   const live = pageData.contracts.length - totals.deprecated;
-  document.title = `${totals.needed ? `(${totals.needed}) ` : ""}${name} · b2m map`;
+  // A Done contract, or the run itself, can need a person too.
+  const counts = { ...totals, needed: run.needs_you.length };
+  document.title = `${counts.needed ? `(${counts.needed}) ` : ""}${name} · b2m map`;
   fill(byId("project"), name);
   fill(byId("total"), `${figure(totals.done)} of ${counted(live, "contract")} done`);
   byId("structural").hidden = !pageData.structural;
@@ -21,9 +23,9 @@ function showTotals({ pageData, totals }, states, onFilter) {
     h(
       "button.row",
       { ariaPressed: states.has(state), onclick: () => onFilter(state) },
-      icon(state, ""), STATES[state].label, " ", h("b", {}, figure(totals[state])),
+      icon(state, ""), STATES[state].label, " ", h("b", {}, figure(counts[state])),
     );
-  const isListed = (state) => totals[state] || states.has(state);
+  const isListed = (state) => counts[state] || states.has(state);
   const share = (state) => h(`i.${state}`, { style: `flex: ${totals[state]} 0 3px; --share: var(--${state})` });
   fill(byId("legend"), LEGEND.filter(isListed).map(filter));
   fill(byId("progress"), LEGEND.filter((state) => totals[state] && state !== "deprecated").map(share));

@@ -26,8 +26,9 @@ function checkAgain() {
 
 function tellConnection(state, text) {
   const badge = byId("connection");
+  if (badge.dataset.state === state && badge.firstChild.data === text) return;
   badge.dataset.state = state;
-  if (badge.textContent !== text) badge.textContent = text;
+  fill(badge, text, state === "locked" && tokenForm(askForMapNow, { toRead: true }));
 }
 
 /** Call `onPageData` with the page's data whenever it changes, and keep the header's word on the connection true. */
@@ -44,6 +45,8 @@ async function followServer(onPageData) {
       onPageData(pageData);
       Object.assign(byId("again"), { hidden: Boolean(pageData.branch), onclick: checkAgain });
       headers["If-None-Match"] = response.headers.get("ETag") ?? "";
+    } else if (response.status === 401) {
+      return ["locked", "Not up to date. The server wants a token."];
     } else if (response.status !== 304) {
       const { error, remedy } = await response.json().catch(() => ({}));
       return ["refused", `Not up to date. ${error ?? `The server answered ${response.status}.`} ${remedy ?? ""}`];

@@ -69,9 +69,10 @@ class Model {
     const holds = (text) => words.every((word) => text.includes(word));
     const rank = ({ name, title = "" }) =>
       name === words[0] ? 0 : holds(name) ? 1 : holds(title.toLowerCase()) ? 2 : 3;
+    const isInStates = ({ state, isNeeded }) => !states.size || states.has(state) || (isNeeded && states.has("needed"));
     this.#texts ??= this.pageData.contracts.map(searchable);
     return this.pageData.contracts
-      .filter(({ state }, position) => (!states.size || states.has(state)) && holds(this.#texts[position]))
+      .filter((contract, position) => isInStates(contract) && holds(this.#texts[position]))
       .sort((a, b) => rank(a) - rank(b));
   }
 

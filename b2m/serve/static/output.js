@@ -8,19 +8,19 @@ const TERMINAL_CODES = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b
 let followed = null; // Names the call whose output is on show.
 
 /** Show the output of a contract's newest attempt, or nothing if it has had none in this run. */
-function showOutput(name) {
+function showOutput(name, { anew } = {}) {
   const attempt = isServed && run.attempts.findLast((each) => each.contract === name && each.has_output);
   const call = attempt ? `${attempt.id} ${attempt.stage === "reading"} ${mayWrite()}` : null;
-  if (call === followed) return;
+  if (call === followed && !anew) return;
   followed = call;
   byId("output").hidden = !attempt;
   if (!attempt) return;
   const screen = h("pre", { tabIndex: 0 });
   fill(byId("output"), h("h3", {}, `Output of the agent on ${name}`), screen);
-  followOutput(attempt.id, screen, () => followed === call && screen.isConnected);
+  followOutput(attempt, screen, () => followed === call && screen.isConnected);
 }
 
-async function followOutput(attempt, screen, isWanted) {
+async function followOutput({ id: attempt, contract: name }, screen, isWanted) {
   let [text, offset] = ["", 0];
   const show = (shown) => {
     const isAtEnd = screen.scrollHeight - screen.scrollTop - screen.clientHeight < 20;
@@ -37,6 +37,7 @@ async function followOutput(attempt, screen, isWanted) {
       offset = piece.offset;
       if (isOver) return;
     } catch (error) {
+      if (error.needsToken) return screen.replaceWith(tokenForm(() => showOutput(name, { anew: true })));
       show(`${text}\n[${error.message}]`);
       if (error.isRefusal) return;
     }

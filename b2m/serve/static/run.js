@@ -18,6 +18,7 @@ const ENDINGS = {
 };
 const RUN_STATES = {
   running: "Running for", ended: "Ended after", interrupted: "Interrupted after", killed: "Killed after",
+  unheard: "Last heard of after",
 };
 
 let run = JSON.parse(byId("run").value);
@@ -31,10 +32,12 @@ const stageState = ({ stage }) => (stage in AT_WORK ? "working" : "checking");
 const stageWords = ({ stage, drafts }) =>
   drafts && stage === "working" ? "drafting" : (AT_WORK[stage] ?? IN_CHECK[stage] ?? "landing");
 const ending = ({ outcome, drafts }) =>
-  ENDINGS[drafts && outcome === "landed" ? "drafted" : outcome] ?? ["deprecated", outcome ?? "was cut short"];
+  ENDINGS[drafts && outcome === "landed" ? "drafted" : outcome] ??
+  ["deprecated", outcome ?? (run.state === "unheard" ? "was under way" : "was cut short")];
 const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD" }).format;
 const rounded = new Intl.NumberFormat("en", { notation: "compact" }).format;
 const timeOfDay = (time) => new Date(time * 1000).toLocaleTimeString([], { timeStyle: "short" });
+const dateAndTime = (time) => new Date(time * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 function duration(seconds) {
   const whole = Math.max(0, Math.floor(seconds));
@@ -47,9 +50,9 @@ const stopwatch = (since) => Object.assign(h("time.figure", {}, duration(runNow(
 
 /** What the run says of each contract. Work that has landed stays in check until the map has caught up. */
 function marks(pageData) {
-  const found = new Map();
+  const found = new Map(Object.entries(run.left).map(([name, why]) => [name, { left: `The run left it: ${why}.` }]));
   for (const { contract, kind, text } of run.needs_you) {
-    found.set(contract, { state: "needed", why: `It ${NEEDS[kind]}. ${text}` });
+    found.set(contract, { state: "needed", why: `It ${NEEDS[kind]}. ${text}`, isNeeded: true });
   }
   const isBehind = run.state === "running" && pageData.commit && pageData.commit !== run.commit;
   const landing = run.attempts.filter(({ outcome, ended }) => isBehind && outcome === "landed" && runNow() - ended < 3);
@@ -67,8 +70,9 @@ function marked(pageData) {
   const found = marks(pageData);
   const mark = (contract) => {
     const isSettled = contract.state === "done" || contract.state === "deprecated";
-    const { since, agent, ...rest } = found.get(contract.name);
-    return { ...contract, since, agent, ...(!isSettled && rest) };
+    const { state, why, left, ...rest } = found.get(contract.name);
+    const standing = left ? { why: `${contract.why} ${left}` } : !isSettled && { state, why };
+    return { ...contract, ...rest, ...standing };
   };
   return { ...pageData, contracts: pageData.contracts.map((each) => (found.has(each.name) ? mark(each) : each)) };
 }
@@ -78,7 +82,7 @@ function showBoard() {
   fill(byId("summary"), run.run ? summary() : "No run yet");
   fill(byId("needs"), needsList());
   fill(byId("crew"), run.run && crew());
-  fill(byId("night"), run.run && [budgets(), timeline()]);
+  fill(byId("night"), run.run && [budgets(), branchTotal(), timeline(), runsList()]);
   tick();
 }
 
@@ -87,7 +91,9 @@ function summary() {
   const needed = run.needs_you.length;
   return [
     h("b", {}, RUN_STATES[run.state], " ", stopwatch(run.started)),
-    h("span.soft", {}, `branch ${run.branch} · ${figure(run.closed)} closed · ${counted(run.dead_ends, "dead end")}`),
+    h("span.soft", {}, `${dateAndTime(run.started)} · branch ${run.branch}`),
+    h("span.soft", {}, `${figure(run.closed.length)} closed · ${counted(run.dead_ends, "dead end")}`),
+    chosenRun && h("a", { href: addressOfRun(null) }, "Go to the newest run"),
     needed && h("b.needed", {}, `${figure(needed)} for you`),
     isRunning && !run.commit && h("span.soft", {}, "Verifying the branch…"),
   ];
@@ -107,11 +113,23 @@ function needsList() {
       `The held-out tests of ${contract} failed`));
   return [
     h("h3", {}, run.needs_you.length ? `Needs you · ${figure(run.needs_you.length)}` : "Needs you"),
-    paged("ul", run.needs_you, need, 20),
+    paged("ul.needs", run.needs_you, need, 20),
     !run.needs_you.length && h("p.soft", {}, "Nothing waits for you."),
     run.held_out.map(heldOut),
     run.errors.map((error) => h("pre.failure", {}, error)),
     run.warnings.map((warning) => h("small", {}, warning)),
+    leftList(),
+  ];
+}
+
+/** The contracts that no agent takes, by the reason. */
+function leftList() {
+  const names = Object.keys(run.left);
+  const link = (name) => h("a", { href: address(name) }, name);
+  const reason = ([why, some]) => [h("p", {}, why[0].toUpperCase() + why.slice(1)), paged("ul.names", some, link, 20)];
+  return names.length && [
+    h("h3", {}, `Left · ${figure(names.length)}`),
+    paged("ul.left", [...Map.groupBy(names, (name) => run.left[name])], reason, 20),
   ];
 }
 
@@ -125,7 +143,9 @@ function crew() {
       icon(stageState(attempt)), h("b", {}, attempt.contract),
       !isCrowd && h("span.figure", {}, doing(attempt)),
       stopwatch(attempt.started));
-  const over = run.attempts.filter(({ ended }) => ended).sort((a, b) => b.ended - a.ended);
+  // The list of closed contracts tells of their landings.
+  const isNews = ({ ended, outcome, contract }) => ended && !(outcome === "landed" && run.closed.includes(contract));
+  const over = run.attempts.filter(isNews).sort((a, b) => b.ended - a.ended);
   const latest = over.slice(0, Math.max(0, 6 - busy.length));
   const line = (attempt) =>
     h("a.row", { href: address(attempt.contract), title: attempt.detail ?? "" },
@@ -137,7 +157,16 @@ function crew() {
     h("div.tiles", { style: `--letters: ${Math.max(0, ...busy.map(({ contract }) => contract.length))}` },
       busy.map(tile)),
     latest.length && [h("h3", {}, "Latest"), h("div.latest", {}, latest.map(line))],
+    closedList(),
   ];
+}
+
+function closedList() {
+  const titles = new Map(unmarked.contracts.map(({ name, title }) => [name, title]));
+  const line = (name) =>
+    h("a.row", { href: address(name), title: name }, icon("done", ""), h("b", {}, titles.get(name) || name));
+  return run.closed.length &&
+    [h("h3", {}, `Closed · ${figure(run.closed.length)}`), paged("ul.closed", run.closed, line, 100)];
 }
 
 function waits() {
@@ -166,6 +195,27 @@ function budgets() {
     (tokens || limits.max_tokens) && meter("Tokens", tokens, limits.max_tokens, rounded),
     meter("Calls", usage.calls, limits.max_calls, figure),
     limits.max_hours && meter("Time", runNow() - run.started, limits.max_hours * 3600, duration));
+}
+
+/** What some runs cost together. */
+function costOf(runs) {
+  const total = (key) => runs.reduce((sum, { usage }) => sum + (usage[key] ?? 0), 0);
+  if (!total("calls_without_cost")) return dollars(total("cost_usd"));
+  return total("cost_usd") ? `at least ${dollars(total("cost_usd"))}` : counted(total("calls"), "call");
+}
+
+function branchTotal() {
+  const runs = run.runs.filter(({ branch }) => branch === run.branch);
+  return runs.length > 1 && h("small", {}, `In all, ${costOf(runs)} for ${figure(runs.length)} runs on ${run.branch}`);
+}
+
+function runsList() {
+  const line = (each) =>
+    h("a.row", { href: addressOfRun(each !== run.runs.at(-1) && each.run), ariaCurrent: each.run === run.run },
+      h("b", {}, dateAndTime(each.started), h("span.soft", {}, ` on ${each.branch}`)),
+      h("span.figure", {}, costOf([each])));
+  return isServed && run.runs.length > 1 &&
+    [h("h3", {}, `Runs · ${figure(run.runs.length)}`), paged("ol.runs", run.runs.toReversed(), line, 20)];
 }
 
 /** Attempts as bars, each in the first lane that is free. The styles place them, from `--from`, `--to` and `--now`. */
@@ -214,28 +264,37 @@ function showSource({ branch }) {
   const other = () => askForMapNow(`/api/atlas?show=${branch ? "files" : "branch"}`);
   fill(byId("source"),
     branch ? ["Branch ", h("b", {}, branch)] : run.checkout && ["Your files, on ", h("b", {}, run.checkout)],
-    isServed && run.commit &&
+    isServed && run.commit && !chosenRun &&
       h("button", { onclick: other }, branch ? "Show my files" : `Show ${run.branch}`));
 }
 
 /** Follow the journal, and call `onMarks` when what it says of the contracts has changed. */
 async function followRun(onMarks) {
-  const cards = () => JSON.stringify([[...marks(unmarked)], run.checkout, run.state, !run.commit, mayWrite()]);
+  const cards = () =>
+    JSON.stringify([[...marks(unmarked)], run.needs_you.length, run.checkout, run.state, !run.commit, mayWrite()]);
   let [told, drawn] = ["", cards()];
+
+  function take(news) {
+    const text = JSON.stringify(news);
+    if (news.commit !== run.commit || news.state !== run.state) askForMapNow();
+    run = news;
+    if (text !== told) drawing.keepInView(showBoard);
+    if (cards() !== drawn) onMarks();
+    [told, drawn] = [text, cards()];
+    tick();
+  }
+
+  // The header says what is wrong with the server. The board only stops saying that the run goes on.
+  const loseTouch = () => run.state === "running" && take({ ...run, state: "unheard", ended: runNow() });
   for (;;) {
     const asked = performance.now();
-    // The header already says when the server is gone, and the board then stays as it was.
+    const alarm = setTimeout(loseTouch, SILENCE.toldMs);
     const { now, ...news } = await ask("/api/run").catch(() => ({}));
+    clearTimeout(alarm);
     if (now) {
       clockLead = now - Date.now() / 1000;
-      const text = JSON.stringify(news);
-      if (news.commit !== run.commit || news.state !== run.state) askForMapNow();
-      run = news;
-      if (text !== told) drawing.keepInView(showBoard);
-      if (cards() !== drawn) onMarks();
-      [told, drawn] = [text, cards()];
-      tick();
-    }
+      take(news);
+    } else loseTouch();
     await pause(Math.max(RUN_POLL_MS, performance.now() - asked));
   }
 }

@@ -8,29 +8,46 @@ function openDialog(title, ...body) {
   const close = h("button", { onclick: () => dialog.close(), ariaLabel: "Close", title: "Close (Esc)" }, "×");
   dialog.replaceChildren(h("div.row", {}, h("h2", {}, title), close), ...body.flat(Infinity).filter(Boolean));
   if (!dialog.open) dialog.showModal();
-  dialog.querySelector("[autofocus]")?.focus();
+  dialog.querySelector("[autofocus], .token input")?.focus();
 }
 
 const field = (label, control) => h("label", {}, h("h3", {}, label), control);
 
-/** Buttons, of which one at a time can act. A failure is told beside them, and leaves what was typed. */
-function actions(...choices) {
+const choice = (selector, label, act) => h(selector, { act }, label);
+
+/** A dialog with `choices`, of which Enter takes the first. What is typed is kept until one of them has worked. */
+function openForm(title, body, ...choices) {
   const outcome = h("p.outcome", { role: "alert" });
-  const buttons = choices.map(([label, act], position) =>
-    h(position ? "button" : "button.primary", { onclick: () => perform(act) }, label));
-  async function perform(act) {
-    for (const button of buttons) button.disabled = true;
+  const buttons = h("fieldset.row", {}, choices);
+  const form = h("form", { onsubmit }, body, h("div.choices", {}, buttons, outcome));
+  const forget = keepTyped(form, title);
+  async function onsubmit(event) {
+    event.preventDefault();
+    const isOnShow = () => form.isConnected && byId("dialog").open;
+    buttons.disabled = true;
     outcome.textContent = "Checking and landing…";
     try {
-      await act();
-      if (outcome.isConnected) byId("dialog").close();
+      await event.submitter.act();
+      forget();
+      if (isOnShow()) byId("dialog").close();
     } catch (error) {
-      if (outcome.isConnected && byId("dialog").open) outcome.textContent = error.message;
-      else announce("failed", error.message);
+      outcome.textContent = error.needsToken ? "Nothing was sent yet." : error.message;
+      if (!isOnShow()) announce("failed", error.message);
+      else if (error.needsToken) askForToken(() => openDialog(title, form));
     }
-    for (const button of buttons) button.disabled = false;
+    buttons.disabled = false;
   }
-  return h("div.choices", {}, h("div.row", {}, buttons), outcome);
+  openDialog(title, form);
+}
+
+/** Put back what was last typed into a form, and keep what is typed next. Returns the function that forgets it. */
+function keepTyped(form, key) {
+  const controls = [...form.querySelectorAll("input, textarea, select")];
+  for (const [position, value] of JSON.parse(kept[key] ?? "[]").entries()) {
+    Object.assign(controls[position], { value }).dispatchEvent(new Event("input"));
+  }
+  form.oninput = () => (kept[key] = JSON.stringify(controls.map(({ value }) => value)));
+  return () => delete kept[key];
 }
 
 function announce(state, text) {
@@ -40,33 +57,27 @@ function announce(state, text) {
   notice.hidden = false;
 }
 
+/** The branch that the map is of, which is where steering lands. */
+const branchOnShow = () => unmarked.branch ?? run.checkout;
+const toBranch = (verb, branch) => (branch ? `${verb} to ${branch}` : verb);
+
 /** Send a write, and say whether it is committed. */
 async function send(path, body, what) {
-  const { committed, branch, commit, warnings } = await ask(path, body);
+  const { committed, branch, commit, warnings, skipped } = await ask(path, body);
+  if (skipped?.length) throw new Error(`It is on the map already, as ${skipped[0].name}.`);
   const where = committed
     ? `is committed to ${branch}, as ${commit.slice(0, 10)}.`
     : "is written to your files, and not committed. A run sees it only once you commit it.";
-  const later = committed && run.state !== "running" && "The next run takes it up.";
+  const isSeen = run.state === "running" && run.branch === branch;
+  const later = committed && !isSeen && `The next run on ${branch} takes it up.`;
   announce(committed ? "done" : "frontier", [what, where, later, ...warnings].filter(Boolean).join(" "));
   askForMapNow();
 }
 
+const askForToken = (next) => openDialog("Steering needs the write token", tokenForm(next));
+
 /** Go on at once with the write token, and without it ask for it first. */
-const steering = (next) => () => {
-  if (mayWrite()) return next();
-  const typed = h("input", { type: "password", autofocus: true, autocomplete: "off" });
-  async function unlock() {
-    useToken(typed.value);
-    await ask("/api/run");
-    if (!mayWrite()) throw new Error("That is not the write token.");
-    setTimeout(next);
-  }
-  const choices = actions(["Continue", unlock]);
-  typed.onkeydown = ({ key }) => key === "Enter" && choices.querySelector("button").click();
-  openDialog("Steering needs the write token",
-    h("p.soft", {}, "It is B2M_TOKEN, or the one that b2m serve printed when it started."),
-    field("Write token", typed), choices);
-};
+const steering = (next) => () => (mayWrite() ? next() : askForToken(next));
 
 /** The button that answers a need, if the page can. Work that the judge held is merged by hand. */
 function answerButton({ contract, kind, text, command }) {
@@ -78,11 +89,14 @@ function answerButton({ contract, kind, text, command }) {
 
 function openFeedback(contract, said) {
   const text = h("textarea", { rows: 5, autofocus: true });
-  openDialog(`Feedback on ${contract}`,
+  const branch = branchOnShow();
+  const give = () => send("/api/words", { contract, text: text.value, branch }, `Your feedback on ${contract}`);
+  const body = [
     said && h("p.text", {}, said),
     field("Your feedback", text),
     h("small", {}, "The next attempt reads it first. On a Done contract it asks for rework."),
-    actions(["Send", () => send("/api/words", { contract, text: text.value }, `Your feedback on ${contract}`)]));
+  ];
+  openForm(`Feedback on ${contract}`, body, choice("button.primary", toBranch("Send", branch), give));
 }
 
 function openTicket() {
@@ -90,11 +104,13 @@ function openTicket() {
   const description = h("textarea", { rows: 5 });
   const levels = PRIORITIES.map((level) => h("option", { value: level }, level ? `${level}` : "0, most urgent"));
   const priority = h("select", {}, h("option", { value: "" }, "The default"), levels);
+  const branch = branchOnShow();
   const ticket = () => ({
-    title: title.value, description: description.value, priority: priority.value ? Number(priority.value) : null,
+    branch, title: title.value, description: description.value,
+    priority: priority.value ? Number(priority.value) : null,
   });
-  openDialog("Add a ticket", field("Title", title), field("Description", description), field("Priority", priority),
-    actions(["Add", () => send("/api/tickets", ticket(), "The ticket")]));
+  openForm("Add a ticket", [field("Title", title), field("Description", description), field("Priority", priority)],
+    choice("button.primary", toBranch("Add", branch), () => send("/api/tickets", ticket(), "The ticket")));
 }
 
 async function openReview(contract) {
@@ -102,25 +118,29 @@ async function openReview(contract) {
   openDialog(`Review ${contract}`, loading);
   try {
     const { held } = await ask(`/api/reviews?${new URLSearchParams({ contract })}`);
-    if (loading.isConnected && byId("dialog").open) openDialog(`Review the ${held[0].kind} of ${contract}`, review(held));
+    if (loading.isConnected && byId("dialog").open) openVerdict(held);
   } catch (error) {
     loading.textContent = error.message;
   }
 }
 
 /** One answer settles all the held work of a contract, so all of it is shown. */
-function review(held) {
+function openVerdict(held) {
   const [{ contract, kind, onto }] = held;
   const [commit, digest] = ["commit", "digest"].map((key) => held.map((each) => each[key]).join(" "));
-  const reason = h("textarea", { rows: 2 });
-  const answer = (verdict, what) => () => send("/api/reviews", { contract, commit, digest, ...verdict() }, what);
-  return [
+  const answer = (verdict, what) => send("/api/reviews", { contract, commit, digest, ...verdict }, what);
+  const accept = choice("button.primary", `Accept, and land on ${onto}`,
+    () => answer({ accept: true }, `The ${kind} of ${contract}`));
+  const reject = choice("button", `Reject, on ${onto}`,
+    () => answer({ reject: reason.value }, `Your rejection of the ${kind}`));
+  // Accepting would throw a reason away, so Tab leads from one to Reject.
+  const reason = h("textarea", { rows: 2, oninput: () => (accept.disabled = reason.value.trim() !== "") });
+  const body = [
     held.map(heldWork),
     field("What is wrong, if you reject it", reason),
-    actions(
-      [`Accept, and land on ${onto}`, answer(() => ({ accept: true }), `The ${kind} of ${contract}`)],
-      ["Reject", answer(() => ({ reject: reason.value }), `Your rejection of the ${kind}`)]),
+    h("small", {}, "To accept, leave this empty."),
   ];
+  openForm(`Review the ${kind} of ${contract}`, body, accept, reject);
 }
 
 function heldWork({ kind, reason, findings, ticket, statement, gate, held_out, read_back, diff }) {
@@ -151,15 +171,17 @@ function diffLine(line) {
 function controls({ name, state, priority = 2 }) {
   if (!isServed || state === "deprecated") return null;
   const change = (level) => () => {
+    byId("dialog").close(); // It may have asked for the token.
     announce("checking", `Landing the priority of ${name}…`);
-    send("/api/priorities", { contract: name, priority: level }, `Priority ${level} for ${name}`)
+    const body = { contract: name, priority: level, branch: branchOnShow() };
+    send("/api/priorities", body, `Priority ${level} for ${name}`)
       .catch((error) => announce("failed", error.message));
   };
-  const choice = (level) =>
+  const button = (level) =>
     h("button", { ariaPressed: level === priority, ariaLabel: `Priority ${level}`, onclick: steering(change(level)) },
       `${level}`);
   const need = run.needs_you.find((each) => each.contract === name);
   return h("div.row.actions.controls", {},
     (need && answerButton(need)) || h("button", { onclick: steering(() => openFeedback(name)) }, "Give feedback"),
-    state !== "done" && [h("span.soft", { title: "0 is the most urgent" }, "Priority"), PRIORITIES.map(choice)]);
+    state !== "done" && [h("span.soft", { title: "0 is the most urgent" }, "Priority"), PRIORITIES.map(button)]);
 }
