@@ -167,7 +167,7 @@ def test_a_waiting_run_says_why_it_leaves_a_ticket_and_is_not_called_running_wit
         finally:
             server.send_signal(signal.SIGCONT)
         expect(summary).to_contain_text("Running for")
-        server.terminate()
+        server.kill()
         expect(summary).to_contain_text("Last heard of after")
 
 
