@@ -228,6 +228,7 @@ class Dispatch:
 
 
 DETOUR_SECONDS = 5
+GATHER_SECONDS = 5
 
 
 class Checks:
@@ -235,13 +236,14 @@ class Checks:
 
     While `is_tip_stale`, the newest verified commit is no base for new work. Once `is_halted`, no check starts.
     If it `has_joint_passes` when no job is to come, an empty batch has each gate run alone.
+    Each batch costs a run of the suite, so it waits a moment for attempts whose agents have finished.
     """
 
     def __init__(self, decisions: Decisions, backoff: Backoff) -> None:
         self._decisions, self._backoff = decisions, backoff
         self._queued: list[str] = []
         self._batch: list[str] = []
-        self._started_at = self._ended_at = self._giving_way_until = decisions.now
+        self._started_at = self._ended_at = self._giving_way_until = self._gathering_until = decisions.now
         self.is_running = False
         self.is_tip_stale = False
         self.is_halted = False
@@ -264,6 +266,8 @@ class Checks:
         self._giving_way_until = now + 2 * (now - self._started_at) * max(rivals, 1)
 
     def queue(self, id: str) -> None:
+        if not self._queued:
+            self._gathering_until = self._decisions.now + GATHER_SECONDS
         self._queued.append(id)
 
     def answered(self, id: str) -> None:
@@ -281,6 +285,8 @@ class Checks:
             return []
         if (until := self._backoff.until(BRANCH)) > now:
             return [until]
+        if self._queued and now < self._gathering_until and self._is_company_near():
+            return [self._gathering_until]
         due_at = {id: self._backoff.until(ledger.entries[id].job.contract) for id in self._queued}
         if not is_last:
             due_at = {id: max(until, self._giving_way_until) for id, until in due_at.items()}
@@ -299,3 +305,8 @@ class Checks:
         self._started_at = now
         self._decisions.add(events.Checking(batch, time=now))
         return []
+
+    def _is_company_near(self) -> bool:
+        ledger = self._decisions.ledger
+        has_suite = bool(ledger.tip and ledger.tip.has_suite)
+        return has_suite and any(entry.stage == "testing" for entry in ledger.under_way.values())

@@ -205,7 +205,7 @@ class _Driver:
                     for stop in (self._stopping, *self._stops.values()):
                         stop.set()
             lander.make_up()
-            self._take_late_warnings()
+            self._take_last_words()
         except BaseException as error:
             why = None if isinstance(error, KeyboardInterrupt) else "\n".join(failure_of(error).errors)
             with interrupts.deferred():
@@ -214,14 +214,14 @@ class _Driver:
         finally:
             if self._notifier:
                 self._notifier.ended(self._loop.ledger, self._logs, self.warn)
-                self._take_late_warnings()
+                self._take_last_words()
 
     def warn(self, text: str) -> None:
         self.tell(events.Warned(text, time=time.time()))
 
-    def _take_late_warnings(self) -> None:
+    def _take_last_words(self) -> None:
         for news in self._late():
-            if isinstance(news, events.Warned):
+            if isinstance(news, events.Warned | events.Stopping):
                 self._loop.ledger.add(news)
                 self._show(news)
 

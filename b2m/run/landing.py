@@ -77,10 +77,10 @@ class Lander:
     def make_up(self, but: str | None = None) -> None:
         """Try what landings have left for later, and tell of what it shows. They have landed, so it is for a person."""
         try:
-            texts = [f"Found after the landings: {each.message}" for each in self._queue.deferred_findings(but)]
+            for each in self._queue.deferred_findings(but):
+                self._tell(events.Stopping(f"Found after the landings: {each.message}", time=time.time()))
         except (Refusal, OSError) as fault:
-            texts = [f"The suite could not be tried without the tickets' tests. {' '.join(failure_of(fault).errors)}"]
-        for text in texts:
+            text = f"The suite could not be tried without the tickets' tests. {' '.join(failure_of(fault).errors)}"
             self._tell(events.Warned(text, time=time.time()))
 
     def conclude(self, job: Job, result: Result) -> None:

@@ -213,10 +213,14 @@ class _Trial:
         self._change, self._base, self.now = change, base, change.suite_runs
         self._edits = _edits(change.diff)
         self._old_texts, self._new_texts = texts_of(change, self._edits)
+        # With no report, a run with red gates in it may show nothing. A batch that fails is tried again in parts.
+        self._starts_without_gates = change.is_a_batch and not base.check.wants_report
         if self.now.all:
             return
         if not change.is_verified_elsewhere and (result := change.verified.suite):
             _add(base.check, self.now, result)
+        elif self._starts_without_gates:
+            _run(change, base.check, self.now, Edits(write=dict.fromkeys(self._open_gates())))
         else:
             _run(change, base.check, self.now, Edits())
 
@@ -248,7 +252,7 @@ class _Trial:
         change, check = self._change, self._base.check
         if change.suspected.issuperset(map(label_of_test, doubts())):
             return  # A batch has just shown that these pass without the change, and fail with it.
-        if gates := _open_gate_files(change.diff.after, change.verified.standing.done(), change.files):
+        if not (self._starts_without_gates and runs is self.now) and (gates := self._open_gates()):
             _run_without_gates(change, check, runs, Edits(undone.restore, {**undone.write, **dict.fromkeys(gates)}))
         if change.is_a_batch:
             return
@@ -257,6 +261,9 @@ class _Trial:
         failed_twice = runs.always_failed if len(runs.all) > 1 else set()
         if doubts() - failed_twice:
             _run(change, check, runs, undone)
+
+    def _open_gates(self) -> list[str]:
+        return _open_gate_files(self._change.diff.after, self._change.verified.standing.done(), self._change.files)
 
     def _failing(self) -> set[str]:
         """The tests that the change broke, and those of its own that fail."""
