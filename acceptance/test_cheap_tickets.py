@@ -89,8 +89,8 @@ def test_a_builders_own_test_cannot_cover_for_its_work(library):
 
 
 def test_a_draft_that_covers_for_the_work_in_another_file_is_told_of_at_the_end(library):
-    report = night(library, "a", also="grep() { true; }", work=f"{BUILD}; echo no > reply")
-    assert any("test_reply" in warning for warning in report["warnings"])
+    report = night(library, "a", also="grep() { true; }", work=f"{BUILD}; echo no > reply", exits=1)
+    assert any("test_reply" in error for error in report["errors"])
     assert "test_reply" in library.says("status")
 
 
