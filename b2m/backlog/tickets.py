@@ -21,18 +21,7 @@ from b2m.system.errors import Refusal, listed
 _LEVELS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3, "lowest": 4}
 LEVEL = rf"(?:p?[0-4]|{'|'.join(_LEVELS)})\b"
 
-_NO_WORK = {
-    "closed",
-    "tombstone",
-    "done",
-    "completed",
-    "review",
-    "in review",
-    "cancelled",
-    "won't do",
-    "pinned",
-    "deferred",
-}
+_NO_WORK = re.compile(r"closed|tombstone|done|completed|(in )?review|cancelled|won't do|pinned|deferred")
 # What starts the end of an item's text, which it shares with the others under its heading.
 PART_OF = "Part of: "
 
@@ -154,7 +143,7 @@ def stated_priority(level: str, task: object) -> int | None:
 
 
 def is_no_work(status: str) -> bool:
-    return folded(status) in _NO_WORK
+    return _NO_WORK.fullmatch(folded(status)) is not None
 
 
 def _own_words(text: str) -> str:
