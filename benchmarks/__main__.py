@@ -9,7 +9,7 @@ from benchmarks import report
 from benchmarks.cases import CASES, Bench
 from benchmarks.timing import Failure, locate
 
-_LISTING = "\b\nCases:\n" + "\n".join(f"  {name:14}{case.measure.__doc__}" for name, case in CASES.items())
+_LISTING = "\b\nCases:\n" + "\n".join(f"  {name:16}{case.measure.__doc__}" for name, case in CASES.items())
 
 
 @click.command(epilog=_LISTING)
