@@ -73,6 +73,8 @@ def _start(root: Path, seconds: float) -> None:
     Repository(root).start()
     (root / "tests").mkdir()
     (root / "tests/test_busy.py").write_text(_BUSY.format(seconds=seconds))
+    # Else each start would load the plugins that b2m's own tests need.
+    (root / "pytest.ini").write_text("[pytest]\naddopts = --disable-plugin-autoload\n")
     (root / "agent.sh").write_text(_AGENT)
     Repository(root).commit()
     execute([locate("b2m"), "init", "--suite", _PYTEST.format("tests")], root)
