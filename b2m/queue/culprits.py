@@ -66,10 +66,12 @@ def culprits(
     candidates: Sequence[Candidate],
     ends_of: Callable[[Sequence[Candidate]], list[str]],
     change_to: Callable[[str], Change],
+    try_tip: bool,
 ) -> dict[int, set[str]]:
     """The place of each candidate to leave out, with the checks that it breaks.
 
     `ends_of` puts some in a line on the `tip`. Several may break one check, so the search goes on among the rest.
+    With `try_tip`, the first is blamed only if the checks pass without it.
     """
     if not red.checks:
         return {place: set() for place, each in enumerate(candidates) if any(map(each.is_named_by, red.obstacles))}
@@ -85,7 +87,7 @@ def culprits(
         if found or (red.suite and not red.is_whole):
             checks = failing(ends[-1], checks)
         found |= _first_to_break(failing, list(zip(rest, ends, strict=True)), checks)
-        if rest[0] in found and failing(tip, found[rest[0]]):
+        if try_tip and rest[0] in found and failing(tip, found[rest[0]]):
             return {}  # The branch has turned red by itself.
         if red.is_whole:
             break  # To land the rest is as quick a way to find a further one.

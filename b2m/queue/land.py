@@ -162,6 +162,7 @@ class Queue:
         self.verified: Verified | None = None
         self.evidence = Evidence()  # That of the newest landing.
         self._red = "", Red()  # The tip of the newest rejection, and its causes.
+        self.is_tip_in_doubt = False  # Whether the suspects of the newest `split` may owe their failures to the branch.
         self._sound_alone: str | None = None  # The last work that passed on its own base.
         self._known = Known(suites=SuiteMemory(scratch.source, landing=True), may_defer=unattended)
         self._deferred: set[str] = set()  # The end of each row of landings that has left some of the suite untried.
@@ -245,10 +246,11 @@ class Queue:
     def split(self, batch: Sequence[_Item], candidates: Sequence[Candidate]) -> list[tuple[Sequence[_Item], set[str]]]:
         """The parts in which to try again the batch that `land` has just turned down, each with its suspects."""
         tip, red = self._red
+        # A whole run of the suite is dear, and to land the rest shows as well that the branch was not red by itself.
+        try_tip, self.is_tip_in_doubt = self.is_tip_in_doubt or not red.is_whole, red.is_whole
         try:
-            found = culprits(
-                red, tip, candidates, lambda some: Line(self._scratch, tip, some).ends, partial(self._change, tip)
-            )
+            change_to = partial(self._change, tip)
+            found = culprits(red, tip, candidates, lambda some: Line(self._scratch, tip, some).ends, change_to, try_tip)
         except (Refusal, OSError):
             found = {}  # The halves are tried instead. A fault that lasts meets those too, and is told then.
         return parts(batch, found)
@@ -342,7 +344,7 @@ class Queue:
             store.evict([name_of(each) for each in change.turned_red])
 
     def _note_landing(self, change: Change, commit: str) -> None:
-        after, suites = change.diff.after, self._known.suites
+        after, suites, self.is_tip_in_doubt = change.diff.after, self._known.suites, False
         earlier = self.verified if self.verified and self.verified.commit == change.base else None
         if change.has_deferred or change.base in self._deferred:
             self._deferred = self._deferred - {change.base} | {commit}

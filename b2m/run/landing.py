@@ -176,7 +176,7 @@ class Lander:
                 return
             again = self._queue.split(batch, candidates)
         for part, checks in again:
-            self._land(part, checks)
+            self._land(part, () if self._queue.is_tip_in_doubt else checks)
 
     def _is_rivalled(self, result: Result, candidate: Candidate, landing: Landing) -> bool:
         is_paid_work = isinstance(result, Ready) and not result.bare
