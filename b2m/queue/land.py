@@ -369,7 +369,8 @@ class Queue:
     def _remember(self, commit: str, map_: Map, done: Pass, earlier: dict[str, str]) -> None:
         if done.earned:
             done.earned.store()
-        failures = earlier | {name: done.gates[name].output for name in done.standing.failed}
+        outputs = {name: done.gates[name].output for name in done.standing.failed}
+        failures = earlier | (self._scratch.source.secrets().redact(outputs) if outputs else {})
         lacks = {name: lacking(map_.contracts[name], done.gates[name]) for name in done.standing.failed}
         self.verified = Verified(
             commit, map_, done.standing, failures, {name: why for name, why in lacks.items() if why}, bool(done.joint)

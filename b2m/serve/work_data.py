@@ -32,6 +32,15 @@ class Challenge(Struct, frozen=True):
     unshown: int
 
 
+class Landing(Struct, frozen=True, gc=False):
+    """A commit of an attempt's work, with the lines that it adds and removes."""
+
+    id: str
+    subject: str
+    added: int
+    removed: int
+
+
 class Pull(Struct, frozen=True):
     """A ticket's pull request, as `b2m pr` last saw it. It has no `number` while its branch is only local."""
 
@@ -44,7 +53,7 @@ class Pull(Struct, frozen=True):
 class Work(Struct, frozen=True, omit_defaults=True):
     """What runs have done for a contract. The `commits` and `usage` of a ticket include those of its parts."""
 
-    commits: list[Commit]
+    commits: list[Landing]
     usage: Usage
     pull: Pull | None = None
     checked: list[str] = []
@@ -128,13 +137,14 @@ def _commits(work: WorkData) -> list[str]:
 
 
 def _work(part: Part, commits: list[Commit], usage: Usage, pull: Pull | None) -> Work:
+    landings = [Landing(each.id, each.subject, each.added, each.removed) for each in commits]
     if not (row := part.checked):
-        return Work(commits, usage, pull)
+        return Work(landings, usage, pull)
     challenge = None
     if (state := row.gate.challenge) and not state.skipped:
         challenge = Challenge(len(state.confirmed) - len(state.failing), len(state.failing), len(state.unconfirmed))
     made, left = checks(row, str, "the gate", part.has_held_out)
-    return Work(commits, usage, pull, made, left, remarks(row, str), challenge)
+    return Work(landings, usage, pull, made, left, remarks(row, str), challenge)
 
 
 def _merge(repository: Repository, branch: str, main: str) -> Merge:

@@ -88,8 +88,8 @@ def under(page, heading):
 def test_a_done_ticket_tells_whether_it_can_be_merged(visit, night, either):
     commit = night.git("log", "-1", "--format=%H", "night", "--", "totals.txt")
     with visit(either) as page:
-        expect(page.locator("#merge")).to_have_text("night merges cleanly into main.")
-        page.locator("table").get_by_role("link", name=TITLES["totals"]).click()
+        expect(page.locator("#merge")).to_have_text("night merges cleanly into mainThe gate of legacy fails there.")
+        page.get_by_role("link", name=TITLES["totals"]).click()
         expect(under(page, "Checked")).to_contain_text("The project's suite held")
         expect(under(page, "Not checked")).to_contain_text("No person read the draft")
         expect(under(page, "Findings")).to_have_text("Found and mendedHalf a cent is cut off")
@@ -163,7 +163,7 @@ def test_an_answer_stays_on_its_ticket_and_leaves_the_map_verified(visit, sketch
         sketch.put("src/left", "worse\n")
         sketch.commit()
         expect(page.locator("#structural")).to_be_visible()
-        expect(page.locator("#merge")).to_have_text("night conflicts with main. In src/left.")
+        expect(page.locator("#merge")).to_have_text("night conflicts with mainIn src/left")
 
 
 def test_a_trusted_draft_is_not_drawn_like_finished_work(visit, saved):

@@ -18,7 +18,7 @@ function redraw(anchor) {
   document.body.classList.toggle("listing", Boolean(isListing));
   byId("view").textContent = isListing ? "Graph" : "Table";
   showOutput(selected);
-  showMerge();
+  showMerge(model.pageData);
   if (isListing) table.draw(rows(), selected);
   drawing.draw(folds, { selected, matches, anchor });
   tick();

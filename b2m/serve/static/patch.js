@@ -11,7 +11,8 @@ const commitViews = new Map(); // A commit never changes, so what a reader has o
 function commitView({ id, subject }) {
   if (commitViews.has(id)) return commitViews.get(id);
   const body = h("div", {}, h("small", {}, "Reading the diff…"));
-  const show = ({ files }) => fill(body, files.length ? fileViews(id, files) : h("small", {}, "It changes only records."));
+  const show = ({ files }) =>
+    fill(body, files.length ? fileViews(id, files) : h("small", {}, "It changes only b2m's records."));
   commitViews.set(id, [h("p", {}, h("code", { title: id }, id.slice(0, 10)), " ", subject), body]);
   if (!isServed) show({ files: work.diffs[id] });
   else {
@@ -30,7 +31,7 @@ function fileViews(commit, files) {
     const { path, was, added, removed, patch } = file;
     const open = added + removed <= room;
     const summary = h("summary", {}, h("span", {}, visible(was ? `${was} → ${path}` : path)), tally([file]));
-    const body = () => (patch === null ? h("small", {}, `Too large to show. Run git show ${commit}`) : patchView(patch));
+    const body = () => (patch ? patchView(patch) : h("small", {}, `Too large to show. Run git show ${commit}`));
     const details = h("details.file", { open }, summary, open && body());
     details.ontoggle = () => details.children.length === 1 && details.append(body());
     if (open) room -= added + removed;
@@ -48,7 +49,7 @@ function patchView(patch) {
   return paged("ol.patch", linesOf(patch), line, PATCH.step);
 }
 
-/** Each line with its kind and its number in the new file. Of the header, only what the summary does not say is kept. */
+/** Each line with its kind and its number in the new file. Of the header, what the summary says is left out. */
 function linesOf(patch) {
   let next = 0;
   let isHeader = true;

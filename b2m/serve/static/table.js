@@ -2,20 +2,27 @@
 "use strict";
 
 const MOST_ROWS = 200;
+const DRAFTS = { trusted: [0, () => chip("frontier", "Unread draft")], reviewed: [1, () => "Draft read"] };
+const LARGEST_FIRST = new Set(["Lines", "Cost"]);
 
-/** For each heading: what a row is sorted by, with what most needs a look first, and what its cell holds. */
+/** For each heading, a row's rank and a function that builds its cell. Only the rows on show are built. */
 const COLUMNS = {
-  Status: ({ state }) => [URGENCY[state], [icon(state, ""), STATES[state].label]],
-  Ticket: (contract) => [contract.title || contract.name, ticketCell(contract)],
-  Draft: ({ drafted }) => ({ trusted: [0, chip("frontier", "Unread draft")], reviewed: [1, "Draft read"] })[drafted],
+  Status: ({ state }) => [URGENCY[state], () => [icon(state, ""), STATES[state].label]],
+  Ticket: (contract) => [contract.title || contract.name, () => ticketCell(contract)],
+  Draft: ({ drafted }) => DRAFTS[drafted],
   Challenge: ({ state }, { checked, challenge }) => state === "done" && checked && challengeCell(challenge),
   Lines: (_, { commits }) => {
     const [added, removed] = linesChanged(commits);
-    return added + removed && [-added - removed, tally(commits)];
+    return added + removed && [added + removed, () => tally(commits)];
   },
-  Cost: (_, { usage }) => usage?.calls && [-usage.cost_usd, costWords(usage)],
-  "Pull request": (_, { pull }) => pull && [pull.number ?? 0, pullLink(pull)],
+  Cost: (_, { usage }) => usage?.calls && [usage.cost_usd ?? 0, () => costWords(usage)],
+  "Pull request": (_, { pull }) => pull && [pull.number ?? 0, () => pullLink(pull)],
 };
+
+function rowOf(contract) {
+  const cells = Object.entries(COLUMNS).map(([heading, cell]) => [heading, cell(contract, workOn(contract.name))]);
+  return { name: contract.name, ...Object.fromEntries(cells) };
+}
 
 function ticketCell({ name, title, serves, messages = [] }) {
   const waiting = new Set(messages.filter(({ waits }) => waits).map(({ kind }) => kind));
@@ -27,11 +34,11 @@ function ticketCell({ name, title, serves, messages = [] }) {
 }
 
 function challengeCell(challenge) {
-  if (!challenge) return [1, h("span.soft", {}, "Not challenged")];
+  if (!challenge) return [1, () => h("span.soft", {}, "Not challenged")];
   const { mended, unmended, unshown } = challenge;
-  if (unmended) return [0, chip("failed", `${counted(unmended, "fault")} left`)];
-  if (unshown) return [2, chip("frontier", `${counted(unshown, "claim")} not shown`)];
-  return mended ? [3, `${counted(mended, "fault")} mended`] : [4, "No fault found"];
+  if (unmended) return [0, () => chip("failed", `${counted(unmended, "fault")} left`)];
+  if (unshown) return [2, () => chip("frontier", `${counted(unshown, "claim")} not shown`)];
+  return mended ? [3, () => `${counted(mended, "fault")} mended`] : [4, () => "No fault found"];
 }
 
 class Table {
@@ -45,9 +52,7 @@ class Table {
 
   /** A column that is empty for every contract is left out. */
   draw(contracts, selected) {
-    const cells = (contract) => Object.entries(COLUMNS).map(([key, cell]) => [key, cell(contract, workOn(contract.name))]);
-    const rows = contracts.map((contract) => ({ name: contract.name, ...Object.fromEntries(cells(contract)) }));
-    rows.sort((a, b) => this.#compare(a, b));
+    const rows = contracts.map(rowOf).sort((a, b) => this.#compare(a, b));
     this.names = rows.map(({ name }) => name);
     this.#most = Math.max(this.#most, this.names.indexOf(selected) + 1);
     const headings = Object.keys(COLUMNS).filter((heading) => rows.some((row) => row[heading]));
@@ -55,16 +60,21 @@ class Table {
     const cell = (tag, heading) => `${tag}.${heading.split(" ")[0].toLowerCase()}`;
     const head = (heading) => {
       const sign = heading === this.#order.heading ? this.#order.direction : 0;
-      const onclick = redrawing(() => (this.#order = { heading, direction: -sign || 1 }));
+      const direction = -sign || (LARGEST_FIRST.has(heading) ? -1 : 1);
+      const onclick = redrawing(() => (this.#order = { heading, direction }));
       const ariaSort = ["descending", null, "ascending"][sign + 1];
       return h(cell("th", heading), { ariaSort }, h("button", { onclick }, heading));
     };
-    const line = (row) =>
-      h("tr", { ariaCurrent: row.name === selected, onclick: ({ target }) => target.closest("a") || this.onSelect(row.name) },
-        headings.map((heading) => h(cell("td", heading), {}, (row[heading] || [])[1])));
+    const line = (row) => {
+      const onclick = ({ target }) => target.closest("a") || this.onSelect(row.name);
+      return h("tr", { ariaCurrent: row.name === selected, onclick },
+        headings.map((heading) => h(cell("td", heading), {}, row[heading] && row[heading][1]())));
+    };
     const rest = rows.length - this.#most;
     fill(this.container,
-      h("table", {}, h("thead", {}, h("tr", {}, headings.map(head))), h("tbody", {}, rows.slice(0, this.#most).map(line))),
+      h("table", {},
+        h("thead", {}, h("tr", {}, headings.map(head))),
+        h("tbody", {}, rows.slice(0, this.#most).map(line))),
       rest > 0 && h("button", { onclick: redrawing(() => (this.#most += MOST_ROWS)) }, `${figure(rest)} more`),
       !rows.length && h("p.soft", {}, "No contract matches."));
   }

@@ -3,6 +3,7 @@
 
 // A person can move the main branch at any time, and no other reply tells of that.
 const WORK_POLL = { quietMs: 10_000, restPerAnswer: 4 };
+const MOST_NAMED = 3;
 const REMARKS = {
   "Criterion met": "done", "Found and mended": "done",
   "Criterion not met": "failed", "Found, and a person accepted it unmended": "failed",
@@ -33,30 +34,39 @@ function pullLink({ number, url, state, branch }) {
   return [link, h("span.soft", {}, ` ${state}`)];
 }
 
-function mergeWords({ branch, into, state, behind, conflicts, why }) {
-  const [from, to] = [branch, into].map((name) => h("code", {}, name));
-  const gained = `${into} has ${counted(behind, "commit")} that ${branch} lacks`;
-  const files = conflicts.slice(0, 5).join(", ") + (conflicts.length > 5 ? ` and ${conflicts.length - 5} more` : "");
+function someOf(names) {
+  const rest = names.length - MOST_NAMED;
+  return names.slice(0, MOST_NAMED).join(", ") + (rest > 0 ? ` and ${figure(rest)} more` : "");
+}
+
+/** A clean merge is green only if no gate is known to fail on the branch, and the main one has not moved. */
+function mergeWords({ branch, into, state, behind, conflicts, why }, { contracts, branch: shown }) {
+  const red = contracts.filter(({ failure }) => shown === branch && failure !== undefined).map(({ name }) => name);
+  const doubts = [
+    red.length && `The gate of ${someOf(red)} fails there.`,
+    behind && `${into} has moved on by ${counted(behind, "commit")}, and no gate has run on the merge.`,
+  ].filter(Boolean);
   return {
-    clean: ["done", [from, " merges cleanly into ", to], behind && `${gained}, so no gate has run on their merge.`],
-    conflicts: ["failed", [from, " conflicts with ", to], `In ${files || "the names of its files"}.`],
-    merged: ["deprecated", [to, " has all of ", from]],
-    unknown: ["open", ["It is not known whether ", from, " merges into ", to], why],
+    clean: [doubts.length ? "frontier" : "done", `${branch} merges cleanly into ${into}`, doubts.join(" ")],
+    conflicts: ["failed", `${branch} conflicts with ${into}`, conflicts.length && `In ${someOf(conflicts)}`],
+    merged: ["done", `${into} has all of ${branch}`],
+    unknown: ["open", `Cannot tell whether ${branch} merges into ${into}`, why],
   }[state];
 }
 
-function showMerge() {
-  const [state, verdict, more] = work.merge ? mergeWords(work.merge) : [];
-  byId("merge").hidden = !state;
-  fill(byId("merge"), state && [icon(state, ""), h("p", {}, h("b", {}, verdict, "."), " ", more)]);
+function showMerge(pageData) {
+  const [state, verdict, more] = work.merge ? mergeWords(work.merge, pageData) : [];
+  Object.assign(byId("merge"), { hidden: !state, style: `--fill: var(--${state}-fill)` });
+  fill(byId("merge"), state && [icon(state, ""), h("p", {}, h("b", {}, verdict), more && h("small", {}, more))]);
 }
 
 /** The part of a contract's panel that says how far its Done can be trusted. */
 function evidence({ name, state }) {
   const { usage, pull, checked = [], unchecked = [], remarks = [] } = workOn(name);
-  const fact = (label, ...words) => [h("dt", {}, label), h("dd", {}, words)];
+  const fact = (label, ...words) => h("div.row", {}, h("dt", {}, label), h("dd", {}, words));
   const item = (state, ...words) => h("li", {}, icon(state, ""), h("div", {}, words));
   const list = (heading, items) => items.length && [h("h3", {}, heading), h("ul.ticks", {}, items)];
+  const remark = ([label, text]) => item(REMARKS[label] ?? "frontier", h("b", {}, label), prose(text));
   const sentence = (words) => words[0].toUpperCase() + words.slice(1);
   return [
     h("dl", {},
@@ -66,7 +76,7 @@ function evidence({ name, state }) {
     state === "done" && [
       list("Checked", checked.map((words) => item("done", sentence(words)))),
       list("Not checked", unchecked.map((words) => item("open", sentence(words)))),
-      list("Findings", remarks.map(([label, text]) => item(REMARKS[label] ?? "frontier", h("b", {}, label), prose(text)))),
+      list("Findings", remarks.map(remark)),
     ],
   ];
 }
