@@ -72,7 +72,7 @@ function standing(model, { name, state, why, drafted }) {
     h("span.row", {}, icon(state, ""), h("b", {}, STATES[state].label),
       drafted === "trusted" && chip("frontier", "No person read its draft")),
     // What was checked says more than the id of what was accepted.
-    !(state === "done" && workOn(name).checked) && h("p", {}, why),
+    !(workOn(name).checked && why.endsWith(" is accepted.")) && h("p", {}, why),
     task?.closability && h("p", {}, `Solving it would close ${counted(task.closability, "other contract")}.`),
   );
 }

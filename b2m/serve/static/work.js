@@ -39,11 +39,12 @@ function someOf(names) {
   return names.slice(0, MOST_NAMED).join(", ") + (rest > 0 ? ` and ${figure(rest)} more` : "");
 }
 
-/** A clean merge is green only if no gate is known to fail on the branch, and the main one has not moved. */
-function mergeWords({ branch, into, state, behind, conflicts, why }, { contracts, branch: shown }) {
+/** A clean merge is green only if nothing is known against the branch, and the main one has not moved. */
+function mergeWords({ branch, into, state, behind, conflicts, why }, { contracts, structural, branch: shown }) {
   const red = contracts.filter(({ failure }) => shown === branch && failure !== undefined).map(({ name }) => name);
   const doubts = [
     red.length && `The gate of ${someOf(red)} fails there.`,
+    shown === branch && structural && "No gate has run since it last changed.",
     behind && `${into} has moved on by ${counted(behind, "commit")}, and no gate has run on the merge.`,
   ].filter(Boolean);
   return {
