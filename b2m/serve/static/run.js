@@ -14,7 +14,7 @@ const NEEDS = {
 const ENDINGS = {
   landed: ["done", "landed"], refused: ["failed", "was refused"], "gave-up": ["failed", "gave up"],
   "low-score": ["failed", "scored too low"], asked: ["needed", "asked"], held: ["needed", "was held"],
-  drafted: ["open", "was drafted"],
+  drafted: ["open", "was drafted"], built: ["checking", "was built"], challenged: ["checking", "was challenged"],
 };
 const RUN_STATES = {
   running: "Running for", ended: "Ended after", interrupted: "Interrupted after", killed: "Killed after",
