@@ -89,7 +89,7 @@ def test_a_done_ticket_tells_whether_it_can_be_merged(visit, night, either):
     commit = night.git("log", "-1", "--format=%H", "night", "--", "totals.txt")
     with visit(either) as page:
         expect(page.locator("#merge")).to_have_text("night merges cleanly into mainThe gate of legacy fails there.")
-        page.get_by_role("link", name=TITLES["totals"]).click()
+        titles(page).get_by_text(TITLES["totals"]).click()
         expect(under(page, "Checked")).to_contain_text("The project's suite held")
         expect(under(page, "Not checked")).to_contain_text("No person read the draft")
         expect(under(page, "Findings")).to_have_text("Found and mendedHalf a cent is cut off")
