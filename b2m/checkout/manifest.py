@@ -25,6 +25,7 @@ class Manifest(Struct):
     `tracked` is what git checked out of `commit`. `made` is what `setup` added, when its inputs had the digest `key`.
     Package managers link one file into many checkouts, which changes its stamp, so `linked` has the contents of those.
     `unignored` is the part of `made` that git has to be told to ignore.
+    `sources` are the files that it seems built from.
     """
 
     config: str = ""
@@ -34,6 +35,7 @@ class Manifest(Struct):
     linked: dict[bytes, bytes] = field(default_factory=dict)
     unignored: list[bytes] = field(default_factory=list)
     commit: str = ""
+    sources: list[bytes] = field(default_factory=list)
 
     def sweep(self, top: Path, spares: Path) -> list[bytes]:
         """Delete all that is not as recorded. Returns the tracked paths that are missing afterwards.
@@ -106,7 +108,7 @@ class Manifest(Struct):
             # A commit can put a link in the place of a folder that `setup` made.
             if path not in folders and os.path.realpath((file := top / os.fsdecode(path)).parent) == str(file.parent):
                 delete(file)
-        self.key, self.made, self.linked, self.unignored = None, {}, {}, []
+        self.key, self.made, self.linked, self.unignored, self.sources = None, {}, {}, [], []
 
     def _is_relinked(self, top: Path, path: bytes, status: os.stat_result) -> bool:
         if (

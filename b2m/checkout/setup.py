@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlparse
@@ -25,7 +25,8 @@ SETUP_SECONDS = 1800
 # A new folder with more files holds installed packages, and is left out whole. A smaller one may be meant for work.
 _MOST_FILES = 100
 # Gates build here again, so b2m keeps spares of what `setup` has built. Installed packages are too many to copy.
-_BUILT = ("target/", "build/", "dist/", "out/", "*.tsbuildinfo", "!**/node_modules/**", "!**/site-packages/**")
+_BUILT = ("target/", "build/", "dist/", "out/", "*.tsbuildinfo")
+_NOT_INSTALLED = ("!**/node_modules/**", "!**/site-packages/**")
 _UV_EDITABLE = re.compile(r'^source = \{ editable = "(.*)" \}', re.MULTILINE)
 _UV_WATCHES = ("pyproject.toml", "setup.py", "setup.cfg", "src")
 
@@ -44,7 +45,9 @@ def set_up(clone: Clone, project: Project, carried: list[str]) -> list[str]:
     """Run `setup` unless the clone is still warm. Returns what it made that git does not ignore, from the top."""
     settings, record = project.records.settings, clone.manifest
     key, builds = _key(project, carried), project.sandbox.builds if project.sandbox else None
-    if key is not None and key == record.key:
+    # A compiler sees an edit, but leaves behind what it made of a file that is gone.
+    has_orphans = not all(os.path.lexists(clone.top / os.fsdecode(path)) for path in record.sources)
+    if key is not None and key == record.key and not has_orphans:
         if builds:
             builds.restore()
     else:
@@ -67,8 +70,9 @@ def set_up(clone: Clone, project: Project, carried: list[str]) -> list[str]:
                 _refuse_foreign_code(project)
                 return made
             record.note_setup(clone.top, key, before)
-            built = globs.select(_BUILT, sorted(map(os.fsdecode, record.made)))
-            record.make_spares(clone.top, clone.spares, map(os.fsencode, built))
+            built = globs.select(("*", *_NOT_INSTALLED), sorted(map(os.fsdecode, record.made)))
+            record.sources = _sources(built, before)
+            record.make_spares(clone.top, clone.spares, map(os.fsencode, globs.select(_BUILT, built)))
             record.unignored = list(map(os.fsencode, made))
             clone.save()
     # With no `setup`, an agent's clone has the Python of the one in which its run has verified the branch.
@@ -92,6 +96,16 @@ def _key(project: Project, carried: list[str]) -> str | None:
     variables = [os.environ.get(name) for name in ("PATH", *settings.cache_env)]
     sandbox = project.sandbox and (project.sandbox.policy.key, _as_uv_sees(project))
     return digest_of((settings.setup, str(project.root), sandbox, contents, variables))
+
+
+def _sources(built: Iterable[str], paths: Iterable[bytes]) -> list[bytes]:
+    """Those `paths` after which something `built` is named, as `dist/a.d.ts` is after `src/a.ts`."""
+
+    def stem(path: bytes) -> bytes:
+        return os.path.basename(path).partition(b".")[0]
+
+    stems = {stem(os.fsencode(path)) for path in built}
+    return [path for path in paths if stem(path) in stems]
 
 
 def _as_uv_sees(project: Project) -> bytes:
