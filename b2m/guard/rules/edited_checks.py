@@ -191,9 +191,9 @@ def _needing_edits(change: Change, names: Collection[str], rule: str) -> Iterato
 
 
 def _may_run(contract: Contract, tests: Sequence[str]) -> bool:
-    """A gate with no files, such as `make test`, may run any."""
-    files = gate_files(contract)
-    return not files.globs or bool(files.among(sorted(tests)))
+    """A command that names no file, such as `make test`, may run any, whatever its contract lists under `gate`."""
+    named, paths = gate_files(structs.replace(contract, gate=None)), sorted(tests)
+    return not named.globs or bool(named.among(paths) or gate_files(contract).among(paths))
 
 
 def _passing(change: Change) -> set[str]:
