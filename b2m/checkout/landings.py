@@ -37,6 +37,11 @@ def before_agents(repository: Repository, commit: str) -> str:
     return commit
 
 
+def deferral(repository: Repository, commit: str) -> Path:
+    """A file that is there while the landings up to a commit have left some of the suite untried."""
+    return landing_folder(repository) / f"deferred-{commit}"
+
+
 def other_moves(repository: Repository, old: str, new: str) -> list[tuple[str, str]]:
     """The start and end of each stretch from `old` to `new` that is no landing, oldest first."""
     landed = _notes(repository, "landed")

@@ -5,11 +5,12 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from msgspec import Struct, field, structs
 
-from b2m.checkout.landings import before_agents, note_agents
+from b2m.checkout.landings import before_agents, deferral, note_agents
 from b2m.checkout.sandbox import sandboxing
 from b2m.checkout.scratch import Scratch, scratch_checkout, tidy
 from b2m.core.base import BASE, BRANCHES
@@ -184,6 +185,8 @@ class Queue:
             if errors := [*project.errors(), *done.breaches.values()]:
                 raise Refusal(f'The branch "{name}" is broken.', "Mend it first.", details=errors)
             self._remember(tip, project.map, done, {})
+            if self._unattended and self._deferral(tip).exists():  # A run was cut short here.
+                self._deferred.add(tip)
         assert self.verified
         return self.verified
 
@@ -212,7 +215,11 @@ class Queue:
             if check := suite_check(row.diff.after.settings):
                 row.suite_runs = self._known.suites.runs_at(end, check)
                 findings += deferred(row)
+            self._deferral(end).unlink(missing_ok=True)
         return findings
+
+    def _deferral(self, commit: str) -> Path:
+        return deferral(self._scratch.source.require_repository(), commit)
 
     def land(self, candidates: Sequence[Candidate], suspected: Iterable[str] = ()) -> list[Landing]:
         """Check the candidates as one batch. All that merge cleanly share its verdict.
@@ -348,6 +355,8 @@ class Queue:
         earlier = self.verified if self.verified and self.verified.commit == change.base else None
         if change.has_deferred or change.base in self._deferred:
             self._deferred = self._deferred - {change.base} | {commit}
+            self._deferral(commit).touch()
+            self._deferral(change.base).unlink(missing_ok=True)
         if change.suite_runs.all and (check := suite_check(after.settings)):
             suites.note(commit, check, change.suite_runs)
         elif not all(map(after.layout.is_bookkeeping, change.diff.changes)) and (check := suite_check(after.settings)):
