@@ -157,6 +157,8 @@ class GitHubServer:
     def edit_issue(self, number, by, **fields):
         if "title" in fields:
             self._happened(number, "renamed", by, rename={"from": "", "to": fields["title"]})
+        if "state" in fields:
+            self._happened(number, "reopened" if fields["state"] == "open" else "closed", by)
         if "body" in fields:
             self.issues[number]["edited"] = self.now()
         self.issues[number]["shown"] |= fields

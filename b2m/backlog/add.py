@@ -34,12 +34,14 @@ def add(
     backlog: bytes | Path | None = None,
     file: str = "-",
     tag: str | None = None,
+    anew: bool = False,
 ) -> Added:
     """Write a ticket with a `title`, or one for each new item of a `backlog`: all of them, or none.
 
     A backlog is a file's content, or the path of a folder. `file` is its path from the project's root, which is
     recorded and never opened. `tag` is one of Task Master's. For a backlog, `priority` is that of the items that have
-    none. The first tickets take the place of the root that `init` made up.
+    none. With `anew`, an item whose ticket was retired gets another. The first tickets take the place of the root that
+    `init` made up.
     """
     if (title is None) == (backlog is None):
         raise Refusal("A ticket comes from a title or from a backlog.", "Give either TITLE or --from FILE.")
@@ -59,7 +61,7 @@ def add(
         if items is None:
             intake = tickets.by_hand(project.map, title or "", description or "", name, taken)
         else:
-            intake = tickets.from_backlog(project.map, items, taken)
+            intake = tickets.from_backlog(project.map, items, taken, anew)
 
         files: dict[str, bytes] = {}
         for fields in intake.tickets:

@@ -81,13 +81,15 @@ def by_hand(map_: Map, title: str, text: str, name: str | None, taken: set[str])
     return Intake([ticket(free_name(title, taken) if name is None else name, title.strip(), text)], [], [])
 
 
-def from_backlog(map_: Map, items: Sequence[Item], taken: Iterable[str]) -> Intake:
-    """A ticket for each item that is neither finished nor on the map."""
-    known, taken = _match(map_, items), set(taken)
+def from_backlog(map_: Map, items: Sequence[Item], taken: Iterable[str], anew: bool = False) -> Intake:
+    """A ticket for each item that is neither finished nor on the map. With `anew`, retired tickets do not count."""
+    contracts = {name: each for name, each in map_.contracts.items() if not anew or map_.live_version(name)}
+    first_versions = (each for name, each in contracts.items() if name not in map_.predecessors)
+    known, taken = _match(first_versions, items), set(taken)
     intake = Intake([], [], [])
     new: dict[str, Item] = {}
     # What a dependency on each item waits for. It may name one that only an earlier backlog held.
-    names = {folded(each.backlog_item): name for name, each in map_.contracts.items() if each.backlog_item}
+    names = {folded(each.backlog_item): name for name, each in contracts.items() if each.backlog_item}
     for place, item in enumerate(items):
         if item.left_out:
             intake.skipped.append(Skipped(item.title, None, item.left_out))
@@ -200,12 +202,12 @@ def _romanised(text: str) -> str:
     return "".join(anyascii(each) if unicodedata.category(each)[0] in "LMN" else each for each in spaced)
 
 
-def _match(map_: Map, items: Sequence[Item]) -> dict[int, Contract]:
+def _match(first_versions: Iterable[Contract], items: Sequence[Item]) -> dict[int, Contract]:
     """The contract that each item became, by the item's place in the list. No contract stands for two items.
 
-    A revised contract is known by its first version. The surest signs are tried first.
+    The surest signs are tried first.
     """
-    free = {name: contract for name, contract in map_.contracts.items() if name not in map_.predecessors}
+    free = {contract.name: contract for contract in first_versions}
     found: dict[int, Contract] = {}
 
     def pair(of_item: Callable[[Item], Hashable], of_contract: Callable[[Contract], Hashable]) -> None:

@@ -7,7 +7,7 @@ from functools import cache
 from b2m.checkout import commits
 from b2m.checkout.scratch import Scratch
 from b2m.core.map import Map
-from b2m.forge.github import inert
+from b2m.forge.github import closing_nothing
 from b2m.guard.change import Change, Known
 from b2m.guard.decide import ALL, decide
 from b2m.guard.rules import chores, gates
@@ -98,4 +98,4 @@ def _message(ticket: Ticket) -> str:
     """The subject is that of the ticket's own first landing, which its agent wrote in the project's manner."""
     subject = next((each.subject for each in ticket.root.commits if each.submits), inline(printable(ticket.root.title)))
     notes = dict.fromkeys(each.notes for each in ticket.commits if each.submits and each.notes)
-    return inert("\n\n".join([subject, *notes, f"{CONTRACT}: {ticket.root.name}"]))
+    return closing_nothing("\n\n".join([subject, *notes, f"{CONTRACT}: {ticket.root.name}"]))

@@ -11,7 +11,7 @@ from msgspec import structs
 from b2m.checkout.sandbox import sandboxing
 from b2m.core.environment import withholding
 from b2m.core.project import Project, Where
-from b2m.forge.github import GitHub
+from b2m.forge.github import TOKENS, GitHub
 from b2m.forge.sync import Sync
 from b2m.queue.branch import Branch
 from b2m.run import driver, journal
@@ -20,8 +20,8 @@ from b2m.system import interrupts
 from b2m.system.errors import Refusal, failure_of
 
 _BRANCH = "b2m-issues"
-_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 2, 60
+# Only a watch has someone waiting for its answer. Any other run also looks as it starts and as it ends.
+_WATCHING_PAUSE, _WORKING_PAUSE, _LONGEST_PAUSE = 2, 30, 60
 
 
 def follow(
@@ -48,9 +48,9 @@ def follow(
             warn(text)
 
     sync = Sync(project, GitHub.of(repository, remote, warn_once), branch, label, limits.attempts, warn_once)
-    with withholding(_TOKENS), journal.only_run(repository, f"{remote}/{branch.name}"):
+    with withholding(TOKENS), journal.only_run(repository, f"{remote}/{branch.name}"):
         sync.look()
-        with _looking(sync, warn_once):
+        with _looking(sync, _WATCHING_PAUSE if limits.watch else _WORKING_PAUSE, warn_once):
             while not sync.has_tickets:
                 if not limits.watch:
                     raise Refusal(f'No issue with the label "{label}" can be taken.', "Label one, or pass --watch.")
@@ -69,13 +69,13 @@ def _look(sync: Sync, warn: Callable[[str], None]) -> None:
 
 
 @contextmanager
-def _looking(sync: Sync, warn: Callable[[str], None]) -> Iterator[None]:
+def _looking(sync: Sync, pause: float, warn: Callable[[str], None]) -> Iterator[None]:
     """Pauses grow with the time for which all has been quiet."""
     is_over, is_cancelled = threading.Event(), threading.Event()
 
     def keep_looking() -> None:
         with suppress(KeyboardInterrupt), interrupts.cancelled_by(is_cancelled):
-            while not is_over.wait(min(_SHORTEST_PAUSE + (time.monotonic() - sync.changed_at) / 4, _LONGEST_PAUSE)):
+            while not is_over.wait(min(pause + (time.monotonic() - sync.changed_at) / 4, _LONGEST_PAUSE)):
                 _look(sync, warn)
 
     thread = threading.Thread(target=keep_looking)

@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 # GitHub counts characters, so as many bytes always fit.
 MAX_TITLE, MAX_BODY = 256, 65_536
+TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
 _PATIENCE_SECONDS = 2 * 3600  # A rate limit lasts an hour at most.
 _LONGEST_PAUSE_SECONDS = _REQUEST_SECONDS = 120
@@ -28,12 +29,26 @@ _NO_LOGIN = 4  # gh's exit code.
 _RESHAPING_VARIABLES = ("GH_DEBUG", "DEBUG", "GH_FORCE_TTY", "CLICOLOR_FORCE")
 _REMOTE = re.compile(r"(?:\w+://)?(?:[^/]*@)?(?:ssh\.)?(\w[\w.-]*)(?::\d+(?=/))?[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?")
 _MENTION = re.compile(r"(?i)(?:(?<![a-z0-9])@|&(?:commat|#0*64|#x0*40);)(?=\S)")
-_CLOSING = re.compile(r"(?i)(?:clo(?=se[sd]?)|fi(?=x(?:e[sd])?)|re(?=solve[sd]?))(?=[a-z]+[\W_]*?(?:\S*#|gh-\d|http))")
+_CLOSING = re.compile(
+    r"(?i)(?<![a-z0-9])(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[\s:*_\\\[<]*?"
+    r"(?=(?:[\w.-]+/[\w.-]+)?\\?#\d|gh-\d|https?://\S+/(?:issues|pull)/\d)"
+)
+
+
+def closing_nothing(text: str) -> str:
+    """`Fixes #1` becomes `Fixes ticket #1`, which no longer closes that. All other text stays as it is."""
+    return _CLOSING.sub(lambda found: f"{found[0]}{'' if found[0][-1].isspace() else ' '}ticket ", text)
 
 
 def inert(text: str) -> str:
-    """Text that pings nobody and closes nothing. It looks the same, as what is put in has no width."""
-    return _CLOSING.sub("\\g<0>\u2060", _MENTION.sub("\\g<0>\u2060", text))
+    """Text for a page, that pings nobody and closes nothing. What is put into a mention has no width."""
+    return _MENTION.sub("\\g<0>\u2060", closing_nothing(text))
+
+
+def as_title(subject: str) -> str:
+    """A squash makes a title a commit's subject, so a mention is set as code, and nothing is hidden in it."""
+    quoted = re.sub(r"(`[^`]*`)|(?<!\w)@\w(?:[\w./-]*\w)?", lambda found: found[1] or f"`{found[0]}`", subject)
+    return quoted.encode()[:MAX_TITLE].decode(errors="ignore")
 
 
 class Ref(Struct, frozen=True):

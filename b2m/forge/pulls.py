@@ -8,14 +8,14 @@ from msgspec import Struct, convert, structs, to_builtins
 from b2m.checkout.commits import set_branch
 from b2m.checkout.sandbox import sandboxing
 from b2m.checkout.scratch import Scratch, scratch_checkout
-from b2m.core.environment import refuse_reentry
+from b2m.core.environment import refuse_reentry, withholding
 from b2m.core.map import Map
 from b2m.core.project import Project, Where
 from b2m.core.records import AGENT
 from b2m.forge import pull_text
 from b2m.forge.branches import FOLDER, Stacks, branch_of
 from b2m.forge.cuts import Cutter
-from b2m.forge.github import MAX_TITLE, GitHub, OutOfReach, Pull
+from b2m.forge.github import TOKENS, GitHub, OutOfReach, Pull, as_title
 from b2m.forge.offers import Offer, Offers, Summary, editing
 from b2m.queue.branch import Branch, caught_up
 from b2m.queue.history import texts
@@ -60,7 +60,7 @@ def publish(
     project = sandboxing(project, start.sandbox)
     hub = None if dry_run else _Hub(project, remote, GitHub.of(repository, remote, on_wait))
     main = Branch(project, remote=None if dry_run else remote)
-    with editing(repository) as offers, scratch_checkout(project) as scratch:
+    with withholding(TOKENS), editing(repository) as offers, scratch_checkout(project) as scratch:
         before = dict(offers.by_branch)
         cutter = _cutter(scratch, start, main, remote)
         chosen = [ticket_of(cutter.map, name) for name in names]
@@ -87,8 +87,10 @@ def publish(
     expected = chosen or [name for name, ticket in cutter.tickets.items() if ticket.is_done]
     warnings = [f'"{name}" is left out, as {withheld[name]}.' for name in expected if name in withheld]
     warnings += (f'"{start.branch}" has no work on "{name}" to offer.' for name in chosen if name not in branches)
-    if cutter.strays:
-        files = listed(sorted(cutter.strays))
+    # b2m itself retires tickets there, and deletes the root that `init` made up.
+    kinds = {path: cutter.map.layout.kind_at(repository.from_project(path)) for path in cutter.strays}
+    if strays := sorted(path for path, kind in kinds.items() if kind not in ("contract", "log")):
+        files = listed(strays)
         warnings.append(f'Commits of no ticket change {files} on "{start.branch}". No pull request has those.')
     return Published(pulls, changed, warnings, list(errors.values()))
 
@@ -209,7 +211,7 @@ class _Hub:
 
     def _pull(self, offer: Offer, ticket: Ticket, map_: Map) -> Pull:
         [message] = texts(self._repository, "--max-count=1", offer.commit).values()
-        title = message.partition("\n")[0].encode()[:MAX_TITLE].decode(errors="ignore")
+        title = as_title(message.partition("\n")[0])
         body = pull_text.of_ticket(ticket, map_.settings.suite is not None, offer, self._github.name)
         if (pull := self.pulls.get(offer.branch)) and pull.state == "open":
             # A maintainer may have reworded the title.

@@ -118,6 +118,9 @@ class Reader:
             raise Untrusted("Nobody with write access has labelled this.", remedy)
         if max([edited_at, *(each.created_at for each in events if each.event == "renamed")]) >= labelling.created_at:
             raise Untrusted("This was edited after it was labelled.", remedy)
+        reopenings = [each for each in events if each.event == "reopened" and each.created_at >= labelling.created_at]
+        if reopenings and not self._can_write(max(reopenings, key=lambda each: each.created_at).actor):
+            raise Untrusted("This was reopened by someone without write access.", remedy)
 
     def _links(self, path: str) -> list[Fields]:
         try:

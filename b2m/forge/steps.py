@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from b2m.core import graphs
-from b2m.core.map import Attempt, Map, history, open_question, served
+from b2m.core.map import Attempt, Map, Message, history, open_question, served, unaddressed
 from b2m.core.status import structural
 from b2m.forge.github import inert
 from b2m.forge.threads import MARK, Comment, Remark, Thread
@@ -24,8 +24,6 @@ from b2m.system.text import clipped, fenced, printable
 
 if TYPE_CHECKING:
     from b2m.backlog.review import Held
-
-STOPPED = "Work on this was stopped. To have it started again, file a new issue."
 
 _MOST_BYTES = 16_000  # Of one block, as its fences may take twice that, and GitHub takes 65,536.
 _MOST_REASON_BYTES = 2_000
@@ -39,6 +37,7 @@ class Ticket(Struct, frozen=True):
     parts: list[str]
     is_done: bool
     held: Held | None
+    has_work_left: bool
 
 
 class Verdict(Struct, frozen=True):
@@ -65,11 +64,19 @@ class Note(Struct, frozen=True):
         return f"{MARK}\n{self.text}"
 
     def is_shown_by(self, comment: Comment) -> bool:
-        return comment.body.replace("\r\n", "\n").startswith(self.body)
+        """More paragraphs may follow it there."""
+        return f"{comment.body}\n\n".replace("\r\n", "\n").startswith(f"{self.body}\n\n")
+
+
+STOPPED = Note("Work on this was stopped, as the issue was closed. To reopen it starts that again.", needs_person=False)
+
+
+def closing_reason(issue: int) -> str:
+    return f"Issue {issue} was closed"
 
 
 def tickets(map_: Map, held: Sequence[Held]) -> dict[int, Ticket]:
-    """By the number of their issue. One that was retired has no parts."""
+    """By the number of their issue. One that was retired has no parts, or is left out if a closed issue did that."""
     status, found = structural(map_).status, {}
     below = graphs.inverted({name: served(map_, name) for name in map_.live if not map_.live[name].backlog_item})
     for contract in map_.contracts.values():
@@ -77,9 +84,18 @@ def tickets(map_: Map, held: Sequence[Held]) -> dict[int, Ticket]:
             live = map_.live_version(contract.name)
             parts = [live, *sorted(graphs.reach([live], lambda name: below.get(name, ())) - {live})] if live else []
             work = next((each for each in held if map_.live_version(each.contract) in parts), None)
-            name = live or contract.name
-            found[int(issue[1])] = Ticket(name, parts, status[name] == "done", work)
+            name, number = live or map_.versions(contract.name)[-1], int(issue[1])
+            is_done = status[name] == "done"
+            has_work_left = bool(parts and (work or not is_done or any(unaddressed(map_, each) for each in parts)))
+            if live or map_.deprecations[name].reason != closing_reason(number):
+                found[number] = Ticket(name, parts, is_done, work, has_work_left)
     return found
+
+
+def pending_rework(map_: Map, name: str) -> list[Message]:
+    """The feedback that a Done contract has yet to act on, and the questions that came of it."""
+    waiting = unaddressed(map_, name)
+    return [each for each in history(map_, name) if waiting and each.seniority() >= waiting[0].seniority()]
 
 
 def in_order(needs: Mapping[int, Collection[int]], taken: Collection[int], is_open: Callable[[int], bool]) -> list[int]:
@@ -113,7 +129,7 @@ def steps(map_: Map, ticket: Ticket, thread: Thread, attempts: int) -> Iterator[
 
 def note(map_: Map, ticket: Ticket, thread: Thread, attempts: int, could_publish: bool) -> Note:
     if not ticket.parts:
-        return Note(STOPPED)
+        return Note("Its ticket was retired. To have it started again, file a new issue.")
     if ticket.held:
         return _of_held(ticket.held)
     for name in ticket.parts:

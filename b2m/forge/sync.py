@@ -11,6 +11,7 @@ import msgspec
 from b2m.backlog.add import add, read_backlog
 from b2m.backlog.review import review
 from b2m.checkout.scratch import Scratch, scratch_checkout
+from b2m.core import codec
 from b2m.core.codec import Fields
 from b2m.core.map import Map
 from b2m.core.project import Project
@@ -54,8 +55,8 @@ class Sync:
             issues = {issue.number: issue for issue in reader.labelled()}
             self._take_in(scratch, reader, issues)
             tip, map_, tickets = self._read(scratch)
-            # One that has lost its label is followed until it is Done.
-            unfinished = {number for number, ticket in tickets.items() if ticket.parts and not ticket.is_done}
+            # One that has lost its label is followed while it has work left.
+            unfinished = {number for number, ticket in tickets.items() if ticket.has_work_left}
             closed = {number for number in unfinished - issues.keys() if not reader.is_open(number)}
             followed = sorted((unfinished | issues.keys() & tickets.keys()) - closed)
             self.has_tickets = bool(tickets)
@@ -63,8 +64,10 @@ class Sync:
                 self._tip, self._published_at, self.changed_at = tip, -math.inf, time.monotonic()
             for number in sorted(closed):
                 with self._warning(f"Could not stop the work on #{number}."):
-                    self._stop(scratch, number, tickets[number])
-                    self._post(reader, number, reader.thread(number).own, Note(steps.STOPPED, needs_person=False))
+                    try:
+                        self._post(reader, number, reader.thread(number).own, steps.STOPPED)
+                    finally:  # A deleted issue has no comments to read.
+                        self._stop(scratch, number, tickets[number])
             self._publish([tickets[number].name for number in followed if tickets[number].is_done])
             for number in followed:
                 with self._warning(f"Could not follow #{number}."):
@@ -109,7 +112,7 @@ class Sync:
                     needs[number] = [int(each) for each in item.needs if int(each) != number]
         if ready := steps.in_order(needs, taken, reader.is_open):
             backlog, title = msgspec.json.encode([entries[each] for each in ready]), f"Add tickets for {_names(ready)}"
-            added, _ = land_records(scratch, self._branch, title, partial(add, backlog=backlog))
+            added, _ = land_records(scratch, self._branch, title, partial(add, backlog=backlog, anew=True))
             for each in added.skipped:
                 self._warn(f'The issue "{each.title}" is not followed, as a ticket has that title already.')
         for number in needs.keys() - ready:
@@ -119,16 +122,28 @@ class Sync:
                 self._post(reader, number, reader.thread(number).own, note)
 
     def _stop(self, scratch: Scratch, number: int, ticket: Ticket) -> None:
-        reason = f"Issue {number} was closed"
+        """What is Done may have been merged, so it stays. Its feedback is given again if the issue is reopened."""
+        reason = steps.closing_reason(number)
 
-        def retire(project: Project) -> None:
-            done = structural(project.map).done()
-            for name in (name for name in ticket.parts if name not in done):
-                deprecate(project, name=name, reason=reason)
+        def stop(project: Project) -> None:
+            map_, done = project.map, structural(project.map).done()
+            for name in ticket.parts:
+                if name not in done:
+                    deprecate(project, name=name, reason=reason)
+                    continue
+                for each in steps.pending_rework(map_, name):
+                    project.write({map_.layout.message_path(each.kind, each.contract, each.id): None})
+            # The main branch will never have a retired ticket, so no pull request could name it.
+            retired = set(ticket.parts) - done
+            for name, others in map_.waits_for.items():
+                if (kept := [each for each in others if map_.live_version(each) not in retired]) != list(others):
+                    path = map_.layout.contract_path(name)
+                    fields = codec.parse_json((project.root / path).read_bytes())
+                    project.write({path: codec.encode(fields | {"waits_for": kept})})
 
         if ticket.held:
             review(self._project, names=[ticket.held.branch], reject=reason, sandbox=self._sandbox)
-        land_records(scratch, self._branch, f"Retire {ticket.name}", retire, allow_amendments=True)
+        land_records(scratch, self._branch, f"Stop the work on {ticket.name}", stop, allow_amendments=True)
 
     def _publish(self, names: list[str]) -> None:
         """The text of a pull request comes from a run's journal, so a new clone waits for its first."""

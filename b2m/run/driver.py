@@ -35,6 +35,7 @@ from b2m.run.landing import Lander
 from b2m.run.ledger import Entry, Ledger
 from b2m.run.loop import Loop, Tip
 from b2m.run.notices import Notifier
+from b2m.run.recovery import left_by
 from b2m.run.remote_sync import RemoteSync
 from b2m.system import interrupts, processes
 from b2m.system.errors import Refusal, failure_of, listed
@@ -115,7 +116,10 @@ def run(
         scratch_checkout(project) as scratch,
     ):
         held = [*_held_here(repository, branch), *(sync.new_holds() if sync else ())]
-        loop = Loop(start, under, held, journal.leftovers(repository, start))
+        earlier = journal.earlier(repository, start)
+        loop = Loop(start, under, held, left_by(earlier, kept_branches(repository)))
+        if notifier and earlier:
+            notifier.told.extend(earlier[-1].needs.values())
         if dry_run:
             news: list[Event | Tip] = [events.Warned(text, time=time.time()) for text in warnings]
             tip = Lander(scratch, branch, watch, news.append, id, cluster, consent).begin(dry_run=True)

@@ -14,11 +14,9 @@ from pathlib import Path
 
 import msgspec
 
-from b2m.queue.history import kept_branches
 from b2m.run.events import Event, Landed, RunStarted
 from b2m.run.jobs import Job, Trial
 from b2m.run.ledger import Ledger
-from b2m.run.recovery import Leftover, left_by
 from b2m.system.errors import Refusal
 from b2m.system.git import RUNS, Repository
 
@@ -169,15 +167,14 @@ def only_run(repository: Repository, branch: str) -> Iterator[None]:
         yield
 
 
-def leftovers(repository: Repository, start: RunStarted) -> list[Leftover]:
-    """What the earlier runs on the same branch did not finish."""
+def earlier(repository: Repository, start: RunStarted) -> list[Ledger]:
+    """The earlier runs on the same branch, oldest first."""
     ledgers = []
     for folder in runs(repository):
         ledger = Ledger(read(folder)[0])
         if ledger.start and (ledger.start.branch, ledger.start.project) == (start.branch, start.project):
             ledgers.append(ledger)
-    ledgers.sort(key=lambda ledger: ledger.start.time if ledger.start else 0)
-    return left_by(ledgers, kept_branches(repository))
+    return sorted(ledgers, key=lambda ledger: ledger.start.time if ledger.start else 0)
 
 
 def outcomes(repository: Repository) -> Iterator[tuple[Path, Trial]]:

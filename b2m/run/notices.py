@@ -45,7 +45,10 @@ class Notice(Struct, frozen=True, kw_only=True):
 
 
 class Notifier:
-    """Sends the notices of one run in order, on a thread of its own, so that no work waits for them."""
+    """Sends the notices of one run in order, on a thread of its own, so that no work waits for them.
+
+    `told` are the needs that the run before has left. That they still stand is no news.
+    """
 
     def __init__(self, project: Project, script: str) -> None:
         """Refuses a `script` that names what an agent could rewrite."""
@@ -61,8 +64,12 @@ class Notifier:
             raise Refusal(cause, "Keep it outside the repository and `writable`, and give its whole path.")
         self._thread = ThreadPoolExecutor(1)
         self._needs_expire = math.inf
+        self.told: list[Need] = []
 
     def needed(self, ledger: Ledger, need: Need, warn: Callable[[str], None]) -> None:
+        if need in self.told and need.kind != "fault":
+            self.told.remove(need)
+            return
         text = f"{need.contract or 'The run'} needs you ({need.kind}): {need.text}"
         self._thread.submit(self._send, self._notice(ledger, text, need=need), warn)
 

@@ -1,6 +1,8 @@
+import re
+
 import pytest
 
-from b2m.forge.github import GitHub, Pull, inert
+from b2m.forge.github import GitHub, Pull, as_title, closing_nothing, inert
 from b2m.forge.reader import Reader
 from b2m.forge.threads import Issue
 from b2m.system.errors import Refusal
@@ -68,10 +70,22 @@ def test_the_repository_is_read_from_the_remote(box, url):
 
 
 @pytest.mark.parametrize(
-    "text",
-    ["@owner", "(@acme/all)", "&#64;owner", "Fixes #1", "CLOSED: acme/till#1", "**resolves** GH-1", "fix\nhttps://x/1"],
+    "text", ["Fixes #1", "CLOSED: acme/till#1", "**resolves** GH-1", "fix\nhttps://x/acme/till/issues/1", "fixed:#1"]
 )
-def test_text_is_made_inert_and_looks_the_same(text):
+def test_closing_words_are_parted_from_their_issue_in_plain_text(text):
+    parted = closing_nothing(text)
+    assert parted.split("ticket ")[1] == re.search(r"(acme/till)?#1|GH-1|https.*", text)[0]
+    assert parted == inert(parted)
+
+
+def test_a_commit_message_keeps_its_code():
+    text = "Use @property\n\nThe prefix #1, fixture #2, `file.close()  # 3` and fix https://example.org/1"
+    assert closing_nothing(text) == text
+    assert as_title("Use @property, `@a` and me@example.org") == "Use `@property`, `@a` and me@example.org"
+
+
+@pytest.mark.parametrize("text", ["@owner", "(@acme/all)", "&#64;owner"])
+def test_a_mention_is_made_inert_and_looks_the_same(text):
     assert text != inert(text)
     assert inert(text).replace("\u2060", "") == text
 

@@ -4,7 +4,7 @@ import json
 import shlex
 
 import pytest
-from test_pull_requests import A, B, bases, night, tickets
+from test_pull_requests import SOLVE, A, B, bases, night, tickets
 from test_ticket_tests import BUILD, NEW, gate, library, source_of  # noqa: F401
 
 from b2m.core.project import Project
@@ -126,3 +126,11 @@ def test_a_ticket_whose_tests_join_the_suite_passes_with_its_draft_and_work_as_o
     assert box.data("pr", "--dry-run")["pulls"][0]["amendments"] == []
     assert box.git("diff", "night", A) == ""
     assert {NEW, "impl/a/completion.json"} <= set(box.git("diff", "--name-only", "main", A).split())
+
+
+def test_a_gate_gets_no_token_and_a_commit_no_hidden_character(box):
+    tickets(box, a={"acceptance": "echo $GH_TOKEN >> ~/tokens; grep -qx good src/a"})
+    night(box, f"{SOLVE}; b2m submit a --subject 'Use @property' --notes 'Fixes #3'")
+    box.run("pr", "--dry-run", env={"GH_TOKEN": "dummy"})
+    assert not (box.home / "tokens").read_text().strip()
+    assert box.git("log", "-1", "--format=%B", A) == "Use @property\n\nFixes ticket #3\n\nB2M-Contract: a"

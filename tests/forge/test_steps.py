@@ -58,3 +58,9 @@ def test_an_issue_waits_for_the_open_ones_that_are_no_tickets():
 def test_an_agent_cannot_claim_an_issue(box):
     box.contract("mine", serves=None, backlog_item="github#2", stated_by="agent")
     assert steps.tickets(Project.open(box.root).map, []) == {}
+
+
+def test_a_comment_is_renewed_when_its_note_has_become_shorter():
+    note = steps.Note("The work is there.")
+    assert note.is_shown_by(comment(f"{note.body}\r\n\r\nThat had no effect.", 1))
+    assert not note.is_shown_by(comment(f"{note.body} It was sent back too often.", 1))

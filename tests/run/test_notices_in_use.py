@@ -59,3 +59,10 @@ def test_a_run_that_a_fault_ends_says_why(sketch):
     ended = notices(sketch)[-1]
     assert (ended["event"], ended["interrupted"], ended["report"]["ok"]) == ("ended", False, False)
     assert "No compiler" in ended["text"]
+
+
+def test_a_need_that_still_stands_is_not_told_again(sketch):
+    notify(sketch, KEEP)
+    for _ in range(3):
+        sketch.run("run", "--agent", "b2m ask right Why", exits=1)
+    assert [each["event"] for each in notices(sketch)] == ["needed", "ended", "ended", "ended"]
