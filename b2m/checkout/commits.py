@@ -10,7 +10,7 @@ from b2m.checkout.clone import Clone
 from b2m.system.errors import Refusal
 from b2m.system.files import delete
 from b2m.system.git import GitFailed, Repository, detached_head
-from b2m.system.merging import united
+from b2m.system.merging import united, with_only
 from b2m.system.porcelain import Porcelain
 
 
@@ -49,6 +49,24 @@ def pick(clone: Clone, base: str, commit: str, unite: Iterable[str] = ()) -> lis
     if conflicts:
         git.reset("--quiet", "--hard")
     return conflicts
+
+
+def pick_alone(clone: Clone, base: str, commit: str) -> list[str]:
+    """`pick`, out of order. Where git keeps both sides, as in a changelog, it would bring the lines next to the new."""
+    git, repository = clone.git(), clone.repository
+    before = git.write_tree()
+    if conflicts := pick(clone, base, commit):
+        return conflicts
+    for path in repository.fields(
+        "diff-index", "--cached", "-z", "--name-only", before, "--", ":(top,attr:merge=union)"
+    ):
+        versions = (base, commit, before, git.write_tree())
+        old, new, ours, merged = (repository.file_at(each, repository.from_project(path)) for each in versions)
+        if (own := with_only((old, new), ours, merged)) != merged:
+            delete(file := clone.top / path)
+            file.write_bytes(own)
+            git.add("--", *_literal([path]))
+    return []
 
 
 def commit_staged(clone: Clone, message: str, *merged: str) -> str:

@@ -79,7 +79,7 @@ class Cutter:
         self._scratch.at(parent)
         for since, until, paths in (step for step in [*steps, (self.main, self._tip, own)] if step[2]):
             base = self._repository.text("rev-parse", since)
-            if conflicts := commits.pick(clone, base, commits.part_of(clone, base, until, sorted(paths))):
+            if conflicts := commits.pick_alone(clone, base, commits.part_of(clone, base, until, sorted(paths))):
                 cause = f'"{name}" does not apply on a branch of its own: it conflicts in {listed(conflicts)}.'
                 raise Unfit(cause, "Merge the work that it builds on, or the run's whole branch.")
         return commits.commit_staged(clone, Manner(self._scratch).worded(_message(ticket)))

@@ -28,7 +28,7 @@ _LONGEST_PAUSE_SECONDS = _REQUEST_SECONDS = 120
 _NO_LOGIN = 4  # gh's exit code.
 _RESHAPING_VARIABLES = ("GH_DEBUG", "DEBUG", "GH_FORCE_TTY", "CLICOLOR_FORCE")
 _REMOTE = re.compile(r"(?:\w+://)?(?:[^/]*@)?(?:ssh\.)?(\w[\w.-]*)(?::\d+(?=/))?[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?")
-_MENTION = re.compile(r"(?i)(?:(?<![a-z0-9])@|&(?:commat|#0*64|#x0*40);)(?=\S)")
+_MENTION = re.compile(r"(?i)(?:(?<![a-z0-9])@|&(?:commat|#0*64|#x0*40);)(?=[^\s@])")
 _CLOSING = re.compile(
     r"(?i)(?<![a-z0-9])(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[\s:*_\\\[<]*?"
     r"(?=(?:[\w.-]+/[\w.-]+)?\\?#\d|gh-\d|https?://\S+/(?:issues|pull)/\d)"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal
 
-from b2m.checkout.commits import commit_staged, head_of, merge, part_of, pick, set_branch, with_parents
+from b2m.checkout.commits import commit_staged, head_of, merge, part_of, pick, pick_alone, set_branch, with_parents
 from b2m.checkout.landings import landing_folder, note_landing
 from b2m.checkout.scratch import Scratch
 from b2m.core.base import BRANCHES, main_branch, tips
@@ -306,9 +306,9 @@ def _with_landings(scratch: Scratch, fork: str, landings: list[str]) -> str:
     scratch.at(fork)
     for commit in landings:
         parent = source.text("rev-parse", f"{commit}^")
-        if conflicts := pick(clone, parent, commit):
+        if conflicts := pick_alone(clone, parent, commit):
             changed = source.fields("diff-tree", "-r", "-z", "--name-only", parent, commit)
-            pick(clone, parent, part_of(clone, parent, commit, set(changed).difference(conflicts)))
+            pick_alone(clone, parent, part_of(clone, parent, commit, set(changed).difference(conflicts)))
         commit_staged(clone, "Compare")
     return head_of(clone)
 

@@ -134,3 +134,16 @@ def test_a_gate_gets_no_token_and_a_commit_no_hidden_character(box):
     box.run("pr", "--dry-run", env={"GH_TOKEN": "dummy"})
     assert not (box.home / "tokens").read_text().strip()
     assert box.git("log", "-1", "--format=%B", A) == "Use @property\n\nFixes ticket #3\n\nB2M-Contract: a"
+
+
+def test_a_branch_has_only_its_own_line_of_the_changelog(box):
+    box.put("CHANGELOG.md", "# Changes\n\n- old\n")
+    tickets(box, a={}, b={})
+    night(box, f'{SOLVE}; sed -i "3i - $B2M_CONTRACT" CHANGELOG.md')
+    assert bases(box) == {"a": "main", "b": "main"}
+    assert box.git("show", f"{B}:CHANGELOG.md") == "# Changes\n\n- b\n- old"
+    box.git("merge", "--squash", B)
+    box.commit()
+    assert bases(box) == {"a": "main"}
+    box.git("merge", A)
+    assert sorted(box.get("CHANGELOG.md").splitlines()[2:]) == ["- a", "- b", "- old"]
