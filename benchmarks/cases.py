@@ -300,7 +300,7 @@ def drafted_tickets(bench: Bench) -> Iterator[Row]:
     for jobs, pause, bar, aim in ((1, 0, 1.5, 1.15), (8, 5 * bench.scale, 0.8, 0.4)):
         ours = tickets.night(folder, size, seconds, jobs, pause).cpu_seconds()
         work = f"CPU of `run -j {jobs}`, {size} drafted tickets, a suite of {seconds:g} s"
-        agents = f", agents of {pause:g} to {3 * pause:g} s" if pause else ""
+        agents = f", agents of {pause:g} to {3 * pause:g} s" if pause else ", one by one"
         yield Row(work + agents, ours, "one run of the suite a ticket", theirs, bar, aim)
 
 

@@ -2,7 +2,8 @@
 
 import json
 import shlex
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.swarms import Repository
@@ -34,12 +35,15 @@ esac
 
 
 def night(root: Path, size: int, seconds: float, jobs: int, pause: float) -> Command:
-    """One `b2m run` with default settings, which takes all the tickets from their drafts to their landings."""
+    """One `b2m run` with default settings, which takes all the tickets from their drafts to their landings.
+
+    With one job, each ticket waits for the one before it. Else the agent would outrun the queue, and fill batches.
+    """
     names = _names(size)
 
     def prepare() -> None:
         _start(root, seconds)
-        _add(root, names)
+        _add(root, names, in_turn=jobs == 1)
 
     return Command(_run(size, jobs, pause), root, lambda out: set(json.loads(out)["closed"]) == set(names), prepare)
 
@@ -65,7 +69,7 @@ def starts(root: Path, size: int) -> list[int]:
 
 
 def _names(size: int) -> list[str]:
-    return [f"feature_{number}" for number in range(size)]
+    return [f"feature{number}" for number in range(size)]
 
 
 def _start(root: Path, seconds: float) -> None:
@@ -80,9 +84,12 @@ def _start(root: Path, seconds: float) -> None:
     execute([locate("b2m"), "init", "--suite", _PYTEST.format("tests")], root)
 
 
-def _add(root: Path, names: Iterable[str]) -> None:
-    for name in names:
-        execute([locate("b2m"), "add", f"Add {name}", "--name", name], root)
+def _add(root: Path, names: Sequence[str], in_turn: bool = False) -> None:
+    waits = {name: f"  Depends on: {earlier}\n" for earlier, name in pairwise(names) if in_turn}
+    (backlog := root.with_name("backlog.md")).write_text(
+        "".join(f"- [ ] {name}\n{waits.get(name, '')}" for name in names)
+    )
+    execute([locate("b2m"), "add", "--from", str(backlog.resolve())], root)
     Repository(root).commit()
 
 
