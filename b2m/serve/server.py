@@ -4,7 +4,7 @@ import errno
 import os
 import socket
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import lru_cache
 from hashlib import sha256
@@ -39,6 +39,7 @@ CommitId = Annotated[str, Query(description="A commit's whole id.")]
 
 _MOST_WRITES = 32
 _GRACE_SECONDS = 5
+_WAKE_SECONDS = 0.2
 _ABOUT = (
     "Reads follow the project's files, and say `stale` while gates still run. A write needs the header "
     "`Authorization: Bearer TOKEN`. Off loopback a read needs it too, or the read token. An error is `{error, remedy}`."
@@ -79,6 +80,9 @@ def serve(
             # On the main thread uvicorn would take the signals for itself, and no gate would be stopped.
             running = background.submit(server.run, [listener])
             announce(_url(address, port), exposed)
+            # The kernel may give a signal to any thread, and Python acts on it only once the main one wakes.
+            while not wait([running], _WAKE_SECONDS).done:
+                pass
             running.result()
         finally:
             server.should_exit = True
