@@ -51,7 +51,9 @@ def main(agents: int, folder: Path | None) -> None:
         leaves = {name: list[str]() for names in parts.values() for name in names}
         swarms.Repository(root).lay_out({"shop": list(parts), **parts, **leaves}, unstarted=leaves)
         agent = _AGENT.format(turns=turns, stay=_CALLS_THAT_END + 1)
-        run = [locate("b2m"), "run", "--onto", "agents", "-j", str(agents), "--max-cost", "40", "--agent", agent]
+        # The agents take turns in a folder that a sandbox would not let them write.
+        flags = ["--no-sandbox", "--onto", "agents", "-j", str(agents), "--max-cost", "40"]
+        run = [locate("b2m"), "run", *flags, "--agent", agent]
         try:
             with pages.served(root) as address, pages.launched() as chromium, started(run, root):
                 page = chromium.new_page(viewport=_SCREENS["desk"])
