@@ -293,7 +293,7 @@ def status(name: str | None, json: bool, follow: bool, markdown: bool, html: str
         from b2m.serve.watching import snapshot
         from b2m.serve.work_data import with_diffs
 
-        page_data, run_data = snapshot(arguments["dir"], run=overview.run)
+        page_data, run_data = snapshot(arguments["dir"], run=arguments["run"])
         options.save(html, page(page_data, run_data=run_data, work=with_diffs(arguments["dir"], overview.run)))
         output.say([Line(f"Wrote {html}.")], err=True)
 

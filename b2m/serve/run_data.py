@@ -78,7 +78,7 @@ def run_data(ledger: Ledger, seen: Overview, now: float, checkout: str | None, r
     over = (entry for entry in reversed(ledger.entries.values()) if entry.ended and _is_news(entry))
     shown = [*ledger.under_way.values(), *islice(over, MOST_ATTEMPTS)]
     told = {need.text for need in seen.needs_you}
-    needed = {need.contract for need in seen.needs_you}
+    needed = {need.contract for need in ledger.needs.values()}  # Once a need is met, it is no reason either.
     return RunData(
         now=now,
         checkout=checkout,

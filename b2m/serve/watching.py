@@ -97,7 +97,8 @@ class Watcher:
         repository, is_live = self._project.require_repository(), seen.state == "running"
         # A live run's commit is ahead of its branch on a detour, and behind it only until that has been verified.
         commit = verified.commit if is_live or self._run else f"refs/heads/{seen.branch}"
-        if not (found := repository.commit(commit)):
+        # A branch is often deleted once it is merged.
+        if not (found := repository.commit(commit) or (repository.commit(verified.commit) if always else None)):
             return None
         if not (always or is_live) and has_merged(self._project, "HEAD", found):
             return None
@@ -135,7 +136,7 @@ class Output(Struct, frozen=True):
 
 
 def snapshot(dir: Where = None, *, run: str | None = None) -> tuple[PageData, RunData]:
-    """A run and the map as it left it, to send to someone. So it has no output of held-out tests."""
+    """A run and the map of its branch, to send to someone. So it has no output of held-out tests."""
     project = Project.open(dir)
     watcher = Watcher(project, run)
     drawn = watcher.page_data("branch") or page_data(project, structural=True)

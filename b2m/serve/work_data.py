@@ -25,11 +25,12 @@ _MOST_BYTES, _MOST_SAVED_BYTES = 2_000_000, 20_000_000
 
 
 class Challenge(Struct, frozen=True):
-    """How many of a challenger's findings were mended, were accepted unmended, and were claimed and not shown."""
+    """How many of a challenger's findings were mended, accepted unmended, and not shown; and how much it asked."""
 
     mended: int
     unmended: int
     unshown: int
+    questions: int
 
 
 class Landing(Struct, frozen=True, gc=False):
@@ -142,7 +143,8 @@ def _work(part: Part, commits: list[Commit], usage: Usage, pull: Pull | None) ->
         return Work(landings, usage, pull)
     challenge = None
     if (state := row.gate.challenge) and not state.skipped:
-        challenge = Challenge(len(state.confirmed) - len(state.failing), len(state.failing), len(state.unconfirmed))
+        unmended = len(state.failing)
+        challenge = Challenge(len(state.confirmed) - unmended, unmended, len(state.unconfirmed), len(state.questions))
     made, left = checks(row, str, "the gate", part.has_held_out)
     return Work(landings, usage, pull, made, left, remarks(row, str), challenge)
 

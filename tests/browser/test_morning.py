@@ -32,7 +32,7 @@ draft*)
 "work refunds") b2m ask refunds 'Is postage refunded?';;
 "challenge totals") echo 'grep -q half totals.txt' > tests/half.sh
   echo '{json.dumps({"findings": [CLAIM]})}' > "$B2M_FINDINGS";;
-challenge*) echo '{{"findings": []}}' > "$B2M_FINDINGS";;
+challenge*) echo '{{"findings": [{{"kind": "question", "why": "Which country?"}}]}}' > "$B2M_FINDINGS";;
 esac
 """
 
@@ -97,6 +97,13 @@ def test_a_done_ticket_tells_whether_it_can_be_merged(visit, night, either):
         expect(under(page, "Changes")).to_contain_text(commit[:10])
         lines = page.locator(".file:has(summary:has-text('totals.txt'))").locator(".added span")
         expect(lines).to_have_text([f"+{HOSTILE}", "+a<U+202e>b", "+half"])
+
+
+def test_the_first_screen_has_a_challengers_question_and_no_step_of_what_is_closed(visit, saved):
+    with visit(saved) as page:
+        assert page.locator("td.challenge").all_inner_texts()[2:] == ["1 question", "1 fault mended"]
+        assert page.locator("#crew .latest b").all_inner_texts() == ["refunds asked", "refunds was drafted"]
+        assert page.locator("#lanes .landing").count() == 2
 
 
 def test_a_backlog_opens_on_a_table_that_sorts(visit, saved):
@@ -164,6 +171,19 @@ def test_an_answer_stays_on_its_ticket_and_leaves_the_map_verified(visit, sketch
         sketch.commit()
         expect(page.locator("#structural")).to_be_visible()
         expect(page.locator("#merge")).to_have_text("night conflicts with mainIn src/left")
+
+
+def test_a_saved_page_is_of_the_branch_as_it_is_now_or_as_it_was_before_its_deletion(visit, sketch):
+    sketch.run("run", "--onto", "night", "--agent", "echo good > src/right")
+    sketch.git("switch", "night")
+    sketch.put("src/right", "bad\n")
+    sketch.commit()
+    sketch.git("switch", "main")
+    with visit(save(sketch)) as page:
+        assert "No gate has run since it last changed" in page.inner_text("#merge")
+    sketch.git("branch", "-D", "night")
+    with visit(save(sketch)) as page:
+        assert page.inner_text("#total") == "3 of 3 contracts done"
 
 
 def test_a_trusted_draft_is_not_drawn_like_finished_work(visit, saved):

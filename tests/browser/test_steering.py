@@ -24,7 +24,7 @@ CLAUDE = f"""#!/bin/sh
 case $B2M_CONTRACT in
   greet)
     echo {shlex.quote(json.dumps(STATEMENT))} > contracts/greet.json
-    mkdir -p acceptance; echo 'grep -qx good src/greet' > acceptance/greet.sh;;
+    mkdir -p acceptance; echo 'grep -qx good src/greet # a\u202eb' > acceptance/greet.sh;;
   tips) b2m ask tips 'Which rounding?';;
   old) echo bad > src/old;;
   *) {SOLVE};;
@@ -83,8 +83,15 @@ def test_a_typed_reason_outlasts_escape_and_a_reload_and_tab_and_enter_reject(ni
     reason.press("Tab")
     page.keyboard.press("Enter")
     expect(page.locator("#notice")).to_contain_text("Your rejection of the draft is committed to night")
+    expect(page.locator("#needs h3")).to_have_text(["Needs you · 2"])
     assert "Say hello instead" in night.git("show", "night")
     assert "acceptance/greet.sh" not in night.git("ls-tree", "-r", "night")
+
+
+def test_held_work_is_missed_from_the_merge_and_hides_no_character(page):
+    expect(page.locator("#merge")).to_contain_text("It lacks the held work on greet.")
+    button(page, "Review", "#needs").click()
+    expect(page.locator("#dialog pre")).to_have_text("grep -qx good src/greet # a<U+202e>b")
 
 
 @pytest.mark.parametrize("how", ["--ff", "--squash"])
@@ -167,7 +174,7 @@ def test_a_waiting_run_says_why_it_leaves_a_ticket_and_is_not_called_running_wit
         finally:
             server.send_signal(signal.SIGCONT)
         expect(summary).to_contain_text("Running for")
-        server.kill()
+        server.terminate()
         expect(summary).to_contain_text("Last heard of after")
 
 

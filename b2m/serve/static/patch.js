@@ -3,7 +3,7 @@
 
 const PATCH = { openLines: 400, step: 1000, files: 50, longestLine: 2000 };
 // What would hide in a line, or change the order in which it reads.
-const UNSEEN = /[\x00-\x08\x0b-\x1f\x7f\u200b\u202a-\u202e\u2066-\u2069]/g;
+const UNSEEN = /(?!\r\n)[\x00-\x08\x0b-\x1f\x7f\u200b\u202a-\u202e\u2066-\u2069]/g;
 const LINE_KINDS = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
 
 const commitViews = new Map(); // A commit never changes, so what a reader has opened of it outlasts an update.

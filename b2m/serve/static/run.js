@@ -16,6 +16,7 @@ const ENDINGS = {
   "low-score": ["failed", "scored too low"], asked: ["needed", "asked"], held: ["needed", "was held"],
   drafted: ["open", "was drafted"], built: ["checking", "was built"], challenged: ["checking", "was challenged"],
 };
+const STEPS = new Set(["drafted", "built", "challenged", "landed"]);
 const RUN_STATES = {
   running: "Running for", ended: "Ended after", interrupted: "Interrupted after", killed: "Killed after",
   unheard: "Last heard of after",
@@ -143,8 +144,8 @@ function crew() {
       icon(stageState(attempt)), h("b", {}, attempt.contract),
       !isCrowd && h("span.figure", {}, doing(attempt)),
       stopwatch(attempt.started));
-  // The list of closed contracts tells of their landings.
-  const isNews = ({ ended, outcome, contract }) => ended && !(outcome === "landed" && run.closed.includes(contract));
+  // The list of closed contracts tells of their landings, and so of the steps that led there.
+  const isNews = ({ ended, outcome, contract }) => ended && !(STEPS.has(outcome) && run.closed.includes(contract));
   const over = run.attempts.filter(isNews).sort((a, b) => b.ended - a.ended);
   const latest = over.slice(0, Math.max(0, 6 - busy.length));
   const line = (attempt) =>
@@ -241,7 +242,7 @@ function timeline() {
   const key = (state, words) => h("span", {}, h("i", { style: `background: var(--${state})` }), words);
   return [
     h(freeAt.length > 13 ? "div.lanes.thin" : "div.lanes", { id: "lanes", style: `--lanes: ${freeAt.length || 1}` },
-      run.pauses.map(band), bars, run.attempts.filter(({ outcome }) => outcome === "landed").map(landing)),
+      run.pauses.map(band), bars, run.attempts.filter((each) => ending(each) === ENDINGS.landed).map(landing)),
     h("div.axis", {}, h("span", {}, timeOfDay(run.started)),
       h("span.keys", {}, key("working", "at work"), key("checking", "in check"), key("done", "landed"),
         key("failed", "dead end"), key("needed", "for you"), run.earlier && `${figure(run.earlier)} older not shown`),

@@ -143,11 +143,12 @@ function openVerdict(held) {
   openForm(`Review the ${kind} of ${contract}`, body, accept, reject);
 }
 
-function heldWork({ kind, reason, findings, ticket, statement, gate, held_out, read_back, diff }) {
+function heldWork(held) {
+  const { kind, reason, findings, ticket, statement, tests, gate, held_out, challenge_tests, read_back, diff } = held;
   const part = (heading, body) => body && [h("h3", {}, heading), body];
-  const text = (words) => words && h("p.text", {}, words);
-  const files = (heading, contents) =>
-    Object.entries(contents).map(([path, content]) => part([heading, h("code", {}, path)], h("pre", {}, content)));
+  const text = (words) => words && h("p.text", {}, visible(words));
+  const files = (heading, contents) => Object.entries(contents)
+    .map(([path, content]) => part([heading, h("code", {}, visible(path))], h("pre", {}, visible(content))));
   const stated = ([name, value]) => part(name, text(Array.isArray(value) ? value.join("\n") : `${value}`));
   return [
     text(reason),
@@ -156,9 +157,11 @@ function heldWork({ kind, reason, findings, ticket, statement, gate, held_out, r
     part("Your ticket", text(ticket)),
     part("What a model reads in the gate", text(read_back)),
     Object.entries(statement).map(stated),
+    part("Its tests today", text(Object.entries(tests).map(([test, end]) => `${test}: ${end}`).join("\n"))),
     files("Gate file ", gate),
     files("Held-out test ", held_out),
-    kind !== "draft" && part("Diff", h("pre.diff", {}, diff.split(/^/m).map(diffLine))),
+    files("The challenger's file ", challenge_tests),
+    kind !== "draft" && part("Diff", h("pre.diff", {}, visible(diff).split(/(?<=\n)/).map(diffLine))),
   ];
 }
 

@@ -15,7 +15,7 @@ const COLUMNS = {
     const [added, removed] = linesChanged(commits);
     return added + removed && [added + removed, () => tally(commits)];
   },
-  Cost: (_, { usage }) => usage?.calls && [usage.cost_usd ?? 0, () => costWords(usage)],
+  Cost: (_, { usage }) => usage?.calls && usage.cost_usd !== null && [usage.cost_usd, () => costWords(usage)],
   "Pull request": (_, { pull }) => pull && [pull.number ?? 0, () => pullLink(pull)],
 };
 
@@ -35,10 +35,11 @@ function ticketCell({ name, title, serves, messages = [] }) {
 
 function challengeCell(challenge) {
   if (!challenge) return [1, () => h("span.soft", {}, "Not challenged")];
-  const { mended, unmended, unshown } = challenge;
+  const { mended, unmended, unshown, questions } = challenge;
   if (unmended) return [0, () => chip("failed", `${counted(unmended, "fault")} left`)];
   if (unshown) return [2, () => chip("frontier", `${counted(unshown, "claim")} not shown`)];
-  return mended ? [3, () => `${counted(mended, "fault")} mended`] : [4, () => "No fault found"];
+  if (questions) return [3, () => chip("frontier", counted(questions, "question"))];
+  return mended ? [4, () => `${counted(mended, "fault")} mended`] : [5, () => "No fault found"];
 }
 
 class Table {

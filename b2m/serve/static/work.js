@@ -42,7 +42,9 @@ function someOf(names) {
 /** A clean merge is green only if nothing is known against the branch, and the main one has not moved. */
 function mergeWords({ branch, into, state, behind, conflicts, why }, { contracts, structural, branch: shown }) {
   const red = contracts.filter(({ failure }) => shown === branch && failure !== undefined).map(({ name }) => name);
+  const held = run.needs_you.filter(({ kind }) => kind === "review").map(({ contract }) => contract);
   const doubts = [
+    held.length && `It lacks the held work on ${someOf(held)}.`,
     red.length && `The gate of ${someOf(red)} fails there.`,
     shown === branch && structural && "No gate has run since it last changed.",
     behind && `${into} has moved on by ${counted(behind, "commit")}, and no gate has run on the merge.`,
