@@ -53,5 +53,5 @@ def test_the_next_run_tries_what_a_killed_one_had_put_off(library):  # noqa: F81
         box.put(box.home / "pid", str(process.pid))
         process.communicate(timeout=120)
     assert process.returncode == -9
-    assert any("test_reply" in each for each in box.data(*arguments)["warnings"])
+    assert any("test_reply" in each for each in box.data(*arguments, exits=1)["errors"])
     assert box.data(*arguments)["warnings"] == []
