@@ -43,7 +43,7 @@ def checkout_environment(project: Project) -> dict[str, str]:
         env |= isolation.variables() | {CLONE: str(isolation.slot)}
         # mise trusts its settings by their path, and in a sandbox `mise trust` would not last.
         env[_MISE_TRUSTS] = os.pathsep.join(filter(None, [env.get(_MISE_TRUSTS), str(isolation.clone.top)]))
-    homes = dict.fromkeys([project.root, *([project.repository.top] if project.repository else [])])
+    homes = dict.fromkeys([project.root, project.top])
     own = [str(folder) for home in homes if (folder := home / ".venv" / "bin").is_dir()]
     env["PATH"] = os.pathsep.join([*own, *(entry for entry in env["PATH"].split(os.pathsep) if entry not in own)])
     return env

@@ -132,6 +132,10 @@ class Map(Struct, frozen=True, dict=True):
         return {name for name in self.in_play if self.contracts[name].chore and name not in self.completions}
 
     @cached_property
+    def has_exclusive(self) -> bool:
+        return any(contract.exclusive for contract in self.contracts.values())
+
+    @cached_property
     def successors(self) -> dict[str, str]:
         return {name: line.successor for name, line in self.deprecations.items() if line.successor}
 

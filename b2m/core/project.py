@@ -119,6 +119,11 @@ class Project:
     def repository(self) -> Repository | None:
         return self.isolation.clone if self.isolation else Repository.find(self.root)
 
+    @property
+    def top(self) -> Path:
+        """The top of its repository, or its own root outside git."""
+        return self.repository.top if self.repository else self.root
+
     def require_repository(self) -> Repository:
         """The repository, for a command that cannot do without."""
         if self.repository is None:

@@ -27,7 +27,7 @@ from b2m.gates.executor import LocalExecutor
 from b2m.runners import all_of
 from b2m.runners.base import Runner, suite_of
 from b2m.runners.detect import suites
-from b2m.system import globs, progress
+from b2m.system import globs
 from b2m.system.errors import SetupFailed, listed
 from b2m.system.files import temporary_folder
 from b2m.system.git import Call
@@ -217,10 +217,8 @@ def _is_installed(project: Project, use: Use) -> bool:
 
 
 def _run(project: Project, name: str, check: Check) -> GateResult:
-    progress.tell([name])
     with tidy(project), LocalExecutor(project.root, gate_environment(project), 1, False, project.sandbox) as executor:
-        executor.start(name, check)
-        return executor.wait()[name]
+        return executor.run(name, check)
 
 
 def _timeout(result: GateResult) -> int:

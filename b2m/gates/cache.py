@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import cached_property, partial
 from glob import glob
@@ -12,15 +12,14 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, structs
 
 from b2m.core import holdout
-from b2m.core.checks import Check, GateResult
+from b2m.core.checks import Check, GateResult, label_of
 from b2m.core.environment import gate_environment, has_had_confined_run
-from b2m.core.holdout import with_holdout
 from b2m.core.map import Map
 from b2m.core.project import Project
 from b2m.core.records import Contract, Law
 from b2m.core.tree import Listing, Tree
 from b2m.gates.inputs import Inputs, named_files
-from b2m.gates.store import Pass, PastInputs, Store
+from b2m.gates.store import CachedPass, PastInputs, Store
 from b2m.system.stamps import digest_of
 from b2m.version import VERSION
 
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
 
 
 _SMALL_TOOL = 1_000_000
-
 _KEPT_OUTPUT = 2000
 
 
@@ -48,10 +46,13 @@ class TreeInputs:
 
     @cached_property
     def inputs(self) -> Inputs:
-        return inputs_among(self.map, self.files, self._project)
+        return Inputs(self.map, self.files, self._project.moves)
 
     def narrowed(self, record: Contract | Law) -> str | None:
         return None if record.inputs is None else self.inputs.digest(record)
+
+    def digest_without(self, is_left_out: Callable[[str], object]) -> str:
+        return digest_of(sorted(f"{path!a} {digest}" for path, digest in self.files.items() if not is_left_out(path)))
 
     def local(self, path: str) -> str:
         """Turn a path from the repository's top into one from the project."""
@@ -59,23 +60,23 @@ class TreeInputs:
         return path[len(self._prefix) :] if inside else "../" * self._prefix.count("/") + path
 
 
-class Passes(Struct, frozen=True):
+class Earned(Struct, frozen=True):
     """What one pass over the gates has earned, ready to be stored in the cache in `folder`.
 
     `suite_key` stands for the files that the suite saw, if some ticket was bringing tests.
     """
 
     folder: Path
-    passes: list[Pass]
+    passes: list[CachedPass]
     landing: bool
     id: str
     inputs: PastInputs
     suite_key: str | None = None
 
-    def with_finished(self, tickets: Mapping[str, Check]) -> "Passes":
+    def with_finished(self, tickets: Mapping[str, Check]) -> "Earned":
         """The suite has passed the tests that these tickets brought, so their gates' passes go for their new checks."""
         new = (
-            Pass(
+            CachedPass(
                 self.suite_key,
                 each.name,
                 f"{digest_of(tickets[each.name])} {each.check.partition(' ')[2]}",
@@ -117,14 +118,14 @@ class Cache:
         if (passes := self._stored.get(inputs)) is None:
             passes = self._stored[inputs] = self.store.passes(inputs, self._landing)
         # The held-out tests are read before they run, so that `passes` can tell whether they changed meanwhile.
-        return passes.get((name_of(record), self.check_key(check))) if passes or check.holdout else None
+        return passes.get((label_of(record), self.check_key(check))) if passes or check.holdout else None
 
     def offer(self, map_: Map, record: Contract | Law, check: Check, result: GateResult) -> None:
         """Note a pass, for `passes` to give."""
         if self._inputs_key(map_, record) is not None:
             self._offered.append((map_, record, check, result))
 
-    def passes(self, any_failed: bool) -> Passes | None:
+    def passes(self, any_failed: bool) -> Earned | None:
         """The passes whose inputs stayed untouched for as long as the gates ran.
 
         A landing's verdict is that of all its gates together. So if one failed, none of the passes that stand for the
@@ -140,23 +141,23 @@ class Cache:
         touched = {before.local(path) for path in after.touched_since(before.tree)}
         # Marking what was touched changes the digest of every gate that it reaches.
         marked = {
-            id(found.map): inputs_among(found.map, found.files | dict.fromkeys(touched, "touched"), self.project)
+            id(found.map): Inputs(found.map, found.files | dict.fromkeys(touched, "touched"), self.project.moves)
             for found in self._tree_inputs.values()
         }
         passes = []
         for map_, record, check, result in passed:
             narrowed = self.tree_inputs(map_).narrowed(record)
             if touched and (narrowed is None or narrowed != marked[id(map_)].digest(record)):
-                self.unstored[name_of(record)] = touched
+                self.unstored[label_of(record)] = touched
             elif (inputs := self._inputs_key(map_, record)) and (narrowed or not (self._landing and any_failed)):
                 kept = structs.replace(result, cached=True, seconds=0.0, output=result.output[-_KEPT_OUTPUT:])
-                passes.append(Pass(inputs, name_of(record), self.check_key(check), kept))
+                passes.append(CachedPass(inputs, label_of(record), self.check_key(check), kept))
         if not passes:
             return None
         snapshot = PastInputs(self.env_parts, {os.fsencode(path): digest for path, digest in before.files.items()})
         suite_key = self._suite_key if before.map.bringing_tests and not touched else None
         digest = self._env_key + before.tree.digest
-        return Passes(self._repository.common_folder, passes, self._landing, digest, snapshot, suite_key)
+        return Earned(self._repository.common_folder, passes, self._landing, digest, snapshot, suite_key)
 
     def tree_inputs(self, map_: Map) -> TreeInputs:
         if (found := self._tree_inputs.get(id(map_))) is None:
@@ -204,9 +205,8 @@ class Cache:
     @cached_property
     def _suite_key(self) -> str | None:
         """A new ticket or a dead end is no reason to run the suite again."""
-        layout, files = self.project.layout, self.tree_inputs(self.project.map).files
-        read = sorted(f"{path!a} {digest}" for path, digest in files.items() if not layout.is_bookkeeping(path))
-        return self._env_key + digest_of(read) if self.sees_project else None
+        digest = self.tree_inputs(self.project.map).digest_without(self.project.layout.is_bookkeeping)
+        return self._env_key + digest if self.sees_project else None
 
     @cached_property
     def _env(self) -> dict[str, str]:
@@ -236,7 +236,7 @@ class Environment:
 
     def __init__(self, project: Project) -> None:
         map_ = project.map
-        self._project, self._has_holdout = project, bool(with_holdout(map_))
+        self._project, self._has_holdout = project, bool(holdout.with_holdout(map_))
         self._pinned = sorted({contract.env for contract in map_.contracts.values()})
 
     def digest(self) -> str:
@@ -247,7 +247,7 @@ class Environment:
 
 def env_parts(project: Project, env: Mapping[str, str]) -> dict[str, str]:
     """The environment's parts of the key, named as `--explain` shows them. They are digests, so no secret is stored."""
-    top = _top(project)
+    top = project.top
     parts: dict[str, object] = {
         "b2m's version": VERSION,
         "the project's place in the repository": project.repository.prefix if project.repository else "",
@@ -285,27 +285,13 @@ def pinned_tools(project: Project, pinned: str, env: Mapping[str, str]) -> list[
             contents = real.read_bytes() if status.st_size < _SMALL_TOOL else (status.st_size, status.st_mtime_ns)
             # A version manager's shim stays the same while the version behind it changes.
             says = toolchain.version_text(program, project.root, env, confine) if bounds or "/shims/" in program else ""
-            found += (tool, _portable(str(real), _top(project)), contents, says)
+            found += (tool, _portable(str(real), project.top), contents, says)
     return found
 
 
 def held_out_digest(project: Project) -> str:
     """A digest of the held-out tests."""
     return holdout.digest(folder) if (folder := holdout.folder_for(project)) else "unchecked"
-
-
-def inputs_among(map_: Map, files: Mapping[str, str], project: Project) -> Inputs:
-    """Each gate's inputs among `files`. Those outside the project are left out, as no glob can name them."""
-    inside = {path: digest for path, digest in files.items() if not path.startswith("../")}
-    return Inputs(map_, inside, project.moves)
-
-
-def name_of(record: Contract | Law) -> str:
-    return record.name if isinstance(record, Contract) else f"laws/{record.id}"
-
-
-def _top(project: Project) -> Path:
-    return project.repository.top if project.repository else project.root
 
 
 def _portable(path: str, top: Path) -> str:

@@ -237,8 +237,7 @@ def run_on_worker(token: str, check: Check, packed: PackedTree | None) -> GateRe
     worker.loop.add_callback(_cancel_if_dropped, task, checkout, unwanted)
     try:
         with interrupts.cancelled_by(unwanted), LocalExecutor(*checkout.prepare(), slots=1, fresh=False) as executor:
-            executor.start("", check)
-            return executor.wait()[""]
+            return executor.run("", check)
     except KeyboardInterrupt:  # Dask would take it for a signal, and shut the worker down.
         raise Unfit(f"On the worker {worker.address}, a gate was cancelled.") from None
     finally:

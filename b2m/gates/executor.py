@@ -18,7 +18,9 @@ from b2m.core.checks import SETUP_NOTE, Check, GateResult, measure
 from b2m.core.index import read_file
 from b2m.core.project import Project
 from b2m.core.records import REPORT
-from b2m.runners.base import Run
+from b2m.runners import junit
+from b2m.runners.base import Report, Run
+from b2m.runners.reports import convert, ran_no_test
 from b2m.system import globs, progress
 from b2m.system.errors import Refusal
 from b2m.system.processes import Command, Finished, Pool
@@ -80,6 +82,22 @@ class LocalExecutor:
     def wait(self) -> dict[str, GateResult]:
         return {key: self._result(*self._started.pop(key), outcome) for key, outcome in self._pool.wait().items()}
 
+    def run(self, name: str, check: Check) -> GateResult:
+        return self.run_each({name: check}, 1)[name]
+
+    def run_each(self, checks: Mapping[str, Check], slots: int, remark: str = "") -> dict[str, GateResult]:
+        """Run all of some checks, `slots` at a time. The `remark` follows their names on the line of progress."""
+        waiting, running = list(checks), set[str]()
+        results: dict[str, GateResult] = {}
+        while waiting or running:
+            while waiting and len(running) < slots:
+                running.add(name := waiting.pop(0))
+                self.start(name, checks[name])
+            progress.tell(sorted(name + remark for name in running))
+            results |= self.wait()
+            running.difference_update(results)
+        return results
+
     def _confined(self, command: Command, report: Path | None = None) -> Command:
         if not self._sandbox:
             return command
@@ -94,59 +112,42 @@ class LocalExecutor:
         folder = tempfile.TemporaryDirectory(prefix="b2m-reports-", dir=self._reports_home)
         return Path(self._cleanup.enter_context(folder))
 
-    def _result(self, check: Check, report: Path | None, outcome: Finished) -> GateResult:
-        if report:
-            from b2m.runners.reports import convert
-
-            outcome = structs.replace(outcome, output=outcome.output + convert(report, self._root))
+    def _result(self, check: Check, report_path: Path | None, outcome: Finished) -> GateResult:
+        printed = outcome.output + (convert(report_path, self._root) if report_path else "")
+        run = Run(self._root / (check.workdir or ""), printed)
+        report = junit.read(report_path, run) if report_path else None
         value = measure(outcome.stdout) if check.measures else None
-        run = Run(self._root / check.workdir if check.workdir else self._root, outcome.output)
         notes = list(_objections(check, report, outcome, run, value))
         ok = outcome.ok and not notes
         if not ok:
-            if check.env not in self._unmet_pins:
-                self._unmet_pins[check.env] = list(unmet(check.env, self._root, self._env, self._confined))
-            notes += self._unmet_pins[check.env]
-            if self._sandbox:
-                command = Command(check.command, self._root, self._env, check.timeout)
-                notes += self._sandbox.hints(command, outcome.stdout + outcome.output, "gate")
-            if self._fresh:
-                notes.append(SETUP_NOTE)
-            notes += _scripts_with_crlf(check, self._root)
-        printed = outcome.output
-        if report and not ok:
-            from b2m.runners.junit import failures
-
-            if unseen := failures(report, run):
+            notes += self._hints(check, outcome.stdout + printed)
+            if report and (unseen := junit.failures(report, run)):
                 printed = f"{printed.rstrip()}\n{unseen}".lstrip("\n")
         parts = (outcome.stdout, printed, *(f"b2m: {note}\n" for note in notes))
         output = "".join(part if part.endswith("\n") or not notes else f"{part}\n" for part in parts if part)
         result = GateResult(ok, False, outcome.timed_out, outcome.exit_code, outcome.seconds, output, value)
         if not (report and (ok or check.lists_tests)):
             return result
-        from b2m.runners.junit import cases, causes
+        tests = junit.verdicts(report)
+        return structs.replace(
+            result,
+            tests=tests if tests and check.lists_tests else None,
+            passed=sum(verdict == "passed" for verdict in tests.values()) or None,
+            failures=None if ok else junit.causes(report, run) or None,
+        )
 
-        tests = cases(report, run)
-        passed = sum(verdict == "passed" for verdict in tests.values())
-        if check.lists_tests and not ok:
-            result = structs.replace(result, failures=causes(report, run) or None)
-        return structs.replace(result, tests=tests if tests and check.lists_tests else None, passed=passed or None)
-
-
-def run_each(
-    executor: LocalExecutor, checks: Mapping[str, Check], slots: int, remark: str = ""
-) -> dict[str, GateResult]:
-    """Run all of some checks, `slots` at a time. The `remark` follows their names on the line of progress."""
-    waiting, running = list(checks), set[str]()
-    results: dict[str, GateResult] = {}
-    while waiting or running:
-        while waiting and len(running) < slots:
-            running.add(name := waiting.pop(0))
-            executor.start(name, checks[name])
-        progress.tell(sorted(name + remark for name in running))
-        results |= executor.wait()
-        running.difference_update(results)
-    return results
+    def _hints(self, check: Check, printed: str) -> Iterator[str]:
+        """What may have failed a check, other than the work."""
+        if check.env not in self._unmet_pins:
+            self._unmet_pins[check.env] = list(unmet(check.env, self._root, self._env, self._confined))
+        yield from self._unmet_pins[check.env]
+        if self._sandbox:
+            yield from self._sandbox.hints(
+                Command(check.command, self._root, self._env, check.timeout), printed, "gate"
+            )
+        if self._fresh:
+            yield SETUP_NOTE
+        yield from _scripts_with_crlf(check, self._root)
 
 
 def discard_misleading(project: Project) -> None:
@@ -200,22 +201,17 @@ def _scripts_with_crlf(check: Check, root: Path) -> Iterator[str]:
                 yield f"{word} has CRLF line ends, which a shell misreads. Put `*.sh eol=lf` in .gitattributes."
 
 
-def _objections(check: Check, report: Path | None, outcome: Finished, run: Run, value: float | None) -> Iterator[str]:
+def _objections(check: Check, report: Report | None, outcome: Finished, run: Run, value: float | None) -> Iterator[str]:
     """What fails a run apart from its exit code."""
     if outcome.timed_out:
         yield f"timed out after {check.timeout:g} s. If it needs longer, raise its `timeout`."
     if not outcome.ok:
         return
     if report:
-        from b2m.runners.junit import shortfall
-
-        if why := shortfall(report, check.min_tests, run):
+        if why := junit.shortfall(report, check.min_tests):
             yield f"the command exited 0, but {why}."
-    elif outcome.output and not outcome.is_cut and not check.may_run_no_test:
-        from b2m.runners.reports import ran_no_test
-
-        if ran_no_test(run):
-            yield "the command exited 0, but its runner says that it ran no test, or skipped them all."
+    elif outcome.output and not outcome.is_cut and not check.may_run_no_test and ran_no_test(run):
+        yield "the command exited 0, but its runner says that it ran no test, or skipped them all."
     if check.measures and value is None:
         yield "the last line of its stdout must be a number, and is not."
 

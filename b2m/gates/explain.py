@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from b2m.core.checks import gate_of
 from b2m.core.map import Map
 from b2m.core.records import Contract
-from b2m.gates.cache import Cache, inputs_among
+from b2m.gates.cache import Cache
+from b2m.gates.inputs import Inputs
 from b2m.system.errors import listed
 
 
@@ -42,7 +43,7 @@ class _Past:
     """The files and environment that a stored pass ran on, set against today's."""
 
     def __init__(self, cache: Cache, map_: Map, env_parts: dict[str, str], files: dict[str, str]) -> None:
-        self._map, self._now, self._then = map_, cache.tree_inputs(map_), inputs_among(map_, files, cache.project)
+        self._map, self._now, self._then = map_, cache.tree_inputs(map_), Inputs(map_, files, cache.project.moves)
         self._env_parts = _differing(env_parts, cache.env_parts)
         self._files = _differing(files, self._now.files)
         self._changed = set(self._files)
@@ -51,12 +52,8 @@ class _Past:
         if self._env_parts:
             return _changed(self._env_parts)
         if (digest := self._now.narrowed(contract)) is None or self._then.digest(contract) is None:
-            whole = (
-                ""
-                if contract.inputs is None
-                else " (the whole tree counts: an import has no inputs, or a file is gone)"
-            )
-            return _changed(self._files) + whole if self._files else None
+            note = " (the whole tree counts: an import has no inputs, or a file is gone)"
+            return _changed(self._files) + ("" if contract.inputs is None else note) if self._files else None
         own = {*(self._now.inputs.own_files(contract) or ()), *(self._then.own_files(contract) or ())}
         if files := sorted(own & self._changed):
             return _changed(files)

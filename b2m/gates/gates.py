@@ -1,10 +1,8 @@
 """One pass over a project's gates: the cascade says which are due, the cache which must run, and an executor how."""
 
-import fcntl
 import os
-import time
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from functools import cached_property, partial
 from heapq import heappop, heappush
 from pathlib import Path
@@ -13,99 +11,22 @@ from typing import TYPE_CHECKING, Literal, Protocol, Self
 from msgspec import structs
 
 from b2m.core import brought_tests, holdout
-from b2m.core.checks import Check, GateResult, check_of, gate_of, suite_check
+from b2m.core.checks import Check, GateResult, check_of, gate_of, label_of, suite_check
 from b2m.core.environment import gate_environment, is_inside_gate, refuse_reentry
-from b2m.core.holdout import with_holdout
 from b2m.core.map import Map
 from b2m.core.project import Project
 from b2m.core.records import AGENT, Contract, Law
 from b2m.core.status import Cascade, Standing
 from b2m.gates import known_failures
-from b2m.gates.cache import Cache, Passes, name_of, policy_over
+from b2m.gates.cache import Cache, Earned, policy_over
+from b2m.gates.locks import CheckoutLock, ExclusiveLock
 from b2m.gates.store import Store
-from b2m.system import interrupts, progress
-from b2m.system.errors import Refusal
+from b2m.system import progress
+from b2m.system.errors import Refusal, require
 from b2m.system.git import GATE_LOCK
 
 if TYPE_CHECKING:
     from b2m.gates.executor import LocalExecutor
-
-
-_POLL_SECONDS = 0.02
-
-
-class Turns:
-    """One pass's hold on the lock in `folder`, by which an `exclusive` gate runs alone among all checkouts.
-
-    Other gates share it. Whoever waits for it holds a second lock, the queue, so a stream of them cannot starve anyone.
-    """
-
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._held = folder, ExitStack()
-
-    def take(self, alone: bool) -> None:
-        """Give up the last turn, and wait for the next."""
-        self.close()
-        queue = self._folder / "queue"
-        with suppress(OSError):  # Where the repository is read-only, the folders that exist have to do.
-            queue.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as waiting:
-            _lock(queue, fcntl.LOCK_EX, waiting)
-            _lock(self._folder, fcntl.LOCK_EX if alone else fcntl.LOCK_SH, self._held)
-
-    def close(self) -> None:
-        self._held.close()
-
-
-class CheckoutTurn:
-    """One pass's hold on a project. It locks `contracts/`: writers lock the root, and wait for no gate."""
-
-    def __init__(self, project: Project) -> None:
-        self._root, self._layout, self._held = project.root, project.layout, ExitStack()
-        self._holding: Literal["nothing", "one gate", "all"] = "nothing"
-
-    def take(self, only: str | None = None) -> bool:
-        """Keep other passes out, and return whether one had to be waited for.
-
-        Passes that each need `only` one contract's gate go side by side, if the contracts differ. One that comes to
-        need more lets go before it waits, so that no two wait for each other.
-        """
-        if self._holding == "all":
-            return False
-        folder, holder = self._root / self._layout.contracts, "another b2m in this checkout"
-        if only and self._holding == "nothing":
-            self._holding = "one gate"
-            waited = _lock(self._root / self._layout.contract_path(only), fcntl.LOCK_EX, self._held, holder)
-            return _lock(folder, fcntl.LOCK_SH, self._held, holder) or waited
-        self.close()
-        self._holding = "all"
-        return _lock(folder, fcntl.LOCK_EX, self._held, holder)
-
-    def close(self) -> None:
-        self._held.close()
-
-
-def _lock(path: Path, kind: int, stack: ExitStack, holder: str = "another checkout") -> bool:
-    """Returns whether it waited. It polls, as a thread that blocks on a lock cannot be interrupted."""
-    if not path.exists():
-        return False
-    descriptor = os.open(path, os.O_RDONLY)
-    stack.callback(os.close, descriptor)
-    if _try(descriptor, kind):
-        return False
-    progress.tell([f"waiting for the gates of {holder}"])
-    while not _try(descriptor, kind):
-        interrupts.check()
-        time.sleep(_POLL_SECONDS)
-    return True
-
-
-def _try(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 MAX_JOBS = 200
@@ -155,27 +76,25 @@ class Gates:
         self.results: dict[str, GateResult] = {}
         self.suite: GateResult | None = None
         self.cache: Cache | None = None
-        self.earned: Passes | None = None
+        self.earned: Earned | None = None
         self._project, self._jobs, self._caching, self._cluster = project, jobs, caching, cluster
         self.joint: dict[str, GateResult] = {}
         self._together = together
         self._failed: list[str] = []
         self._must_move = not project.isolation and policy_over(project) is not None
         self._cleanup = ExitStack()
-        self._turns: Turns | None = None
-        self._checkout: CheckoutTurn | None = None
-        # A b2m that a gate has started runs in that gate's turn.
-        repository = project.repository
-        if not is_inside_gate(repository.top if repository else project.root):
-            self._checkout = self._cleanup.enter_context(closing(CheckoutTurn(project)))
-            if cluster is None and repository:
-                self._turns = self._cleanup.enter_context(closing(Turns(repository.common_folder / GATE_LOCK)))
+        self._remote: Executor | None = None
+        self._exclusive: ExclusiveLock | None = None
+        self._checkout: CheckoutLock | None = None
+        # A b2m that a gate has started runs under that gate's locks.
+        if not is_inside_gate(project.top):
+            self._checkout = self._cleanup.enter_context(closing(CheckoutLock(project)))
+            if cluster is None and (repository := project.repository):
+                lock = ExclusiveLock(repository.common_folder / GATE_LOCK)
+                self._exclusive = self._cleanup.enter_context(closing(lock))
 
     def __enter__(self) -> Self:
-        self._remote: Executor | None = None
         if self._cluster is not None:
-            from b2m.system.errors import require
-
             require("distributed", "cluster")
             from b2m.gates.cluster import connect
 
@@ -195,7 +114,7 @@ class Gates:
 
     def derive(self, map_: Map, scope: Container[str] | None = None) -> Standing:
         """Run each gate as it becomes due, and return the standing that results."""
-        if with_holdout(map_):
+        if holdout.with_holdout(map_):
             holdout.folder_for(self._project)  # A wrong one is refused now, before anyone is paid for work.
         self._run_together(map_, map_.contracts.values())
         cascade = Cascade(map_, scope)
@@ -220,20 +139,16 @@ class Gates:
         check = check_of(law, map_.settings)
         if result := self._stored(map_, law, check):
             return result
-        result = self.alone(f"law {law.id}", check)
+        result = self.alone(label_of(law), check)
         self._note(map_, law, check, result)
         return result
 
     def alone(self, label: str, check: Check) -> GateResult:
         """Run one check on this machine, whatever the cache holds."""
         self._wait_for_checkout()
-        if turns := self._turns_for(self._project.map):
-            turns.take(alone=False)
-        progress.tell([label])
-        self._local.start(label, check)
-        result = self._explained(check, self._local.wait()[label])
-        if turns:
-            turns.close()
+        self._lock(self._project.map, alone=False)
+        result = self._explained(check, self._local.run(label, check))
+        self._unlock()
         # Some runners put the checkout's path into the names of tests.
         root = f"{self._project.root}/"
         return structs.replace(
@@ -241,10 +156,9 @@ class Gates:
         )
 
     def _run_together(self, map_: Map, contracts: Iterable[Contract]) -> None:
-        """It is done before any is due, or each level of the map would need a process of its own."""
+        """Fill `joint` before any gate is due, or each level of the map would need a process of its own."""
         if self._remote or not self._together:
             return
-        from b2m.gates.executor import run_each
         from b2m.gates.together import passing_together
 
         checks = {
@@ -255,12 +169,10 @@ class Gates:
         }
         if len(checks) < 2:
             return
-        if turns := self._turns_for(map_):
-            turns.take(alone=False)
+        self._lock(map_, alone=False)
         slots = self._local.slots
-        self.joint |= passing_together(checks, partial(run_each, self._local, slots=slots), slots)
-        if turns:
-            turns.close()
+        self.joint |= passing_together(checks, partial(self._local.run_each, slots=slots), slots)
+        self._unlock()
 
     def _by_the_suite(self, map_: Map, brought: Sequence[str]) -> GateResult:
         if not brought:
@@ -310,8 +222,8 @@ class Gates:
     def _run(self, map_: Map, due: Callable[[], Iterable[Contract]], total: int) -> Iterator[tuple[str, GateResult]]:
         """Yield each result as it comes in. The caller may make more gates due each time."""
         project, outcomes = self._project, self._outcomes(map_, due, total)
-        source = (project.isolation.source if project.isolation else project).repository
-        if not (source and with_holdout(map_)):
+        source = project.source.repository
+        if not (source and holdout.with_holdout(map_)):
             yield from outcomes
         elif not self._private:
             failures = known_failures.known(project)
@@ -331,7 +243,7 @@ class Gates:
 
     @property
     def _keeps_held_out(self) -> bool:
-        """An audit or a race tries code that is nobody's work as it stands."""
+        """Whether to keep held-out failures. Not in an audit or a race, which try code that is nobody's work."""
         return self._caching != "untouched" or not self._project.isolation
 
     def _outcomes(
@@ -343,7 +255,6 @@ class Gates:
         completed: dict[str, tuple[Contract, Check]] = {}
         running: dict[str, tuple[Contract, Check]] = {}
         half_passed: dict[str, tuple[Contract, Check, GateResult]] = {}
-        turns = self._turns_for(map_)
         while True:
             for contract in due():
                 check = gate_of(map_, contract)
@@ -376,8 +287,8 @@ class Gates:
             executor = self._remote or self._local
             # An exclusive gate starts alone, and nothing can become due until it ends.
             queue, slots = (ordinary, executor.slots) if ordinary else (exclusive, 1)
-            if turns and not running:
-                turns.take(alone=not ordinary)
+            if not running:
+                self._lock(map_, alone=not ordinary)
             while queue and len(running) < slots:
                 _, _, contract, check = heappop(queue)
                 running[contract.name] = contract, check
@@ -385,8 +296,8 @@ class Gates:
             progress.tell(running, len(self.results), total)
             for name, outcome in executor.wait().items():
                 contract, check = running.pop(name)
-                if turns and not running:
-                    turns.close()
+                if not running:
+                    self._unlock()
                 if outcome.ok and check.holdout and self._private:
                     half_passed[name] = contract, check, outcome
                     continue
@@ -399,24 +310,20 @@ class Gates:
         self, map_: Map, half_passed: dict[str, tuple[Contract, Check, GateResult]]
     ) -> Iterator[tuple[str, GateResult]]:
         """Finish gates whose own commands have passed. It is done on this machine, while no other gate runs."""
-        from b2m.gates.executor import run_each
         from b2m.gates.holdout import run_held_out
 
         assert self._private
         alone = any(contract.exclusive for contract, _, _ in half_passed.values())
         slots = 1 if alone else self._local.slots
-        if turns := self._turns_for(map_):
-            turns.take(alone)
+        self._lock(map_, alone)
         checks = {name: check for name, (_, check, _) in half_passed.items()}
         results = {name: result for name, (_, _, result) in half_passed.items()}
         if self._remote:  # A held-out command may need what its gate builds.
-            results |= run_each(
-                self._local, {name: each for name, each in checks.items() if each.brought is None}, slots
-            )
+            own = {name: each for name, each in checks.items() if each.brought is None}
+            results |= self._local.run_each(own, slots)
         passed = {name: (checks[name], result) for name, result in results.items() if result.ok}
         results |= run_held_out(self._project, self._private, passed, slots, self._keeps_held_out)
-        if turns:
-            turns.close()
+        self._unlock()
         for name, result in results.items():
             self.results[name] = result
             self._note(map_, half_passed[name][0], checks[name], result)
@@ -426,8 +333,14 @@ class Gates:
     def _private(self) -> Path | None:
         return holdout.folder_for(self._project)
 
-    def _turns_for(self, map_: Map) -> Turns | None:
-        return self._turns if any(contract.exclusive for contract in map_.contracts.values()) else None
+    def _lock(self, map_: Map, alone: bool) -> None:
+        """Wait until gates may run beside those of other checkouts, or `alone`."""
+        if self._exclusive and map_.has_exclusive:
+            self._exclusive.take(alone)
+
+    def _unlock(self) -> None:
+        if self._exclusive:
+            self._exclusive.close()
 
     def _explained(self, check: Check, result: GateResult) -> GateResult:
         if result.ok or not (isolation := self._project.isolation):
@@ -441,7 +354,7 @@ class Gates:
 
     def _note(self, map_: Map, record: Contract | Law, check: Check, result: GateResult) -> None:
         if not result.ok:
-            self._failed.append(name_of(record))
+            self._failed.append(label_of(record))
         elif self.cache:
             self.cache.offer(map_, record, check, result)
 

@@ -12,10 +12,9 @@ from b2m.checkout.sandbox import Reach
 from b2m.core import holdout
 from b2m.core.checks import Check, GateResult
 from b2m.core.environment import gate_environment
-from b2m.core.holdout import joined
 from b2m.core.project import Project
 from b2m.core.records import HOLDOUT
-from b2m.gates.executor import LocalExecutor, run_each
+from b2m.gates.executor import LocalExecutor
 from b2m.system.disk import require_room
 from b2m.system.files import delete
 
@@ -29,7 +28,7 @@ def run_held_out(project: Project, folder: Path, passed: Passed, slots: int, kee
     """
     repository = project.source.repository
     results = unfiltered(project, folder, folder, {name: check for name, (check, _) in passed.items()}, slots)
-    whole = {name: joined(passed[name][1], held) for name, held in results.items()}
+    whole = {name: holdout.joined(passed[name][1], held) for name, held in results.items()}
     for name, held in results.items():
         # A pass in a clone may be that of other code, such as the base's, so it clears nothing.
         if keep and repository and not (held.ok and project.isolation):
@@ -58,7 +57,7 @@ def unfiltered(
     reports = holdout.outputs_folder(repository) if repository and project.sandbox else None
     executor = LocalExecutor(project.root, env, slots, False, project.sandbox, Reach(shown=[shown]), reports)
     with _undone(project) if project.isolation else nullcontext(), executor:
-        results = run_each(executor, checks, slots, " (held out)")
+        results = executor.run_each(checks, slots, " (held out)")
     for result in results.values():
         if project.isolation and not result.ok:
             require_room(project.root, result.output)

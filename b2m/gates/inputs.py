@@ -2,9 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -15,13 +15,8 @@ from b2m.core.tree import LINKED_FOLDER
 from b2m.system import globs
 from b2m.system.stamps import digest_of
 
-
-class Follower(Protocol):
-    """Knows where files have been moved to."""
-
-    def follow(self, attempt: Attempt, exists: Callable[[str], object]) -> Attempt: ...
-
-    def former_names(self, paths: Sequence[str]) -> Iterable[tuple[str, str]]: ...
+if TYPE_CHECKING:
+    from b2m.core.renames import Moves
 
 
 class _Part(Struct):
@@ -35,11 +30,12 @@ class _Part(Struct):
 class Inputs:
     """The files in each gate's cache key, and their digest. An answer of None always means the whole tree.
 
-    `files` gives a digest for each file by its path from the project.
+    `files` gives a digest for each file by its path from the project. No glob can name those outside it.
     """
 
-    def __init__(self, map_: Map, files: Mapping[str, str], moves: Follower | None = None) -> None:
-        self._map, self._files, self._moves = map_, files, moves
+    def __init__(self, map_: Map, files: Mapping[str, str], moves: "Moves") -> None:
+        self._map, self._moves = map_, moves
+        self._files = {path: digest for path, digest in files.items() if not path.startswith("../")}
         self._selections: dict[globs.Globs, _Part] = {}
         self._former_selections: dict[globs.Globs, _Part] = {}
         # The contracts with a moved file, of their own or further down. `_digests` fills it from the leaves up.
@@ -71,7 +67,7 @@ class Inputs:
             newest = self._map.in_play.get(record.name, [None])[-1]
             for attempt in self._map.attempts.get(record.name, ()):
                 listed = self._listed(attempt)
-                if self._moves and not all(listed):
+                if not all(listed):
                     followed = self._moves.follow(attempt, lambda path: globs.within(self._paths, path))
                     if followed.files != attempt.files:
                         self._moved.add(record.name)
@@ -102,7 +98,7 @@ class Inputs:
     def _former_names(self) -> tuple[globs.Finder, dict[str, list[str]]]:
         """A search over the files' earlier names, and the files that each name stands for today."""
         today: dict[str, list[str]] = {}
-        for name, path in self._moves.former_names(self._paths) if self._moves else ():
+        for name, path in self._moves.former_names(self._paths):
             today.setdefault(name, []).append(path)
         return globs.Finder(sorted(today)), today
 

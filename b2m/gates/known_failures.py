@@ -26,9 +26,7 @@ def states(project: Project, map_: Map) -> dict[str, str]:
     if not ((names := holdout.with_holdout(map_)) and (repository := project.repository)):
         return {}
     tree = TreeInputs(map_, Tree(repository, Listing(repository).paths, {}), project)
-    whole = digest_of(
-        sorted(f"{path!a} {digest}" for path, digest in tree.files.items() if not project.layout.kind_at(path))
-    )
+    whole = tree.digest_without(project.layout.kind_at)
     contracts = (map_.contracts[name] for name in names)
     return {each.name: digest_of([check_of(each, map_.settings), tree.narrowed(each) or whole]) for each in contracts}
 

@@ -29,7 +29,7 @@ CREATE TABLE IF NOT EXISTS snapshots (id TEXT PRIMARY KEY, body BLOB, stored REA
 """
 
 
-class Pass(Struct, frozen=True):
+class CachedPass(Struct, frozen=True):
     """A gate that passed. `inputs` is a digest of the files and the environment, and `check` of what was run."""
 
     inputs: str
@@ -78,7 +78,7 @@ class Store:
     def count(self) -> int:
         return sum(count for (count,) in self._read("SELECT count(*) FROM passes"))
 
-    def add(self, passes: Iterable[Pass], landed: bool, id: str, snapshot: PastInputs) -> None:
+    def add(self, passes: Iterable[CachedPass], landed: bool, id: str, snapshot: PastInputs) -> None:
         now = time.time()
         rows = [(each.inputs, each.name, each.check, landed, _sealed(each.result), id, now) for each in passes]
         newest = "SELECT stored FROM {} ORDER BY stored DESC LIMIT 1 OFFSET ?"

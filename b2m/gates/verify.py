@@ -1,22 +1,20 @@
-"""One pass over the gates and laws, and the other sources of statuses: assuming that gates pass, or earlier results."""
+"""One pass over the gates and laws, and its report."""
 
 import os
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
-from typing import ClassVar
 
 from msgspec import Struct
 
-from b2m.core import holdout, status
+from b2m.core import holdout
 from b2m.core.checks import GateResult, LawResult, breach
-from b2m.core.map import Map
 from b2m.core.project import Project
 from b2m.core.results import Verification, awaited
 from b2m.core.status import Standing
-from b2m.gates import known_failures
-from b2m.gates.cache import Passes
+from b2m.gates.cache import Earned
 from b2m.gates.gates import Gates
+from b2m.gates.sources import source_for
 from b2m.system.errors import command, listed
 
 
@@ -36,7 +34,7 @@ class Pass(Struct, frozen=True):
     warnings: list[str]
     unchecked: list[str]
     why: dict[str, str]
-    earned: Passes | None
+    earned: Earned | None
     written: Sequence[str] = ()
     suite: GateResult | None = None
     joint: frozenset[str] = frozenset()
@@ -51,7 +49,7 @@ def full_pass(project: Project, gates: Gates | None, names: Sequence[str] = (), 
         named = [map_.live_contract(name) for name in dict.fromkeys(names)]
         scope = map_.with_imports(names) if names else None
         if not gates:
-            assumed = FromAssuming(project).statuses(lambda _: scope)
+            assumed = source_for(project, structural=True).statuses(lambda _: scope)
             standing, results = assumed.standing, dict(assumed.gates)
         else:
             standing, results = gates.derive(map_, scope), gates.results
@@ -118,89 +116,3 @@ def _gone_files(project: Project, scope: Container[str]) -> Iterator[str]:
         if gone := [path for path in project.follow(newest).files if not exists(root + path)]:
             remedy = f"If the code has moved, {command('submit', name)} records where it is now."
             yield f"{project.layout.submission_path(newest.key)}: a listed file is gone: {listed(gone)}. {remedy}"
-
-
-# Picks the contracts to cover, or None for all. It is a function so that git can list files while the map loads.
-Scope = Callable[[Map], Container[str] | None]
-
-
-class Statuses(Struct, frozen=True):
-    """A standing, with the results of the gates and laws behind it."""
-
-    standing: Standing
-    gates: Mapping[str, GateResult] = {}
-    laws: Mapping[str, GateResult] = {}
-
-
-def everything(_: Map) -> None:
-    """The scope that leaves nothing out."""
-
-
-def scope_under(name: str | None) -> Scope:
-    """The scope of `--under NAME`."""
-    return everything if name is None else lambda map_: map_.scope_of(name)
-
-
-class FromRunning(Struct, frozen=True):
-    """Runs the gates that are due, through the cache, and the laws if they are asked for."""
-
-    structural: ClassVar[bool] = False
-    project: Project
-
-    def statuses(self, scope: Scope = everything, laws: bool = False) -> Statuses:
-        with Gates(self.project, caching="on") as gates:
-            map_ = self.project.map
-            standing = gates.derive(map_, scope(map_))
-            measured = {id: gates.law(law) for id, law in map_.laws.items()} if laws else {}
-        return Statuses(standing, gates.results, measured)
-
-
-class FromAssuming(Struct, frozen=True):
-    """Runs nothing, and assumes that every gate passes unless its held-out tests are known to fail."""
-
-    structural: ClassVar[bool] = True
-    project: Project
-
-    def statuses(self, scope: Scope = everything, laws: bool = False) -> Statuses:
-        map_ = self.project.map
-        failures = known_failures.known(self.project) if holdout.with_holdout(map_) else {}
-        standing = status.derive(map_, lambda name: name not in failures, scope(map_))
-        return Statuses(standing, {name: failures[name] for name in standing.failed})
-
-
-class FromResults(Struct, frozen=True):
-    """Runs nothing, and goes by the results so far of a pass that runs elsewhere."""
-
-    structural: ClassVar[bool] = False
-    project: Project
-    gates: Mapping[str, GateResult]
-    laws: Mapping[str, GateResult]
-
-    def statuses(self, scope: Scope = everything, laws: bool = False) -> Statuses:
-        map_, passed = self.project.map, {name: result.ok for name, result in self.gates.items()}
-        return Statuses(status.derive(map_, passed.get, scope(map_)), self.gates, self.laws)
-
-
-class FromRun(Struct, frozen=True):
-    """Runs nothing, and goes by the gates that `failed` for a run, each with its output.
-
-    It is `structural` if that was on other code.
-    """
-
-    project: Project
-    failed: Mapping[str, str]
-    structural: bool
-
-    def statuses(self, scope: Scope = everything, laws: bool = False) -> Statuses:
-        map_ = self.project.map
-        standing = status.derive(map_, lambda name: name not in self.failed, scope(map_))
-        results = {name: GateResult(False, False, False, None, 0, self.failed[name]) for name in standing.failed}
-        return Statuses(standing, results)
-
-
-Source = FromRunning | FromAssuming | FromResults | FromRun
-
-
-def source_for(project: Project, structural: bool) -> Source:
-    """The source that a command uses, with or without `--structural`."""
-    return FromAssuming(project) if structural else FromRunning(project)

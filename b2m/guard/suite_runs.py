@@ -8,7 +8,7 @@ from b2m.core.environment import gate_environment
 from b2m.core.project import Project
 from b2m.core.settings import Settings
 from b2m.gates.cache import env_parts
-from b2m.gates.store import Pass, PastInputs, Store
+from b2m.gates.store import CachedPass, PastInputs, Store
 from b2m.runners.base import Verdict
 from b2m.system.stamps import digest_of
 
@@ -103,7 +103,7 @@ class SuiteMemory:
             result = GateResult(True, True, False, 0, 0.0, "", tests=runs.summary())
             with closing(Store(self._source.require_repository().common_folder)) as store:
                 store.evict([name])
-                store.add([Pass(key, name, "", result)], self._landing, "suite", PastInputs({}, {}))
+                store.add([CachedPass(key, name, "", result)], self._landing, "suite", PastInputs({}, {}))
 
     def _keep(self, key: str, runs: Runs) -> None:
         self._runs = dict([*self._runs.items(), (key, runs)][-_KEPT:])

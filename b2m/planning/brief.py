@@ -11,7 +11,7 @@ from b2m.core.judgement import Judgement, newest_judgements
 from b2m.core.map import Attempt, Map
 from b2m.core.project import Project, Where
 from b2m.core.status import Standing
-from b2m.gates.verify import source_for
+from b2m.gates.sources import source_for
 from b2m.planning.proposal import PARTS, check_parts, how_many
 from b2m.planning.stats import Judgements, Tally, failing_most, tally
 

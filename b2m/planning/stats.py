@@ -12,7 +12,7 @@ from b2m.core.map import Map
 from b2m.core.project import Project, Where
 from b2m.core.records import moment
 from b2m.core.status import Standing, Status
-from b2m.gates.verify import source_for
+from b2m.gates.sources import source_for
 from b2m.guard.weakness import criterion_is_name_only
 from b2m.run import journal
 from b2m.run.ledger import Ledger

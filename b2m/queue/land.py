@@ -14,7 +14,7 @@ from b2m.checkout.landings import before_agents, deferral, note_agents
 from b2m.checkout.sandbox import sandboxing
 from b2m.checkout.scratch import Scratch, scratch_checkout, tidy
 from b2m.core.base import BASE, BRANCHES
-from b2m.core.checks import lacking, suite_check
+from b2m.core.checks import label_of, lacking, suite_check
 from b2m.core.environment import refuse_agents, refuse_reentry
 from b2m.core.findings import Finding
 from b2m.core.judgement import Judgement, file_for
@@ -22,7 +22,6 @@ from b2m.core.map import Map
 from b2m.core.project import Project, Where, layout_of
 from b2m.core.records import MESSAGES
 from b2m.core.status import Standing, derive
-from b2m.gates.cache import name_of
 from b2m.gates.gates import Gates
 from b2m.gates.store import Store
 from b2m.gates.verify import Pass, full_pass
@@ -348,7 +347,7 @@ class Queue:
         """The branch has turned red by itself, so it is to be verified anew."""
         self.verified = None
         with closing(Store(self._scratch.source.require_repository().common_folder)) as store:
-            store.evict([name_of(each) for each in change.turned_red])
+            store.evict([label_of(each) for each in change.turned_red])
 
     def _note_landing(self, change: Change, commit: str) -> None:
         after, suites, self.is_tip_in_doubt = change.diff.after, self._known.suites, False

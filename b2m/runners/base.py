@@ -97,12 +97,14 @@ class Report(Struct):
     """`totals` counts tests, which `cases` may outnumber. It also has those that never finished.
 
     `stated` has the number of tests that a file claims in its `testsuite` tags, and in its `testsuites` tag.
+    `fault` says what the command left in place of a report that can be read.
     """
 
     cases: list[Case] = field(default_factory=list)
     totals: Counter[str] = field(default_factory=Counter)
     stated: Counter[str] = field(default_factory=Counter)
     comments: list[str] = field(default_factory=list)
+    fault: str = ""
 
 
 class Runner:

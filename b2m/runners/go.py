@@ -7,14 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from b2m.runners.base import (
-    Case,
-    Runner,
-    Starter,
-    Suite,
-    Verdict,
-    suite_of,
-)
+from b2m.runners.base import Case, Runner, Starter, Suite, Verdict, suite_of
 from b2m.system import globs
 
 _TESTS = ("*_test.go",)

@@ -5,15 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from b2m.runners.base import (
-    NOT_RUN,
-    SOME,
-    Case,
-    Report,
-    Run,
-    Starter,
-    Verdict,
-)
+from b2m.runners.base import NOT_RUN, SOME, Case, Report, Run, Starter, Verdict
 from b2m.runners.npm import TESTS, PackagedRunner
 
 _GATE = """\

@@ -14,16 +14,30 @@ _MOST_CHARACTERS = 1500
 _LONGEST_CAUSE = 160
 
 
-class _Unreadable(Exception):
-    """Its text says what the command left in place of a report."""
-
-
-def shortfall(report: Path, min_tests: int | None, run: Run) -> str | None:
-    """Why a report does not show a pass, or None if it does."""
+def read(path: Path, run: Run) -> Report:
+    """All the files of a report as one. If any cannot be read, it has a `fault` and no tests."""
+    whole = Report()
     try:
-        tests = _read(report, run).totals
-    except _Unreadable as fault:
-        return str(fault)
+        files = [file for file in (sorted(path.rglob("*.xml")) if path.is_dir() else [path]) if file.is_file()]
+        if not files:
+            return Report(fault="left no report at $B2M_REPORT, so its tests did not run to the end")
+        if sum(file.stat().st_size for file in files) > MAX_REPORT_BYTES:
+            return Report(fault="left a report at $B2M_REPORT that is over 100 MB, the limit")
+        for part in map(_read_file, files):
+            for runner in known():
+                runner.correct_junit(part, run)
+            whole.cases += part.cases
+            whole.totals += part.totals
+    except (ParseError, ValueError, LookupError, OSError) as error:
+        return Report(fault=f"left a report at $B2M_REPORT that is not JUnit XML ({error})")
+    return whole
+
+
+def shortfall(report: Report, min_tests: int | None) -> str | None:
+    """Why a report does not show a pass, or None if it does."""
+    if report.fault:
+        return report.fault
+    tests = report.totals
     if tests["failed"]:
         return "its report holds a failure or an error"
     if tests["unfinished"]:
@@ -35,22 +49,19 @@ def shortfall(report: Path, min_tests: int | None, run: Run) -> str | None:
     return None
 
 
-def cases(report: Path, run: Run) -> dict[str, Verdict]:
-    """Each test of a report as `classname::name`. Empty if there is none to read.
-
-    Tests that share a name get the worst of their verdicts.
-    """
+def verdicts(report: Report) -> dict[str, Verdict]:
+    """How each test ended, by `classname::name`. Tests that share a name get the worst of their verdicts."""
     found: dict[str, Verdict] = {}
-    for case in _cases(report, run):
+    for case in report.cases:
         name = _name(case)
         if case.verdict == "failed" or found.get(name, "passed") == "passed":
             found[name] = case.verdict
     return found
 
 
-def causes(report: Path, run: Run) -> dict[str, str]:
+def causes(report: Report, run: Run) -> dict[str, str]:
     """One line for each failed test, on why it failed."""
-    return {_name(case): _cause(case, run) for case in _cases(report, run) if case.verdict == "failed"}
+    return {_name(case): _cause(case, run) for case in report.cases if case.verdict == "failed"}
 
 
 def _name(case: Case) -> str:
@@ -65,12 +76,12 @@ def _cause(case: Case, run: Run) -> str:
     return " ".join((errors[-1] if errors else case.message or case.detail or "fails").split())[:_LONGEST_CAUSE]
 
 
-def failures(report: Path, run: Run) -> str:
+def failures(report: Report, run: Run) -> str:
     """The first failed tests in the report's words, but for those that the runner has printed itself."""
     printed = run.output
     unseen = [
         case
-        for case in _cases(report, run)
+        for case in report.cases
         if case.verdict == "failed"
         if not (
             case.message and case.name.rpartition(" > ")[2] in printed and case.message.partition("\n")[0] in printed
@@ -80,31 +91,6 @@ def failures(report: Path, run: Run) -> str:
     if more := len(unseen) - len(shown):
         shown.append(f"... and {more:,} more failed.")
     return "".join(text[:_MOST_CHARACTERS].rstrip() + "\n" for text in shown)
-
-
-def _cases(report: Path, run: Run) -> list[Case]:
-    try:
-        return _read(report, run).cases
-    except _Unreadable:
-        return []  # `shortfall` says why.
-
-
-def _read(report: Path, run: Run) -> Report:
-    whole = Report()
-    try:
-        files = [file for file in (sorted(report.rglob("*.xml")) if report.is_dir() else [report]) if file.is_file()]
-        if not files:
-            raise _Unreadable("left no report at $B2M_REPORT, so its tests did not run to the end")
-        if sum(file.stat().st_size for file in files) > MAX_REPORT_BYTES:
-            raise _Unreadable("left a report at $B2M_REPORT that is over 100 MB, the limit")
-        for part in map(_read_file, files):
-            for runner in known():
-                runner.correct_junit(part, run)
-            whole.cases += part.cases
-            whole.totals += part.totals
-    except (ParseError, ValueError, LookupError, OSError) as error:
-        raise _Unreadable(f"left a report at $B2M_REPORT that is not JUnit XML ({error})") from None
-    return whole
 
 
 def _read_file(file: Path) -> Report:

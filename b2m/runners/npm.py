@@ -9,13 +9,7 @@ from pathlib import Path
 import msgspec
 
 from b2m.runners import known
-from b2m.runners.base import (
-    UNDEFINED,
-    Mixer,
-    Runner,
-    Suite,
-    suite_of,
-)
+from b2m.runners.base import UNDEFINED, Mixer, Runner, Suite, suite_of
 from b2m.runners.tables import with_keys
 from b2m.system import globs
 

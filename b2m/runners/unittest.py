@@ -53,9 +53,8 @@ def _cases(text: str) -> Iterable[Case]:
         found[group, test["name"]] = Case(group, test["name"], verdict, detail)
 
     for test in re.finditer(_RESULT, text):
-        add(
-            test, "passed" if re.search(r"(?m)ok$", test["rest"]) and not test["rest"].startswith("skip") else "skipped"
-        )
+        says_ok = re.search(r"(?m)ok$", test["rest"]) and not test["rest"].startswith("skip")
+        add(test, "passed" if says_ok else "skipped")
     for test in re.finditer(_FAILURE, text):
         add(test, "failed", test["detail"].strip("-\n "))
     return found.values()

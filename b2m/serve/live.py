@@ -15,7 +15,7 @@ from b2m.core.tree import Listing
 from b2m.gates.cache import Environment
 from b2m.gates.gates import Caching, Gates
 from b2m.gates.inputs import named_files
-from b2m.gates.verify import FromResults
+from b2m.gates.sources import FromResults
 from b2m.serve.replies import Unavailable, interruptible
 from b2m.system import interrupts, stamps
 from b2m.system.errors import Refusal

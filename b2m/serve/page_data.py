@@ -13,7 +13,7 @@ from b2m.core.project import Project, Where
 from b2m.core.records import DEFAULT_PRIORITY, DeadEnd, Law
 from b2m.core.results import why
 from b2m.core.status import Standing, Verdict, derive
-from b2m.gates.verify import Source, scope_under, source_for
+from b2m.gates.sources import Source, scope_under, source_for
 
 # A status, with Open told apart: `frontier`, `failed` and `blocked` are on the frontier, and `open` waits for others.
 # One that is `checking` will be Done if the gates that have no result yet pass.

@@ -11,10 +11,11 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from b2m.agents.usage import Usage
+from b2m.core.checks import GateResult
 from b2m.core.project import Committed, Project, Where
 from b2m.core.records import MESSAGES
 from b2m.gates.known_failures import known_at
-from b2m.gates.verify import FromRun
+from b2m.gates.sources import FromFailures
 from b2m.queue.history import has_merged
 from b2m.run import journal
 from b2m.run.ledger import Entry, Ledger
@@ -84,7 +85,8 @@ class Watcher:
             if not self._drawn or self._drawn[0] != tip:
                 self._committed = self._committed or Committed(self._project)
                 project = self._committed.at(tip.commit)
-                source = FromRun(project, tip.failed, structural=not _is_as_verified(project, tip))
+                failures = {name: GateResult(False, False, False, None, 0, text) for name, text in tip.failed.items()}
+                source = FromFailures(project, failures, structural=not _is_as_verified(project, tip))
                 self._drawn = tip, structs.replace(page_data_from(source), branch=tip.branch, commit=tip.commit)
             return self._drawn[1]
 

@@ -9,8 +9,7 @@ from b2m.core.frontier import frontier_of, priorities, repairs
 from b2m.core.project import Project, Where
 from b2m.core.results import Detail, Edge, Frontier, Graph, Node, Verification, attempts, messages, why
 from b2m.core.status import Status
-from b2m.gates.gates import Gates
-from b2m.gates.verify import Source, full_pass, scope_under, source_for, verification
+from b2m.gates.sources import Source, scope_under, source_for
 
 
 def verify(
@@ -33,6 +32,10 @@ def verify(
     `cluster` is the address of a Dask scheduler to send the gates to. `allow_amendments` is a person's consent to a
     change that needs its edits to the checks.
     """
+    # The other verbs here can do without the cache, and start sooner.
+    from b2m.gates.gates import Gates
+    from b2m.gates.verify import full_pass, verification
+
     if allow_amendments:
         refuse_agents()
     project = Project.open(dir)

@@ -90,8 +90,9 @@ class Judge:
                 return Tested(frozenset(), setup.output)
             output = shell(self._upstream.suite, top, **{REPORT: str(report)}).output
             run = Run(top, output)
-            passed = frozenset(name for name, verdict in junit.cases(report, run).items() if verdict == "passed")
-            return Tested(passed, output + junit.failures(report, run))
+            tests = junit.read(report, run)
+            passed = frozenset(name for name, verdict in junit.verdicts(tests).items() if verdict == "passed")
+            return Tested(passed, output + junit.failures(tests, run))
 
     def _tests_at(self, top: Path, commit: str) -> list[str]:
         paths = git(top, "ls-tree", "-r", "-z", "--name-only", commit).split("\0")

@@ -7,7 +7,8 @@ import pytest
 
 from b2m.checkout.scratch import scratch_checkout
 from b2m.core.project import Project
-from b2m.gates.gates import Gates, Turns
+from b2m.gates.gates import Gates
+from b2m.gates.locks import ExclusiveLock
 from b2m.system import interrupts, progress
 from b2m.system.git import GATE_LOCK
 
@@ -29,7 +30,7 @@ def test_a_gate_waits_only_if_it_or_the_one_elsewhere_is_exclusive(box, held_alo
         box.contract(name, serves=None, exclusive=name == exclusive)
     box.commit()
     waited = []
-    with closing(Turns(box.root / ".git" / GATE_LOCK)) as other:
+    with closing(ExclusiveLock(box.root / ".git" / GATE_LOCK)) as other:
         other.take(held_alone)
 
         def give_way(running, *_):
@@ -43,7 +44,7 @@ def test_a_gate_waits_only_if_it_or_the_one_elsewhere_is_exclusive(box, held_alo
 
 
 def test_waiting_can_be_interrupted(tmp_path):
-    with closing(Turns(tmp_path)) as first, closing(Turns(tmp_path)) as second:
+    with closing(ExclusiveLock(tmp_path)) as first, closing(ExclusiveLock(tmp_path)) as second:
         first.take(alone=True)
         (cancelled := threading.Event()).set()
         with interrupts.cancelled_by(cancelled), pytest.raises(KeyboardInterrupt):

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from b2m.core.checks import Check
-from b2m.gates.executor import LocalExecutor, run_each
+from b2m.gates.executor import LocalExecutor
 from b2m.gates.together import passing_together
 from b2m.runners.pytest import RUNNER
 
@@ -76,7 +76,7 @@ def test_a_shared_run_passes_no_gate_that_its_own_rules_would_fail(box, odd, min
         box.put(f"tests/test_{name}.py", odd if name == "b" else PASSES)
         checks[name] = Check(PYTEST.format(f"tests/test_{name}.py"), 60, min_tests=min_tests if name == "b" else None)
     with LocalExecutor(box.root, box.env, 1, fresh=False) as executor:
-        assert "".join(passing_together(checks, lambda shared: run_each(executor, shared, 1), 1)) == passing
+        assert "".join(passing_together(checks, lambda shared: executor.run_each(shared, 1), 1)) == passing
 
 
 # What the work of a contract does. Its gate passes alone unless that is `broken`, `exits`, `skips` or `leans`.

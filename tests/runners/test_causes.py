@@ -9,7 +9,8 @@ REPORT = '<testsuites><testcase name="a.test.js"><failure message="test failed"/
 
 def test_the_cause_is_taken_from_what_was_printed(tmp_path):
     (report := tmp_path / "report.xml").write_text(REPORT)
-    assert junit.causes(report, Run(tmp_path, PRINTED)) == {"a.test.js": "SyntaxError: Unexpected token ';'"}
+    run = Run(tmp_path, PRINTED)
+    assert junit.causes(junit.read(report, run), run) == {"a.test.js": "SyntaxError: Unexpected token ';'"}
 
 
 def test_a_syntax_error_names_its_file_and_a_missing_export_is_none():

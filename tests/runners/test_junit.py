@@ -23,15 +23,16 @@ VITEST_FAILURE = """<testcase classname="v.test.mjs" name="sums">
 
 
 def shortfall(report, min_tests, printed=""):
-    return junit.shortfall(report, min_tests, Run(report.parent, printed))
+    return junit.shortfall(junit.read(report, Run(report.parent, printed)), min_tests)
 
 
 def cases(report):
-    return junit.cases(report, Run(report.parent))
+    return junit.verdicts(junit.read(report, Run(report.parent)))
 
 
 def failures(report, printed):
-    return junit.failures(report, Run(report.parent, printed))
+    run = Run(report.parent, printed)
+    return junit.failures(junit.read(report, run), run)
 
 
 def written(path, text):

@@ -61,7 +61,7 @@ def jest(root):
 def read(folder, text):
     (report := folder / "report").write_text(text)
     convert(report, folder)
-    return junit.cases(report, Run(folder))
+    return junit.verdicts(junit.read(report, Run(folder)))
 
 
 def test_cargo(tmp_path):
@@ -93,7 +93,7 @@ def test_jest(tmp_path):
 @pytest.mark.parametrize("text", ["", "{", "{}", '{"testResults": 1}', "error: could not compile"])
 def test_anything_else_is_no_pass(tmp_path, text):
     assert read(tmp_path, text) == {}
-    assert junit.shortfall(tmp_path / "report", None, Run(tmp_path))
+    assert junit.shortfall(junit.read(tmp_path / "report", Run(tmp_path)), None)
 
 
 def test_a_go_test_passes_nothing_if_the_filter_leaves_it_no_subtest(tmp_path):
