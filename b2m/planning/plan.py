@@ -35,6 +35,7 @@ from b2m.system.errors import Refusal, command
 from b2m.system.files import write_all, write_lock
 from b2m.system.text import clipped
 from b2m.verbs.drafting import draft_contract, draft_warnings, new_attempt
+from b2m.verbs.unpack import require_unpacked
 
 
 def plan(
@@ -57,6 +58,8 @@ def plan(
     check_parts(parts)
     project = Project.open(dir)
     contract = project.map.live_contract(name)
+    if apply:
+        require_unpacked(project, name)
     if draft is not None:
         proposal = read_draft(contract, draft, "The draft")
     elif apply and (kept := _kept_draft(project, name)) is not None:

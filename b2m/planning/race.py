@@ -12,7 +12,7 @@ from msgspec import Struct
 from b2m.agents.frame import frame
 from b2m.agents.prompts import render
 from b2m.checkout.scratch import scratch_checkout
-from b2m.core import codec
+from b2m.core import codec, waiting_tests
 from b2m.core.environment import refuse_reentry
 from b2m.core.gate_files import holders, script_holders
 from b2m.core.layout import Layout
@@ -25,7 +25,7 @@ from b2m.guard.diff import Diff
 from b2m.judge import models
 from b2m.judge.judge import work_text
 from b2m.system.errors import Refusal, SetupFailed, listed
-from b2m.system.files import new_id
+from b2m.system.files import delete, new_id
 from b2m.system.git import Repository
 from b2m.system.text import clipped, size
 
@@ -39,6 +39,8 @@ ANSWER_SCHEMA = {
     "required": ["winner", "reason"],
     "additionalProperties": False,
 }
+
+_Files = Mapping[str, bytes | None]
 
 
 class Preference(Struct, frozen=True):
@@ -104,6 +106,7 @@ def race(dir: Where = None, *, name: str, refs: Sequence[str], model_command: st
         contract = start.map.live_contract(name)
         framed, settings = frame(start, name=name).text, start.map.settings.model
         start.refuse_faulty_settings()
+        tests = _drafted_tests(start, name)
         if not (model_command or settings.command or settings.url):
             raise Refusal(
                 f"{SETTINGS} sets no [model] at the rivals' common ancestor, {ancestor[:10]}.",
@@ -115,7 +118,7 @@ def race(dir: Where = None, *, name: str, refs: Sequence[str], model_command: st
         work, cut, out = {}, {}, []
         for ref, commit in commits.items():
             try:
-                work[ref], cut[ref] = work_text(_qualify(project, contract, ancestor, commit), MAX_WORK_BYTES)
+                work[ref], cut[ref] = work_text(_qualify(project, contract, tests, ancestor, commit), MAX_WORK_BYTES)
             except _Disqualified as why:
                 out.append(Out(ref, clipped(str(why), 4 * MAX_REASON_BYTES)))
         pairs = _compare(model, framed, rubric, work)
@@ -232,7 +235,15 @@ def _rubric(start: Project, name: str, ancestor: str) -> str:
     )
 
 
-def _qualify(project: Project, contract: Contract, ancestor: str, commit: str) -> dict[str, str]:
+def _drafted_tests(start: Project, name: str) -> _Files:
+    """A ticket's waiting tests, to write over each rival's copy. No completion may stand in for running them."""
+    if not (tests := start.map.waiting_tests.get(name)):
+        return {}
+    unpacked = waiting_tests.unpacked(tests, waiting_tests.files_in(start, tests))
+    return {**unpacked, start.layout.completion_path(name): None}
+
+
+def _qualify(project: Project, contract: Contract, tests: _Files, ancestor: str, commit: str) -> dict[str, str]:
     """A rival's work, if it passes. Each has a checkout of its own, so that none passes on what another built."""
     with scratch_checkout(project) as scratch:
         rival = scratch.at(commit)
@@ -243,7 +254,7 @@ def _qualify(project: Project, contract: Contract, ancestor: str, commit: str) -
             raise _Disqualified("\n".join(["It fails check-immutability.", *errors]))
         work = _work(rival, diff)
         try:
-            with Gates(scratch.set_up(_with_old_settings(rival, diff))) as gates:
+            with Gates(scratch.set_up(_with_old_checks(rival, diff, tests))) as gates:
                 result = gates.try_early(contract)[contract.name]
         except SetupFailed as failure:
             raise _Disqualified(str(failure)) from None
@@ -264,12 +275,13 @@ def _work(rival: Project, diff: Diff) -> dict[str, str]:
     return {shown: text(path) for path, shown in blinded(diff.layout, diff.changes).items()}
 
 
-def _with_old_settings(rival: Project, diff: Diff) -> Project:
-    """The rival with the ancestor's `b2m.toml`, which the guard covers only where it is `protected`."""
-    if SETTINGS not in diff.changes:
-        return rival
-    (rival.root / SETTINGS).unlink(missing_ok=True)
-    rival.write({SETTINGS: diff.old[SETTINGS] or b""})
+def _with_old_checks(rival: Project, diff: Diff, tests: _Files) -> Project:
+    """The rival with the ancestor's `tests` and `b2m.toml`, which the guard covers only where it is `protected`."""
+    files = {**tests, SETTINGS: diff.old[SETTINGS] or b""} if SETTINGS in diff.changes else tests
+    rival.refuse_links_out(map(posixpath.dirname, files))
+    for path in files:
+        delete(rival.root / path)  # It may be a link.
+    rival.write({path: data for path, data in files.items() if data is not None})
     return Project(rival.root, rival.isolation)
 
 
