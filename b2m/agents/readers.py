@@ -111,7 +111,7 @@ class Reader:
 
     def read(self, line: str, now: float) -> None:
         with suppress(msgspec.DecodeError, RecursionError):  # Each program prints other lines too.
-            self._take(_event(line), now)
+            self._take(event_of(line), now)
 
     def _take(self, event: Event, now: float) -> None:
         """A command of the user's own has no events."""
@@ -241,14 +241,14 @@ class Aider(Reader):
 def of_completion(body: bytes) -> Spent:
     """What a reply of an OpenAI-compatible server says that it cost. Some, such as OpenRouter, tell the money too."""
     with suppress(msgspec.DecodeError, RecursionError):  # Whoever reads the answer reports that.
-        if isinstance(usage := _event(body.decode(errors="replace")).get("usage"), dict):
+        if isinstance(usage := event_of(body.decode(errors="replace")).get("usage"), dict):
             tokens = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
             cached = _count(usage.get("prompt_tokens_details"), "cached_tokens")
             return Spent(*tokens, _dollars(usage.get("cost")), cached)
     return Spent()
 
 
-def _event(text: str) -> Event:
+def event_of(text: str) -> Event:
     """JavaScript prints half of an emoji where it has cut a text short. That must not cost the event's figures."""
     return msgspec.json.decode(_SURROGATES.sub(lambda found: found[1] or r"\ufffd", text), type=Event)
 

@@ -6,9 +6,8 @@ import shlex
 import shutil
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -17,6 +16,7 @@ from msgspec import structs
 from b2m.agents.presets import Profile, called, reach_of
 from b2m.agents.prompts import render
 from b2m.agents.readers import Reader
+from b2m.agents.transcript import Transcript
 from b2m.agents.usage import USAGE, Spent, read
 from b2m.checkout.sandbox import Reach, confined
 from b2m.core.base import BASE
@@ -146,10 +146,11 @@ class Agent:
 
     def turn(self, kind: Turn, prompt: str, conversation: Conversation | None = None) -> tuple[Exit, str]:
         """One call, and its answer. If the program cannot go on with the `conversation`, it starts a new one."""
-        self._tell(events.Calling(self._job.id, kind, str(self._file(kind, "output.log")), time=time.time()))
         preset, file = self._profile.preset, self._file(kind, "prompt.md")
+        to_read = self._file(kind, "transcript.log" if preset else "output.log")
+        self._tell(events.Calling(self._job.id, kind, str(to_read), time=time.time()))
         file.write_text(prompt, encoding="utf-8", errors="backslashreplace")
-        with self._file(kind, "output.log").open("wb", buffering=0) as log:
+        with _logging(self._file(kind, "output.log"), to_read if preset else None) as log:
             if conversation and preset and (preset.moves or conversation.folder == str(self._project.root)):
                 stdin = self._file(kind, "resume.md")
                 stdin.write_bytes(os.fsencode(render("resume", root=self._project.root)))
@@ -166,7 +167,7 @@ class Agent:
         hints = sandbox.hints(command, call.finished.stdout + call.finished.output, "agent", *reach_of(command.script))
         return structs.replace(call.exit, words=" b2m: ".join([call.exit.words, *hints]))
 
-    def _call(self, kind: Turn, stdin: Path, log: BinaryIO, conversation: Conversation | None) -> Call:
+    def _call(self, kind: Turn, stdin: Path, log: Callable[[bytes], None], conversation: Conversation | None) -> Call:
         preset, sandbox, file = self._profile.preset, self._project.sandbox, self._file(kind, "prompt.md")
         # It has a folder to itself, so that a command in the sandbox can put it there by a rename.
         usage = self._file(kind, "usage") / "usage.json"
@@ -174,6 +175,11 @@ class Agent:
         silence = Silence(self._idle_timeout, self._project.require_repository().top)
         folder = self._project.root if kind in ("work", "draft") else None
         call = Call(self._profile, self._job.id, conversation, folder, silence, self._tell)
+
+        def on_output(chunk: bytes) -> None:
+            silence.end()
+            log(chunk)
+
         command = processes.Command(
             self._profile.script(sandbox is not None, conversation.id if conversation else None),
             self._project.root,
@@ -182,7 +188,7 @@ class Agent:
             stdin=stdin,
             split=kind == "read" or preset is not None,
             keep=_KEPT_BYTES,
-            on_output=partial(_append, log, silence),
+            on_output=on_output,
             on_stdout=call.hear if preset else None,
             interrupt_first=bool(preset and preset.tells_on_interrupt),
             is_stalled=silence.check,
@@ -207,9 +213,23 @@ class Agent:
         return self._logs / (name if kind != "read" else f"{kind}-{name}")
 
 
-def _append(log: BinaryIO, silence: Silence, chunk: bytes) -> None:
+@contextmanager
+def _logging(output: Path, readable: Path | None) -> Iterator[Callable[[bytes], None]]:
+    """Write all that a program prints to `output`, and its transcript to `readable`."""
+    transcript = Transcript()
+    with output.open("wb", buffering=0) as whole, open(readable or os.devnull, "wb", buffering=0) as shown:
+
+        def log(chunk: bytes) -> None:
+            _append(whole, chunk)
+            if readable:
+                _append(shown, transcript.text(chunk))
+
+        yield log
+        _append(shown, transcript.text(b"\n"))
+
+
+def _append(log: BinaryIO, chunk: bytes) -> None:
     """A log that has grown too long keeps its start, and goes on from there."""
-    silence.end()
     with suppress(OSError):  # A full disk must not end the agent's call, whose result does not depend on its log.
         if log.tell() > _MOST_LOG_BYTES:
             log.truncate(log.seek(_KEPT_BYTES))
