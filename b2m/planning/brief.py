@@ -1,6 +1,5 @@
 """The planner's prompt: a contract's frame, and how the project's past splits went."""
 
-from collections.abc import Sequence
 from heapq import nlargest
 
 from msgspec import Struct
@@ -48,7 +47,15 @@ def planner_brief(dir: Where = None, *, name: str, structural: bool = False, par
     named = [other for attempt in past for other in (attempt.contract, *attempt.imports)]
     standing = source_for(project, structural).statuses(lambda map_: map_.with_imports(named)).standing
     newest, warnings = newest_judgements(project)
-    return Brief(_planner_prompt(head, project.map, past, standing, newest, parts or PARTS), warnings)
+    text = render(
+        "plan",
+        layout=project.map.layout,
+        frame=head,
+        splits=[_split(project.map, attempt, standing, newest) for attempt in past],
+        failing=failing_most(newest),
+        how_many=how_many(parts or PARTS),
+    )
+    return Brief(text, warnings)
 
 
 def _recent_decompositions(map_: Map) -> list[Attempt]:
@@ -56,21 +63,6 @@ def _recent_decompositions(map_: Map) -> list[Attempt]:
     attempts = (attempt for attempts in map_.attempts.values() for attempt in attempts)
     splits = (attempt for attempt in attempts if attempt.submission and attempt.submission.kind == "decomposition")
     return nlargest(MOST_DECOMPOSITIONS, splits, key=Attempt.seniority)
-
-
-def _planner_prompt(
-    frame: str, map_: Map, past: Sequence[Attempt], standing: Standing, judgements: Judgements, parts: int
-) -> str:
-    """The planner's prompt. `standing` covers the contracts of the `past` decompositions, and their imports."""
-    splits = [_split(map_, attempt, standing, judgements) for attempt in past]
-    return render(
-        "plan",
-        layout=map_.layout,
-        frame=frame,
-        splits=splits,
-        failing=failing_most(judgements),
-        how_many=how_many(parts),
-    )
 
 
 def _split(map_: Map, attempt: Attempt, standing: Standing, judgements: Judgements) -> Split:

@@ -75,8 +75,27 @@ def stats(dir: Where = None, *, structural: bool = False) -> Stats:
     for run in runs:
         ledger = Ledger(journal.read(run)[0])
         calls, usage = calls + ledger.calls, usage + ledger.usage
-    judged = newest_judgements(project)
-    return _counted(project.map, standing, *judged, structural=structural, calls=calls, usage=usage)
+    map_, (judgements, warnings) = project.map, newest_judgements(project)
+    tallies = [tally(map_, standing, judgements, name) for name in map_.contracts]
+    live = [row for row in tallies if row.status != "deprecated"]
+    criteria = sum(row.criteria for row in live)
+    outcomes = Counter(ruling.outcome for ruling in _rulings(judgements))
+    return Stats(
+        structural=structural,
+        status={status: len(standing.having(status)) for status in get_args(Status)},
+        attempts=sum(row.attempts for row in tallies),
+        dead_ends=sum(row.dead_ends for row in tallies),
+        calls=calls,
+        usage=usage,
+        criteria=criteria,
+        name_only_share=sum(row.name_only for row in live) / criteria if criteria else None,
+        judged=len(judgements),
+        pass_rate=outcomes["passed"] / outcomes.total() if outcomes else None,
+        failing=failing_most(judgements),
+        contracts=live,
+        warnings=warnings,
+        errors=[str(error) for error in map_.errors],
+    )
 
 
 def tally(map_: Map, standing: Standing, judgements: Judgements, name: str) -> Tally:
@@ -104,42 +123,6 @@ def failing_most(judgements: Judgements) -> list[Failing]:
     reasons = {ruling.text: vote.reason for ruling in failures for vote in ruling.votes if not vote.passed}
     worst = sorted(failed, key=lambda text: (-failed[text], judged[text], text))[:MOST_FAILING]
     return [Failing(text, failed[text], judged[text], reasons.get(text, "")) for text in worst]
-
-
-def _counted(
-    map_: Map,
-    standing: Standing,
-    judgements: Judgements,
-    warnings: list[str],
-    *,
-    structural: bool,
-    calls: int = 0,
-    usage: Usage = Usage(),  # noqa: B008 (frozen)
-) -> Stats:
-    """Count a project's contracts, attempts and judged criteria.
-
-    `judgements` holds the newest of each submission, by its key.
-    """
-    tallies = [tally(map_, standing, judgements, name) for name in map_.contracts]
-    live = [row for row in tallies if row.status != "deprecated"]
-    criteria = sum(row.criteria for row in live)
-    outcomes = Counter(ruling.outcome for ruling in _rulings(judgements))
-    return Stats(
-        structural=structural,
-        status={status: len(standing.having(status)) for status in get_args(Status)},
-        attempts=sum(row.attempts for row in tallies),
-        dead_ends=sum(row.dead_ends for row in tallies),
-        calls=calls,
-        usage=usage,
-        criteria=criteria,
-        name_only_share=sum(row.name_only for row in live) / criteria if criteria else None,
-        judged=len(judgements),
-        pass_rate=outcomes["passed"] / outcomes.total() if outcomes else None,
-        failing=failing_most(judgements),
-        contracts=live,
-        warnings=warnings,
-        errors=[str(error) for error in map_.errors],
-    )
 
 
 def _rulings(judgements: Judgements) -> Iterable[Ruling]:
