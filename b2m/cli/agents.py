@@ -31,7 +31,7 @@ onto = click.option("--onto", metavar="BRANCH", help="Land there, not on the mai
     default=BUDGET,
     show_default=True,
     metavar="BYTES",
-    help="Cut the Context to stay within this size.",
+    help="Leave out context to stay within this size.",
 )
 def frame(json: bool, **arguments: Any) -> None:
     """Print a contract as a prompt for an agent."""
@@ -71,9 +71,9 @@ def landing_view(report: "Landing") -> Blocks:
 @options.by_agent
 @options.sandbox
 def land(json: bool, **arguments: Any) -> None:
-    """Merge a change into the main branch, if it passes every check.
+    """Merge a change into the main branch, if it passes.
 
-    REF is HEAD by default. The merge is made in a scratch checkout. It must meet the rules of `b2m check`.
+    REF is HEAD by default. The merge is made in a clone, and must pass all the checks of `b2m check` there.
     """
     from b2m.queue.land import land
 
@@ -132,7 +132,7 @@ def land(json: bool, **arguments: Any) -> None:
     "--idle-timeout",
     type=options.FiniteRange(min=0),
     metavar="SECONDS",
-    help="Stop a call that prints and changes nothing for this long; 0 never does. Default: 900 for presets, else 0.",
+    help="Stop a call that prints and changes nothing for this long; 0 never does. Default: 900 under --with, else 0.",
 )
 @click.option(
     "--patience",
@@ -146,18 +146,18 @@ def land(json: bool, **arguments: Any) -> None:
 @onto
 @options.remote
 @options.cluster
-@click.option("--draft", is_flag=True, help="Have agents state each ticket as a red gate, for `b2m review`.")
+@click.option("--draft", is_flag=True, help="Have agents draft tests for each new ticket, for `b2m review`.")
 @click.option("--trust-drafts", is_flag=True, help="As --draft, but land each draft with no review, and build it.")
 @click.option(
     "--challenge/--no-challenge",
     default=None,
-    help="Have a second call try to break finished work. Default: for drafted tickets, and with a preset for every"
-    " contract that a person stated.",
+    help="Have a second call try to break finished work. Default: for drafted tickets, and under --with for every"
+    " contract that a person wrote.",
 )
 @click.option("--watch", is_flag=True, help="Stay up for new tickets and answers, until a budget is used up.")
 @click.option("--github", is_flag=True, help="Take tickets from GitHub's issues, and open a pull request for each.")
 @click.option("--label", metavar="LABEL", help="The label of the issues that --github takes. Default: b2m.")
-@click.option("--allow-revise", is_flag=True, help="Land attempts that revise or deprecate a person's contracts.")
+@click.option("--allow-revise", is_flag=True, help="Let agents revise or drop your contracts with no review.")
 @click.option("--read-turn", is_flag=True, help="Always ask the agent first what it needs to read.")
 @options.dry_run
 @click.option("--events", is_flag=True, help="Print each event as a line of JSON. With --json, the report comes last.")
@@ -178,10 +178,11 @@ def run(
     sandbox: bool | None,
     **limits: Any,
 ) -> None:
-    """Have agents work on the contracts until nothing is left to try.
+    """Have agents work until nothing is left to try.
 
-    Each attempt gets its own clone, and lands only if it passes every check. Without the sandbox, the agent runs with
-    your rights. Exits 1 if work is still Open. Runs on several machines can share one --remote.
+    It reads only what is committed, and takes a ticket with no tests yet only under --draft. Each attempt gets its own
+    clone, and lands only if it passes every check. Without the sandbox, an agent has all your rights.
+    Exits 1 while any work is left, so also after --draft.
     """
     from b2m.cli import board
     from b2m.cli.runs import summary
@@ -221,7 +222,7 @@ def run(
 @click.command(epilog="\b\nExample:\n  b2m mcp --dir ~/shop")
 @options.where
 def mcp(dir: str | None) -> None:
-    """Offer the agent's loop to an MCP client, on stdio.
+    """Offer these commands to an MCP client, on stdio.
 
     The tools are frontier, frame, search, verify, publish, submit, abandon, ask and revise. Each takes a `dir`, for
     which --dir is the default.
@@ -240,10 +241,10 @@ def mcp(dir: str | None) -> None:
 @click.option("--allow-host", "aliases", multiple=True, metavar="NAME", help="Another name that clients reach it by.")
 @options.where
 def serve(dir: str | None, host: str, port: int, aliases: tuple[str, ...]) -> None:
-    """Serve a live page of the map and the run, and an HTTP API.
+    """Watch and steer a run in a browser, or over HTTP.
 
-    The page is at / and the API is described at /docs. A write needs the write token, B2M_TOKEN. Off loopback a
-    read needs that or the read token, B2M_READ_TOKEN. A token that is not set is made and printed.
+    The page is at / and the API is described at /docs. A write needs the write token, B2M_TOKEN. From another
+    machine a read needs that or the read token, B2M_READ_TOKEN. A token that is not set is made and printed.
     """
     require("fastapi", "serve")
     require("uvicorn", "serve")

@@ -35,16 +35,14 @@ def added(report: Added, run: str) -> Blocks:
     yield from (Line(f"added   {name}") for name in report.added)
     yield from (Line(f"removed {path}") for path in report.removed)
     if report.removed:
-        yield Line(
-            "That was the starter root of `b2m init`, which nobody had touched. Tickets need no root above them."
-        )
+        yield Line("That was the untouched example from `b2m init`. Your tickets take its place.")
     for why, number in Counter(item.why for item in report.skipped).items():
         which = listed((item.name or f'"{item.title}"' for item in report.skipped if item.why == why), 3)
         yield Line(one_line(f"Skipped {counted(number, 'item')} ({why}): {which}."))
     yield from problems(report.warnings)
     if report.added:
         yield Line(f"Added {counted(len(report.added), 'ticket')}.", "good")
-        yield Line(f"Next: commit, then `{run}` has agents state each ticket as a red gate.", "hint")
+        yield Line(f"Next: commit, then `{run}` has agents draft tests for each ticket.", "hint")
     else:
         yield Line("There is no new ticket.")
 
@@ -113,14 +111,14 @@ def told(report: Told, run: str) -> Blocks:
         yield Line(f"It answers:\n{report.answers}")
     if report.unblocked:
         yield Line("The contract is no longer blocked.")
-    effect = "reworks" if report.rework else "has new attempts for"
+    effect = "reworks" if report.rework else "goes on with"
     yield Line(f'Next: commit it. Then `{run}` {effect} "{report.name}".', "hint")
 
 
 def abandoned(report: Abandoned) -> Blocks:
     yield Line(f"Recorded the dead end {report.key}.", "good")
     if report.blocked:
-        yield Line("The contract is now blocked: it comes last on the frontier, and its parents need another split.")
+        yield Line("The contract is now blocked: runs leave it to a person. What builds on it needs another split.")
     yield from problems(report.warnings)
     yield Line("Next: commit it, so that the next attempt learns of it.", "hint", in_attempt=_FINISHED)
 
@@ -143,20 +141,28 @@ def retired(report: Retired) -> Blocks:
 
 @options.command("init --root shop")
 @click.argument("folder", required=False, type=click.Path(), metavar="[DIR]")
-@click.option("--root", metavar="NAME", help="The root contract's name. Default: the folder's.")
+@click.option(
+    "--root",
+    metavar="NAME",
+    help="The name of the root, a first contract for the whole project. Default: the folder's.",
+)
 @click.option("--title", help="The root's title.")
-@click.option("--interface", help="What must be true for the root to be Done. Default: a placeholder.")
-@click.option("--acceptance", metavar="CMD", help="The root's gate. Default: a red starter.")
+@click.option("--interface", help="What must be true for the root to be Done. Default: TODO.")
+@click.option("--acceptance", metavar="CMD", help="The root's test command. Default: an example that fails.")
 @holdout
 @click.option("--suite", metavar="CMD", help="The command that runs the project's own tests. Default: look for one.")
 @click.option("--no-suite", is_flag=True, help="Do not look for the project's own tests and linters, or run them.")
-@click.option("--records", metavar="DIR", help="Where the records lie. Default: .b2m beside a manifest, else the top.")
+@click.option(
+    "--records",
+    metavar="DIR",
+    help="The folder for b2m's files. Default: .b2m, or the top if there is no manifest such as package.json.",
+)
 @click.option("--ci", metavar="URL", help="Write the GitHub workflow, which installs b2m from this address.")
 def init(folder: str | None, dir: str | None, json: bool, **arguments: Any) -> None:
     """Start a project, in a new folder or an existing repository.
 
-    Overwrites nothing, and is safe to repeat. Tries the project's own tests and linters in a confined clone, to write
-    `setup`, [suite] and laws.
+    It finds how to install, test and lint the project, tries that in a sandboxed clone, and writes it to b2m.toml.
+    It overwrites nothing, and is safe to repeat.
     """
     from b2m.verbs.init import init
 
@@ -173,8 +179,8 @@ def init(folder: str | None, dir: str | None, json: bool, **arguments: Any) -> N
 )
 @click.argument("title", required=False)
 @click.option("--name", metavar="NAME", help="The ticket's name. Default: the title's first words.")
-@click.option("--description", help="More about it, for readers and for search.")
-@click.option("--serves", metavar="NAME", help="The contract that it exists for. Default: it is a root.")
+@click.option("--description", help="More about it. Agents read all of it.")
+@click.option("--serves", metavar="NAME", help="The contract that it is a part of. Default: none.")
 @click.option(
     "--priority", type=click.IntRange(0, 4), metavar="N", help="0 is the most urgent. Default: its parent's, or 2."
 )
@@ -189,7 +195,7 @@ def init(folder: str | None, dir: str | None, json: bool, **arguments: Any) -> N
 def add(dir: str | None, json: bool, backlog: str | None, **arguments: Any) -> None:
     """Write a ticket, or one for each new item of a backlog.
 
-    A ticket is a placeholder contract, which `b2m run --draft` has an agent state. A backlog is Markdown, the JSON of
+    Commit the tickets, and `b2m run --draft` has agents write their tests. A backlog is Markdown, the JSON of
     `gh issue list`, beads' issues.jsonl, Task Master's tasks.json, or a task file or the folder of Backlog.md.
     """
     from b2m.backlog.add import MAX_BYTES, add
@@ -222,9 +228,9 @@ def add(dir: str | None, json: bool, backlog: str | None, **arguments: Any) -> N
     "--acceptance", metavar="CMD", help="The gate: a shell command that passes only when the interface is met."
 )
 @holdout
-@click.option("--serves", metavar="NAME", help="The contract that it exists for.")
-@click.option("--root", is_flag=True, help="It serves no other contract.")
-@click.option("--description", "nl_description", help="More about it, for readers and for search.")
+@click.option("--serves", metavar="NAME", help="The contract that it is a part of.")
+@click.option("--root", is_flag=True, help="It is a part of no other contract.")
+@click.option("--description", "nl_description", help="More about it. Agents read all of it.")
 @click.option("--needs", multiple=True, metavar="NAME", help="A contract to finish first. Sets waits_for.")
 @options.assignments
 @options.draft
@@ -241,7 +247,7 @@ def publish(
     already_met: bool,
     **flags: str | None,
 ) -> None:
-    """Write a new contract, after showing that its gate is red."""
+    """Write a contract yourself. Its gate must fail today."""
     from b2m.verbs.writing import publish
 
     given = {name: value for name, value in flags.items() if value is not None} | ({"serves": None} if root else {})
@@ -274,10 +280,10 @@ def publish(
 def submit(
     dir: str | None, json: bool, imports: tuple[str, ...], no_imports: bool, files: tuple[str, ...], **arguments: Any
 ) -> None:
-    """Record a submission, unless its gate fails.
+    """Record your work on a contract, unless its gate fails.
 
-    With no options it goes on from the contract's newest submission: it keeps the imports, each moved to its newest
-    successor, and the files, and adds the files changed since the base. --try is for a sketch, whose imports are Open.
+    Its imports are the contracts that it builds on. While one is Open the gate waits, and --try can test it early.
+    With no options it keeps the last submission's imports, each at its newest version, and adds the changed files.
     """
     from b2m.verbs.submit import submit
 
@@ -295,9 +301,9 @@ def submit(
 @options.command("unpack export-csv")
 @click.argument("name")
 def unpack(json: bool, **arguments: Any) -> None:
-    """Write a ticket's waiting tests into your files.
+    """Write a ticket's drafted tests into your files.
 
-    A draft's tests wait among the records until its work lands. A run does this for its agents.
+    They fail until the work is done, so b2m keeps them aside until it lands. A run does this for its agents.
     """
     from b2m.verbs.unpack import unpack
 
@@ -310,7 +316,7 @@ def unpack(json: bool, **arguments: Any) -> None:
 @click.option("--id", metavar="ID", help="The submission to give up. Default: record a new, empty attempt.")
 @click.option("--blocked", is_flag=True, help="The contract cannot be met as written.")
 def abandon(json: bool, **arguments: Any) -> None:
-    """Record a dead end, so that nobody tries it again."""
+    """Record why an approach failed, for the next attempt to read."""
     from b2m.verbs.writing import abandon
 
     output.report(abandon(**arguments), abandoned, json)
@@ -321,11 +327,11 @@ def abandon(json: bool, **arguments: Any) -> None:
 @options.reason
 @options.assignments
 @options.draft
-@click.option("--as", "successor", metavar="NEW", help="The successor's name. Default: NAME-v2, NAME-v3, ...")
+@click.option("--as", "successor", metavar="NEW", help="The new version's name. Default: NAME-v2, NAME-v3, ...")
 def revise(json: bool, assignments: tuple[str, ...], draft: IO[bytes] | None, **arguments: Any) -> None:
-    """Replace a contract with a successor.
+    """Replace a contract with a new version.
 
-    Every field that is not set is kept. A gate file edited since the base counts as a change.
+    Every field that is not set is kept, and an edit to its tests counts as a change. What was built on it reopens.
     """
     from b2m.verbs.writing import revise
 
@@ -336,7 +342,7 @@ def revise(json: bool, assignments: tuple[str, ...], draft: IO[bytes] | None, **
 @click.argument("name")
 @options.reason
 def deprecate(json: bool, **arguments: Any) -> None:
-    """Retire a contract with no successor."""
+    """Drop a ticket or a contract."""
     from b2m.verbs.writing import deprecate
 
     output.report(deprecate(**arguments), retired, json)
@@ -348,7 +354,7 @@ def deprecate(json: bool, **arguments: Any) -> None:
 def ask(json: bool, text: tuple[str, ...], **arguments: Any) -> None:
     """Put a question to a person.
 
-    It is no dead end. Runs leave the contract alone until `b2m tell` answers it.
+    It costs no attempt. Runs leave the contract alone until `b2m tell` answers it.
     """
     from b2m.verbs.writing import ask
 

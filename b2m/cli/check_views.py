@@ -52,10 +52,10 @@ def verification(report: Verification) -> Blocks:
     )
     unsubmitted = [name for name, gate in report.gates.items() if gate.ok and report.status[name] == "open"]
     if broken := [name for name in report.failed if not report.awaits.get(name)]:
-        red = "A draft's gate should be red. If it fails for want of the work, you are done: do not build it."
+        red = "A draft's gate should fail. If it fails for want of the work, you are done: do not build it."
         yield Line(f"Next: mend the work, not the gate, then run {command('verify', broken[0])}.", "hint", in_draft=red)
     elif report.ok and unsubmitted and not report.awaits.get(unsubmitted[0]):
-        green = "A draft's gate must be red. Make it test what is missing, and leave that unbuilt."
+        green = "A draft's gate must fail. Make it test what is missing, and leave that unbuilt."
         yield Line(f"Next: {command('submit', unsubmitted[0])} records the work.", "hint", in_draft=green)
     elif (report.ok or report.failed) and "open" in report.status.values():
         yield Line("Next: `b2m frontier` says what to work on.", "hint", in_attempt="")
@@ -220,7 +220,7 @@ def _next_step(dir: str, task: Task, placeholders: set[str]) -> str:
         return f"all that is left is blocked. {show} says why; a person can revise or deprecate it"
     if task.name in placeholders:
         return (
-            f"`b2m add TITLE` adds a ticket, and `{next_run(dir, draft=True)}` has agents state each placeholder."
+            f"`b2m add TITLE` adds a ticket, and `{next_run(dir, draft=True)}` has agents draft tests for each."
             f" Or write the interface in {layout_at(dir).contract_path(task.name)}, which says TODO, and its gate"
         )
     if task.reason == "gate-failed":

@@ -30,11 +30,11 @@ _no_cache = click.option(
 @options.cluster
 @_junit
 def verify(json: bool, junit: str | None, **arguments: Any) -> None:
-    """Run the gates and laws, and derive every status.
+    """Run the gates and laws, and say what is Done.
 
-    Exits 1 on an error, a failed gate or a violated law. Open work alone is green. With names, covers only those
-    contracts and what they import, tries their gates even before a submission, and skips the laws. With --base and
-    no names, runs the [suite] of b2m.toml too. --allow-amendments counts only with --base.
+    Exits 1 on an error, a failed gate or a violated law. Work that is not submitted yet fails nothing. With names, it
+    runs only the gates of those contracts, submitted or not, and of what they build on. With --base and no names, it
+    runs the project's own tests too. --allow-amendments counts only with --base.
     """
     from b2m.verbs.reading import verify
 
@@ -52,9 +52,9 @@ def verify(json: bool, junit: str | None, **arguments: Any) -> None:
 @click.option("--agent", metavar="ID", help="Use this agent's own stable order, so that agents rarely collide.")
 @click.option("--limit", type=click.IntRange(min=0), metavar="N", help="List at most N contracts.")
 def frontier(json: bool, **arguments: Any) -> None:
-    """List the contracts that can be worked on now, best first.
+    """List what can be worked on now, best first.
 
-    They go by priority, then by how many others each would close, then by the longest chain of Open work above each.
+    Contracts go by priority, then by how many others each would finish, then by the longest chain that waits for each.
     Blocked ones come last.
     """
     from b2m.verbs.reading import frontier
@@ -75,8 +75,8 @@ def frontier(json: bool, **arguments: Any) -> None:
 def check(json: bool, junit: str | None, **arguments: Any) -> None:
     """Say whether the working tree would land. Nothing moves.
 
-    It is `land` without the move: the same rules, on all that has changed since the merge base of HEAD and REF
-    (default: the main branch), committed or not. Exits 1 on an error, or on an amendment that is not allowed.
+    It makes the checks of `b2m land` on all that has changed since HEAD left REF (default: the main branch), committed
+    or not. Exits 1 if that would be refused.
     """
     from b2m.guard.check import check
 
@@ -93,9 +93,9 @@ def check(json: bool, junit: str | None, **arguments: Any) -> None:
 @options.allow_amendments
 @options.by_agent
 def check_immutability(json: bool, **arguments: Any) -> None:
-    """Refuse edits to what is frozen.
+    """Refuse edits to merged contracts and gates.
 
-    Compares the working tree with the merge base of HEAD and REF (default: the main branch). Runs no gates.
+    It is the part of `b2m check` that runs no tests. REF is the main branch by default.
     """
     from b2m.guard.check import check_immutability
 
@@ -111,9 +111,10 @@ def check_immutability(json: bool, **arguments: Any) -> None:
     "--repeat", type=click.IntRange(1, 1000), default=1, metavar="N", help="Run each gate N times, to find flaky ones."
 )
 def audit(json: bool, **arguments: Any) -> None:
-    """Find weak statements, such as gates that pass without the work.
+    """Find gates that prove too little.
 
-    Gates run in a scratch checkout, so the working tree is never touched. Exits 1 on a hollow, deaf or flaky gate.
+    Exits 1 on a gate that passes without the work (hollow), ignores its tests' failures (deaf) or is flaky. Gates run
+    in a clone, so your files are never touched.
     """
     from b2m.guard.check import audit
 
@@ -171,7 +172,7 @@ def law_changes_view(report: LawChanges) -> Blocks:
 
 @click.group(epilog="\b\nExample:\n  b2m law list")
 def law() -> None:
-    """Add, tighten and list laws, which check the whole project."""
+    """Keep checks on the whole project, such as a linter."""
 
 
 @options.command(
@@ -201,7 +202,7 @@ def add(json: bool, **arguments: Any) -> None:
 @options.command("law tighten todos", parent=law)
 @click.argument("id", required=False)
 def tighten(json: bool, **arguments: Any) -> None:
-    """Move bounds to today's level, less slack. Never loosens."""
+    """Move bounds to today's level, with their slack. Never loosens."""
     from b2m.gates.laws import tighten_laws
 
     with output.spinner():

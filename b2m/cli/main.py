@@ -14,14 +14,15 @@ from b2m.version import VERSION
 # Each heading of the help, with its commands and the module that holds each.
 _SECTIONS = {
     "Start here": {"init": "changing", "add": "changing", "run": "agents", "review": "review", "status": "runs"},
-    "Talk with agents": dict.fromkeys(["ask", "tell"], "changing"),
-    "Check the map": dict.fromkeys(["check", "verify", "frontier", "check-immutability", "audit", "cache"], "checking"),
-    "Change it": dict.fromkeys(["publish", "unpack", "submit", "abandon", "revise", "deprecate"], "changing")
-    | {"law": "checking"},
-    "Put agents to work": {"frame": "agents", "land": "agents", "pr": "pr", "prune": "runs"}
-    | dict.fromkeys(["mcp", "serve"], "agents"),
+    "During and after a run": {"tell": "changing", "serve": "agents", "pr": "pr", "prune": "runs"},
+    "Do the work by hand, as an agent does": {"frontier": "checking", "frame": "agents", "unpack": "changing"}
+    | {"verify": "checking", "submit": "changing", "check": "checking", "land": "agents"}
+    | {"ask": "changing", "abandon": "changing", "mcp": "agents"},
+    "Say what must be true": dict.fromkeys(["publish", "revise", "deprecate"], "changing") | {"law": "checking"},
+    "Look things up": dict.fromkeys(["show", "search", "graph", "stats", "schema"], "reading"),
     "Ask a model": dict.fromkeys(["judge", "plan", "race"], "models"),
-    "Read it": dict.fromkeys(["show", "search", "graph", "schema", "stats", "stub", "misalign"], "reading"),
+    "Less often": dict.fromkeys(["audit", "check-immutability", "cache"], "checking")
+    | dict.fromkeys(["stub", "misalign"], "reading"),
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
@@ -61,10 +62,14 @@ def b2m() -> None:
 
     \b
     b2m init && b2m add --from BACKLOG.md    # then commit
-    b2m run --with claude --draft            # agents state each ticket
-    b2m review                               # you read the statements
+    b2m run --with claude --draft            # agents draft tests for each ticket
+    b2m review                               # you accept or reject the drafts
     b2m run --with claude --max-cost 50      # agents build them
     b2m status
+
+    A ticket is a request in your words. Its draft says what must be true, with tests that fail today. Once you accept
+    that, it is a contract, and its tests are its gate. Work lands when the gate and your own tests pass in a fresh
+    clone. The contract is then Done, and until then Open.
     """
 
 

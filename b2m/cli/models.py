@@ -45,7 +45,7 @@ def judged(report: Judged) -> Blocks:
 @click.option("--again", is_flag=True, help="Judge anew, though this work has a judgement.")
 @options.model_command
 def judge(json: bool, **arguments: Any) -> None:
-    """Have a model judge a submission by its contract's criteria.
+    """Have a model score work by its contract's criteria.
 
     The score is the share of criteria that most votes pass. It never changes a status.
     """
@@ -106,15 +106,15 @@ def outcome(plan: "Plan") -> Blocks:
 @options.command("plan parser", "plan parser --apply", "plan parser --brief")
 @click.argument("name")
 @click.option("--brief", is_flag=True, help="Print just the prompt. It needs no model.")
-@click.option("--apply", is_flag=True, help="Publish the draft that was last shown, once its gates are seen red.")
+@click.option("--apply", is_flag=True, help="Publish the draft that was last shown, if its gates fail today.")
 @click.option("--file", type=click.File("rb"), metavar="FILE", help="A draft, as --json prints it; - is stdin.")
 @options.structural
-@click.option("--parts", type=int, metavar="N", help="The most children, from 2 to 50. Default: 3.")
+@click.option("--parts", type=int, metavar="N", help="The most parts, from 2 to 50. Default: 3.")
 @options.model_command
 def plan(
     json: bool, brief: bool, apply: bool, file: IO[bytes] | None, model_command: str | None, **arguments: Any
 ) -> None:
-    """Have a model split a contract into children.
+    """Have a model split a contract into parts.
 
     The draft is printed, and nothing of it is run or written until --apply. Read it first: its gates will run with
     your rights.

@@ -12,9 +12,9 @@ from b2m.system.errors import Refusal
 
 where = click.option("--dir", type=click.Path(), metavar="PATH", help="The project. Default: the nearest from here up.")
 structural = click.option("--structural", is_flag=True, help="Run no gates, and assume that they pass.")
-under = click.option("--under", metavar="NAME", help="Keep to NAME and what it imports.")
+under = click.option("--under", metavar="NAME", help="Keep to the contract NAME and what it builds on.")
 allow_amendments = click.option(
-    "--allow-amendments", is_flag=True, help="For people only: accept the change's amendments, such as an edited gate."
+    "--allow-amendments", is_flag=True, help="For people only: accept changes to the checks, such as an edited test."
 )
 by_agent = click.option("--by-agent", is_flag=True, help="Hold the change to the rules for an agent's work.")
 cluster = click.option("--cluster", metavar="ADDRESS", help="Send the gates to this Dask scheduler.")
@@ -26,7 +26,7 @@ rough = click.option(
 sandbox = click.option(
     "--sandbox/--no-sandbox",
     default=None,
-    help="Confine agents, setup, gates and laws. Default: [run] in b2m.toml, else B2M_SANDBOX, else on.",
+    help="Confine agents, setup and tests. Default: [run] in b2m.toml, else B2M_SANDBOX, else on.",
 )
 reason = click.option("--reason", required=True, help="Why, for whoever comes next.")
 model_command = click.option(

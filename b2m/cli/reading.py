@@ -1,6 +1,5 @@
 """The commands that read a map or its history."""
 
-import json
 from importlib import resources
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +7,7 @@ import click
 
 from b2m.cli import options, output
 from b2m.cli.check_views import gate_summary
+from b2m.cli.fields import field_lines
 from b2m.cli.next_run import next_run
 from b2m.core.holdout import not_run
 from b2m.core.project import Where
@@ -36,8 +36,9 @@ SCHEMAS = (
 )
 
 _MOST_SHOWN = 20
-
 _MOST_ROWS = 40
+# What each kind of message is called, and what is said of one that waits.
+_MESSAGES = {"question": ("question", "open"), "word": ("feedback", "not acted on yet")}
 
 
 def detail(report: Detail, dir: Where) -> Blocks:
@@ -48,12 +49,7 @@ def detail(report: Detail, dir: Where) -> Blocks:
     yield from caveat(report.structural)
     if fields.get("holdout") and report.gate and report.gate.ok and not report.gate.holdout:
         yield Line(not_run([report.name]), "warning")
-    for name, value in fields.items():
-        if isinstance(value, list) and value:
-            yield Line("\n".join([f"{name}:", *map(str, value)]))
-        elif value not in ("", None):
-            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            yield Line(f"{name}:\n{text}" if "\n" in text else f"{name}: {text}")
+    yield from field_lines(fields)
     if "priority" not in fields and report.priority != DEFAULT_PRIORITY:
         yield Line(f"priority: {report.priority} (inherited)")
     if report.score is not None:
@@ -65,8 +61,8 @@ def detail(report: Detail, dir: Where) -> Blocks:
     for attempt in report.attempts:
         yield Line("\n".join([f"{attempt.key}: {attempt.verdict}", *_attempt_lines(attempt)]))
     for message in report.messages:
-        state = {"question": " (open)", "word": " (not acted on yet)"}[message.kind] if message.waits else ""
-        yield Line(f"{message.key}: {message.kind}{state}\n{message.text}")
+        label, waiting = _MESSAGES[message.kind]
+        yield Line(f"{message.key}: {label}{f' ({waiting})' if message.waits else ''}\n{message.text}")
     if report.gate and not report.gate.ok:
         yield Line(f"The gate {gate_summary(report.gate)}:\n{report.gate.output}", "bad")
     yield from problems(errors=report.errors)
@@ -81,8 +77,8 @@ def _next_step(report: Detail, dir: Where) -> str | None:
     submit = command("submit", report.name)
     if says_todo(report.contract["interface"]):
         return (
-            f"it is a placeholder, so write its interface in {report.file}, and its gate."
-            f" Or have an agent do that: `{next_run(dir, draft=True)}`"
+            f"it has no tests yet. `{next_run(dir, draft=True)}` has an agent draft them."
+            f" Or write its interface in {report.file}, and its gate"
         )
     if report.blocked:
         revise = command("revise", report.name, "--reason", "...")
@@ -104,7 +100,7 @@ def matches(report: Matches) -> Blocks:
     for attempt in report.submissions:
         yield Line(f"{attempt.key}{' (dead end)' if attempt.dead_end else ''}\n{attempt.excerpt}", "heading")
     for message in report.messages:
-        yield Line(f"{message.key} ({message.kind})\n{message.excerpt}", "heading")
+        yield Line(f"{message.key} ({_MESSAGES[message.kind][0]})\n{message.excerpt}", "heading")
     if not (report.contracts or report.submissions or report.messages):
         yield Line("Nothing matches. Try fewer or shorter words.")
 
@@ -144,7 +140,7 @@ def show(json: bool, **arguments: Any) -> None:
     help="List at most N matches of each kind.",
 )
 def search(json: bool, text: tuple[str, ...], **arguments: Any) -> None:
-    """Search contracts, notes, dead ends, questions and feedback."""
+    """Search contracts, attempts, questions and feedback."""
     from b2m.verbs.search import search
 
     output.report(search(text=" ".join(text), **arguments), matches, json)
@@ -156,7 +152,10 @@ def search(json: bool, text: tuple[str, ...], **arguments: Any) -> None:
 @options.under
 @click.option("--out", metavar="FILE", help="Write to FILE instead of stdout.")
 def graph(json: bool, format: str | None, out: str | None, **arguments: Any) -> None:
-    """Draw the map. Edges run from parent to import, and sketches are dashed."""
+    """Draw the contracts as a graph.
+
+    An edge leads to what a contract builds on. It is dashed while the contract still waits for an import.
+    """
     with output.spinner():
         result, text = _drawn(format or ("json" if json else "mermaid"), **arguments)
     if out:
@@ -203,7 +202,10 @@ def schema(kind: str, **_: Any) -> None:
 @click.option("--out", metavar="FILE", help="Write to FILE instead of stdout. Only a stub is ever overwritten.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if FILE differs.")
 def stub(json: bool, **arguments: Any) -> None:
-    """Write a stub, for a parent to build on before its child exists."""
+    """Write stand-in code for a contract that is not built yet.
+
+    It is made from the declarations in a ```stub block of the contract's interface.
+    """
     from b2m.planning.stub import stub
 
     if arguments["check"] and arguments["out"] is None:
@@ -219,7 +221,7 @@ def stub(json: bool, **arguments: Any) -> None:
 @options.command("misalign --since v1.0")
 @click.option("--since", metavar="REV", help="Read only the commits after REV.")
 def misalign(json: bool, **arguments: Any) -> None:
-    """Find files that change together though no import joins them."""
+    """Find files of unrelated contracts that change together."""
     from b2m.planning.misalign import misalign
 
     result = misalign(**arguments)
@@ -282,7 +284,7 @@ def _row(row: "Tally") -> tuple[str, ...]:
 @options.command("stats --structural")
 @options.structural
 def stats(json: bool, **arguments: Any) -> None:
-    """Count contracts, attempts and dead ends, and how criteria fared."""
+    """Count contracts, attempts and costs, and how criteria fared."""
     from b2m.planning.stats import stats
 
     with output.spinner():

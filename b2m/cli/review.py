@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from b2m.cli import options, output
+from b2m.cli.fields import field_lines
+from b2m.cli.next_run import next_run
 from b2m.system.blocks import Blocks, Line, one_line, problems
 from b2m.system.errors import command, listed
 
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 def held(work: Held, with_code: bool) -> Blocks:
     """A draft is shown `with_code` only if it was asked for by name."""
     yield Line(one_line(f"{work.contract} ({work.kind}): {work.title}"), "heading")
-    yield _labelled("Why it is held", work.reason)
+    yield from field_lines({"Why it is held": work.reason})
     for finding in work.findings:
         # The reason may be clipped, and consent is to each finding by its rule and subject.
         rest = "" if finding.message in work.reason else f": {finding.message}"
@@ -30,27 +32,16 @@ def held(work: Held, with_code: bool) -> Blocks:
             yield Line(f"The challenger's file {one_line(path)}:\n{text}")
         yield Line(f"The change, on {work.branch}:\n{work.diff}")
         return
-    if text := (work.ticket or "").removeprefix(work.title).strip():
-        yield _labelled("The ticket", text)
+    yield from field_lines({"The ticket": (work.ticket or "").removeprefix(work.title).strip()})
     if work.read_back:
         yield Line(f"A model that saw only the gate says that it demands:\n{work.read_back}")
-    for name, value in work.statement.items():
-        parts = value if isinstance(value, list | tuple) else [value]
-        yield _labelled(name, "\n".join(map(_choice if name == "choices" else str, parts)))
+    yield from field_lines(work.statement)
     if work.tests:
         yield Line("Its tests today:\n" + "\n".join(f"{test}: {end}" for test, end in work.tests.items()))
     if not with_code:
         return
     yield from (Line(f"The gate's file {one_line(path)}:\n{text}") for path, text in work.gate.items())
     yield from (Line(f"The held-out file {one_line(path)}:\n{text}") for path, text in work.held_out.items())
-
-
-def _labelled(label: str, text: str) -> Line:
-    return Line(f"{label}:\n{text}" if "\n" in text else f"{label}: {text}")
-
-
-def _choice(choice: dict[str, str]) -> str:
-    return "{input} -> {chosen} (the other answer: {other})".format_map(choice)
 
 
 def _code_hint(report: Review) -> Blocks:
@@ -84,31 +75,26 @@ def answered(report: Review) -> Blocks:
         yield Line("Nothing is held for review.", "good")
 
 
-def settled(report: Review) -> Blocks:
-    """The answers, and what to do after the last of them."""
-    yield from answered(report)
-    yield from next_run([report])
-
-
-def next_run(answers: list[Review]) -> Blocks:
+def _next_step(answers: list[Review], dir: str | None) -> Blocks:
     if any(each.rejected for each in answers):
-        yield Line("Next: run again. A ticket whose draft you rejected is drafted anew only with --draft.", "hint")
+        yield Line(f"Next: `{next_run(dir, draft=False)}` tries again. A new draft needs --draft.", "hint")
     elif any(name not in each.closed for each in answers for name in each.accepted):
-        yield Line("Next: run again, and agents build what you accepted.", "hint")
+        yield Line(f"Next: with `{next_run(dir, draft=False)}`, agents build what you accepted.", "hint")
 
 
 @options.command("review", "review export-csv --accept", "review export-csv --reject 'Test quoted fields too'")
 @click.argument("names", nargs=-1, metavar="[NAME]...")
-@click.option("--accept", is_flag=True, help="Land the work, as a person's call. With no NAME, only the drafts.")
+@click.option("--accept", is_flag=True, help="Land the work. With no NAME, every draft and nothing else.")
 @click.option("--reject", metavar="TEXT", help="Drop the work. The next attempt reads why.")
 @options.remote
 @options.sandbox
-def review(json: bool, names: tuple[str, ...], accept: bool, reject: str | None, **arguments: Any) -> None:
-    """Read the work that runs have held, and accept or reject it.
+def review(
+    dir: str | None, json: bool, names: tuple[str, ...], accept: bool, reject: str | None, **arguments: Any
+) -> None:
+    """Accept or reject drafts, and other work that is held for you.
 
-    That is drafts, revisions and amendments. On a terminal it steps through them. NAME is a contract or a branch,
-    and adds a draft's code.
-    With --remote it first fetches the work that runs on other machines have held.
+    A run also holds work that changes an old test or one of your contracts. On a terminal, this asks about each in
+    turn. NAME is a ticket or a branch, and shows a draft's code too. --remote first fetches what other machines hold.
     """
     from b2m.backlog.review import review
 
@@ -116,18 +102,19 @@ def review(json: bool, names: tuple[str, ...], accept: bool, reject: str | None,
         raise click.UsageError("Choose --accept or --reject.", click.get_current_context())
     if reject is not None and not names:
         raise click.UsageError("--reject needs a NAME.", click.get_current_context())
-    answer = partial(review, **arguments)
+    answer = partial(review, dir, **arguments)
     with output.spinner():
         report = answer(names=names, accept=accept, reject=reject)
     if accept or reject is not None:
-        output.report(report, settled, json, not report.errors)
+        output.report(report, lambda _: [*answered(report), *_next_step([report], dir)], json, not report.errors)
     elif report.held and not json and sys.stdin.isatty() and sys.stdout.isatty():
-        _step_through(report, answer, bool(names))
+        answers = _step_through(report, answer, bool(names))
+        output.report(answers, lambda _: _next_step(answers, dir), json, not any(each.errors for each in answers))
     else:
         output.report(report, partial(listing, with_code=bool(names)), json)
 
 
-def _step_through(report: Review, answer: Callable[..., Review], with_code: bool) -> None:
+def _step_through(report: Review, answer: Callable[..., Review], with_code: bool) -> list[Review]:
     if not with_code:
         output.say(_code_hint(report))
     answers: list[Review] = []
@@ -147,5 +134,4 @@ def _step_through(report: Review, answer: Callable[..., Review], with_code: bool
             output.say(answered(outcome))
             answers.append(outcome)
             accepted += [work] if outcome.accepted else []
-    output.say(next_run(answers))
-    raise click.exceptions.Exit(int(any(each.errors for each in answers)))
+    return answers

@@ -123,7 +123,7 @@ def status_view(report: Overview) -> Blocks:
     yield _cost(report)
     yield from spending(report.usage)
     if report.open:
-        yield Line(f"It left Open: {listed(report.open, 20)}. `b2m frontier` says where each stands now.", "warning")
+        yield Line(f"It left Open: {listed(report.open, 20)}. `b2m show NAME` tells of one.", "warning")
     yield Line(f"Logs: {report.logs}")
 
 
@@ -258,11 +258,11 @@ _REFRESH_SECONDS = 1
 @click.option(
     "--markdown", is_flag=True, help="Print the text of a pull request: each ticket's change, checks and cost."
 )
-@click.option("--html", metavar="FILE", help="Also write the run and its map as one page that works offline.")
+@click.option("--html", metavar="FILE", help="Also write the run as one page that works offline.")
 def status(name: str | None, json: bool, follow: bool, markdown: bool, html: str | None, **arguments: Any) -> None:
     """Show what needs you, and what a run is doing or did.
 
-    It reads the run's journal, and runs no gates. NAME keeps --markdown to one ticket.
+    It runs no tests. NAME keeps --markdown to one ticket.
     """
     if name and not markdown:
         raise click.UsageError(f"NAME goes with --markdown. {command('show', name)} tells of one contract.")
@@ -309,7 +309,7 @@ def status(name: str | None, json: bool, follow: bool, markdown: bool, html: str
 )
 @options.dry_run
 def prune(json: bool, **arguments: Any) -> None:
-    """Remove old logs, and the attempt branches of Done contracts.
+    """Remove old logs, and branches that runs no longer need.
 
     Work that a person or the next run could still want is kept.
     """

@@ -17,7 +17,12 @@ pytest_plugins = ["browser.chromium"]
 PHONE = {"width": 360, "height": 800}
 FORMATS = ("csv", "html", "json", "pdf", "toml", "xml", "yaml")
 TITLES = {kind: f"Let a customer export the monthly report of all open invoices as {kind}" for kind in FORMATS}
-STATEMENT = {"name": "greet", "interface": "src/greet says good", "acceptance": "sh acceptance/greet.sh"}
+STATEMENT = {
+    "name": "greet",
+    "interface": "src/greet says good",
+    "acceptance": "sh acceptance/greet.sh",
+    "choices": [{"input": "no name", "chosen": "good", "other": "an error"}],
+}
 SOLVE = "mkdir -p src; echo good > src/$B2M_CONTRACT"
 # It stands in for the program, and prints what that really did. Each call cost $0.00772.
 CLAUDE = f"""#!/bin/sh
@@ -92,6 +97,7 @@ def test_held_work_is_missed_from_the_merge_and_hides_no_character(page):
     expect(page.locator("#merge")).to_contain_text("It lacks the held work on greet.")
     button(page, "Review", "#needs").click()
     expect(page.locator("#dialog pre")).to_have_text("grep -qx good src/greet # a<U+202e>b")
+    expect(page.locator("#dialog")).to_contain_text("no name → good (the other answer: an error)")
 
 
 @pytest.mark.parametrize("how", ["--ff", "--squash"])

@@ -48,3 +48,11 @@ def test_the_frontier_asks_for_a_placeholders_statement_when_there_is_no_other_w
     box.contract("part", "false", serves="app")
     assert box.data("frontier")["placeholders"] == ["app"]
     assert "Next: read `b2m show part`" in box.says("frontier")
+
+
+def test_show_gives_choices_and_feedback_in_plain_words(box):
+    choices = [{"input": "mean([])", "chosen": "raises", "other": "gives 0"}]
+    box.contract("top", "false", serves=None, choices=choices)
+    box.run("tell", "top", "Be quick")
+    assert "choices:\n  | mean([]) -> raises (the other answer: gives 0)\n" in shown(box, "top")
+    assert ": feedback (not acted on yet)\n  | Be quick" in shown(box, "top")

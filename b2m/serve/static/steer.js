@@ -149,7 +149,8 @@ function heldWork(held) {
   const text = (words) => words && h("p.text", {}, visible(words));
   const files = (heading, contents) => Object.entries(contents)
     .map(([path, content]) => part([heading, h("code", {}, visible(path))], h("pre", {}, visible(content))));
-  const stated = ([name, value]) => part(name, text(Array.isArray(value) ? value.join("\n") : `${value}`));
+  const line = (each) => (each.chosen ? `${each.input} → ${each.chosen} (the other answer: ${each.other})` : each);
+  const stated = ([name, value]) => part(name, text([value].flat().map(line).join("\n")));
   return [
     text(reason),
     findings.filter(({ message }) => !reason.includes(message))
