@@ -52,15 +52,18 @@ def installed(site, box):
     return run
 
 
+def files_in(folder):
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {path for path in found if "__pycache__" not in path.parts}
+
+
 def test_it_holds_its_types_licences_and_templates_and_nothing_else(site):
     info = f"b2m-{VERSION}.dist-info"
     assert sorted(os.listdir(site)) == ["b2m", info]
     assert (site / info / "licenses/LICENSE").read_bytes() == (REPOSITORY / "LICENSE").read_bytes()
-    page = ("serve/static/*.*", "serve/static/vendor/*.LICENSE")
-    for pattern in ("py.typed", "templates/*", "schemas/*", "agents/prompts/*.jinja", *page):
-        wanted = {path.name for path in (REPOSITORY / "b2m").glob(pattern)}
-        assert wanted
-        assert {path.name for path in (site / "b2m").glob(pattern)} == wanted
+    assert files_in(site / "b2m") == files_in(REPOSITORY / "b2m")
+    for pattern in ("py.typed", "serve/static/vendor/*.LICENSE"):
+        assert list((site / "b2m").glob(pattern))
 
 
 def test_it_tells_its_version(installed):
