@@ -5,21 +5,19 @@ from collections.abc import Sequence
 from functools import cache
 
 from b2m.checkout import commits
+from b2m.checkout.landings import before_agents
 from b2m.checkout.scratch import Scratch
 from b2m.core.map import Map
 from b2m.forge.github import closing_nothing
 from b2m.guard.change import Change, Known
-from b2m.guard.decide import ALL, decide
-from b2m.guard.rules import chores, gates
+from b2m.guard.decide import UNJUDGED, Decision, decide
+from b2m.guard.rules import suite
 from b2m.guard.suite_runs import SuiteMemory
 from b2m.queue.history import CONTRACT, WORK
 from b2m.queue.manner import Manner
 from b2m.run.pull_request import Ticket, ticket_of
 from b2m.system.errors import Refusal, listed
 from b2m.system.text import inline, printable
-
-# The judge has ruled at the landing, and is not paid twice.
-_RULES = [rule for rule in ALL if rule not in (gates.criteria, chores.criteria)]
 
 
 class Unfit(Refusal):
@@ -39,6 +37,8 @@ class Cutter:
         self.tickets = {ticket.root.name: ticket for ticket in tickets}
         self._known = Known(suites=SuiteMemory(scratch.source, landing=False))
         self.commit, self._decided = cache(self._commit), cache(self._decide)
+        # For each commit made here of work that no person has had a say in, the newest below it that is not such.
+        self._unattended_since: dict[str, str] = {}
 
         self._owners = {path: self._ticket_at(path) for path in self.changed(main, tip)}
         self.files = {
@@ -63,14 +63,30 @@ class Cutter:
         return amendments
 
     def _decide(self, name: str, parent: str) -> tuple[list[str], list[str]]:
-        head = self.commit(name, parent)
-        change = Change(self._scratch.source, parent, head, scratch=lambda: self._scratch, known=self._known)
-        decision = decide(change, rules=_RULES)
+        change = self._change(parent, head := self.commit(name, parent))
+        decision = decide(change, rules=UNJUDGED)
         if decision.is_refused:
             return decision.errors(), []
         if not (change.was_verified and name in change.verified.standing.done()):
             return ["It is not Done there.", *decision.errors(), *decision.warnings()], []
+        if head in self._unattended_since and (hidden := self._hidden(change, decision, self._unattended_since[head])):
+            return hidden, []
         return [], self._scratch.source.secrets().redact([each.message for each in decision.obstacles])
+
+    def _hidden(self, change: Change, decision: Decision, since: str) -> list[str]:
+        """The old tests that pass only beside new ones, of this ticket or of those below it as far as `since`.
+
+        A run looks for these only at its end, so they may have landed with nobody's consent.
+        """
+        found = decision.obstacles
+        if since != change.base:
+            stack = self._change(since, change.head)
+            stack.verified, stack.suite_runs = change.verified, change.suite_runs
+            found = [*found, *suite.deferred(stack)]
+        return [str(each) for each in found if each.rule == "edited-tests"]
+
+    def _change(self, base: str, head: str | None) -> Change:
+        return Change(self._scratch.source, base, head, scratch=lambda: self._scratch, known=self._known)
 
     def _commit(self, name: str, parent: str) -> str:
         ticket, clone = self.tickets[name], self._scratch.clone
@@ -82,7 +98,12 @@ class Cutter:
             if conflicts := commits.pick_alone(clone, base, commits.part_of(clone, base, until, sorted(paths))):
                 cause = f'"{name}" does not apply on a branch of its own: it conflicts in {listed(conflicts)}.'
                 raise Unfit(cause, "Merge the work that it builds on, or the run's whole branch.")
-        return commits.commit_staged(clone, Manner(self._scratch).worded(_message(ticket)))
+        made = commits.commit_staged(clone, Manner(self._scratch).worded(_message(ticket)))
+        # To accept a draft, which only adds, allows nothing of the work.
+        work = (each.id for each in ticket.commits if each.submits or each.removed)
+        if all(before_agents(self._repository, id) != id for id in work):
+            self._unattended_since[made] = self._unattended_since.get(parent, parent)
+        return made
 
     def _code(self, commit: str) -> set[str]:
         return {path for path in self.changed(commit) if not self._ticket_at(path)}

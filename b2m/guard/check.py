@@ -17,9 +17,9 @@ from b2m.core.results import Audit, Checked, Comparison, Verification, WeakContr
 from b2m.gates.gates import Gates
 from b2m.gates.verify import Pass, full_pass, verification
 from b2m.guard.change import Change, Known
-from b2m.guard.decide import ALL, FROZEN, RECHECKS, Consent, decide, with_remedy
+from b2m.guard.decide import FROZEN, RECHECKS, UNJUDGED, Consent, decide, with_remedy
 from b2m.guard.diff import Diff
-from b2m.guard.rules import chores, gates
+from b2m.guard.rules import gates
 from b2m.guard.rules.audit import audited, listed_work
 from b2m.guard.suite_runs import SuiteMemory
 from b2m.guard.weakness import by_reading, finding
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from b2m.checkout.scratch import Scratch
 
 # An agent has neither the held-out tests nor the judge's model. The run that lands its work has both.
-_FOR_AGENTS = [rule for rule in ALL if rule not in (gates.held_out_tests_ran, gates.criteria, chores.criteria)]
+_FOR_AGENTS = [rule for rule in UNJUDGED if rule is not gates.held_out_tests_ran]
 
 
 def check(

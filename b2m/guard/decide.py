@@ -68,6 +68,8 @@ ALL: Sequence[Rule] = (
     gates.criteria,
     chores.criteria,
 )
+# The judge is paid for, so it votes only where work lands.
+UNJUDGED: Sequence[Rule] = [rule for rule in ALL if rule not in (gates.criteria, chores.criteria)]
 
 # Amendments that honest work can need. An agent's work waits for a person if it has one, and is refused for any other.
 _A_PERSONS_CALL = {

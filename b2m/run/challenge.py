@@ -29,7 +29,7 @@ from b2m.core.map import Map
 from b2m.core.project import Project
 from b2m.core.status import structural
 from b2m.guard.change import Change, Known
-from b2m.guard.decide import ALL, READING, Consent, Rule, decide
+from b2m.guard.decide import READING, UNJUDGED, Consent, Rule, decide
 from b2m.guard.diff import Edits, diff_since
 from b2m.guard.rules import chores, gates, tampering
 from b2m.guard.suite_runs import SuiteMemory
@@ -41,8 +41,6 @@ MOST_CLAIMS = 5
 _MOST_BYTES = 200_000
 _MOST_DIFF_BYTES = 60_000
 _MOST_WHY_BYTES = 2000
-# The judge is paid for, so it votes only in the merge queue.
-_RULES = [rule for rule in ALL if rule not in (gates.criteria, chores.criteria)]
 
 
 def subjects(map_: Map, name: str, agent: Profile, flag: bool | None) -> list[str]:
@@ -103,7 +101,7 @@ class Examiner:
         has_failed = any(each.dead_end for each in diff.before.attempts.get(self._job.contract, ()))
         above = diff.after.with_dependents(diff.submitted) - diff.submitted
         if has_failed or not above.isdisjoint(structural(diff.after).done()):
-            return _RULES
+            return UNJUDGED
         return (*READING, chores.work, *((tampering.setup, gates.suspects) if change.suspected else ()))
 
     def after_report(self, state: ChallengeState, report: Report, clone: Path) -> Ready:
@@ -239,7 +237,7 @@ class Examiner:
         self._space.publish(commit)
         return Ready(commit=commit, challenge=structs.replace(state, due=due))
 
-    def _refusal(self, change: Change, rules: Sequence[Rule] = _RULES) -> Rejected | None:
+    def _refusal(self, change: Change, rules: Sequence[Rule] = UNJUDGED) -> Rejected | None:
         """What is only the fault of the base or the machine is left to the merge queue, which knows when to retry."""
         decision = decide(change, self._consent, rules)
         causes = {each.cause for each in decision.obstacles if each.level == "error"}
