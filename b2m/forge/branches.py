@@ -12,7 +12,7 @@ from b2m.core import graphs
 from b2m.core.map import Map
 from b2m.forge.cuts import Cutter, Unfit
 from b2m.forge.offers import Offer, Offers
-from b2m.run.pull_request import ticket_of
+from b2m.forge.work import ticket_of
 from b2m.system.git import Repository
 from b2m.system.porcelain import is_ancestor, worktrees
 

@@ -9,13 +9,13 @@ from b2m.checkout.landings import before_agents
 from b2m.checkout.scratch import Scratch
 from b2m.core.map import Map
 from b2m.forge.github import closing_nothing
+from b2m.forge.work import Ticket, ticket_of
 from b2m.guard.change import Change, Known
 from b2m.guard.decide import UNJUDGED, Decision, decide
 from b2m.guard.rules import suite
 from b2m.guard.suite_runs import SuiteMemory
 from b2m.queue.history import CONTRACT, WORK
 from b2m.queue.manner import Manner
-from b2m.run.pull_request import Ticket, ticket_of
 from b2m.system.errors import Refusal, listed
 from b2m.system.text import inline, printable
 

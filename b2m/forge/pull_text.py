@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from b2m.agents.usage import Usage, dollars
-from b2m.core.project import Project, Where
+from b2m.core.project import Committed, Project, Where
 from b2m.forge.github import MAX_BODY, inert
 from b2m.forge.offers import Offer, offered
-from b2m.run import checked
-from b2m.run.pull_request import Commit, Part, Ticket, pull_request, ticket_of
+from b2m.forge.work import Commit, Part, Ticket, ticket_of, tickets_on
+from b2m.queue.branch import Branch
+from b2m.run import checked, journal
 from b2m.system.blocks import counted, one_line
 from b2m.system.errors import Refusal, listed
 from b2m.system.text import clipped, fenced, markdown_text, printable, size
@@ -26,13 +27,20 @@ _STATES = {"done": "Done", "open": "Open", "deprecated": "Deprecated", "submitte
 def markdown(dir: Where = None, *, run: str | None = None, name: str | None = None) -> str:
     """`b2m status --markdown`: of all of a run's branch, or of the ticket `name`."""
     project = Project.open(dir)
-    request, map_ = pull_request(project, run)
+    runs = journal.runs_of(project.repository) if project.repository else {}
+    if not (folder := journal.chosen(list(runs), run)):
+        raise Refusal("This project has had no run yet, so there is nothing to tell of.", "`b2m run` starts one.")
+    repository, start = project.require_repository(), runs[folder]
+    if not (tip := repository.commit(f"refs/heads/{start.branch}")):
+        raise Refusal(f'There is no branch "{start.branch}", so there is nothing to tell of.')
+    map_ = Committed(project).at(tip).map
+    tickets, has_suite = tickets_on(project, start, map_, tip, Branch(project).tip()), map_.settings.suite is not None
     if name is None:
-        return _within_limit(_paragraphs(request.tickets, request.has_suite))
+        return _within_limit(_paragraphs(tickets, has_suite))
     root = ticket_of(map_, name)
-    if not (ticket := next((each for each in request.tickets if each.root.name == root and each.commits), None)):
+    if not (ticket := next((each for each in tickets if each.root.name == root and each.commits), None)):
         raise Refusal(f'The run has no work on "{root}" to tell of.', "It has not landed, or it is merged already.")
-    return of_ticket(ticket, request.has_suite, offered(project.require_repository()).get(root))
+    return of_ticket(ticket, has_suite, offered(repository).get(root))
 
 
 def of_ticket(ticket: Ticket, has_suite: bool, offer: Offer | None, repository: str | None = None) -> str:

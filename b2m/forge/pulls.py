@@ -17,12 +17,12 @@ from b2m.forge.branches import FOLDER, Stacks, branch_of
 from b2m.forge.cuts import Cutter
 from b2m.forge.github import TOKENS, GitHub, OutOfReach, Pull, as_title
 from b2m.forge.offers import Offer, Offers, Summary, editing
+from b2m.forge.work import Ticket, ticket_of, tickets_on
 from b2m.queue.branch import Branch, caught_up
 from b2m.queue.history import texts
 from b2m.queue.remote import Remote
 from b2m.run import journal
 from b2m.run.events import RunStarted
-from b2m.run.pull_request import Ticket, ticket_of, told
 from b2m.system.errors import Refusal, listed
 from b2m.system.git import Repository
 from b2m.system.porcelain import is_ancestor, worktrees
@@ -58,20 +58,20 @@ def publish(
     repository = project.require_repository()
     start = _newest_run(repository, onto)
     project = sandboxing(project, start.sandbox)
-    hub = None if dry_run else _Hub(project, remote, GitHub.of(repository, remote, on_wait))
+    forge = None if dry_run else _Forge(project, remote, GitHub.of(repository, remote, on_wait))
     main = Branch(project, remote=None if dry_run else remote)
     with withholding(TOKENS), editing(repository) as offers, scratch_checkout(project) as scratch:
         before = dict(offers.by_branch)
         cutter = _cutter(scratch, start, main, remote)
         chosen = [ticket_of(cutter.map, name) for name in names]
         branches = {name: branch_of(cutter.map, name) for name in cutter.tickets}
-        if hub:
-            hub.look(offers, [branches[name] for name, ticket in cutter.tickets.items() if ticket.is_done])
+        if forge:
+            forge.look(offers, [branches[name] for name, ticket in cutter.tickets.items() if ticket.is_done])
         _drop_merged(repository, offers, branches.values())
 
         withheld, theirs = {}, {}
         for name, branch in branches.items():
-            offer, pull = offers.by_branch.get(branch), hub.pulls.get(branch) if hub else None
+            offer, pull = offers.by_branch.get(branch), forge.pulls.get(branch) if forge else None
             if why := _reason_to_withhold(cutter.tickets[name], offer, pull):
                 withheld[name] = why
             elif tip := _persons_commit(repository, remote, branch, offer, pull):
@@ -80,8 +80,8 @@ def publish(
         made = stacks.make([name for name in chosen or branches if name in branches])
         changed = [name for name, offer in made.items() if offer != before.get(offer.branch)]
         errors = dict(stacks.errors)
-        if hub:
-            changed = hub.send(offers, cutter, made, errors, theirs)
+        if forge:
+            changed = forge.send(offers, cutter, made, errors, theirs)
         pulls = convert(to_builtins([offers.by_branch[offer.branch] for offer in made.values()]), list[Summary])
 
     expected = chosen or [name for name, ticket in cutter.tickets.items() if ticket.is_done]
@@ -113,7 +113,7 @@ def _cutter(scratch: Scratch, start: RunStarted, main: Branch, remote: str) -> C
     landed = Branch(project, start.branch, start.remote if main.remote else None).tip()
     tip = caught_up(scratch, start.branch, landed, main.name, base)
     map_ = scratch.at(tip).map
-    tickets = [ticket for ticket in told(project, start, map_, tip, base).tickets if ticket.commits]
+    tickets = [ticket for ticket in tickets_on(project, start, map_, tip, base) if ticket.commits]
     return Cutter(scratch, map_, base, tip, _as_first_built(repository, tickets, base, tip))
 
 
@@ -160,7 +160,7 @@ def _state(pull: Pull) -> str:
     return "merged" if pull.merged_at else pull.state
 
 
-class _Hub:
+class _Forge:
     """The remote's branches, and GitHub's `pulls` for them."""
 
     def __init__(self, project: Project, remote: str, github: GitHub) -> None:
@@ -174,7 +174,7 @@ class _Hub:
         for branch in dict.fromkeys([*branches, *was_open]):
             if pull := self._github.find_pull(branch):
                 self.pulls[branch] = pull
-                # One that was merged before the branch was made anew is none of the offer's.
+                # A pull request that was merged before the branch was made anew belongs to the older work.
                 if (offer := offers.by_branch.get(branch)) and (offer.number or not pull.merged_at):
                     offers.note(_with_pull(offer, pull))
 

@@ -1,8 +1,8 @@
 """What follows from an issue's thread and the map: the steps to take, and the comment to show. Nothing here does I/O.
 
-No third record says what has been done. Feedback ends with the address of its source, so it is given once. A verdict
-counts only while b2m's comment shows the work that is held, and is newer than that comment's last edit. So to act on
-it, or to say why that failed, uses it up.
+Only the thread and the map say what has been done. Feedback ends with the address of its source, so it is given once.
+A verdict counts only if b2m's comment shows the held work, and was last edited before the verdict. Carrying it out, or
+failing to, edits that comment, so no verdict counts twice.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from b2m.core.map import Attempt, Map, Message, history, open_question, served, 
 from b2m.core.status import structural
 from b2m.forge.github import inert
 from b2m.forge.threads import MARK, Comment, Remark, Thread
+from b2m.forge.work import issue_of
 from b2m.run.agenda import dead_ends
 from b2m.system.text import clipped, fenced, printable
 
@@ -30,14 +31,18 @@ _MOST_REASON_BYTES = 2_000
 _COMMAND = re.compile(r"(?s)\s*/b2m\s+(\w+)\s*(.*)")
 
 
-class Ticket(Struct, frozen=True):
-    """The ticket of an issue. `parts` are the live contracts of it, itself first, and `held` is work on one of them."""
+class IssueTicket(Struct, frozen=True):
+    """The ticket of an issue. `parts` are the live contracts of it, itself first, and `held` is work on one of them.
+
+    `sources` are the addresses on GitHub of the feedback that it has been given.
+    """
 
     name: str
     parts: list[str]
     is_done: bool
     held: Held | None
     has_work_left: bool
+    sources: list[str]
 
 
 class Verdict(Struct, frozen=True):
@@ -75,21 +80,26 @@ def closing_reason(issue: int) -> str:
     return f"Issue {issue} was closed"
 
 
-def tickets(map_: Map, held: Sequence[Held]) -> dict[int, Ticket]:
+def tickets(map_: Map, held: Sequence[Held]) -> dict[int, IssueTicket]:
     """By the number of their issue. One that was retired has no parts, or is left out if a closed issue did that."""
     status, found = structural(map_).status, {}
     below = graphs.inverted({name: served(map_, name) for name in map_.live if not map_.live[name].backlog_item})
     for contract in map_.contracts.values():
-        if contract.stated_by != "agent" and (issue := re.fullmatch(r"github#(\d+)", contract.backlog_item or "")):
+        if contract.stated_by != "agent" and (number := issue_of(contract)) is not None:
             live = map_.live_version(contract.name)
             parts = [live, *sorted(graphs.reach([live], lambda name: below.get(name, ())) - {live})] if live else []
             work = next((each for each in held if map_.live_version(each.contract) in parts), None)
-            name, number = live or map_.versions(contract.name)[-1], int(issue[1])
+            name = live or map_.versions(contract.name)[-1]
             is_done = status[name] == "done"
             has_work_left = bool(parts and (work or not is_done or any(unaddressed(map_, each) for each in parts)))
             if live or map_.deprecations[name].reason != closing_reason(number):
-                found[number] = Ticket(name, parts, is_done, work, has_work_left)
+                found[number] = IssueTicket(name, parts, is_done, work, has_work_left, _sources(map_, parts))
     return found
+
+
+def _sources(map_: Map, parts: list[str]) -> list[str]:
+    feedback = (each.record.text for name in parts for each in history(map_, name) if each.kind == "word")
+    return [text.rpartition("\n")[2].strip("<>") for text in feedback]
 
 
 def pending_rework(map_: Map, name: str) -> list[Message]:
@@ -110,15 +120,15 @@ def in_order(needs: Mapping[int, Collection[int]], taken: Collection[int], is_op
     return ready
 
 
-def steps(map_: Map, ticket: Ticket, thread: Thread, attempts: int) -> Iterator[Verdict | Tell]:
+def steps(map_: Map, ticket: IssueTicket, thread: Thread, attempts: int) -> Iterator[Verdict | Tell]:
     if not ticket.parts:
         return
     for command in thread.commands:
-        if (text := _argument(command, "answer")) and not _is_told(map_, ticket, command.html_url):
+        if (text := _argument(command, "answer")) and command.html_url not in ticket.sources:
             waiting = next((name for name in ticket.parts if _obstacle(map_, name, attempts)), ticket.name)
             yield _tell(waiting, Remark(command.html_url, text))
-    if objections := _untold(map_, ticket, thread):
-        yield from (_tell(ticket.name, each) for each in objections[: _reworks_left(map_, ticket, thread, attempts)])
+    if objections := _new_objections(ticket, thread):
+        yield from (_tell(ticket.name, each) for each in objections[: _reworks_left(ticket, thread, attempts)])
     if ticket.held and thread.own and _of_held(ticket.held).is_shown_by(thread.own):
         for command in (each for each in thread.commands if each.created_at > thread.own.updated_at):
             objection = _argument(command, "reject")
@@ -127,7 +137,7 @@ def steps(map_: Map, ticket: Ticket, thread: Thread, attempts: int) -> Iterator[
                 return
 
 
-def note(map_: Map, ticket: Ticket, thread: Thread, attempts: int, could_publish: bool) -> Note:
+def note(map_: Map, ticket: IssueTicket, thread: Thread, attempts: int, could_publish: bool) -> Note:
     if not ticket.parts:
         return Note("Its ticket was retired. To have it started again, file a new issue.")
     if ticket.held:
@@ -140,7 +150,7 @@ def note(map_: Map, ticket: Ticket, thread: Thread, attempts: int, could_publish
     if not thread.pull:
         return Note("Agents are at work on this.", needs_person=False)
     where = f"The work is in {thread.pull.html_url}."
-    if _untold(map_, ticket, thread) and not _reworks_left(map_, ticket, thread, attempts):
+    if _new_objections(ticket, thread) and not _reworks_left(ticket, thread, attempts):
         return Note(f"{where} It was sent back as often as `--attempts` allows. For more, write `/b2m answer TEXT`.")
     return Note(where, needs_person=False)
 
@@ -191,20 +201,11 @@ def _tell(name: str, remark: Remark) -> Tell:
     return Tell(name, f"{remark.text}\n\n<{remark.url}>")
 
 
-def _sources(map_: Map, ticket: Ticket) -> list[str]:
-    feedback = (each.record.text for name in ticket.parts for each in history(map_, name) if each.kind == "word")
-    return [text.rpartition("\n")[2].strip("<>") for text in feedback]
+def _new_objections(ticket: IssueTicket, thread: Thread) -> list[Remark]:
+    return [each for each in thread.objections if each.url not in ticket.sources]
 
 
-def _is_told(map_: Map, ticket: Ticket, url: str) -> bool:
-    return url in _sources(map_, ticket)
-
-
-def _untold(map_: Map, ticket: Ticket, thread: Thread) -> list[Remark]:
-    return [each for each in thread.objections if not _is_told(map_, ticket, each.url)]
-
-
-def _reworks_left(map_: Map, ticket: Ticket, thread: Thread, attempts: int) -> int:
+def _reworks_left(ticket: IssueTicket, thread: Thread, attempts: int) -> int:
     assert thread.pull
     places = (f"{thread.pull.html_url}#", f"{thread.pull.html_url}/")
-    return max(0, attempts - sum(url.startswith(places) for url in _sources(map_, ticket)))
+    return max(0, attempts - sum(url.startswith(places) for url in ticket.sources))

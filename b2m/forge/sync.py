@@ -21,7 +21,7 @@ from b2m.forge.branches import branch_of
 from b2m.forge.github import GitHub, OutOfReach
 from b2m.forge.pulls import publish
 from b2m.forge.reader import Reader, Untrusted
-from b2m.forge.steps import Note, Tell, Ticket, Verdict
+from b2m.forge.steps import IssueTicket, Note, Tell, Verdict
 from b2m.forge.threads import Comment, Issue
 from b2m.queue.branch import Branch, caught_up
 from b2m.queue.records import land_records
@@ -82,7 +82,7 @@ class Sync:
         except Refusal as refusal:
             self._warn(f"{what} {refusal}")
 
-    def _read(self, scratch: Scratch) -> tuple[str, Map, dict[int, Ticket]]:
+    def _read(self, scratch: Scratch) -> tuple[str, Map, dict[int, IssueTicket]]:
         work = self._project.secrets().redact(review(self._project, remote=self._remote).held)
         held = [each for each in work if each.onto == self._branch.name]
         map_ = scratch.at(tip := self._branch.tip()).map
@@ -121,7 +121,7 @@ class Sync:
             with self._warning(f"Could not comment on #{number}."):
                 self._post(reader, number, reader.thread(number).own, note)
 
-    def _stop(self, scratch: Scratch, number: int, ticket: Ticket) -> None:
+    def _stop(self, scratch: Scratch, number: int, ticket: IssueTicket) -> None:
         """What is Done may have been merged, so it stays. Its feedback is given again if the issue is reopened."""
         reason = steps.closing_reason(number)
 
@@ -157,7 +157,7 @@ class Sync:
                 for text in (*published.warnings, *published.errors):
                     self._warn(text)
 
-    def _follow(self, scratch: Scratch, reader: Reader, number: int, map_: Map, ticket: Ticket) -> None:
+    def _follow(self, scratch: Scratch, reader: Reader, number: int, map_: Map, ticket: IssueTicket) -> None:
         """Comments are read after the map, so that none is taken for an answer to work that came later."""
         pull = self._github.find_pull(branch_of(map_, ticket.name)) if ticket.is_done else None
         thread, failure = reader.thread(number, pull), ""

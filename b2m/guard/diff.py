@@ -16,8 +16,9 @@ from b2m.core.map import Attempt, Map
 from b2m.core.project import Project, layout_of, record_blobs
 from b2m.core.record_set import RecordSet
 from b2m.core.records import SETTINGS, Contract
-from b2m.guard.manifests import is_makefile, is_manifest, may_hold_tests
+from b2m.guard.manifests import is_manifest, may_hold_tests
 from b2m.guard.test_side import Loaded, TestSide, is_conftest, loaded_at
+from b2m.runners.make import is_makefile
 from b2m.system.git import Repository
 
 

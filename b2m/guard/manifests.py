@@ -1,4 +1,4 @@
-"""Files that hold both work and checks: manifests, makefiles and sources with tests inside.
+"""Files that hold both work and checks: manifests, and sources with tests inside.
 
 Putting a whole one back would undo honest work, such as a new dependency. So only its checks are put back.
 """
@@ -8,9 +8,6 @@ from collections.abc import Iterable
 import msgspec
 
 from b2m.runners import any_of, known
-from b2m.runners.make import is_makefile, with_old_rules
-
-__all__ = ["is_makefile", "is_manifest", "may_hold_tests", "with_old_inline_tests", "with_old_rules", "with_old_tests"]
 
 _MIXERS = {name: mixer for runner in known() for name, mixer in runner.manifests.items()}
 

@@ -231,7 +231,7 @@ DETOUR_SECONDS = 5
 GATHER_SECONDS = 5
 
 
-class Checks:
+class Batches:
     """The merge queue takes one batch at a time, which holds all the waiting attempts that are not backing off.
 
     While `is_tip_stale`, the newest verified commit is no base for new work. Once `is_halted`, no check starts.

@@ -22,7 +22,7 @@ from b2m.queue.remote import KeptBranches
 from b2m.run import journal
 from b2m.run.events import RunStarted
 from b2m.run.jobs import NeedsPerson, Trial, builder_of
-from b2m.run.ledger import Entry, Ledger
+from b2m.run.ledger import Entry
 from b2m.system.git import Repository
 from b2m.system.porcelain import Porcelain, is_ancestor
 
@@ -105,8 +105,8 @@ def hold_again(project: Project, hold: Hold, findings: Iterable[Finding]) -> Non
 
 def tests_of(hold: Hold) -> dict[str, str]:
     """How each test of a draft ended. That is a check's output, so only the journal has it, and no notice."""
-    events = journal.read(hold.folder.parent)[0] if hold.folder else []
-    results = (entry.result for entry in Ledger(events).entries.values())
+    entries = journal.ledger_of(hold.folder.parent).entries if hold.folder else {}
+    results = (entry.result for entry in entries.values())
     return next((each.tests for each in results if isinstance(each, NeedsPerson) and each.commit == hold.commit), {})
 
 
@@ -172,7 +172,7 @@ def _noticed(repository: Repository, branches: Mapping[str, str], main: str, rem
 
 def _unnoticed(repository: Repository, folder: Path, trial: Trial, tip: str, main: str) -> Hold | None:
     """Releases 0.1 and 0.2 left a local hold in its logs alone, with no findings. Only 0.2 wrote a journal."""
-    run = Ledger(journal.read(folder.parent)[0])
+    run = journal.ledger_of(folder.parent)
     if run.start and run.start.project != repository.prefix:
         return None
     origins = (_origin(entry, tip) for entry in reversed(run.entries.values()) if entry.job.branch == trial.branch)

@@ -17,7 +17,7 @@ import msgspec
 from b2m.run.events import Event, Landed, RunStarted
 from b2m.run.jobs import Job, Trial
 from b2m.run.ledger import Ledger
-from b2m.system.errors import Refusal
+from b2m.system.errors import Refusal, listed
 from b2m.system.git import RUNS, Repository
 
 JOURNAL, OUTCOME, ACCEPTED = "journal.jsonl", "outcome.json", "accepted.json"
@@ -35,22 +35,28 @@ def files(repository: Repository, pattern: str) -> list[Path]:
     return sorted(top / name for name in glob(pattern, root_dir=top))
 
 
-def runs(repository: Repository) -> list[Path]:
-    """The folder of each run that has a journal, oldest first."""
-    return [file.parent for file in files(repository, f"*/{JOURNAL}")]
-
-
 def runs_of(repository: Repository) -> dict[Path, RunStarted]:
-    """The same for this project alone, each with its first event."""
+    """The folder of each run of this project that has a journal, with its first event. The oldest comes first."""
     found = {}
-    for run in runs(repository):
+    for path in files(repository, f"*/{JOURNAL}"):
         # A journal that is being pruned, or has no whole first line yet, tells of no run.
-        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError), (run / JOURNAL).open("rb") as file:
+        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError), path.open("rb") as file:
             line = file.readline()
             start = _decoder.decode(line)
             if line.endswith(b"\n") and isinstance(start, RunStarted) and start.project == repository.prefix:
-                found[run] = start
+                found[path.parent] = start
     return dict(sorted(found.items(), key=lambda item: item[1].time))
+
+
+def chosen(runs: list[Path], id: str | None) -> Path | None:
+    """Of some `runs`, oldest first, the one with that id. Or else the newest, where one that is live comes first."""
+    newest_first = runs[::-1]
+    if id is None:
+        return next(filter(is_live, newest_first), runs[-1] if runs else None)
+    if found := next((run for run in runs if run.name == id), None):
+        return found
+    known = listed([run.name for run in newest_first], 10)
+    raise Refusal(f'This project has no run "{id}".', f"Its newest are: {known}." if runs else "`b2m run` starts one.")
 
 
 def attempt_folder(run: Path, job: Job) -> Path:
@@ -85,6 +91,10 @@ def read(run: Path, start: int = 0) -> tuple[list[Event], int]:
         except (msgspec.DecodeError, UnicodeDecodeError):
             continue
     return found, start + len(whole) + len(newline)
+
+
+def ledger_of(run: Path) -> Ledger:
+    return Ledger(read(run)[0])
 
 
 def _event(line: bytes) -> Event:
@@ -169,12 +179,7 @@ def only_run(repository: Repository, branch: str) -> Iterator[None]:
 
 def earlier(repository: Repository, start: RunStarted) -> list[Ledger]:
     """The earlier runs on the same branch, oldest first."""
-    ledgers = []
-    for folder in runs(repository):
-        ledger = Ledger(read(folder)[0])
-        if ledger.start and (ledger.start.branch, ledger.start.project) == (start.branch, start.project):
-            ledgers.append(ledger)
-    return sorted(ledgers, key=lambda ledger: ledger.start.time if ledger.start else 0)
+    return [ledger_of(folder) for folder, each in runs_of(repository).items() if each.branch == start.branch]
 
 
 def outcomes(repository: Repository) -> Iterator[tuple[Path, Trial]]:

@@ -20,7 +20,7 @@ This file says where each piece of news leads. Its parts each answer one questio
     Agenda                Which contracts are worth an attempt?
     Dispatch              Which jobs start, with how many calls?
     Roster                Which agent may be called?
-    Checks                What goes to the merge queue, and when?
+    Batches               What goes to the merge queue, and when?
     UnconfirmedFailures   Which rejections wait for a sign that their agent works?
     Backoff               When is a fault tried again?
     Leftovers             What work is there to go on from?
@@ -39,7 +39,7 @@ from b2m.core.map import Map
 from b2m.core.status import Standing
 from b2m.run import events
 from b2m.run.agenda import Agenda, Needs, fault, is_needless, low_score, review
-from b2m.run.dispatch import Checks, Dispatch, deadline_of, unmeasured
+from b2m.run.dispatch import Batches, Dispatch, deadline_of, unmeasured
 from b2m.run.events import Event
 from b2m.run.jobs import AgentJob, Asks, Exit, Fault, NeedsPerson, Outcome, Ready, Rejected, Trial, is_drafting, step_of
 from b2m.run.ledger import Decisions, Entry
@@ -101,7 +101,7 @@ class Loop:
         self._backoff = Backoff()
         self._leftovers = Leftovers(leftovers)
         self._unconfirmed = UnconfirmedFailures(self._decisions)
-        self._checks = Checks(self._decisions, self._backoff)
+        self._batches = Batches(self._decisions, self._backoff)
         self._dispatch = Dispatch(self._decisions, self.agenda, self._roster, self._backoff, self._leftovers)
         self._needs = Needs(self._decisions, self.agenda)
         # How each attempt that has landed is to end, once the real branch has it.
@@ -135,8 +135,8 @@ class Loop:
     @property
     def is_settled(self) -> bool:
         """Whether the branch should be at the run's tip. Only then is `Moved` news."""
-        checks = self._checks
-        return not (checks.is_running or checks.is_tip_stale or self.ledger.detour or self.ledger.errors)
+        batches = self._batches
+        return not (batches.is_running or batches.is_tip_stale or self.ledger.detour or self.ledger.errors)
 
     @property
     def _now(self) -> float:
@@ -169,7 +169,7 @@ class Loop:
             case events.Moved():
                 self._moved(news.answered)
             case events.Stopping():
-                self._checks.is_halted = True
+                self._batches.is_halted = True
                 self._needs.add(fault(self._run, None, news.reason, None))
                 self._needs.tell()
             case events.Rejoined(took=True):
@@ -182,22 +182,22 @@ class Loop:
     def _advance(self) -> None:
         """Start all that the news allows. If that is nothing, and nothing is to come, the run is over."""
         waits: list[float] = []
-        if not self._checks.is_tip_stale:
+        if not self._batches.is_tip_stale:
             self._recover()
             # Work that cannot land for now is hidden from other runners, who may do it again.
-            is_backed_up = self._run.remote and self._checks.waiting >= self._run.limits.jobs
+            is_backed_up = self._run.remote and self._batches.waiting >= self._run.limits.jobs
             if not (self.ledger.errors or is_backed_up):
                 waits = self._dispatch.start(set_aside=self._unconfirmed.crashes())
         is_last = not (waits or self._dispatch.working)
-        if self._unconfirmed and is_last and self._checks.is_idle and not self._checks.is_tip_stale:
+        if self._unconfirmed and is_last and self._batches.is_idle and not self._batches.is_tip_stale:
             # No other contract is left to show whether the agent works.
             self._settle_unconfirmed(idleness_counts=True)
         if self._run.limits.watch and not (self.ledger.errors or self.agenda.used_up):
             waits.append(deadline_of(self._run))
             is_last = False
-        waits += self._checks.start(is_last)
+        waits += self._batches.start(is_last)
         self.wake_at = min(waits, default=None)
-        if is_last and not (waits or self._checks.is_running):
+        if is_last and not (waits or self._batches.is_running):
             self._end_run()
 
     # Results
@@ -208,7 +208,7 @@ class Loop:
             if entry.exit and entry.calls:
                 self._note_health(entry, entry.exit)
         else:
-            self._checks.answered(entry.job.id)
+            self._batches.answered(entry.job.id)
         self._send_on(entry)
         if self.ledger.errors:
             self._settle_unconfirmed()
@@ -224,7 +224,7 @@ class Loop:
             self._send_on(self.ledger.entries[left.job.id])
 
     def _send_on(self, entry: Entry) -> None:
-        """Where an attempt goes with its result."""
+        """Send an attempt to where its result leads."""
         match result := entry.result:
             case Rejected() | Fault(cause="conflict") if not entry.paid:
                 self._decisions.end(entry, "refused", "a bare submit was not enough", keep=False)
@@ -238,7 +238,7 @@ class Loop:
                 self._decisions.end(entry, *_OUTCOME_BEFORE[step])
                 self._leftovers.keep(entry)
             case Ready() | Rejected() | Asks():
-                self._checks.queue(entry.job.id)
+                self._batches.queue(entry.job.id)
             case NeedsPerson():
                 self._hold(entry.job.contract, result.detail, entry.job.branch)
                 self._needs.tell()
@@ -307,13 +307,13 @@ class Loop:
     ) -> None:
         for entry in self._unconfirmed.settle(agent, idleness_counts=idleness_counts, crash_counts=crash_counts):
             self._leftovers.drop(entry.job)
-            self._checks.queue(entry.job.id)
+            self._batches.queue(entry.job.id)
 
     # The merge queue
 
     def _follow(self, tip: Tip) -> None:
         self.agenda.follow(tip.commit, tip.map, tip.standing, self.ledger.detour is None, tip.uncheckable)
-        self._checks.is_tip_stale, self._checks.has_joint_passes = False, tip.has_joint_passes
+        self._batches.is_tip_stale, self._batches.has_joint_passes = False, tip.has_joint_passes
         self._dispatch.failures = tip.failures
         if self._run.remote:
             self._dispatch.rivals = tip.rivals
@@ -339,10 +339,10 @@ class Loop:
 
     def _landed(self, entry: Entry, closed: list[str]) -> None:
         name, agenda = entry.job.contract, self.agenda
-        self._checks.answered(entry.job.id)
+        self._batches.answered(entry.job.id)
         self._backoff.worked(name)
         if self._run.remote:
-            self._checks.give_way(len(self._dispatch.rivals))
+            self._batches.give_way(len(self._dispatch.rivals))
         match result := entry.result:
             case Rejected():
                 self._landings.append((entry, result.outcome, result.detail))
@@ -382,18 +382,18 @@ class Loop:
             self._decisions.end(entry, "stopped", f'"{self._run.branch}" moved, so it has to land again')
             self._leftovers.keep(entry)
         self._landings.clear()
-        self._checks.is_tip_stale = True
+        self._batches.is_tip_stale = True
 
     def _check_failed(self, entry: Entry, detail: str) -> None:
-        self._checks.answered(entry.job.id)
+        self._batches.answered(entry.job.id)
         if self._backoff.fault(entry.job.contract, self._now):
-            self._checks.queue(entry.job.id)
+            self._batches.queue(entry.job.id)
         else:
             self._decisions.end(entry, "fault", detail)
             self._give_up(entry, detail)
 
     def _check_ended(self, news: events.CheckEnded) -> None:
-        self._checks.ended(failed=news.error is not None)
+        self._batches.ended(failed=news.error is not None)
         backoff, patience = self._backoff, self._run.limits.patience
         if news.error is None:
             backoff.worked(BRANCH)
@@ -408,7 +408,7 @@ class Loop:
 
     def _moved(self, answered: list[str]) -> None:
         """No job starts until the new tip is verified, so none can miss a person's answer."""
-        self._checks.is_tip_stale = True
+        self._batches.is_tip_stale = True
         for name in self._needs.drop_reviews(answered):
             if self.agenda.resting.get(name) == _HELD:
                 del self.agenda.resting[name]

@@ -108,7 +108,7 @@ class _Remains:
         self.warnings: list[str] = []
         folders = journal.runs_of(self._repository)
         self._live = {folder.name for folder in folders if journal.is_live(folder)}
-        self._runs = {folder.name: run for folder in folders if (run := Ledger(journal.read(folder)[0])).start}
+        self._runs = {folder.name: run for folder in folders if (run := journal.ledger_of(folder)).start}
         entries = (entry for run in self._runs.values() for entry in run.entries.values())
         self._results = {each.job.branch: each.result.commit for each in entries if each.result and each.result.commit}
         self._main = Branch(project)

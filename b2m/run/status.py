@@ -15,7 +15,7 @@ from b2m.core import holdout
 from b2m.core.base import main_branch
 from b2m.core.layout import Layout
 from b2m.core.project import Project, Where
-from b2m.core.records import AGENT
+from b2m.core.records import AGENT, parse_log
 from b2m.core.status import derive, structural
 from b2m.gates.known_failures import known_at
 from b2m.guard.evidence import Passed
@@ -25,7 +25,6 @@ from b2m.run.events import Detoured, Landed, Paused, RunStarted
 from b2m.run.jobs import Need, is_drafting
 from b2m.run.ledger import Ledger, Stage
 from b2m.run.recovery import Leftover, Unfinished, left_by
-from b2m.system.errors import Refusal, listed
 from b2m.system.git import Repository
 
 State = Literal["running", "ended", "interrupted", "killed"]
@@ -247,7 +246,7 @@ class Follower:
     def look(self, run: str | None = None) -> Overview:
         project = self._project
         runs = journal.runs_of(project.repository) if project.repository else {}
-        folder = self._folder if self._was_running and self._folder in runs else _chosen(list(runs), run)
+        folder = self._folder if self._was_running and self._folder in runs else journal.chosen(list(runs), run)
         if folder != self._folder:
             self._folder, self.ledger, self._position = folder, Ledger(), 0
         if not folder:
@@ -282,16 +281,6 @@ def _held_out(project: Project, since: float) -> list[HeldOut]:
     """They are for a person alone."""
     failures = () if AGENT in os.environ else holdout.outputs(project)
     return [HeldOut(name, when, output) for name, when, output in failures if when >= since]
-
-
-def _chosen(runs: list[Path], id: str | None) -> Path | None:
-    newest_first = runs[::-1]
-    if id is None:
-        return next(filter(journal.is_live, newest_first), runs[-1] if runs else None)
-    if found := next((run for run in runs if run.name == id), None):
-        return found
-    known = listed([run.name for run in newest_first], 10)
-    raise Refusal(f'This project has no run "{id}".', f"Its newest are: {known}." if runs else "`b2m run` starts one.")
 
 
 def _since(project: Project, start: RunStarted, ledger: Ledger, has_successor: bool) -> Since:
@@ -334,10 +323,8 @@ def _answered(repository: Repository, layout: Layout, tip: str, changed: set[str
     """The contracts that were edited, deprecated or submitted to by a change of these paths."""
     for path in changed:
         match layout.kind_at(path):
-            case "contract":
-                yield Path(path).stem
-            case "submission":
+            case "contract" | "submission":
                 yield layout.name_at(path)
             case "log":
-                log = os.fsdecode(repository.file_at(tip, layout.log))
-                yield from (words[0] for line in log.removeprefix("\ufeff").splitlines() if (words := line.split()))
+                deprecations, _ = parse_log(os.fsdecode(repository.file_at(tip, layout.log)))
+                yield from (each.name for each in deprecations.values())

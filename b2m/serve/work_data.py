@@ -12,9 +12,9 @@ from b2m.agents.usage import Usage
 from b2m.core.base import main_branch
 from b2m.core.project import Committed, Project, Where
 from b2m.forge.offers import offered
+from b2m.forge.work import Commit, Part, tickets_on
 from b2m.run import journal
 from b2m.run.checked import Fact, checks, remarks
-from b2m.run.pull_request import Commit, Part, told
 from b2m.system.errors import NotFound
 from b2m.system.git import Repository
 from b2m.system.porcelain import Porcelain
@@ -109,7 +109,7 @@ def work_data(dir: Where = None, run: str | None = None) -> WorkData:
         for name, offer in offered(repository).items()
     }
     contracts = {}
-    for ticket in told(project, start, map_, tip, base or tip, with_merged=True).tickets:
+    for ticket in tickets_on(project, start, map_, tip, base or tip, with_merged=True):
         contracts[ticket.root.name] = _work(ticket.root, ticket.commits, ticket.usage, pulls.get(ticket.root.name))
         contracts |= {part.name: _work(part, part.commits, part.usage, None) for part in ticket.parts}
     return WorkData(contracts, _merge(repository, start.branch, main) if base and start.branch != main else None)

@@ -3,8 +3,8 @@
 import pytest
 
 from b2m.core.project import Project
-from b2m.guard.manifests import with_old_rules
 from b2m.guard.test_side import TestSide, is_a_test, loaded_by
+from b2m.runners.make import with_old_rules
 
 MAKEFILE = "OBJECTS = a.o \\\n\tb.o\ncheck: $(OBJECTS)\n\tcc -o t t.c $^\n\t./t\n"
 

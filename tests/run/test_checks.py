@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from b2m.run.dispatch import GATHER_SECONDS, Checks
+from b2m.run.dispatch import GATHER_SECONDS, Batches
 from b2m.run.recovery import Backoff
 
 
@@ -15,7 +15,7 @@ def queue_beside(stage, has_suite):
     }
     ledger = SimpleNamespace(tip=SimpleNamespace(has_suite=has_suite), entries=entries, under_way=entries, detour=None)
     decisions = SimpleNamespace(now=0, ledger=ledger, add=lambda event: None)
-    checks = Checks(decisions, Backoff())
+    checks = Batches(decisions, Backoff())
     checks.queue("a")
     return checks, decisions
 

@@ -10,13 +10,13 @@ from b2m.core.checks import GateResult, breach, check_of
 from b2m.core.findings import Finding
 from b2m.core.gate_files import gate_files, holders
 from b2m.core.records import SETTINGS, Contract
-from b2m.guard import manifests
 from b2m.guard.additions import grown
 from b2m.guard.change import Change
 from b2m.guard.diff import Diff, Edits
-from b2m.guard.manifests import is_makefile, may_hold_tests, with_old_inline_tests, with_old_rules
+from b2m.guard.manifests import is_manifest, may_hold_tests, with_old_inline_tests, with_old_tests
 from b2m.guard.renamed import Texts, following
 from b2m.guard.test_side import is_a_test, is_among_tests, is_named_by_the_work, runs_only_if_asked
+from b2m.runners.make import is_makefile, with_old_rules
 from b2m.system.errors import SetupFailed, listed
 
 
@@ -104,8 +104,8 @@ def edits_of(diff: Diff) -> Edits:
     mixed = {
         path: data
         for path, text in diff.new.items()
-        if text and manifests.is_manifest(path) and path not in whole and not diff.changes[path].submodule
-        if (data := manifests.with_old_tests(path, diff.old[path], text)) != text
+        if text and is_manifest(path) and path not in whole and not diff.changes[path].submodule
+        if (data := with_old_tests(path, diff.old[path], text)) != text
     }
     moved = [
         path for path in inside if not (diff.changes[path].blob and diff.changes[path].exists) and path not in side

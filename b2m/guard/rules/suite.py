@@ -38,8 +38,8 @@ def suite(change: Change) -> Iterator[Finding]:
     before, after = (each.settings.suite for each in (change.diff.before, change.diff.after))
     if before and before != after:
         yield Finding("suite-settings", "amendment", SETTINGS, "[suite] was changed.", path=SETTINGS)
-    if trial := _trial(change):
-        yield from trial.findings()
+    if head := _head(change):
+        yield from head.findings()
 
 
 def suspects(change: Change) -> Iterator[Finding]:
@@ -49,14 +49,14 @@ def suspects(change: Change) -> Iterator[Finding]:
 
 def earlier_edits(change: Change) -> Iterator[Finding]:
     """Else one change could weaken a test while it passes, and the next break the code."""
-    if _may_differ(change) and (whole := with_earlier_edits(change, _edits)) and (trial := _trial(whole)):
-        yield from (counting_earlier(whole, each) for each in trial.old_forms(trial.lost(), change.has_deferred))
+    if _may_differ(change) and (whole := with_earlier_edits(change, _edits)) and (head := _head(whole)):
+        yield from (counting_earlier(whole, each) for each in head.old_forms(head.lost(), change.has_deferred))
 
 
 def deferred(row: Change) -> Iterator[Finding]:
     """For a row of landings: no test that passed before it needs one that it brought."""
-    if trial := _trial(row):
-        yield from trial.old_forms(trial.lost(), may_defer=False)
+    if head := _head(row):
+        yield from head.old_forms(head.lost(), may_defer=False)
 
 
 def script_hears_tests(change: Change) -> Iterator[Finding]:
@@ -125,9 +125,9 @@ def _may_differ(change: Change) -> bool:
     return paths != _open_gate_files(diff.after, structural(diff.after).done(), paths) or bool(change.verified.suite)
 
 
-def _trial(change: Change) -> "_Trial | None":
+def _head(change: Change) -> "_Head | None":
     check = suite_check(change.diff.after.settings)
-    return _Trial(change, _Base(change, check)) if check and _may_differ(change) else None
+    return _Head(change, _Base(change, check)) if check and _may_differ(change) else None
 
 
 def _lands_as_drafted(change: Change, paths: Collection[str]) -> bool:
@@ -206,7 +206,7 @@ class _Base:
         return runs
 
 
-class _Trial:
+class _Head:
     """The suite on one change. `now` has the runs from its own files."""
 
     def __init__(self, change: Change, base: _Base) -> None:

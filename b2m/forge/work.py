@@ -1,4 +1,4 @@
-"""What a pull request tells. Git says what changed, and the journals what was checked and its cost. No gate runs."""
+"""The work on a run's branch, by ticket. Git says what changed, and the journals what was checked and its cost."""
 
 import os
 import re
@@ -10,19 +10,15 @@ from typing import Literal
 from msgspec import Struct
 
 from b2m.agents.usage import Usage
-from b2m.checkout.scratch import scratch_checkout
 from b2m.core.map import Map, open_question
 from b2m.core.project import Project, layout_of
-from b2m.core.records import Choice
+from b2m.core.records import Choice, Contract
 from b2m.core.status import structural
-from b2m.queue.branch import Branch
 from b2m.queue.history import CONTRACT, WORK, body, messages, trailer
 from b2m.run import journal
 from b2m.run.events import Landed, RunStarted, TipVerified
-from b2m.run.journal import acceptances
 from b2m.run.ledger import Ledger
-from b2m.run.status import Checked, arrivals, checked, status
-from b2m.system.errors import Refusal
+from b2m.run.status import Checked, arrivals, checked
 from b2m.system.git import Repository
 
 
@@ -83,12 +79,7 @@ class Ticket(Struct, frozen=True):
         return sum((part.usage for part in self.parts), self.root.usage)
 
 
-class PullRequest(Struct, frozen=True):
-    tickets: list[Ticket]
-    has_suite: bool
-
-
-class Account(Struct, frozen=True):
+class _Journals(Struct, frozen=True):
     """What the journals say.
 
     `tried` are the contracts that the runs in question worked on, and `open` those that the newest run left Open.
@@ -100,19 +91,19 @@ class Account(Struct, frozen=True):
     open: Collection[str]
 
 
-def tickets(map_: Map, commits: Sequence[Commit], account: Account) -> list[Ticket]:
+def _tickets(map_: Map, commits: Sequence[Commit], journals: _Journals) -> list[Ticket]:
     """`map_` is the branch's as it is now. What was done for an earlier version of a contract counts for the newest."""
     status = structural(map_).status
     usage: dict[str, Usage] = {}
-    for name, spent in account.usage:
+    for name, spent in journals.usage:
         usage[_newest(map_, name)] = usage.get(_newest(map_, name), Usage()) + spent
     landed: dict[str, list[Commit]] = {}
     for commit in commits:
         landed.setdefault(_newest(map_, commit.contract), []).append(commit)
 
     def part(name: str) -> Part:
-        contract, state = map_.contracts[name], "open" if name in account.open else status[name]
-        shown = account.checked.get(name) if state == "done" else None
+        contract, state = map_.contracts[name], "open" if name in journals.open else status[name]
+        shown = journals.checked.get(name) if state == "done" else None
         return Part(
             name=name,
             title=contract.title or name,
@@ -128,17 +119,19 @@ def tickets(map_: Map, commits: Sequence[Commit], account: Account) -> list[Tick
 
     def ticket(root: str, names: list[str]) -> Ticket:
         contract = map_.contracts[root]
-        issue = re.fullmatch(r"github#([0-9]+)", contract.backlog_item or "")
         return Ticket(
             root=part(root),
             parts=[part(name) for name in names if name != root],
             commits=[commit for commit in commits if _newest(map_, commit.contract) in names],
             description=contract.nl_description,
             interface=contract.interface,
-            issue=int(issue[1]) if issue else None,
+            issue=issue_of(contract),
         )
 
-    by_root = _by_root(map_, [*landed, *sorted(_newest(map_, name) for name in account.tried)])
+    by_root: dict[str, list[str]] = {}
+    for name in dict.fromkeys([*landed, *sorted(_newest(map_, name) for name in journals.tried)]):
+        if name in map_.contracts:
+            by_root.setdefault(ticket_of(map_, name), []).append(name)
     return [ticket(root, names) for root, names in by_root.items()]
 
 
@@ -146,12 +139,10 @@ def _newest(map_: Map, name: str) -> str:
     return map_.live_version(name) or name
 
 
-def _by_root(map_: Map, names: Iterable[str]) -> Mapping[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for name in dict.fromkeys(names):
-        if name in map_.contracts:
-            found.setdefault(ticket_of(map_, name), []).append(name)
-    return found
+def issue_of(contract: Contract) -> int | None:
+    """The number of the issue on GitHub that a ticket came from."""
+    found = re.fullmatch(r"github#([0-9]+)", contract.backlog_item or "")
+    return int(found[1]) if found else None
 
 
 def ticket_of(map_: Map, name: str) -> str:
@@ -164,29 +155,18 @@ def ticket_of(map_: Map, name: str) -> str:
     return chain[-1]
 
 
-def pull_request(project: Project, run: str | None = None) -> tuple[PullRequest, Map]:
-    """All that a run's branch has and the main one lacks or, if it is the main one, what that run landed."""
-    if not (id := status(project.root, run=run).run):
-        raise Refusal("This project has had no run yet, so there is nothing to tell of.", "`b2m run` starts one.")
-    repository = project.require_repository()
-    start = next(each for each in journal.runs_of(repository).values() if each.run == id)
-    if not (tip := repository.commit(f"refs/heads/{start.branch}")):
-        raise Refusal(f'There is no branch "{start.branch}", so there is nothing to tell of.')
-    with scratch_checkout(project) as scratch:
-        map_ = scratch.at(tip).map
-    return told(project, start, map_, tip, Branch(project).tip()), map_
+def tickets_on(
+    project: Project, start: RunStarted, map_: Map, tip: str, main: str, with_merged: bool = False
+) -> list[Ticket]:
+    """All that a run's branch has at `tip` and `main` lacks or, if it is the main branch, what that run landed.
 
-
-def told(project: Project, start: RunStarted, map_: Map, tip: str, main: str, with_merged: bool = False) -> PullRequest:
-    """The same, given the commits of the run's branch and of the main one. `map_` is that of the `tip`.
-
-    `with_merged` adds the work that the main branch has already, as far back as the journals go.
+    `map_` is that of the `tip`. `with_merged` adds the work that the main branch has already, as far back as the journals go.
     """
     repository, id = project.require_repository(), start.run
     folders = {each.run: folder for folder, each in journal.runs_of(repository).items() if each.branch == start.branch}
     news = {key: journal.read(folder)[0] for key, folder in folders.items()}
     runs = {key: Ledger(events) for key, events in news.items()}
-    accepted = {key: list(acceptances(folder)) for key, folder in folders.items()}
+    accepted = {key: list(journal.acceptances(folder)) for key, folder in folders.items()}
     if start.onto:
         spans = [(main, tip)]
     else:
@@ -199,9 +179,8 @@ def told(project: Project, start: RunStarted, map_: Map, tip: str, main: str, wi
     commits = {commit.id: commit for since, until in spans for commit in _commits(repository, since, until, tip)}
     newest = list(runs.values())[-1]
     touched = {each.contract for each in _commits(repository, newest.tip.commit, tip, tip)} if newest.tip else set()
-    account = _account(list(runs.values()), runs[id], list(chain(*accepted.values())), touched, start.onto)
-    found = project.secrets().redact(tickets(map_, list(commits.values()), account))
-    return PullRequest(found, map_.settings.suite is not None)
+    journals = _journals(list(runs.values()), runs[id], list(chain(*accepted.values())), touched, start.onto)
+    return project.secrets().redact(_tickets(map_, list(commits.values()), journals))
 
 
 def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterator[Commit]:
@@ -231,12 +210,12 @@ def _lines_changed(repository: Repository, commits: Iterable[str]) -> dict[str, 
     return found
 
 
-def _account(runs: list[Ledger], chosen: Ledger, accepted: list[Landed], touched: set[str], onto: bool) -> Account:
-    """The work of the `touched` contracts has landed since the newest run, so its word on them is out of date."""
+def _journals(runs: list[Ledger], chosen: Ledger, accepted: list[Landed], touched: set[str], onto: bool) -> _Journals:
+    """The work of the `touched` contracts has landed since the newest run, so what that said of them is out of date."""
     closed_since = {name for landing in accepted if landing.time > runs[-1].time for name in landing.closed}
     still_open = set(runs[-1].end.open) - closed_since - touched if runs[-1].end else set()
     in_vain = still_open & {name for run in runs for name in run.usage_by_contract} if onto else set()
-    return Account(
+    return _Journals(
         checked=checked(chain(*map(arrivals, runs), accepted)),
         usage=[row for run in runs for row in run.usage_by_contract.items()],
         tried=chosen.usage_by_contract.keys() | in_vain,
