@@ -182,3 +182,13 @@ def test_a_challenger_rules_on_a_chore(ticket):
     assert ticket.data("review", "double", "--accept")["warnings"] == []
     assert night(ticket, work="echo '# One.' >> one.sh", challenge=report(criteria=[ruling]))["closed"] == ["double"]
     assert "a person accepted the draft" in ticket.says("status")
+
+
+def test_work_whose_challenger_runs_out_of_time_waits_for_a_person(ticket):
+    night(ticket, "--max-calls", 2, work=RIGHT, exits=1)
+    run = night(ticket, "--agent-timeout", 1, challenge="sleep 60", exits=1)
+    [need] = run["needs_you"]
+    assert (run["closed"], run["dead_ends"], need["kind"], calls(ticket)) == ([], 0, "review", (1, 1))
+    assert "--agent-timeout" in need["text"]
+    ticket.run("review", "double", "--accept")
+    assert "not challenged, as the challenger ran into --agent-timeout" in ticket.says("status")

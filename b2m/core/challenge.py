@@ -81,8 +81,9 @@ class ChallengeState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     builder: str
     work: str
     due: Step | None = None
-    # Why there is no valid report, if there is none.
+    # Why there is no valid report, if there is none, and whether the challenger was stopped before it could write one.
     skipped: str = ""
+    was_cut_short: bool = False
     # The claims that reproduced, those of them that still do, and those that never did.
     confirmed: tuple[Claim, ...] = ()
     failing: tuple[Claim, ...] = ()
@@ -109,6 +110,8 @@ class ChallengeState(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def objections(self) -> Iterator[str]:
         """Both sides of what is for a person to decide. Nothing, if the challenge holds nothing back."""
+        if self.was_cut_short:
+            yield f"The work is {self.summary()}."
         for claim in self.confirmed if self.dispute else self.failing:
             outcome = "still fails" if claim in self.failing else "passes now"
             yield f"The challenger found, with a test that {outcome}: {inline(claim.why)}"

@@ -291,8 +291,7 @@ def _challenge(crew: Crew, job: Challenge, space: Workspace, logs: Path) -> Resu
     except ValueError as error:
         if exit.is_broken_off:
             return Fault(cause="crash", detail=f"the challenger exited {exit.code}: {exit.words}", commit=job.resume)
-        skipped = str(error) if state.due == "challenge" else ""
-        return Ready(commit=job.resume, challenge=structs.replace(state, due=None, skipped=skipped))
+        return Ready(commit=job.resume, challenge=challenge.without_report(state, exit, str(error)))
     if state.due == "ruling":
         return Ready(commit=job.resume, challenge=challenge.after_ruling(state, report))
     with _examiner(crew, job, space) as examiner:

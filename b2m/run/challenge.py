@@ -34,7 +34,7 @@ from b2m.guard.diff import Edits, diff_since
 from b2m.guard.rules import chores, gates, tampering
 from b2m.guard.suite_runs import SuiteMemory
 from b2m.guard.test_side import is_conftest, steers_a_runner
-from b2m.run.jobs import Challenge, Job, Ready, Rejected, Result, rejection
+from b2m.run.jobs import Challenge, Exit, Job, Ready, Rejected, Result, rejection
 from b2m.system.text import clipped
 
 MOST_CLAIMS = 5
@@ -287,6 +287,19 @@ def after_ruling(state: ChallengeState, report: Report) -> ChallengeState:
     """A criterion that has failed stays so, unless it is now passed."""
     new = {each.text: each for each in ruled(state.failed_criteria, report.criteria)}
     return structs.replace(state, due=None, criteria=tuple(new.get(each.text, each) for each in state.criteria))
+
+
+def without_report(state: ChallengeState, exit: Exit, why: str) -> ChallengeState:
+    """A challenger that ran out of time or context may have been on to a fault, such as work that hangs.
+
+    Another call would cost as much and may well end alike, so a person decides.
+    """
+    if state.due == "ruling":
+        return structs.replace(state, due=None)
+    if exit.timed_out or exit.trouble == "overflow":
+        why = "the challenger ran into --agent-timeout" if exit.timed_out else "the challenger's context was full"
+        return structs.replace(state, due=None, skipped=why, was_cut_short=True)
+    return structs.replace(state, due=None, skipped=why)
 
 
 def read_report(file: Path) -> Report:

@@ -153,7 +153,7 @@ def held_out_tests_ran(change: Change) -> Iterator[Finding]:
 
 
 def challenges(change: Change) -> Iterator[Finding]:
-    """Where a challenger and a builder still disagree, a person decides."""
+    """Where a challenger and a builder still disagree, or the challenger was cut short, a person decides."""
     for name, state in change.challenges.items():
         if objections := list(state.objections()):
             yield Finding("challenge", "amendment", name, "\n".join(objections))
