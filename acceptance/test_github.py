@@ -174,3 +174,10 @@ def test_an_acceptance_that_fails_says_why_and_a_closed_issue_drops_its_draft(bo
     assert box.data(*words(box))["usage"]["calls"] == 0
     assert "stopped" in comment(github, issue)
     assert box.data("review")["held"] == []
+
+
+def test_the_root_that_init_made_up_causes_no_warning(box, github):
+    github.file_issue("Greet")
+    warnings = box.data(*words(box, "--trust-drafts"))["warnings"]
+    assert len(github.pulls) == 1
+    assert [each for each in warnings if "no ticket" in each] == []

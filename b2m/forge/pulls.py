@@ -26,6 +26,7 @@ from b2m.run.events import RunStarted
 from b2m.system.errors import Refusal, listed
 from b2m.system.git import Repository
 from b2m.system.porcelain import is_ancestor, worktrees
+from b2m.verbs.starters import untouched_starter
 
 
 class Published(Struct, frozen=True):
@@ -83,14 +84,12 @@ def publish(
         if forge:
             changed = forge.send(offers, cutter, made, errors, theirs)
         pulls = convert(to_builtins([offers.by_branch[offer.branch] for offer in made.values()]), list[Summary])
+        strays = _persons_files(scratch, cutter)
 
     expected = chosen or [name for name, ticket in cutter.tickets.items() if ticket.is_done]
     warnings = [f'"{name}" is left out, as {withheld[name]}.' for name in expected if name in withheld]
     warnings += (f'"{start.branch}" has no work on "{name}" to offer.' for name in chosen if name not in branches)
-    # b2m itself retires tickets there, and deletes the root that `init` made up.
-    kinds = {path: cutter.map.layout.kind_at(repository.from_project(path)) for path in cutter.strays}
-    if strays := sorted(path for path, kind in kinds.items() if kind not in ("contract", "log")):
-        files = listed(strays)
+    if files := listed(strays):
         warnings.append(f'Commits of no ticket change {files} on "{start.branch}". No pull request has those.')
     return Published(pulls, changed, warnings, list(errors.values()))
 
@@ -126,6 +125,15 @@ def _as_first_built(repository: Repository, tickets: list[Ticket], main: str, ti
         return max(next((places[each.id] for each in part.commits if each.submits), 0) for part in parts)
 
     return sorted(tickets, key=built)
+
+
+def _persons_files(scratch: Scratch, cutter: Cutter) -> list[str]:
+    """The strays, but for b2m's own: it retires tickets on a run's branch, and deletes the root that `init` made up."""
+    if not cutter.strays:
+        return []
+    main, repository = scratch.at(cutter.main), scratch.source.require_repository()
+    own = {cutter.map.layout.log, *untouched_starter(main, main.records)}
+    return sorted(path for path in cutter.strays if repository.from_project(path) not in own)
 
 
 def _reason_to_withhold(ticket: Ticket, offer: Offer | None, pull: Pull | None) -> str | None:
