@@ -14,7 +14,7 @@ from b2m.guard.change import Change, Known
 from b2m.guard.decide import UNJUDGED, Decision, decide
 from b2m.guard.rules import suite
 from b2m.guard.suite_runs import SuiteMemory
-from b2m.queue.history import CONTRACT, WORK
+from b2m.queue.history import CONTRACT, RUN, WORK, messages
 from b2m.queue.manner import Manner
 from b2m.system.errors import Refusal, listed
 from b2m.system.text import inline, printable
@@ -100,10 +100,14 @@ class Cutter:
                 raise Unfit(cause, "Merge the work that it builds on, or the run's whole branch.")
         made = commits.commit_staged(clone, Manner(self._scratch).worded(_message(ticket)))
         # To accept a draft, which only adds, allows nothing of the work.
-        work = (each.id for each in ticket.commits if each.submits or each.removed)
-        if all(before_agents(self._repository, id) != id for id in work):
+        if all(self._is_unattended(each.id) for each in ticket.commits if each.submits or each.removed):
             self._unattended_since[made] = self._unattended_since.get(parent, parent)
         return made
+
+    def _is_unattended(self, landing: str) -> bool:
+        """Only this clone's landings have notes. Those of a run in another clone name that run."""
+        is_noted = before_agents(self._repository, landing) != landing
+        return is_noted or bool(messages(self._repository, RUN, f"{landing}^!"))
 
     def _code(self, commit: str) -> set[str]:
         return {path for path in self.changed(commit) if not self._ticket_at(path)}
