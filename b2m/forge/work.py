@@ -160,7 +160,7 @@ def tickets_on(
 ) -> list[Ticket]:
     """All that a run's branch has at `tip` and `main` lacks or, if it is the main branch, what that run landed.
 
-    `map_` is that of the `tip`. `with_merged` adds the work that the main branch has already, as far back as the journals go.
+    `map_` is that of the `tip`. `with_merged` adds the work that `main` has already, as far back as the journals go.
     """
     repository, id = project.require_repository(), start.run
     folders = {each.run: folder for folder, each in journal.runs_of(repository).items() if each.branch == start.branch}

@@ -98,9 +98,8 @@ class VerdictFiles:
         name = next((word for word in words if word not in ("run", "run-script") and not word.startswith("-")), "")
         path = posixpath.normpath(f"{folder}/package.json")
         try:
-            script = json.loads(self._read(path) if path in self._paths else "{}")["scripts"][
-                "test" if name == "t" else name
-            ]
+            scripts = json.loads(self._read(path) if path in self._paths else "{}")["scripts"]
+            script = scripts["test" if name == "t" else name]
         except (ValueError, LookupError, TypeError, RecursionError):
             return  # The package manager finds no script there either.
         self.task_files.add(path)

@@ -126,9 +126,8 @@ def _appraise(space: Workspace, job: Job, commit: str, allow_revise: bool) -> Re
         return Ready(commit=commit)
     if dead_end and not is_submitted:
         # One that is dated before feedback would cost no attempt, so the run records it anew.
-        if all(path.startswith(f"{diff.layout.impl}/{name}/") for path in diff.changes) and not history(
-            diff.before, name
-        ):
+        is_alone = all(path.startswith(f"{diff.layout.impl}/{name}/") for path in diff.changes)
+        if is_alone and not history(diff.before, name):
             return Ready(commit=commit, detail=dead_end.reason, gives_up=True)
         return Rejected(commit=commit, detail=dead_end.reason, dead_end=dead_end, outcome="gave-up")
     if diff.retired and all(map(diff.layout.kind_at, diff.changes)):

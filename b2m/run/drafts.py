@@ -185,17 +185,15 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
     except (UnicodeError, codec.Malformed):
         return rejection([f"A draft's tests must be UTF-8 text, of under 1 MB in all: {listed(waiting)}."], commit)
 
-    folder, ticket = private_folder(scratch.source, job), diff.before.contracts[name]
-    fields = merged(
-        diff.base_records.fields(path), project.records.fields(path), _private_name(job) if folder else None
-    )
+    top, ticket = holdout.folder_for(scratch.source), diff.before.contracts[name]
+    fields = merged(diff.base_records.fields(path), project.records.fields(path), _private_name(job) if top else None)
     records[path] = codec.encode(fields)
     project.write({path: records[path]})
     project = space.project()
     contract, change = project.map.contract(name), Change(project, job.base, by_agents=True, within=commit)
     if errors := decide(change, Consent(of_a_draft(diff.layout, name)), READING).errors(for_an_agent=True):
         return rejection(errors, commit)
-    if (top := holdout.folder_for(scratch.source)) and (absent := _absent(top, contract)):
+    if top and (absent := _absent(top, contract)):
         return rejection(
             [f"Its held-out command names {listed(absent)}, which it did not write in ${HOLDOUT}."], commit
         )
@@ -218,9 +216,10 @@ def appraise_draft(space: Workspace, job: Job, commit: str, trusted: bool) -> Re
     result, today = tried.drafted_gates[name], drafts.as_of_today(tried, name)
     project = scratch.project()
     doubts = [_UNLOADED if could_not_load(result) else None]
-    if top and folder and contract.holdout != ticket.holdout:
+    if top and contract.holdout != ticket.holdout:
         # Nobody has read this command yet, so it sees no tests but its own.
-        held_out = unfiltered(project, top, folder, {name: check_of(contract, project.map.settings)})[name]
+        checks = {name: check_of(contract, project.map.settings)}
+        held_out = unfiltered(project, top, top / _private_name(job), checks)[name]
         if found_no_test(held_out):
             return rejection([_NO_HELD_OUT_TEST], commit)
         doubts.append(held_out_doubt(str(contract.holdout), result, held_out))

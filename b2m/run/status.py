@@ -295,12 +295,8 @@ def _since(project: Project, start: RunStarted, ledger: Ledger, has_successor: b
     seen = ledger.tip.commit if ledger.tip else None
     changes = {tip: _changed(repository, seen, tip) for tip in tips if seen and tip != seen}
     answered = {name for tip, paths in changes.items() for name in _answered(repository, project.layout, tip, paths)}
-    told = {
-        project.layout.name_at(path)
-        for paths in changes.values()
-        for path in paths
-        if project.layout.kind_at(path) == "word"
-    }
+    layout = project.layout
+    told = {layout.name_at(path) for paths in changes.values() for path in paths if layout.kind_at(path) == "word"}
     return Since(kept, answered, has_successor, told)
 
 

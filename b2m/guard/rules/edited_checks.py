@@ -51,12 +51,10 @@ def laws_needing_edits(change: Change) -> Iterator[Finding]:
         return
     edits = edits_of(diff)
     tools = {path for path in edits.paths if not (is_among_tests(path) or is_a_test(path) or may_hold_tests(path))}
-    edits = Edits(
-        tuple(sorted(tools.intersection(edits.restore))),
-        {path: edits.write[path] for path in tools & edits.write.keys()},
-    )
     if not tools:
         return
+    restore = tuple(sorted(tools.intersection(edits.restore)))
+    edits = Edits(restore, {path: edits.write[path] for path in tools & edits.write.keys()})
 
     def failing(ids: Collection[str]) -> dict[str, str]:
         results = change.probe({id: check_of(laws[id], diff.before.settings) for id in ids}, edits)

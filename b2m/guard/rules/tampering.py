@@ -41,10 +41,8 @@ def gates(change: Change) -> Iterator[Finding]:
 def _checks_written_by_setup(change: Change, at_base: bool = False) -> set[str]:
     before = change.diff.before
     paths, programs = change.written_by_setup(at_base)
-    side, frozen = (
-        change.diff.test_side,
-        holders([*before.contracts.values(), *before.laws.values()], paths, before.layout),
-    )
+    side = change.diff.test_side
+    frozen = holders([*before.contracts.values(), *before.laws.values()], paths, before.layout)
     protected = tuple(glob for glob in before.settings.protected if "#" not in glob)
     checks = (
         path
