@@ -24,7 +24,7 @@ def test_work_that_a_drafted_test_covers_for_gets_no_branch(library, names, offe
 
 def test_nor_a_pull_request_for_its_issue_in_this_clone_or_another(library):  # noqa: F811
     box = library
-    box.put("contracts/.gitkeep", "")
+    box.run("init")
     box.commit()
     with GitHubServer(box) as github:
         issue = github.file_issue("A")
