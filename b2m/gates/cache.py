@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 _SMALL_TOOL = 1_000_000
 _KEPT_OUTPUT = 2000
+# Where npm, pnpm, Yarn 1 and later Yarns list what they have put in `node_modules`.
+_NODE_LISTS = (".package-lock.json", ".pnpm/lock.yaml", ".yarn-integrity", ".yarn-state.yml")
 
 
 class TreeInputs:
@@ -302,5 +304,4 @@ def _portable(path: str, top: Path) -> str:
 def _installed(home: Path) -> object:
     """The packages in `.venv` and `node_modules`. Git ignores both, yet removing a package can turn a gate red."""
     python = sorted(glob(".venv/lib/*/site-packages/*.dist-info", root_dir=home))
-    node = home / "node_modules" / ".package-lock.json"
-    return python, node.read_bytes() if node.is_file() else None
+    return python, [file.read_bytes() for name in _NODE_LISTS if (file := home / "node_modules" / name).is_file()]

@@ -1,6 +1,5 @@
 """`b2m cache`: what is kept between commands to make them fast, and clearing it."""
 
-import shutil
 from contextlib import closing
 
 from msgspec import structs
@@ -9,6 +8,8 @@ from b2m.checkout import slots
 from b2m.core.project import Project, Where
 from b2m.core.results import CacheInfo
 from b2m.gates.store import Store
+from b2m.system.errors import Refusal
+from b2m.system.files import delete
 
 
 def cache_info(dir: Where = None) -> CacheInfo:
@@ -34,7 +35,10 @@ def clear_cache(dir: Where = None) -> CacheInfo:
     before = cache_info(project)
     if repository := project.repository:
         for folder in (Store(repository.common_folder).path.parent, repository.memos):
-            shutil.rmtree(folder, ignore_errors=True)
+            try:
+                delete(folder)
+            except OSError as error:
+                raise Refusal(f"{folder} cannot be deleted: {error.strerror}.", "Mend that, then try again.") from None
         freed = slots.clear(repository)
         return structs.replace(before, slots=len(freed), slots_bytes=sum(freed))
     return before

@@ -1,0 +1,43 @@
+"""What makes the cache forget a pass, apart from the project's own files."""
+
+import errno
+
+import pytest
+
+from b2m.system.errors import Refusal
+from b2m.system.git import CACHE
+from b2m.verbs import cache
+from b2m.verbs.reading import verify
+
+
+@pytest.fixture
+def cached(box):
+    box.put(".gitignore", "node_modules/\n")
+    box.solved("job", serves=None)
+    box.commit()
+    assert not verify(box.root).gates["job"].cached
+    assert verify(box.root).gates["job"].cached
+    return box
+
+
+@pytest.mark.parametrize("listing", [".package-lock.json", ".pnpm/lock.yaml", ".yarn-integrity", ".yarn-state.yml"])
+def test_a_change_of_node_packages_runs_the_gate_again(cached, listing):
+    for packages in ("a b", "a"):
+        cached.put(f"node_modules/{listing}", packages)
+        assert not verify(cached.root).gates["job"].cached
+
+
+def test_a_cache_behind_a_link_is_cleared(cached, tmp_path_factory):
+    folder = cached.root / ".git" / CACHE
+    folder.symlink_to(folder.rename(tmp_path_factory.mktemp("elsewhere") / "cache"))
+    assert cache.clear_cache(cached.root).passes == 1
+    assert not verify(cached.root).gates["job"].cached
+
+
+def test_a_cache_that_stays_is_not_reported_as_cleared(cached, monkeypatch):
+    def refuse(_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr(cache, "delete", refuse)
+    with pytest.raises(Refusal, match="cannot be deleted: Read-only"):
+        cache.clear_cache(cached.root)
