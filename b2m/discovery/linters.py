@@ -12,7 +12,9 @@ from msgspec import Struct
 from b2m.core.project import Project
 from b2m.discovery.tasks import Script, Step, Tasks
 
-_WRITES = re.compile(r"--(fix|write|apply|in-?place|unsafe|allow-dirty|watch|install-types|exit-zero).*|-[wi]")
+_WRITES = re.compile(
+    r"--(fix|write|apply|in-?place|unsafe|allow-dirty|watch|install-types|exit-zero|add-noqa|suppress-all).*|-[wi]"
+)
 _SAYS_ABOUT_ITSELF = {"--version", "--help", "--init", "version", "init", "install"}
 
 

@@ -54,7 +54,7 @@ def candidates(project: Project, tasks: Tasks, linters: Sequence[Use]) -> list[S
         guessed += Setup("{ go test -count=1 -exec true ./... || true; }", ["go.mod", "go.sum", "vendor/modules.txt"])
     if (package := Package.read(folder, files)) and not re.search(_NODE_INSTALL, locked.command):
         inputs = [] if toolchain.node_builds(folder) else ["package.json", ".npmrc"]
-        if package.needs or sum(path.endswith("/package.json") for path in files):
+        if package.needs or any(path.endswith("/package.json") for path in files):
             guessed += Setup("npm install --no-package-lock", inputs)
     tools = [
         each

@@ -43,6 +43,8 @@ def scripts(**named):
         ({"tox.ini": "[testenv:x]\ncommands =\n  {envpython} -m mypy {posargs:src}\n"}, ["mypy src"]),
         ({"tox.toml": '[env.x]\ncommands = [["mypy", {replace = "posargs"}]]'}, ["mypy"]),
         ({".pre-commit-config.yaml": "repos: [{hooks: [{id: ruff, args: [--fix]}]}]"}, ["ruff check --no-fix ."]),
+        ({"Makefile": "quiet:\n\truff check --add-noqa .\n"}, ["ruff check --no-fix ."]),
+        (scripts(quiet="eslint --suppress-all ."), ["npx --no -- eslint ."]),
         ({WORKFLOW: "jobs: [", "package.json": "[]", "tox.ini": "x", ".pre-commit-config.yaml": "1"}, []),
     ],
 )
