@@ -4,48 +4,40 @@ import json
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
+from msgspec import structs
+
 from b2m.core.codec import Fields
 from b2m.core.map import Attempt, Map, Message, history
 from b2m.core.records import Contract
 from b2m.core.status import structural
 from b2m.system.errors import Refusal, suggestion
 
-_TEXT_FIELDS = {
-    "name",
-    "title",
-    "interface",
-    "acceptance",
-    "nl_description",
-    "serves",
-    "env",
-    "workdir",
-    "holdout",
-    "backlog_item",
-}
+_EXAMPLES = {"min_tests": "3", "timeout": "300", "exclusive": "true", "chore": "true", "priority": "1"}
 _LATEST = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 def parse_assignments(assignments: Iterable[str]) -> Fields:
     """`FIELD=VALUE` pairs: text for text fields, and JSON for the others."""
+    from msgspec.inspect import NoneType, StrType, UnionType, type_info
+
     fields: Fields = {}
+    types = {field.name: field.type for field in structs.fields(Contract)}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not equals:
             raise Refusal(f'--set "{assignment}" has no value.', "Write --set FIELD=VALUE.")
-        if name not in Contract.__struct_fields__:
-            hint = suggestion(name, Contract.__struct_fields__).strip() or "`b2m schema contract` lists the fields."
+        if name not in types:
+            hint = suggestion(name, types).strip() or "`b2m schema contract` lists the fields."
             raise Refusal(f'--set: a contract has no field "{name}".', hint)
-        if name in _TEXT_FIELDS:
-            fields[name] = (
-                None if value == "null" and name in ("serves", "workdir", "holdout", "backlog_item") else value
-            )
+        stated = type_info(types[name])
+        allowed = set(map(type, stated.types if isinstance(stated, UnionType) else [stated]))
+        if StrType in allowed:
+            fields[name] = None if value == "null" and NoneType in allowed else value
             continue
         try:
             fields[name] = json.loads(value)
         except (ValueError, RecursionError):
-            example = {"min_tests": "3", "timeout": "300", "exclusive": "true", "chore": "true", "priority": "1"}.get(
-                name, '["one", "two"]'
-            )
+            example = _EXAMPLES.get(name, '["one", "two"]')
             raise Refusal(f"--set {name} takes JSON.", f"For example: --set '{name}={example}'") from None
     return fields
 
