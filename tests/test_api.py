@@ -54,3 +54,8 @@ def test_the_whole_loop_prints_nothing(sketch, capfd):
     assert b2m.verify(root).ok
     assert b2m.check_immutability(root).errors == []
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_structural_frontier_loads_no_cache(sketch):
+    script = "import sys, b2m; b2m.frontier(sys.argv[1], structural=True); sys.exit('b2m.gates.cache' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script, sketch.root], check=True)

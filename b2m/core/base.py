@@ -104,6 +104,12 @@ def local_changes(project: Project) -> dict[str, FileChange] | None:
     return {path: change for path, change in changes.items() if not path.startswith("../")}
 
 
+def is_new(project: Project, path: str) -> bool:
+    """Whether a file was added since the project's base."""
+    change = (local_changes(project) or {}).get(path)
+    return change is not None and change.blob is None
+
+
 def changes_listed_by(repository: Repository, command: str, *arguments: str) -> dict[str, FileChange]:
     """The changes that one of git's raw diffs gives, by their paths from the project. No file is looked at."""
     fields = repository.fields(command, "-z", "--no-renames", "--ignore-submodules=none", *arguments, "--")

@@ -4,7 +4,7 @@ import os
 from datetime import UTC, datetime
 
 from b2m.core import codec
-from b2m.core.base import local_changes
+from b2m.core.base import is_new
 from b2m.core.codec import Fields
 from b2m.core.map import Map
 from b2m.core.project import Project
@@ -26,7 +26,7 @@ def draft_contract(project: Project, fields: Fields) -> tuple[Contract, dict[str
     name = fields.get("name")
     if not isinstance(name, str):
         raise Refusal("The contract has no name.", 'Give one as an argument, or as "name" in the draft.')
-    if (path := project.layout.contract_path(name)) in project.records.contracts and _is_new(project, path):
+    if (path := project.layout.contract_path(name)) in project.records.contracts and is_new(project, path):
         remedy = f"It is not merged yet, so you can edit {path}, or delete that and publish it again."
         raise NameTaken(f'The contract "{name}" already exists.', f"{remedy} Or choose another name.")
     check_new_name(name, contract_names(project))
@@ -68,8 +68,3 @@ def require_reason(reason: str) -> str:
     if not reason.strip():
         raise Refusal("The reason is blank.", "Say why, in --reason: the next reader has nothing else to go on.")
     return reason
-
-
-def _is_new(project: Project, path: str) -> bool:
-    change = (local_changes(project) or {}).get(path)
-    return change is not None and change.blob is None

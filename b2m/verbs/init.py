@@ -1,6 +1,5 @@
 """`b2m init`: start a project, in a new folder or among existing files."""
 
-import json
 import os
 import re
 import shlex
@@ -20,17 +19,9 @@ from b2m.discovery.setups import of_locks
 from b2m.system.errors import Refusal, command
 from b2m.system.files import write_all, write_lock
 from b2m.system.git import Repository
-from b2m.verbs.starters import (
-    ABOUT_THE_ROOT,
-    PLACEHOLDER,
-    Checks,
-    first_checks,
-    gate_text,
-    installed_from,
-    starter_for,
-    suite_in,
-    template,
-)
+from b2m.verbs.first_checks import Checks, first_checks, quoted
+from b2m.verbs.installation import installed_from
+from b2m.verbs.starters import ABOUT_THE_ROOT, PLACEHOLDER, gate_text, starter_for, suite_in, template
 
 UNION = f"{TOP.log} merge=union"
 
@@ -284,16 +275,16 @@ def _set_apart(files: _Files) -> None:
 
 def _add_settings(files: _Files, branch: str | None, checks: Checks | None) -> None:
     found = checks.setup if checks else of_locks(files.folder)
-    main = f"main = {_quoted(branch)}" if branch else '# main = "main"'
+    main = f"main = {quoted(branch)}" if branch else '# main = "main"'
     if toolchain.is_python_package(files.folder):
         example, need = toolchain.OWN_VENV, "`land`, `run` and CI need the package installed in each fresh checkout"
     else:
         example, need = "make install", "Gates may need something installed in a fresh checkout, such as a test runner"
-    setup = f"setup = {_quoted(found.command)}" if found.command else f"# setup = {_quoted(example)}"
-    read = ", ".join(map(_quoted, found.inputs))
+    setup = f"setup = {quoted(found.command)}" if found.command else f"# setup = {quoted(example)}"
+    read = ", ".join(map(quoted, found.inputs))
     inputs = f"setup_inputs = [{read}]" if read else '# setup_inputs = ["Makefile", "requirements.txt"]'
     folder = files.layout.prefix.removesuffix("/")
-    records = f"records = {_quoted(folder)}" if folder else '# records = "."'
+    records = f"records = {quoted(folder)}" if folder else '# records = "."'
     text = template("settings.toml.txt", records=records, main=main, setup=setup, setup_inputs=inputs)
     created = files.create(SETTINGS, text)
     if created and not (found.command or (checks and checks.is_proved)):
@@ -321,10 +312,10 @@ def _add_workflow(files: _Files, branch: str, ci: str | None) -> None:
     workflow = template(
         "workflow.yml.txt",
         name=name,
-        branch=_quoted(re.sub(r"[+!]", r"\\\g<0>", branch)),  # GitHub reads it as a pattern.
-        folder=_quoted(inside.as_posix().replace("${{", "${{ '${{' }}")),
+        branch=quoted(re.sub(r"[+!]", r"\\\g<0>", branch)),  # GitHub reads it as a pattern.
+        folder=quoted(inside.as_posix().replace("${{", "${{ '${{' }}")),
         # A fork's pull request gets no variables.
-        source=_quoted(ci) if ci else f"${{{{ {variable} }}}}",
+        source=quoted(ci) if ci else f"${{{{ {variable} }}}}",
         installers="".join(f"      - run: {command}\n" for command in files.tools.installers),
     )
     path = os.path.relpath(files.top / ".github" / "workflows" / f"{name}.yml", files.folder)
@@ -357,8 +348,3 @@ def _nearest(folder: Path) -> Path:
 def _slug(text: str) -> str:
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[^\w.-]+", "-", plain).strip("._-") or "root"
-
-
-def _quoted(text: str) -> str:
-    """A string as both TOML and YAML read it."""
-    return json.dumps(text, ensure_ascii=False)

@@ -21,6 +21,7 @@ from b2m.system.git import Call
 Folder = str | os.PathLike[str]
 
 MAX_BYTES = 1_000_000
+_PLAIN = ("--no-ext-diff", "--no-textconv", "--no-color", "--unified=3", "--src-prefix=a/", "--dst-prefix=b/")
 _LITTER = {".git", "__pycache__", ".DS_Store"}
 
 
@@ -60,15 +61,7 @@ class Rough:
             for source, step in ((self._project.root, "--all"), (self.folder, "--intent-to-add")):
                 self._copy(source, folder / prefix)
                 Call(folder, ["add", "--force", step, "."]).output()
-            plain = (
-                "--no-ext-diff",
-                "--no-textconv",
-                "--no-color",
-                "--unified=3",
-                "--src-prefix=a/",
-                "--dst-prefix=b/",
-            )
-            return Call(folder, ["diff", "--binary", *plain]).output()
+            return Call(folder, ["diff", "--binary", *_PLAIN]).output()
 
     def _files(self) -> Iterator[Path]:
         for parent, folders, names in os.walk(self.folder):

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from msgspec import structs
 
 from b2m.core import codec
-from b2m.core.base import FileChange, local_changes
+from b2m.core.base import FileChange, is_new, local_changes
 from b2m.core.checks import GateResult
 from b2m.core.gate_files import holders, script_holders
 from b2m.core.holdout import not_run
@@ -133,8 +133,7 @@ def _is_this_attempts(project: Project, previous: Attempt, imports: Sequence[str
     if AGENT not in os.environ or previous.dead_end or set(previous.imports) != set(imports):
         return False
     path = project.layout.submission_path(previous.key)
-    change = (local_changes(project) or {}).get(path)
-    return bool(change and change.blob is None) and os.listdir((project.root / path).parent) == ["meta.json"]
+    return is_new(project, path) and os.listdir((project.root / path).parent) == ["meta.json"]
 
 
 def _admit(
@@ -168,8 +167,8 @@ def _carried_imports(map_: Map, name: str, previous: Attempt | None) -> list[str
 def carried_files(project: Project, previous: Attempt | None, changes: Mapping[str, FileChange]) -> list[str]:
     """What a bare submit lists: the files of the submission before it, wherever they are today, and changed work."""
     kept = [path for path in (project.follow(previous).files if previous else ()) if (project.root / path).exists()]
-    is_new, apart = SETTINGS in changes and changes[SETTINGS].blob is None, project.layout.prefix
-    scaffold = [*_WRITTEN_BY_INIT, *(path for path in changes if apart and path.startswith(apart))] if is_new else []
+    is_first, apart = SETTINGS in changes and changes[SETTINGS].blob is None, project.layout.prefix
+    scaffold = [*_WRITTEN_BY_INIT, *(path for path in changes if apart and path.startswith(apart))] if is_first else []
     changed = [
         path
         for path in changes

@@ -11,7 +11,7 @@ import yaml
 
 from b2m.verbs import init as init_module
 from b2m.verbs.init import init
-from b2m.verbs.starters import public_source
+from b2m.verbs.installation import public_source
 
 from sandbox import REPOSITORY
 
