@@ -169,7 +169,7 @@ def _choose_files(
     files = _Files(folder, layout)
     if not files.repository:
         trouble = Repository.trouble(_nearest(folder))
-        outside = "This folder is outside git. Run `git init -b main` in it: b2m guards the map by history."
+        outside = "This folder is outside git. Run `git init -b main` in it: b2m works on commits."
         files.advice.append(f"Git cannot work in this folder. Mend that first.\n{trouble}" if trouble else outside)
     if layout == TOP or root is not None or stated:
         _add_root(files, root, stated)
@@ -200,21 +200,21 @@ def _advise_next_steps(files: _Files) -> None:
     A root that is stated in full needs neither.
     """
     where = [] if files.folder == Path.cwd() else ["--dir", os.path.relpath(files.folder)]
+    run = command("run", "--with", "claude", *where)
     if files.is_root_stated:
-        run = command("run", "--with", "claude", *where)
         files.advice.append(f'Next: commit, and {run} has agents split and build "{files.root}".')
         files.advice.append(f"Or do it yourself: {command('frontier', *where)} lists what to work on.")
         return
     add, one = command("add", "--from", "BACKLOG.md", *where), command("add", "TITLE", *where)
-    files.advice.append(f"Next: {add} or {one} writes tickets, which agents can state and build.")
+    files.advice.append(f"Next: {add} or {one} writes tickets for agents to build.")
     if files.root:
         publish = command("publish", "NAME", "--serves", files.root, *where, "...")
         steps = [
             *files.root_steps,
-            f"To add work, write a test that fails today, then {publish}.",
-            f"{command('frontier', *where)} lists what to work on.",
+            f"Commit, and {run} has agents split and build it.",
+            f"To add a part yourself, write a test that fails today, then {publish}.",
         ]
-        files.advice.append("\n".join(["Or state the contracts yourself:", *steps]))
+        files.advice.append("\n".join([f'Or write one contract for the whole project, "{files.root}":', *steps]))
 
 
 def _add_root(files: _Files, name: str | None, stated: dict[str, str]) -> None:
@@ -248,7 +248,7 @@ def _add_root(files: _Files, name: str | None, stated: dict[str, str]) -> None:
     contract = codec.build(Contract, fields, record)
     files.create(record, codec.encode(contract))
     files.is_root_stated = "acceptance" in stated and not contract.is_placeholder
-    files.advice.append(f"Open contracts have red gates. To keep them out of your own test run, {starter.keep_apart}.")
+    files.advice.append(f"The tests of unbuilt work fail. To keep them out of your own test run, {starter.keep_apart}.")
 
 
 def _add_instructions(files: _Files) -> None:
@@ -288,7 +288,7 @@ def _add_settings(files: _Files, branch: str | None, checks: Checks | None) -> N
     text = template("settings.toml.txt", records=records, main=main, setup=setup, setup_inputs=inputs)
     created = files.create(SETTINGS, text)
     if created and not (found.command or (checks and checks.is_proved)):
-        files.advice.append(f"{need}: set `setup` in {SETTINGS}. Once that is merged, a change to it is an amendment.")
+        files.advice.append(f"{need}: set `setup` in {SETTINGS}.")
 
 
 def _add_checks(files: _Files, checks: Checks) -> None:
