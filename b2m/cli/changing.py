@@ -49,10 +49,11 @@ def added(report: Added, run: str) -> Blocks:
 
 def published(report: Published) -> Blocks:
     gate, ending = f"The gate {gate_summary(report.gate)}", gist(report.gate.output)
+    as_expected = f"{gate}{'.' if report.gate.ok else ', as a new gate should.'}"
     if report.tried:
-        yield Line(f"{gate}. With the rough solution it {gate_summary(report.tried)}.")
+        yield Line(f"{as_expected} With the rough solution it {gate_summary(report.tried)}.")
     elif report.loaded:
-        yield Line(f"{gate}{'.' if report.gate.ok else ', as a new gate should.'}\n{ending}")
+        yield Line(f"{as_expected}\n{ending}")
     else:
         doubt = "That is fine if it only lacks the work. If the fault is in its own files, mend them now."
         remedy = f"To show that it can pass, delete {report.file} and publish it again with --try DIR."
@@ -66,7 +67,7 @@ def published(report: Published) -> Blocks:
     step = f"Next: {'' if report.gate.ok else 'do the work, then '}{command('submit', report.name)}."
     yield Line(step, "hint", in_attempt=None if report.gate.ok else "Another agent will build it.")
     if report.serves:
-        sketch = command("submit", report.serves, "--import", report.name)
+        sketch = command("submit", report.serves, "--import", report.name, *(("--try", "DIR") if report.tried else ()))
         yield Line(f'To build "{report.serves}" on it: {sketch}, with an --import for each of its parts.', "hint")
 
 

@@ -55,7 +55,7 @@ def verification(report: Verification) -> Blocks:
         red = "A draft's gate should fail. If it fails for want of the work, you are done: do not build it."
         yield Line(f"Next: mend the work, not the gate, then run {command('verify', broken[0])}.", "hint", in_draft=red)
     elif report.ok and unsubmitted and not report.awaits.get(unsubmitted[0]):
-        green = "A draft's gate must fail. Make it test what is missing, and leave that unbuilt."
+        green = "A chore needs no gate. Any other draft's gate must fail: test what is missing, and leave it unbuilt."
         yield Line(f"Next: {command('submit', unsubmitted[0])} records the work.", "hint", in_draft=green)
     elif (report.ok or report.failed) and "open" in report.status.values():
         yield Line("Next: `b2m frontier` says what to work on.", "hint", in_attempt="")

@@ -77,7 +77,8 @@ def answered(report: Review) -> Blocks:
 
 def _next_step(answers: list[Review], dir: str | None) -> Blocks:
     if any(each.rejected for each in answers):
-        yield Line(f"Next: `{next_run(dir, draft=False)}` tries again. A new draft needs --draft.", "hint")
+        run = next_run(dir, draft=False)
+        yield Line(f"Next: `{run}` tries again.{'' if ' --draft' in run else ' A new draft needs --draft.'}", "hint")
     elif any(name not in each.closed for each in answers for name in each.accepted):
         yield Line(f"Next: with `{next_run(dir, draft=False)}`, agents build what you accepted.", "hint")
 

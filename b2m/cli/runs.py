@@ -15,7 +15,7 @@ from b2m.agents.presets import UNNAMED, called
 from b2m.agents.usage import Usage, dollars
 from b2m.cli import options, output
 from b2m.run import checked, events
-from b2m.run.jobs import VERDICTS, Need, Run, Trial, resumed_by
+from b2m.run.jobs import VERDICTS, Need, Run, Trial, resumed_by, step_of
 from b2m.run.ledger import STAGE_OF_TURN, Ledger
 from b2m.system.blocks import Blocks, Line, Table, counted, one_line, problems
 from b2m.system.errors import command, listed
@@ -160,6 +160,8 @@ def _news(event: events.Event, ledger: Ledger) -> str | None:
     match event:
         case events.RunStarted():
             return f'Run {event.run} is verifying "{event.branch}".'
+        case events.Started(job=job) if step := step_of(job):
+            return f"{job.contract}: started its {step}"
         case events.Started(job=job):
             return f"{job.contract}: started{', from earlier work' if resumed_by(job) else ''}"
         case events.Recovered(job=job):

@@ -35,3 +35,12 @@ def test_commits_of_records_are_no_examples_of_a_subject(sketch):
     prompt = (sketch.home / "prompt").read_text()
     assert "Say what this is" in prompt
     assert "Turn down" not in prompt
+
+
+def test_a_challenge_of_a_persons_contract_speaks_of_no_draft_and_no_suite(sketch):
+    said = sketch.says("run", "--challenge", "--agent", "cat > ~/$B2M_TURN; echo good > src/right")
+    prompt = (sketch.home / "challenge").read_text()
+    assert [word for word in ("draft", "statement", "test command") if word in prompt] == []
+    assert "leave that list empty" in prompt
+    assert "right: started its challenge" in said
+    assert "from earlier work" not in said
