@@ -78,7 +78,8 @@ def commit_staged(clone: Clone, message: str, *merged: str) -> str:
 
 def move_head(clone: Clone, commit: str) -> None:
     """Only HEAD moves, so the index and the files must hold the commit already."""
-    clone.git().update_ref("--no-deref", "HEAD", commit)
+    delete(head := clone.repository.own_folder / "HEAD")
+    head.write_text(f"{commit}\n")
 
 
 def amend_line(clone: Clone, base: str, additions: Mapping[str, Iterable[str]]) -> list[str]:

@@ -30,8 +30,10 @@ class Workspace:
         return self.scratch.project()
 
     def reset(self) -> None:
-        """Undo all changes to tracked files."""
-        self.scratch.clone.git().reset("--quiet", "--hard")
+        """Undo all changes to tracked files. Mostly there are none, and to ask is far cheaper."""
+        clone = self.scratch.clone
+        if clone.repository.ask("diff-index", "--quiet", "HEAD", "--") is None:
+            clone.git().reset("--quiet", "--hard")
 
     def resume(self, commit: str) -> commits.LeftOut | None:
         """Bring in an earlier attempt's work, uncommitted. Returns what clashed, if anything did."""

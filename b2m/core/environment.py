@@ -98,13 +98,12 @@ def refuse_agents() -> None:
 
 def foreign_to(project: Project) -> Callable[[str], bool]:
     """A test of whether a path lies in another worktree of the project's repository."""
-    repository = project.require_repository()
-    others = project.source.require_repository().worktree_tops()
+    own = os.path.join(project.require_repository().top, "")
+    others = tuple(os.path.join(top, "") for top in project.source.require_repository().worktree_tops())
 
     def is_foreign(entry: str) -> bool:
-        if not os.path.isabs(entry) or (path := Path(entry).resolve()).is_relative_to(repository.top):
-            return False
-        return any(path.is_relative_to(other) for other in others)
+        path = os.path.join(os.path.realpath(entry), "")
+        return os.path.isabs(entry) and path.startswith(others) and not path.startswith(own)
 
     return is_foreign
 

@@ -154,7 +154,7 @@ def _doubted(change: Change, found: Finding) -> Finding:
     """With no base to set up, a gate cannot be called hollow if `setup` has read some of its work."""
     map_ = change.diff.after
     if found.rule == "hollow":
-        work = listed_work(change, map_.in_play[found.subject][-1])
+        [work] = listed_work(change, map_.in_play[found.subject][-1:]).values()
         if read := globs.select(map_.settings.setup_inputs or (), work):
             cause = f"Its gate passes without its files, but `setup` has already read {listed(read)}."
             return finding(found.subject, "inconclusive", f"{cause} Pass --base with a commit from before the work.")

@@ -32,7 +32,7 @@ class Diff:
     def __init__(
         self,
         records: RecordSet,
-        map_: Map,
+        map_: Map | None,
         changes: Mapping[str, FileChange],
         old: Mapping[str, bytes | None],
         new: Mapping[str, bytes | None],
@@ -46,9 +46,16 @@ class Diff:
             path: None for path, data in new.items() if data is None and (records.get(path) or path == self.layout.log)
         }
         self.records = records.having(deleted) if deleted else records
-        self.after = link(self.records) if deleted else map_
+        self._known_after = None if deleted else map_
         self.base_records = records.having({path: data for path, data in old.items() if self.layout.kind_at(path)})
-        self.before = link(self.base_records)
+
+    @cached_property
+    def before(self) -> Map:
+        return link(self.base_records)
+
+    @cached_property
+    def after(self) -> Map:
+        return self._known_after or link(self.records)
 
     def changed(self, *kinds: str) -> Iterator[str]:
         """The paths of the records of these kinds that were added, changed or deleted."""
@@ -149,8 +156,7 @@ def staged_records(project: Project, base: str, before: RecordSet) -> Diff:
     changes = {path: change for path, change in staged.items() if before.layout.kind_at(path)}
     old = dict.fromkeys(changes) | dict(_old_contents(repository, changes))
     new = {path: _contents(project, path) if change.exists else None for path, change in changes.items()}
-    after = before.having(new)
-    return Diff(after, link(after), changes, old, new)
+    return Diff(before.having(new), None, changes, old, new)
 
 
 def _after_a_move(project: Project, base: str, former: Layout, changes: dict[str, FileChange]) -> dict[str, FileChange]:

@@ -119,9 +119,7 @@ class Line:
         tests = records.waiting_tests.get(records.layout.waiting_tests_path(origin.contract))
         if not (conflicts := commits.pick(clone, origin.base, work, unite=tests.files if tests else ())):
             diff = staged_records(project, self.head, records)
-            read_back = clone.repository.run("rev-list", "-1", "--no-commit-header", "--format=%b", work, "--")
-            text = of_work(origin, diff, work, read_back.decode(errors="replace"))
-            self.head = commits.commit_staged(clone, self._worded(text))
+            self.head = commits.commit_staged(clone, self._worded(of_work(clone.repository, origin, diff, work)))
             self._records = {self.head: diff.records}
         return conflicts
 

@@ -13,6 +13,7 @@ from b2m.core.base import BRANCHES
 from b2m.core.challenge import ChallengeState
 from b2m.core.map import Map
 from b2m.core.project import Project
+from b2m.core.records import Contract
 from b2m.guard.diff import Diff
 from b2m.system.git import Repository
 from b2m.system.text import clipped, inline, printable
@@ -54,26 +55,29 @@ class Source(Struct, frozen=True, kw_only=True):
 _Notice = TypeVar("_Notice", bound=Source)
 
 
-def of_work(origin: Origin, diff: Diff, work: str, read_back: str) -> str:
-    """`diff` is what the attempt changes, and `work` the commit that kept it until now. A draft has a `read_back`."""
+def of_work(repository: Repository, origin: Origin, diff: Diff, work: str) -> str:
+    """`diff` is what the attempt changes, and `work` the commit that kept it until now."""
     name = origin.contract
+    old, new = (each.contracts.get(diff.layout.contract_path(name)) for each in (diff.base_records, diff.records))
     own = [diff.records.submissions[path] for path in sorted(diff.new_submissions)]
     notes = [submission.notes for submission in sorted(own, key=lambda each: each.contract != name)]
-    notes += (diff.after.deprecations[old].reason for old in diff.retired)
-    title = _title(diff.before if name in diff.before.contracts else diff.after, name)
+    if diff.layout.log in diff.changes:
+        notes += (diff.after.deprecations[each].reason for each in diff.retired)
+    title = _title(old or new, name)
     subjects = (inline(printable(each.subject)).strip() for each in reversed(own) if each.contract == name)
     title = next(filter(None, subjects), title)
     dead_ends = (diff.records.dead_ends.get(path) for path in diff.changed("dead-end"))
     if not diff.submitted and (reasons := [dead_end.reason for dead_end in dead_ends if dead_end]):
         title, notes = f"Dead end: {title}", reasons + notes
-    elif _states(diff, name):
-        title, notes = f"State: {title}", [read_back]
+    elif old and new and old.is_placeholder and not new.is_placeholder and name not in diff.submitted:
+        read_back = repository.run("rev-list", "-1", "--no-commit-header", "--format=%b", work, "--")
+        title, notes = f"State: {title}", [read_back.decode(errors="replace")]
     return _message(title, "\n\n".join(dict.fromkeys(filter(None, notes))), origin, work)
 
 
 def of_records(origin: Origin, map_: Map, kind: str, text: str) -> str:
     """For an attempt of which only a record lands, such as a dead end."""
-    return _message(f"{kind}: {_title(map_, origin.contract)}", text, origin, None)
+    return _message(f"{kind}: {_title(map_.contracts.get(origin.contract), origin.contract)}", text, origin, None)
 
 
 @lru_cache(maxsize=4)
@@ -100,14 +104,8 @@ def body(message: str) -> str:
     return message.partition("\n")[2].rpartition(f"\n{CONTRACT}: ")[0].strip("\n")
 
 
-def _states(diff: Diff, name: str) -> bool:
-    """Whether a change turns a placeholder into a statement, and does not build it."""
-    old, new = diff.before.contracts.get(name), diff.after.contracts.get(name)
-    return bool(old and new and old.is_placeholder and not new.is_placeholder and name not in diff.submitted)
-
-
-def _title(map_: Map, name: str) -> str:
-    return (name in map_.contracts and inline(printable(map_.contracts[name].title))) or name
+def _title(contract: Contract | None, name: str) -> str:
+    return (contract and inline(printable(contract.title))) or name
 
 
 def _message(title: str, notes: str, origin: Origin, work: str | None) -> str:

@@ -47,6 +47,7 @@ class Agenda:
         self._tried_at: dict[str, str] = {}
         # The attempts that landed and yet left their contract on the frontier, by round.
         self._futile: defaultdict[_Round, set[str]] = defaultdict(set)
+        self._dead_ends: dict[str, int] = {}
         self._done: set[str] = set()
         self._first: tuple[set[str], int] | None = None
         self._on_branch: tuple[set[str], int] = set(), 0
@@ -95,7 +96,7 @@ class Agenda:
         self.skipped = {name: why for name, why in skipped.items() if name in wanted}
         self.blocked = [task.name for task in tasks if task.blocked and task.name in self.open]
         self.tasks = [task for task in tasks if task.name in wanted and task.name not in skipped]
-        self._done = standing.done()
+        self._done, self._dead_ends = standing.done(), {}
         if on_branch:
             self.reached_branch()
 
@@ -190,7 +191,10 @@ class Agenda:
             self._futile[self._round(name)].add(attempt)
 
     def attempts_used(self, name: str) -> int:
-        return dead_ends(self.map, name) + len(self._futile.get(self._round(name), ()))
+        """It is asked of every task whenever an attempt could start."""
+        if name not in self._dead_ends:
+            self._dead_ends[name] = dead_ends(self.map, name)
+        return self._dead_ends[name] + (len(self._futile.get(self._round(name), ())) if self._futile else 0)
 
     def _round(self, name: str) -> _Round:
         return self.map.versions(name)[0], sum(message.kind == "word" for message in history(self.map, name))

@@ -138,7 +138,7 @@ def attempt(crew: Crew, job: Job) -> Result:
     logs = attempt_folder(crew.logs, job)
     crew.building[job.id] = job.contract
     try:
-        crew.cpu.take()
+        crew.cpu.take_first()
         with workspace(crew.project, job.base, job.branch, logs) as space:
             return _work_to_challenge(crew, job, space, logs)
     except Exception as error:

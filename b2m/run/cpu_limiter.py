@@ -20,7 +20,13 @@ class CpuLimiter:
     def __init__(self) -> None:
         self.count = (os.cpu_count() or 1) + 1
         self._next, self._change = threading.Lock(), threading.Condition()
+        self._newcomer = threading.Lock()
         self._until: dict[int, float] = {}  # When each thread loses its turn.
+
+    def take_first(self) -> None:
+        """Only one new attempt waits beside those that have begun, so that they free their clones for it."""
+        with self._newcomer:
+            self.take()
 
     def take(self) -> None:
         """Wait for a turn. All but the next thread wait on a lock, so that the end of a turn wakes only one."""

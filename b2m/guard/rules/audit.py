@@ -50,24 +50,30 @@ def _having_a_gate(change: Change, attempts: Sequence[Attempt]) -> list[Attempt]
     return [each for each in attempts if not (contracts[each.contract].chore or each.contract in landed)]
 
 
-def listed_work(change: Change, attempt: Attempt) -> list[str]:
-    map_ = change.followed_map
-    [followed] = (each for each in map_.attempts[attempt.contract] if each.key == attempt.key)
-    return without_checks(map_, work_of(map_, followed, change.files))
+def listed_work(change: Change, attempts: Sequence[Attempt]) -> dict[str, list[str]]:
+    """By each attempt's key. To tell work from checks reads every gate, so that is done once for all."""
+    if not attempts:
+        return {}
+    map_, keys = change.followed_map, {each.key for each in attempts}
+    followed = (each for attempt in attempts for each in map_.attempts[attempt.contract] if each.key in keys)
+    files = {each.key: work_of(map_, each, change.files) for each in followed}
+    work = set(without_checks(map_, sorted({path for paths in files.values() for path in paths})))
+    return {key: [path for path in paths if path in work] for key, paths in files.items()}
 
 
 def _by_breaking(change: Change, attempts: Sequence[Attempt]) -> Iterator[Finding]:
+    work = listed_work(change, attempts)
     for attempt in attempts:
-        yield from _hollow(change, attempt)
+        yield from _hollow(change, attempt, work[attempt.key])
     for name in dict.fromkeys(attempt.contract for attempt in attempts):
         yield from _deaf(change, name)
 
 
-def _hollow(change: Change, attempt: Attempt) -> Iterator[Finding]:
-    """The gate passes both without the work's files, and with them as the base has them."""
+def _hollow(change: Change, attempt: Attempt, own: list[str]) -> Iterator[Finding]:
+    """The gate passes both without the work's `own` files, and with them as the base has them."""
     name, map_, remedy = attempt.contract, change.diff.after, "List the files that do the work, or revise the gate."
     # Where it lists none, the work could be any file.
-    work = (own := listed_work(change, attempt)) or possible_work(map_, change.files_and_links)
+    work = own or possible_work(map_, change.files_and_links)
     no_work = f"{attempt.key} lists no work (tests and their settings do not count)."
     if not _passes(change, name, Edits(write=dict.fromkeys(work)), keep_setup=True):
         if not own:
@@ -95,7 +101,7 @@ def _passes_as_it_was(change: Change, name: str, work: list[str]) -> bool:
 
 def _deaf(change: Change, name: str) -> Iterator[Finding]:
     gate = gate_files(change.diff.records.contracts[change.diff.layout.contract_path(name)])
-    programs = listed_as_work(change.diff.after).intersection(gate.scripts)
+    programs = listed_as_work(change.diff.after).intersection(gate.scripts) if gate.scripts else set()
     files = change.new(
         path for path in gate.among(change.files) if path not in programs or path in change.diff.test_side
     )
