@@ -11,7 +11,6 @@ import stat
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 from b2m.checkout import landings
@@ -21,6 +20,7 @@ from b2m.core.environment import CLONE
 from b2m.core.layout import TOP
 from b2m.system.files import delete
 from b2m.system.git import GitFailed, Repository
+from b2m.system.lazy import cached_property
 from b2m.system.porcelain import Porcelain
 
 # The lender's settings that describe its own folders and branches, or would lead a write back to it.

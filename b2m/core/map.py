@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from functools import cached_property
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -23,6 +22,7 @@ from b2m.core.records import (
 )
 from b2m.core.settings import Settings
 from b2m.system.errors import NotFound, Problem, Refusal, command, listed, suggestion
+from b2m.system.lazy import cached_property
 
 
 class Attempt(Struct, frozen=True, gc=False):

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 from zlib import crc32
@@ -22,6 +21,7 @@ from b2m.core.tree import Listing
 from b2m.system import globs
 from b2m.system.errors import Refusal
 from b2m.system.git import MEMOS, Repository
+from b2m.system.lazy import cached_property
 
 if TYPE_CHECKING:
     from b2m.checkout.sandbox import Policy, Sandbox

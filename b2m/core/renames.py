@@ -10,7 +10,6 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 from posixpath import dirname
 from tempfile import TemporaryDirectory
@@ -22,6 +21,7 @@ from b2m.core.layout import Layout
 from b2m.core.map import Attempt
 from b2m.system import globs, stamps
 from b2m.system.git import Call, GitFailed, Repository
+from b2m.system.lazy import cached_property
 
 # Git compares every deleted file of a commit with every added one. Above this many, it finds only exact renames.
 MAX_COMPARED = 5000

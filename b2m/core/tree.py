@@ -5,7 +5,6 @@ import re
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
 from hashlib import file_digest, sha256
 from itertools import repeat
 
@@ -13,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from b2m.system.git import Repository
+from b2m.system.lazy import cached_property
 from b2m.system.stamps import MISSING, UNSETTLED, before_reading, is_worth_saving, recall, remember, take
 
 LINKED_FOLDER = "folder at "

@@ -11,7 +11,6 @@ import shlex
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 from itertools import dropwhile
 from typing import Any
 
@@ -21,6 +20,7 @@ from b2m.core import shell
 from b2m.core.project import Project
 from b2m.runners import make, workspace
 from b2m.system import globs
+from b2m.system.lazy import cached_property
 
 _MOST_CHARACTERS = 1_000_000
 _MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, configparser.Error)

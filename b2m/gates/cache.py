@@ -4,7 +4,7 @@ import os
 import posixpath
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from functools import cached_property, partial
+from functools import partial
 from glob import glob
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +20,7 @@ from b2m.core.records import Contract, Law
 from b2m.core.tree import Listing, Tree
 from b2m.gates.inputs import Inputs, named_files
 from b2m.gates.store import CachedPass, PastInputs, Store
+from b2m.system.lazy import cached_property
 from b2m.system.stamps import digest_of
 from b2m.version import VERSION
 

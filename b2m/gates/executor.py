@@ -7,7 +7,6 @@ import struct
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -23,6 +22,7 @@ from b2m.runners.base import Report, Run
 from b2m.runners.reports import convert, ran_no_test
 from b2m.system import globs, progress
 from b2m.system.errors import Refusal
+from b2m.system.lazy import cached_property
 from b2m.system.processes import Command, Finished, Pool
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from functools import cached_property, partial
+from functools import partial
 from heapq import heappop, heappush
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol, Self
@@ -24,6 +24,7 @@ from b2m.gates.store import Store
 from b2m.system import progress
 from b2m.system.errors import Refusal, require
 from b2m.system.git import GATE_LOCK
+from b2m.system.lazy import cached_property
 
 if TYPE_CHECKING:
     from b2m.gates.executor import LocalExecutor

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -13,6 +12,7 @@ from b2m.core.map import Attempt, Map
 from b2m.core.records import Contract, Law
 from b2m.core.tree import LINKED_FOLDER
 from b2m.system import globs
+from b2m.system.lazy import cached_property
 from b2m.system.stamps import digest_of
 
 if TYPE_CHECKING:

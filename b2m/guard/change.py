@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct, field, structs
@@ -21,6 +20,7 @@ from b2m.guard.suite_runs import Runs, SuiteMemory
 from b2m.guard.unwanted import unwanted
 from b2m.system import globs
 from b2m.system.errors import Problem, SetupFailed
+from b2m.system.lazy import cached_property
 
 if TYPE_CHECKING:
     from b2m.checkout.scratch import Scratch

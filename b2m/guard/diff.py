@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 from msgspec import Struct
 
@@ -20,6 +20,7 @@ from b2m.guard.manifests import is_manifest, may_hold_tests
 from b2m.guard.test_side import Loaded, TestSide, is_conftest, loaded_at
 from b2m.runners.make import is_makefile
 from b2m.system.git import Repository
+from b2m.system.lazy import cached_property
 
 
 class Diff:

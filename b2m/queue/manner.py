@@ -5,7 +5,6 @@ import re
 import shlex
 import textwrap
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 
 from b2m.checkout.sandbox import Reach
@@ -17,6 +16,7 @@ from b2m.queue.history import CONTRACT
 from b2m.system import processes
 from b2m.system.errors import Refusal
 from b2m.system.files import delete
+from b2m.system.lazy import cached_property
 
 _HOOK_SECONDS = 120
 _SHORT_SUBJECT = 72

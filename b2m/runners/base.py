@@ -4,13 +4,13 @@ import re
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, field
 
 from b2m.system import globs
+from b2m.system.lazy import cached_property
 
 Verdict = Literal["passed", "failed", "skipped"]
 # The members that are regular expressions, and those that are words with spaces between them.

@@ -3,9 +3,10 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from b2m.system.errors import Refusal
+from b2m.system.lazy import cached_property
 
 Globs = tuple[str, ...]
 
