@@ -26,7 +26,8 @@ _PYTHON_SIGNS = {
     "pyproject.toml": (
         rf"""build-backend\s*=\s*["'](?!{_PLAIN_BACKENDS})|^\s*(build|backend-path)\s*="""
         r"""|^\s*dynamic\s*=(?!\s*\[(\s*["'](version|description)["']\s*,?)*\s*\])"""
-        r"|ext-modules|cmdclass|force-include|setuptools[-_]rust|\.hooks\b|tool\.poetry\.build"
+        r"|ext-modules|cmdclass|force-include|setuptools[-_]rust|tool\.poetry\.build"
+        r"|\.hooks\b(?!\.vcs\])"  # That one of Hatch's only writes down the version.
     ),
     "setup.py": (
         r"^\s*(from|import)\s+(?!(setuptools|__future__|codecs|io|os(\.path)?|pathlib|re|sys)(\s|$))"

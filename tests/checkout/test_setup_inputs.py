@@ -18,6 +18,8 @@ PACKAGE = '[build-system]\n[project]\nreadme = "./README.md"\nlicense = { file =
         ({}, None),
         ({"uv.lock": "", "pyproject.toml": 'build-backend = "hatchling.build"'}, UV),
         ({"uv.lock": "", "pyproject.toml": 'build-backend = "maturin"'}, None),
+        ({"uv.lock": "", "pyproject.toml": "[tool.hatch.build.hooks.vcs]"}, UV),
+        ({"uv.lock": "", "pyproject.toml": "[tool.hatch.build.hooks.vcs]\n[tool.hatch.build.hooks.custom]"}, None),
         ({"uv.lock": "", "pyproject.toml": PACKAGE}, [*UV, "/README.md", "/COPYING"]),
         ({"uv.lock": "", "member/setup.py": "from setuptools import setup\nsetup()"}, UV + METADATA),
         ({"uv.lock": "", "member/setup.py": "setup(ext_modules=modules)"}, None),
