@@ -6,13 +6,18 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
-from b2m.core.records import Text
+from b2m.core.records import Contract, Text
 from b2m.system.text import inline
 
 FINDINGS = "B2M_FINDINGS"
 
 Step = Literal["challenge", "mend", "ruling"]
 _Word = Annotated[str, Meta(pattern=r"\A[^\0]*\Z")]
+
+
+def is_challenged(contract: Contract, by_preset: bool, flag: bool | None) -> bool:
+    """Whether the work that makes a contract Done is challenged. `flag` is `--challenge` or its opposite."""
+    return bool(contract.drafted or (by_preset and not contract.stated_by)) if flag is None else flag
 
 
 class Claim(Struct, frozen=True, omit_defaults=True):

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 
 from b2m.agents.presets import UNNAMED
 from b2m.core import graphs
@@ -145,6 +145,20 @@ class Agenda:
     def left(self) -> dict[str, str]:
         """Why no agent takes the rest of the frontier."""
         return self.skipped | {task.name: why for task in self.tasks if (why := self.obstacle(task.name))}
+
+    def closed_with(self, names: Collection[str]) -> set[str]:
+        """Some contracts, and all that would only lack its own gate once they are Done."""
+        closed, ahead = set(names), list(names)
+
+        def is_met(attempt: Attempt) -> bool:
+            return all(part in closed or part in self._done for part in attempt.imports)
+
+        for name in ahead:
+            for above in self.map.dependents.get(name, ()):
+                if above in self.open and above not in closed and any(map(is_met, self.map.in_play[above])):
+                    closed.add(above)
+                    ahead.append(above)
+        return closed
 
     def is_worth_a_bare_submit(self, task: Task) -> bool:
         """Never while feedback waits, as that would pass for acted on."""

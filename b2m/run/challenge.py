@@ -23,7 +23,7 @@ from b2m.agents.presets import Profile
 from b2m.checkout.scratch import Scratch, scratch_checkout
 from b2m.checkout.workspace import Workspace
 from b2m.core import codec
-from b2m.core.challenge import ChallengeState, Claim, Criterion, Report, Step, parse_report, ruled
+from b2m.core.challenge import ChallengeState, Claim, Criterion, Report, Step, is_challenged, parse_report, ruled
 from b2m.core.checks import Check, GateResult, found_no_test, label_of
 from b2m.core.map import Map
 from b2m.core.project import Project
@@ -45,12 +45,8 @@ _MOST_WHY_BYTES = 2000
 
 def subjects(map_: Map, name: str, agent: Profile, flag: bool | None) -> list[str]:
     """Those that are to be challenged, of a contract and all that its work could close. The highest comes first."""
-
-    def is_wanted(other: str) -> bool:
-        contract = map_.contracts[other]
-        return bool(contract.drafted or (agent.preset and not contract.stated_by)) if flag is None else flag
-
-    line = filter(is_wanted, map_.with_dependents([name]))
+    above = map_.with_dependents([name])
+    line = (other for other in above if is_challenged(map_.contracts[other], bool(agent.preset), flag))
     return sorted(line, key=lambda other: (len(map_.with_dependents([other])), other))
 
 

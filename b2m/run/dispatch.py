@@ -7,7 +7,7 @@ from typing import Any
 
 from b2m.agents.presets import UNNAMED, called
 from b2m.agents.usage import Spent
-from b2m.core.challenge import Step
+from b2m.core.challenge import Step, is_challenged
 from b2m.core.checks import for_an_agent
 from b2m.core.frontier import Task, in_own_order
 from b2m.run import events
@@ -118,6 +118,8 @@ class Dispatch:
                 continue
             challenges = self._step(task) in ("challenge", "ruling")
             agent, free_at = self._roster.next_for(task.name, self._agenda.attempts_used(task.name), now, challenges)
+            if needs_agent and self._would_close_unchallenged(task, agent, busy):
+                continue
             until = max(
                 self._backoff.until(task.name), free_at if needs_agent and not self._agenda.obstacle(task.name) else 0
             )
@@ -139,6 +141,14 @@ class Dispatch:
     def _would_clash(self, name: str, busy: set[str]) -> bool:
         """Contracts that have clashed on one file take turns, as only the first of them to finish could land."""
         return any(name in rivals and not busy.isdisjoint(rivals) for rivals in self._ledger.clashes.values())
+
+    def _would_close_unchallenged(self, task: Task, agent: str, busy: set[str]) -> bool:
+        """A whole is challenged with the work that closes it. So its last part starts once the others have landed."""
+        agenda, is_preset = self._agenda, agent in self._decisions.run.presets
+        if task.name not in agenda.map.dependents or task.reason == "rework" or self._step(task):
+            return False
+        jointly = agenda.closed_with([task.name, *busy]) - agenda.closed_with(busy) - agenda.closed_with([task.name])
+        return any(is_challenged(agenda.map.contracts[name], is_preset, self._limits.challenge) for name in jointly)
 
     def _candidates(self) -> list[tuple[Task, bool]]:
         """Best first, each with whether it needs an agent. Work that has only to be checked needs none.

@@ -103,9 +103,9 @@ def run(
     notifier = Notifier(project, script) if (script := project.records.settings.run.notify) else None
     id = new_id()
     branch = RunBranch(project, onto, id, remote)
-    start = events.RunStarted(
-        id, branch.name, repository.prefix, not branch.is_main, limits, names, remote, sandbox, critic, time=time.time()
-    )
+    presets = tuple(each.name for each in profiles if each.preset)
+    options = limits, names, remote, sandbox, critic, presets
+    start = events.RunStarted(id, branch.name, repository.prefix, not branch.is_main, *options, time=time.time())
     warnings += [*beyond_the_sandbox(project, cluster), *_uncommitted(repository, project.layout), *rescue(repository)]
     sync = None if remote is None else RemoteSync(project, remote, branch.name, branch.main)
     consent = standing_consent(limits.allow_revise)

@@ -30,7 +30,7 @@ class RunStarted(_Event, frozen=True):
     """`project` is the project's folder from the repository's top. `onto` says that `branch` is not the main one.
 
     With a `remote`, the branch is that remote's, and other runners may share it. `sandbox` is the flag as given.
-    Without a `challenger`, the `agents` challenge too.
+    Without a `challenger`, the `agents` challenge too. `presets` are the agents that have one.
     """
 
     run: str
@@ -42,6 +42,7 @@ class RunStarted(_Event, frozen=True):
     remote: str | None = None
     sandbox: bool | None = None
     challenger: str | None = None
+    presets: tuple[str, ...] = ()
 
 
 class Warned(_Event, frozen=True):
