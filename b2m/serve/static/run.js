@@ -2,7 +2,7 @@
 "use strict";
 
 const RUN_POLL_MS = 500;
-const AT_WORK = { starting: "starting", reading: "reading", working: "building" };
+const AT_WORK = { starting: "starting", reading: "reading", working: "building", challenging: "challenging" };
 const IN_CHECK = {
   testing: "being tested", queued: "in the queue", checking: "being checked", "waiting for the branch": "landing",
 };
