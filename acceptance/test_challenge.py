@@ -197,22 +197,10 @@ def test_work_whose_challenger_runs_out_of_time_waits_for_a_person(ticket):
 def test_a_whole_is_challenged_though_its_parts_could_all_be_built_at_once(box):
     box.run("init", "--root", "whole")
     for name in ("left", "right"):
-        box.run(
-            "publish",
-            name,
-            "--title",
-            name,
-            "--interface",
-            name,
-            "--acceptance",
-            f"test -s {name}",
-            "--serves",
-            "whole",
-        )
-    box.put(
-        "contracts/whole.json",
-        json.dumps({"name": "whole", "interface": "Both at once", "acceptance": "cat left right"}),
-    )
+        statement = "--title", name, "--interface", name, "--acceptance", f"test -s {name}"
+        box.run("publish", name, *statement, "--serves", "whole")
+    whole = {"name": "whole", "interface": "Both at once", "acceptance": "cat left right"}
+    box.put("contracts/whole.json", json.dumps(whole))
     box.run("submit", "whole", "--import", "left", "--import", "right")
     box.commit()
     box.run("run", "-j", "2", "--challenge", *agent(box, work="echo yes > $B2M_CONTRACT", challenge=report()))
