@@ -12,6 +12,7 @@ import click
 from b2m.cli import options, output
 from b2m.cli.fields import field_lines
 from b2m.cli.next_run import next_run
+from b2m.core.records import NO_GATE
 from b2m.system.blocks import Blocks, Line, one_line, problems
 from b2m.system.errors import command, listed
 
@@ -35,7 +36,7 @@ def held(work: Held, with_code: bool) -> Blocks:
     yield from field_lines({"The ticket": (work.ticket or "").removeprefix(work.title).strip()})
     if work.read_back:
         yield Line(f"A model that saw only the gate says that it demands:\n{work.read_back}")
-    yield from field_lines(work.statement)
+    yield from field_lines(dict(each for each in work.statement.items() if each != ("acceptance", NO_GATE)))
     if work.tests:
         yield Line("Its tests today:\n" + "\n".join(f"{test}: {end}" for test, end in work.tests.items()))
     if not with_code:

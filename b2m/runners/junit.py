@@ -12,6 +12,8 @@ MAX_REPORT_BYTES = 100_000_000
 _MOST_FAILURES = 5
 _MOST_CHARACTERS = 1500
 _LONGEST_CAUSE = 160
+# XML cannot hold an escape character, so pytest spells it out, and Go puts another in its place.
+_COLOUR_CODE = r"(#x1B|\ufffd)\[[0-9;]*m"
 
 
 def read(path: Path, run: Run) -> Report:
@@ -124,8 +126,8 @@ def _case(element: Element, within: tuple[str, ...]) -> Case:
         element.get("classname", ""),
         element.get("name", ""),
         "failed" if fault is not None else "skipped" if is_skipped else "passed",
-        detail="" if fault is None else (fault.text or "").strip(),
-        message="" if fault is None else fault.get("message", "").strip(),
+        detail="" if fault is None else re.sub(_COLOUR_CODE, "", fault.text or "").strip(),
+        message="" if fault is None else re.sub(_COLOUR_CODE, "", fault.get("message", "")).strip(),
         within=within,
         file=element.get("file", ""),
         skip=parts["skipped"].get("type", "") if "skipped" in parts else "",
