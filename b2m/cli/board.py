@@ -5,13 +5,14 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from threading import Timer
 from typing import TextIO
 
 import click
 
 from b2m.agents.usage import dollars
 from b2m.cli.output import step_line
-from b2m.cli.runs import duration, event_line
+from b2m.cli.runs import clock, duration, event_line
 from b2m.run import journal
 from b2m.run.events import Event
 from b2m.run.ledger import Ledger
@@ -20,6 +21,8 @@ from b2m.system import progress
 from b2m.system.blocks import one_line
 
 Watcher = Callable[[Event, Ledger], None]
+
+SLOW_SECONDS = 5
 
 
 @contextmanager
@@ -62,11 +65,33 @@ def _is_terminal(stream: TextIO | None) -> bool:
 
 @contextmanager
 def _lines() -> Iterator[Watcher]:
-    def tell(event: Event, ledger: Ledger) -> None:
-        if line := event_line(event, ledger):
+    """A step of the checks gets a line only if it is slow, as there may be thousands."""
+    slow: Timer | None = None
+
+    def say(line: str) -> None:
+        with unheeded(sys.stderr):
             click.echo(line.encode(), err=True)
 
-    yield tell
+    def end_step() -> None:
+        if slow:
+            slow.cancel()
+
+    def note_step(running: Collection[str], finished: int, total: int) -> None:
+        nonlocal slow
+        end_step()
+        slow = Timer(SLOW_SECONDS, say, [f"{clock(time.time())} {step_line(running, finished, total)}"])
+        slow.start()
+
+    def tell(event: Event, ledger: Ledger) -> None:
+        end_step()
+        if line := event_line(event, ledger):
+            say(line)
+
+    try:
+        with progress.listening(note_step):
+            yield tell
+    finally:
+        end_step()
 
 
 @contextmanager

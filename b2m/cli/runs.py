@@ -53,6 +53,7 @@ def dearest(by_contract: Mapping[str, Usage]) -> Blocks:
 _MOST_LINES = 20
 _MOST_LANDINGS = 10
 _MOST_CHARACTERS = 500
+_PREPARING = "Before any agent starts, it runs `setup` and the checks in a fresh clone."
 _STATES = {
     "running": "has been going for",
     "ended": "ended after",
@@ -64,7 +65,7 @@ _STATES = {
 def event_line(event: events.Event, ledger: Ledger) -> str | None:
     """None for an event that only programs care about."""
     text = _news(event, ledger)
-    return f"{_clock(event.time)} {_short(text)}" if text else None
+    return f"{clock(event.time)} {_short(text)}" if text else None
 
 
 def summary(report: Run, under: str | None = None) -> Blocks:
@@ -92,13 +93,15 @@ def summary(report: Run, under: str | None = None) -> Blocks:
 
 def status_view(report: Overview) -> Blocks:
     for each in report.held_out[:_MOST_LINES]:
-        yield Line(f'The held-out tests of "{each.contract}" last failed at {_clock(each.time)}:\n{each.output}', "bad")
+        yield Line(f'The held-out tests of "{each.contract}" last failed at {clock(each.time)}:\n{each.output}', "bad")
     yield from _more(report.held_out)
     if report.state is None:
         yield Line("This project has had no run yet. `b2m run` starts one.")
         return
     yield from _needs(report.needs_you)
     yield Line(f'Run {report.run} on "{report.branch}" {_STATES[report.state]} {duration(report.seconds)}.', "heading")
+    if report.preparing:
+        yield Line(_PREPARING)
     yield from (Line(_detail(event), "warning") for event in (report.pause, report.detour) if event)
     yield from _left(report)
     told = {need.text for need in report.needs_you}
@@ -159,7 +162,7 @@ def _news(event: events.Event, ledger: Ledger) -> str | None:
 
     match event:
         case events.RunStarted():
-            return f'Run {event.run} is verifying "{event.branch}".'
+            return f'Run {event.run} on "{event.branch}". {_PREPARING}'
         case events.Started(job=job) if step := step_of(job):
             return f"{job.contract}: started its {step}"
         case events.Started(job=job):
@@ -196,7 +199,7 @@ def _detail(event: events.Paused | events.Detoured) -> str:
     why = "says to try later" if event.cause == "limit" else "crashed"
     said = _short(event.words) or "nothing"
     days = int((event.until - event.time) // 86_400)
-    until = f"for over {counted(days, 'day')}" if days else f"until {_clock(event.until)}"
+    until = f"for over {counted(days, 'day')}" if days else f"until {clock(event.until)}"
     return f"Paused {until}, as {called(event.agent)} {why}. It said: {said}"
 
 
@@ -246,7 +249,7 @@ def _short(text: str) -> str:
     return line if len(line) <= _MOST_CHARACTERS else f"{line[:_MOST_CHARACTERS]}..."
 
 
-def _clock(moment: float) -> str:
+def clock(moment: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(moment))
 
 

@@ -99,11 +99,12 @@ class HeldOut(Struct, frozen=True):
 
 
 class Overview(Struct, frozen=True, kw_only=True):
-    """What `status` reports. Before the first run, `run` is None."""
+    """What `status` reports. Before the first run, `run` is None. A run is `preparing` until agents can start."""
 
     run: str | None = None
     branch: str | None = None
     state: State | None = None
+    preparing: bool = False
     started: float | None = None
     seconds: float = 0
     needs_you: list[Need] = []
@@ -152,6 +153,7 @@ def overview(ledger: Ledger, since: Since, *, is_live: bool, now: float, logs: s
         run=ledger.start.run,
         branch=ledger.start.branch,
         state=state,
+        preparing=running and not ledger.tip,
         started=ledger.start.time,
         seconds=_between(ledger.start.time, now if running else ledger.time),
         needs_you=[need for need in ledger.needs.values() if not _is_answered(need, since)],
