@@ -82,7 +82,7 @@ def framed(project: Project, name: str, budget: int = BUDGET, only: str | None =
     pinned = reading_order(contract, paths)[:_MOST_GATE_FILES]
     gate = {path: text for path in pinned if (text := project.text(path, budget))}
     if tests := map_.waiting_tests.get(name):
-        gate = waiting_tests.added(tests)
+        gate = waiting_tests.as_diffs(tests)
     patches = () if name in map_.in_play else map(project.layout.rough_path, reversed(map_.versions(name)))
     rough = next((path for path in patches if (project.root / path).is_file()), None)
     judged = current_judgement(project, name)

@@ -63,6 +63,7 @@ def brief(project: Project, ticket: Contract) -> dict[str, object]:
         "discussion": discussion(map_, name),
         "passages": fitted(passages, BUDGET),
         "skills": clipped_skills(skills(project, ticket)),
+        "protected": map_.settings.protected,
         "suite": map_.settings.suite,
         "joins_the_suite": map_.settings.suite_names_tests,
     }

@@ -42,3 +42,7 @@ def test_a_split_is_published_only_with_them(ticket):
     ticket.run("unpack", "a")
     assert ticket.data("plan", "a", "--apply", "--file", draft)["key"]
     assert ticket.get("tests/all.sh") == OLD + DRAFTED
+
+
+def test_a_frame_shows_them_among_the_lines_around_them(ticket):
+    assert f" {OLD}+{DRAFTED}" in ticket.data("frame", "a")["text"]
