@@ -15,12 +15,12 @@ _IMPORT = re.compile(r"\b(import|from|require|use|mod)\b")
 
 
 def renamed_tests(gone: Collection[str], new: Collection[str], before: Texts, after: Texts) -> dict[str, str]:
-    """The new name of each test that has one. It has kept its own title or its body, or has gained parameters.
+    """The new name of each test that has one. It has kept its title or its body, or has gained parameters.
 
     `before` and `after` are the changed files of tests, by path.
     """
     found: dict[str, str] = {}
-    keys: list[Callable[[str, Texts], str]] = [lambda name, _: brought_tests.title(name), _body]
+    keys: list[Callable[[str, Texts], str]] = [lambda name, _: brought_tests.title(name), _body, _unnumbered]
     for key in keys:
         if not (unmatched := sorted(set(gone) - found.keys())):
             break
@@ -39,6 +39,12 @@ def mentions(files: Texts, test: str) -> bool:
     return any(
         title in text or title in path.replace("/", ".") or title in path for path, text in files.items() if text
     )
+
+
+def _unnumbered(name: str, _files: Texts) -> str:
+    """pytest names a parameter that it cannot print by its row, as in `[args5-two]`. A new row renumbers the rest."""
+    test, bracket, parameters = name.partition("[")
+    return bracket and f"{test}[" + re.sub(r"(?:^|(?<=-))([^\W\d]\w*?)\d+(?=[-\]])", r"\1", parameters)
 
 
 def _body(name: str, files: Texts) -> str:

@@ -73,3 +73,9 @@ def test_rust_tests_that_move_to_another_file_stay_there(new):
 def test_a_test_may_gain_parameters_but_not_lose_a_case():
     found = renamed_tests({"t::a", "t::b[1]", "t::c"}, {"t::a[1]", "t::b[2]", "u::c[1]"}, {}, {})
     assert found == {"t::a": "t::a[1]"}
+
+
+def test_a_new_row_renumbers_the_cases_after_it_and_hides_no_loss():
+    gone = {"t::a[args1-two]", "t::a[args2-three]", "t::a[7-x]"}
+    new = {"t::a[args1-new]", "t::a[args2-two]", "t::b[args3-three]", "t::a[8-x]"}
+    assert renamed_tests(gone, new, {}, {}) == {"t::a[args1-two]": "t::a[args2-two]"}
