@@ -320,3 +320,18 @@ def test_a_gate_file_may_follow_a_renamed_module_and_do_no_more(sketch):
     assert passes(sketch)
     sketch.put("tests/test_add.py", "import sums\nassert sums.add(1, 2) != 4\n")
     assert amended(sketch) == {"tests/test_add.py"}
+
+
+@pytest.mark.parametrize(
+    ("interface", "outcome"), [("Add 3.15 to tox.ini.", "held"), ("Add 3.15 to docs/tox.ini.", "refused")]
+)
+def test_a_protected_file_that_a_persons_contract_names_is_held_for_them(box, interface, outcome):
+    box.contract("newer", "grep -q 3.15 versions", interface=interface, serves=None)
+    box.commit()
+    agent = "echo 3.15 > versions; echo '[tox]' > tox.ini"
+    [trial] = box.data("run", "--attempts", 1, "--agent", agent, exits=1)["history"]
+    assert trial["outcome"] == outcome, trial["detail"]
+    if outcome == "held":
+        assert "tox.ini" in box.says("review")
+        box.run("review", "newer", "--accept")
+        assert (box.data("verify")["status"], box.get("tox.ini")) == ({"newer": "done"}, "[tox]\n")

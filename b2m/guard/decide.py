@@ -73,6 +73,7 @@ UNJUDGED: Sequence[Rule] = [rule for rule in ALL if rule not in (gates.criteria,
 
 # Amendments that honest work can need. An agent's work waits for a person if it has one, and is refused for any other.
 _A_PERSONS_CALL = {
+    "asked-edit",
     "challenge",
     "plan",
     "revision",

@@ -46,6 +46,6 @@ def test_a_challenge_of_a_persons_contract_speaks_of_no_draft_and_no_suite(sketc
     assert "from earlier work" not in said
 
 
-def test_a_drafter_is_told_what_no_builder_may_change(ticket):
+def test_a_drafter_is_told_what_is_protected(ticket):
     night(ticket, "--max-calls", 1, exits=1)
     assert "protected paths: b2m.toml, .github/workflows/" in (ticket.home / "draft.prompts").read_text()

@@ -11,6 +11,7 @@ from b2m.core import codec
 from b2m.core.findings import Finding, about_files
 from b2m.core.gate_files import gate_files, holders, script_holders
 from b2m.core.holdout import with_holdout
+from b2m.core.map import is_an_agents
 from b2m.core.records import SETTINGS, Contract, Law
 from b2m.core.status import derive, structural
 from b2m.guard.additions import addition, follows_renames, is_a_further_test, only_adds_fixtures
@@ -28,7 +29,6 @@ def amendments(change: Change) -> Iterator[Finding]:
         "gate-file": _gate_files,
         "claimed-script": _claimed,
         "changed-law": _laws,
-        "protected": _protected,
         "programs": _programs,
         "root": _roots,
         "held-out-dropped": _holdouts,
@@ -36,6 +36,9 @@ def amendments(change: Change) -> Iterator[Finding]:
     }
     for rule, check in checks.items():
         yield from about_files(rule, "amendment", check(change.diff))
+    for found in about_files("protected", "amendment", _protected(change.diff)):
+        is_asked = change.by_agents and _is_asked_for(change.diff, found.subject)
+        yield structs.replace(found, rule="asked-edit") if is_asked else found
 
 
 def unwanted_files(change: Change) -> Iterator[Finding]:
@@ -158,6 +161,15 @@ def _protected(diff: Diff) -> Iterator[Problem]:
         for glob, _, table in entries:
             if table and _covers((glob,), path) and not _same_table(diff, path, table.split(".")):
                 yield Problem(path, f"its protected table [{table}] was changed.")
+
+
+def _is_asked_for(diff: Diff, path: str) -> bool:
+    """Whether a person's contract names a protected file, and the change may be its work. A run submits that later."""
+    before = diff.before
+    at_stake = (name for name in before.live if name in diff.submitted or name not in before.in_play)
+    own = (before.contracts[name] for name in at_stake if not is_an_agents(before, name))
+    named = re.compile(rf"(?<![\w/.-]){re.escape(path)}(?![\w/-]|\.\w)")
+    return path != SETTINGS and any(named.search(text) for each in own for text in (each.interface, *each.criteria))
 
 
 def _programs(diff: Diff) -> Iterator[Problem]:
