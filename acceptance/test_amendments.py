@@ -335,3 +335,10 @@ def test_a_protected_file_that_a_persons_contract_names_is_held_for_them(box, in
         assert "tox.ini" in box.says("review")
         box.run("review", "newer", "--accept")
         assert (box.data("verify")["status"], box.get("tox.ini")) == ({"newer": "done"}, "[tox]\n")
+
+
+def test_an_answer_that_names_a_protected_file_has_its_edit_held(sketch):
+    sketch.run("tell", "right", "Yes, edit tox.ini")
+    sketch.commit()
+    run = sketch.data("run", "--agent", "echo good > src/right; echo '[tox]' > tox.ini", exits=1)
+    assert [each["outcome"] for each in run["history"]] == ["held"]

@@ -11,7 +11,7 @@ from b2m.core import codec
 from b2m.core.findings import Finding, about_files
 from b2m.core.gate_files import gate_files, holders, script_holders
 from b2m.core.holdout import with_holdout
-from b2m.core.map import is_an_agents
+from b2m.core.map import history, is_an_agents
 from b2m.core.records import SETTINGS, Contract, Law
 from b2m.core.status import derive, structural
 from b2m.guard.additions import addition, follows_renames, is_a_further_test, only_adds_fixtures
@@ -164,12 +164,17 @@ def _protected(diff: Diff) -> Iterator[Problem]:
 
 
 def _is_asked_for(diff: Diff, path: str) -> bool:
-    """Whether a person's contract names a protected file, and the change may be its work. A run submits that later."""
+    """Whether a protected file is named in what a person wrote or answered of a contract that the change may be for.
+
+    That is any with no submission too, as a run submits work only after a first look at it.
+    """
     before = diff.before
-    at_stake = (name for name in before.live if name in diff.submitted or name not in before.in_play)
+    at_stake = [name for name in before.live if name in diff.submitted or name not in before.in_play]
     own = (before.contracts[name] for name in at_stake if not is_an_agents(before, name))
+    texts = [text for each in own for text in (each.interface, *each.criteria)]
+    texts += (message.record.text for name in at_stake for message in history(before, name))
     named = re.compile(rf"(?<![\w/.-]){re.escape(path)}(?![\w/-]|\.\w)")
-    return path != SETTINGS and any(named.search(text) for each in own for text in (each.interface, *each.criteria))
+    return path != SETTINGS and any(map(named.search, texts))
 
 
 def _programs(diff: Diff) -> Iterator[Problem]:
