@@ -9,7 +9,7 @@ import click
 
 from b2m.cli import options, output
 from b2m.cli.check_views import gate_summary, gist
-from b2m.cli.next_run import next_run
+from b2m.cli.next_run import live_elsewhere, next_run
 from b2m.core.project import Project
 from b2m.core.results import Abandoned, Added, Asked, Initialised, Published, Retired, Submitted, Told, Unpacked
 from b2m.system.blocks import Blocks, Line, counted, one_line, problems
@@ -106,12 +106,17 @@ def asked(report: Asked) -> Blocks:
     yield Line("Next: stop work on this contract, and leave what you have. Outside a run, commit the question.", "hint")
 
 
-def told(report: Told, run: str) -> Blocks:
+def told(report: Told, run: str, elsewhere: str | None) -> Blocks:
     yield Line(f"Recorded your feedback in {report.path}.", "good")
     if report.answers:
         yield Line(f"It answers:\n{report.answers}")
     if report.unblocked:
         yield Line("The contract is no longer blocked.")
+    if elsewhere:
+        yield Line(
+            f'The run that is going on "{elsewhere}" will not see a commit here. An answer in `b2m serve` reaches it.',
+            "warning",
+        )
     effect = "reworks" if report.rework else "goes on with"
     yield Line(f'Next: commit it. Then `{run}` {effect} "{report.name}".', "hint")
 
@@ -374,4 +379,5 @@ def tell(dir: str | None, json: bool, text: tuple[str, ...], **arguments: Any) -
     from b2m.verbs.writing import tell
 
     result = tell(project := Project.open(dir), text=" ".join(text), **arguments)
-    output.report(result, lambda report: told(report, next_run(project, draft=report.placeholder)), json)
+    run = next_run(project, draft=result.placeholder)
+    output.report(result, lambda report: told(report, run, live_elsewhere(project)), json)

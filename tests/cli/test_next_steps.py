@@ -56,3 +56,14 @@ def test_show_gives_choices_and_feedback_in_plain_words(box):
     box.run("tell", "top", "Be quick")
     assert "choices:\n  | mean([]) -> raises (the other answer: gives 0)\n" in shown(box, "top")
     assert ": feedback (not acted on yet)\n  | Be quick" in shown(box, "top")
+
+
+@pytest.mark.parametrize(("branch", "warns"), [("night", True), ("main", False)])
+def test_tell_says_if_a_live_run_will_not_see_it(sketch, branch, warns):
+    agent = "for _ in $(seq 600); do test -e ~/go && break; sleep 0.1; done; echo good > src/right"
+    with sketch.spawn("run", "--agent", agent, "--onto", branch) as run:
+        assert any(b"the agent is working" in line for line in run.stderr)
+        said = sketch.says("tell", "left", "Be quick")
+        (sketch.home / "go").touch()
+        run.communicate(timeout=120)
+    assert ("will not see a commit here" in said) == warns
