@@ -166,7 +166,7 @@ def with_remedy(finding: Finding) -> Finding:
         return finding
     remedy = "Undo it, or ask a person."
     if finding.rule in _A_PERSONS_CALL:
-        remedy = "Undo it, unless the contract calls for it: then it is for a person to allow."
+        remedy = "Undo it, unless the contract calls for it: then finish, and a person is asked to allow it."
     return structs.replace(finding, message=f"{finding.message} {remedy}")
 
 
