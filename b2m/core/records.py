@@ -114,7 +114,7 @@ class Submission(Record, frozen=True):
 
 
 class WaitingTests(Record, frozen=True):
-    """A draft's tests, until its work lands. For each file, every line after a `+`, a `-` or a space, as in a diff."""
+    """A draft's tests, until its work lands. For each file, all its text in pieces, each marked as in a diff."""
 
     files: dict[str, tuple[str, ...]]
 

@@ -13,13 +13,19 @@ _TOKEN = re.compile(r"""\w+|[^\w\s'"`(){},;\\]""")
 
 
 def packed(old: Mapping[str, str], new: Mapping[str, str]) -> WaitingTests:
-    """Each file is kept whole, so that it can be merged with no history, as in a shallow clone."""
+    """Each file is kept whole, so that it can be merged with no history, as in a shallow clone.
+
+    Lines that stay are joined, or the record would take as many lines of a pull request as its files have.
+    """
     from difflib import unified_diff
 
-    def lines(one: list[str], other: list[str]) -> tuple[str, ...]:
-        return tuple(unified_diff(one, other, n=len(one) + len(other)))[3:]
+    def pieces(one: list[str], other: list[str]) -> Iterator[str]:
+        whole = list(unified_diff(one, other, n=len(one) + len(other)))[3:]
+        for stays, run in groupby(whole, lambda line: line.startswith(" ")):
+            lines = list(run)
+            yield from [" " + _text(lines, " ")] if stays else lines
 
-    return WaitingTests({path: lines(old[path].splitlines(True), new[path].splitlines(True)) for path in new})
+    return WaitingTests({path: tuple(pieces(old[path].splitlines(True), new[path].splitlines(True))) for path in new})
 
 
 def as_drafted(tests: WaitingTests) -> dict[str, bytes]:

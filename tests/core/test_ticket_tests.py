@@ -92,3 +92,11 @@ def test_a_drafted_test_may_change_only_in_its_layout(old, new, is_altered):
     text += "def test_two():\n    f(0)\n\n    assert f(2)\n"
     tests, files = packed({"t.py": ""}, {"t.py": text}), {"t.py": text.replace(old, new).encode()}
     assert bool(altered(tests, files, ["test_one", "test_two"])) == is_altered
+
+
+def test_a_record_grows_with_what_a_draft_adds_and_not_with_its_file():
+    old = "".join(f"line {number}\n" for number in range(500))
+    new = old.replace("line 250\n", "mine\nline 250\n")
+    tests = packed({"t.py": old}, {"t.py": new})
+    assert len(tests.files["t.py"]) == 3
+    assert unpacked(tests, {"t.py": old.encode()}) == {"t.py": new.encode()}
