@@ -22,6 +22,8 @@ _MOST_TICKET = 10_000
 _WIDTH = 100
 _CUT = "The rest is left out, as it is too long for a pull request. The records have it."
 _STATES = {"done": "Done", "open": "Open", "deprecated": "Deprecated", "submitted": "Submitted"}
+# The labels of the facts that ask nothing of a reviewer.
+_EVIDENCE = {"Done", "Submitted", "Changed", "Checked", "Criterion met", "Found and mended", "Cost"}
 
 
 def markdown(dir: Where = None, *, run: str | None = None, name: str | None = None) -> str:
@@ -59,21 +61,35 @@ def _within_limit(paragraphs: Iterable[str]) -> str:
 
 
 def _alone(ticket: Ticket, has_suite: bool, offer: Offer | None) -> Iterator[str]:
+    """It reads as a contributor's would: the problem, the fix and what to decide. The evidence is folded below."""
+    facts = _facts(ticket.root, ticket.commits, ticket.usage)
+    checked_alone = offer if offer and offer.work == ticket.work else None
     if offer and offer.is_stacked:
         yield f"It is stacked on {_code(offer.base)}. Merge that first."
     if ticket.description.strip():
         yield "The ticket:"
         yield _block(ticket.description, _MOST_TICKET)
-    yield "What must be true:"
-    yield _block(ticket.interface, _MOST_TICKET)
-    if offer and offer.work == ticket.work:
-        verdict = "asks only for a person's consent to these" if offer.amendments else "passes"
-        yield f"On {offer.commit[:10]} by itself, `b2m check` {verdict}."
-        yield from (f"- {_text(each)}" for each in offer.amendments)
-    yield "The commits below are those of the run's branch."
+    if notes := [commit.notes for commit in ticket.root.commits if commit.submits and commit.notes]:
+        yield "The change:"
+        yield from (_block(each, _MOST_NOTES) for each in dict.fromkeys(notes))
     if not has_suite:
         yield f"**{checked.NO_SUITE}**"
-    yield from _work(ticket)
+    if doubts := [fact for fact in facts if fact[0] not in _EVIDENCE]:
+        yield _bullets(doubts)
+    if checked_alone and checked_alone.amendments:
+        yield "For the reviewer to confirm, as `b2m check` asks for a person's consent:"
+        yield "\n".join(f"- {_text(each)}" for each in checked_alone.amendments)
+
+    yield "<details><summary>What was checked</summary>"
+    yield "What must be true:"
+    yield _block(ticket.interface, _MOST_TICKET)
+    if checked_alone:
+        rest = " with that consent" if checked_alone.amendments else ""
+        yield f"On {checked_alone.commit[:10]} by itself, `b2m check` passes{rest}."
+    yield "The commits below are those of the run's branch."
+    yield _bullets(fact for fact in facts if fact[0] in _EVIDENCE)
+    yield "</details>"
+    yield from _parts(ticket)
 
 
 def _paragraphs(tickets: Sequence[Ticket], has_suite: bool) -> Iterator[str]:
@@ -102,28 +118,35 @@ def _heading(ticket: Ticket, repository: str | None = None) -> Iterator[str]:
 
 
 def _work(ticket: Ticket) -> Iterator[str]:
-    yield _facts(ticket.root, ticket.commits, ticket.usage)
+    yield _bullets(_facts(ticket.root, ticket.commits, ticket.usage))
     yield from _notes(ticket.root)
+    yield from _parts(ticket)
+
+
+def _parts(ticket: Ticket) -> Iterator[str]:
     if ticket.parts:
         yield f"<details><summary>{counted(len(ticket.parts), 'part')}</summary>"
         for part in ticket.parts:
             yield f"### {_text(part.title)}"
-            yield _facts(part, part.commits, part.usage)
+            yield _bullets(_facts(part, part.commits, part.usage))
             yield from _notes(part)
         yield "</details>"
 
 
-def _facts(part: Part, commits: Sequence[Commit], usage: Usage) -> str:
+def _facts(part: Part, commits: Sequence[Commit], usage: Usage) -> list[checked.Fact]:
     files = listed(list(map(_code, sorted({file for commit in commits for file in commit.files}))), _MOST_FILES)
     where = listed([commit.id[:10] for commit in commits], _MOST_FILES)
-    facts = [
+    return [
         (_STATES[part.state], _code(part.name)),
         ("Changed", f"{files or 'only records'}, in {where}" if commits else "nothing"),
         *_checked(part),
-        *(("Left open", _text(f"{each.input}: {each.chosen}, and not: {each.other}")) for each in part.choices),
+        *(("Choice", _text(f"{each.input}: {each.chosen} (turned down: {each.other})")) for each in part.choices),
         *([("Question", _text(part.question))] if part.question else ()),
         ("Cost", _cost(usage)),
     ]
+
+
+def _bullets(facts: Iterable[checked.Fact]) -> str:
     return "\n".join(f"- **{label}:** {text}" for label, text in facts)
 
 

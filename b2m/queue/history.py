@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection
 from functools import lru_cache
+from textwrap import TextWrapper
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -21,10 +22,13 @@ from b2m.system.text import clipped, inline, printable
 CONTRACT, AGENT, WORK, RUN = "B2M-Contract", "B2M-Agent", "B2M-Work", "B2M-Run"
 # It names the branch of held work that a person has turned down.
 REJECTED = "B2M-Rejected"
+# It has `git diff-tree` show what a landing changed, even if that is a merge.
+OF_A_LANDING = "--diff-merges=first-parent"
 # The subject of the commit that says why the work below it is held.
 NOTICE = "Hold this work for `b2m review`"
 
 _MOST_SUBJECT = 200
+_WIDTH = 72
 _MOST_BODY = 16_000
 # Git gives these a meaning at the start of a line, and none after a space: the end of a message, and rebase's orders.
 _FOR_GIT = r"---|diff -|Index: |\S+ -{24} >8|(?:fixup|squash|amend)! |b2m-\w+\s*:"
@@ -60,7 +64,7 @@ def of_work(repository: Repository, origin: Origin, diff: Diff, work: str) -> st
     name = origin.contract
     old, new = (each.contracts.get(diff.layout.contract_path(name)) for each in (diff.base_records, diff.records))
     own = [diff.records.submissions[path] for path in sorted(diff.new_submissions)]
-    notes = [submission.notes for submission in sorted(own, key=lambda each: each.contract != name)]
+    notes = [_wrapped(submission.notes) for submission in sorted(own, key=lambda each: each.contract != name)]
     if diff.layout.log in diff.changes:
         notes += (diff.after.deprecations[each].reason for each in diff.retired)
     title = _title(old or new, name)
@@ -102,6 +106,12 @@ def trailer(message: str, key: str) -> str | None:
 def body(message: str) -> str:
     """What stands between the subject and the trailers."""
     return message.partition("\n")[2].rpartition(f"\n{CONTRACT}: ")[0].strip("\n")
+
+
+def _wrapped(notes: str) -> str:
+    """Agents write a paragraph as one line. One that is indented may be code, and stays."""
+    fill = TextWrapper(_WIDTH, break_long_words=False, break_on_hyphens=False).fill
+    return "\n".join(line if len(line) <= _WIDTH or line[0].isspace() else fill(line) for line in notes.split("\n"))
 
 
 def _title(contract: Contract | None, name: str) -> str:

@@ -33,4 +33,4 @@ def test_a_revised_contract_is_told_where_its_code_is(sketch):
 def test_a_builder_is_told_the_choices_that_the_person_is_shown(sketch):
     choice = {"input": "mean([])", "chosen": "raises ValueError", "other": "gives 0"}
     sketch.amend("contracts/right.json", drafted="trusted", choices=[choice])
-    assert "- mean([]): raises ValueError, and not gives 0" in frame(sketch.root, name="right").text
+    assert "- mean([]): raises ValueError (turned down: gives 0)" in frame(sketch.root, name="right").text
