@@ -227,7 +227,7 @@ def _delete(project: Project, branch: str, remote: str | None) -> Iterator[str]:
 
 def _acceptance(layout: Layout, held: Held, hold: Hold) -> Candidate:
     seen = {each.key for each in hold.findings}.union(of_a_draft(layout, held.contract) if held.kind == "draft" else ())
-    return Candidate(held.contract, hold.commit, origin=hold.origin, consent=frozenset(seen))
+    return Candidate(held.contract, hold.commit, origin=hold.origin, consent=frozenset(seen), work_on=held.contract)
 
 
 def _rejection(tip: Project, held: Held, objection: str) -> Candidate:

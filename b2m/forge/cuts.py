@@ -11,10 +11,10 @@ from b2m.core.map import Map
 from b2m.forge.github import closing_nothing
 from b2m.forge.work import Ticket, ticket_of
 from b2m.guard.change import Change, Known
-from b2m.guard.decide import UNJUDGED, Decision, decide
+from b2m.guard.decide import UNJUDGED, Consent, Decision, decide
 from b2m.guard.rules import suite
 from b2m.guard.suite_runs import SuiteMemory
-from b2m.queue.history import CONTRACT, RUN, WORK, messages
+from b2m.queue.history import CONTRACT, OF_A_LANDING, RUN, WORK, messages
 from b2m.queue.manner import Manner
 from b2m.system.errors import Refusal, listed
 from b2m.system.text import inline, printable
@@ -46,14 +46,17 @@ class Cutter:
             for name, ticket in self.tickets.items()
         }
         by_people = ("--no-merges", "--invert-grep", f"--grep=^{WORK}: ", tip, f"^{main}", "--")
-        others = self._repository.text("rev-list", *by_people).split()
+        others = set(self._repository.text("rev-list", *by_people).split())
+        for merge in messages(self._repository, WORK, "--merges", tip, f"^{main}"):
+            others.difference_update(self._repository.text("rev-list", f"{merge}^..{merge}", "--").split())
         self.strays = {path for id in others for path in self._code(id)} & self._owners.keys()
         counts = Counter(path for files in (*self.files.values(), self.strays) for path in files)
         self._shared = {path for path, count in counts.items() if count > 1}
 
     def changed(self, *ids: str) -> set[str]:
         """The paths from the top that one commit changes, or in which two differ."""
-        return set(self._repository.fields("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", *ids, "--"))
+        names = ("-r", "-z", "--name-only", "--no-commit-id", OF_A_LANDING)
+        return set(self._repository.fields("diff-tree", *names, *ids, "--"))
 
     def check(self, name: str, parent: str) -> list[str]:
         """Raises `Unfit` unless the ticket passes on `parent`. Gives the amendments, which its landings had too."""
@@ -64,14 +67,16 @@ class Cutter:
 
     def _decide(self, name: str, parent: str) -> tuple[list[str], list[str]]:
         change = self._change(parent, head := self.commit(name, parent))
-        decision = decide(change, rules=UNJUDGED)
+        # No edit to a protected path has landed without a person's consent.
+        decision = decide(change, Consent(rules=frozenset(["protected"])), UNJUDGED)
         if decision.is_refused:
             return decision.errors(), []
         if not (change.was_verified and name in change.verified.standing.done()):
             return ["It is not Done there.", *decision.errors(), *decision.warnings()], []
         if head in self._unattended_since and (hidden := self._hidden(change, decision, self._unattended_since[head])):
             return hidden, []
-        return [], self._scratch.source.secrets().redact([each.message for each in decision.obstacles])
+        amendments = [*map(str, decision.allowed), *(each.message for each in decision.obstacles)]
+        return [], self._scratch.source.secrets().redact(amendments)
 
     def _hidden(self, change: Change, decision: Decision, since: str) -> list[str]:
         """The old tests that pass only beside new ones, of this ticket or of those below it as far as `since`.

@@ -14,7 +14,7 @@ from b2m.core.map import Map, open_question
 from b2m.core.project import Project, layout_of
 from b2m.core.records import Choice, Contract
 from b2m.core.status import structural
-from b2m.queue.history import CONTRACT, WORK, body, messages, trailer
+from b2m.queue.history import CONTRACT, OF_A_LANDING, WORK, body, messages, trailer
 from b2m.run import journal
 from b2m.run.events import Landed, RunStarted, TipVerified
 from b2m.run.ledger import Ledger
@@ -201,7 +201,8 @@ def _lines_changed(repository: Repository, commits: Iterable[str]) -> dict[str, 
     """For each commit and each of its files, how many lines it adds and removes. A binary file has none."""
     asked = "".join(f"{id}\n" for id in commits).encode()
     found: dict[str, dict[str, tuple[int, int]]] = {}
-    for field in os.fsdecode(repository.run("diff-tree", "--stdin", "-r", "-z", "--numstat", stdin=asked)).split("\0"):
+    listing = repository.run("diff-tree", "--stdin", "-r", "-z", "--numstat", OF_A_LANDING, stdin=asked)
+    for field in os.fsdecode(listing).split("\0"):
         match field.split("\t", 2):
             case [id] if id:
                 lines = found[id] = {}

@@ -22,6 +22,7 @@ class Candidate(Struct, frozen=True):
     """A change that waits to land: a commit, or some new records with `title` as their message.
 
     With an `origin`, the commit is an attempt's work. `consent` names the findings that a person allows of it.
+    With only `work_on`, it is a kept branch of that contract, which a person may have added to. It keeps its commits.
     """
 
     title: str
@@ -29,6 +30,7 @@ class Candidate(Struct, frozen=True):
     records: Mapping[str, bytes | None] = field(default_factory=dict)
     origin: Origin | None = None
     consent: frozenset[Key] = frozenset()
+    work_on: str | None = None
 
     def is_named_by(self, finding: Finding) -> bool:
         """Whether a finding is about its contract, or is one that it has consent for."""
@@ -105,10 +107,23 @@ class Line:
         elif candidate.commit and candidate.origin:
             return self._add_attempt(candidate.commit, candidate.origin)
         elif candidate.commit:
-            conflicts = commits.merge(self._scratch.clone, candidate.commit, f"Land {candidate.title}", self._worded)
-            self.head = commits.head_of(self._scratch.clone)
-            return conflicts
+            return self._merge(candidate.commit, f"Land {candidate.title}", candidate.work_on)
         return []
+
+    def _merge(self, commit: str, title: str, work_on: str | None) -> list[str]:
+        """The merge of a kept branch is worded as an attempt's landing is, and so counts among its ticket's commits."""
+        clone, project = self._scratch.clone, self._scratch.project()
+        records = project.records if work_on else None
+
+        def worded(message: str) -> str:
+            if work_on and records and records.layout.contract_path(work_on) in records.contracts:
+                diff = staged_records(project, self.head, records)
+                message = of_work(clone.repository, Origin(work_on, self.head, None), diff, commit)
+            return self._worded(message)
+
+        conflicts = commits.merge(clone, commit, title, worded)
+        self.head = commits.head_of(clone)
+        return conflicts
 
     def _add_attempt(self, work: str, origin: Origin) -> list[str]:
         clone = self._scratch.clone

@@ -100,12 +100,13 @@ def land(
     with scratch_checkout(project) as scratch:
         title = (project.require_repository().branch() or commit[:10]) if ref == "HEAD" else ref
         kept = title.removeprefix("refs/heads/")
-        is_an_attempt = re.match(rf"((refs/remotes/)?[^/]+/)?{BRANCHES}/", kept) is not None
+        attempt = re.match(rf"(?:(?:refs/remotes/)?[^/]+/)?{BRANCHES}/([^/]*)", kept)
+        is_an_attempt = attempt is not None
         commit, origin = work_at(project.require_repository(), commit) if is_an_attempt else (commit, None)
         # To land a run's branch by its name is one way to accept the revision that it holds.
         consent = Consent(rules=frozenset(["revision"] if is_an_attempt else []), all=allow_amendments)
         queue = Queue(scratch, branch, consent, by_agent or is_an_attempt, cluster)
-        [landing] = queue.land([Candidate(title, commit, origin=origin)])
+        [landing] = queue.land([Candidate(title, commit, origin=origin, work_on=attempt[1] if attempt else None)])
     landing.warnings.extend(beyond_the_sandbox(project, cluster))
     if landing.already and allow_amendments and not remote:
         Watch(project, branch).forget()

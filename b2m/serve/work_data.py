@@ -13,6 +13,7 @@ from b2m.core.base import main_branch
 from b2m.core.project import Committed, Project, Where
 from b2m.forge.offers import offered
 from b2m.forge.work import Commit, Part, tickets_on
+from b2m.queue.history import OF_A_LANDING
 from b2m.run import journal
 from b2m.run.checked import Fact, checks, remarks
 from b2m.system.errors import NotFound
@@ -180,7 +181,7 @@ def _diff(project: Project, commit: str, room: int) -> list[FileDiff]:
 
 def _file_diffs(repository: Repository, commit: str) -> Iterator[FileDiff]:
     flags = ("-r", "-z", "--no-commit-id", "--find-renames", "--numstat", "--patch")
-    counts, _, text = repository.run("diff-tree", *flags, commit).partition(b"\0\0")
+    counts, _, text = repository.run("diff-tree", *flags, OF_A_LANDING, commit).partition(b"\0\0")
     pieces = re.split(r"(?m)^(?=diff --git )", text.decode(errors="replace"))[1:]
     # A file that becomes a link has two patches, under equal headers.
     patches = ("".join(same) for _, same in groupby(pieces, lambda piece: piece.partition("\n")[0]))

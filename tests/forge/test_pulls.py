@@ -147,3 +147,40 @@ def test_a_branch_has_only_its_own_line_of_the_changelog(box):
     assert bases(box) == {"a": "main"}
     box.git("merge", A)
     assert sorted(box.get("CHANGELOG.md").splitlines()[2:]) == ["- a", "- b", "- old"]
+
+
+def test_a_kept_branch_that_a_person_mends_and_lands_is_its_tickets_work(box):
+    tickets(box, a={}, b={})
+    agent = f"{SOLVE}; test $B2M_CONTRACT = b || echo '[tox]' > tox.ini; b2m submit $B2M_CONTRACT --subject 'Add it'"
+    run = box.data("run", "--onto", "night", "--attempts", 1, "--agent", agent, exits=1)
+    [kept] = [each["branch"] for each in run["history"] if each["contract"] == "a"]
+    box.git("switch", "--quiet", kept)
+    box.put("NEWS", "By hand\n")
+    box.commit()
+    box.git("switch", "--quiet", "main")
+    box.run("land", kept, "--onto", "night", "--allow-amendments")
+    assert "`NEWS`, `src/a`, `tox.ini`" in box.run("status", "--markdown", "a")[0]
+    offer = box.data("pr", "--dry-run")
+    assert ([each["ticket"] for each in offer["pulls"]], offer["warnings"]) == (["b", "a"], [])
+    assert box.git("log", "--format=%s", f"main..{A}") == "Add it"
+    assert box.git("diff", "--name-only", "main", A, "--", ":!impl").split() == ["NEWS", "src/a", "tox.ini"]
+
+
+def test_an_edit_to_a_workflow_goes_from_its_ticket_through_review_to_a_branch(box):
+    tickets(box, a={"interface": "Test 3.15 in .github/workflows/test.yml"})
+    agent = f"{SOLVE}; mkdir -p .github/workflows; echo 3.15 > .github/workflows/test.yml"
+    box.run("run", "--onto", "night", "--agent", agent, exits=1)
+    box.run("review", "a", "--accept")
+    [pull] = box.data("pr", "--dry-run")["pulls"]
+    assert pull["amendments"] == [".github/workflows/test.yml: this protected path was added."]
+    assert box.git("show", f"{A}:.github/workflows/test.yml") == "3.15"
+
+
+def test_a_reviewer_reads_the_problem_and_the_fix_first_and_the_commit_is_wrapped(box):
+    tickets(box, a={"nl_description": "It is not good"})
+    night(box, f"{SOLVE}; b2m submit a --notes '{'It was bad. ' * 9}It is good.'")
+    bases(box)
+    shown, _, folded = box.run("status", "--markdown", "a")[0].partition("<details>")
+    assert shown.index("It is not good") < shown.index("It was bad.") < shown.index("Not checked")
+    assert all(words in folded and words not in shown for words in ("Cost", "grep -qx", "by itself"))
+    assert [len(line) for line in box.git("log", "-1", "--format=%b", A).split("\n")[:2]] == [71, 47]
