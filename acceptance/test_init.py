@@ -153,3 +153,10 @@ def test_a_file_in_the_way_is_named(box, path):
     box.put(path)
     assert path in box.says("init", "shop", exits=1)
     assert list(box.files()) == [path]
+
+
+def test_a_forge_is_told_which_records_no_person_need_read(box):
+    box.run("init", "--records", ".b2m")
+    names = ("1/meta.json", "waiting-tests.json", "completion.json", "word@1.json", "1/abandoned.json")
+    lines = box.git("check-attr", "linguist-generated", "--", *(f".b2m/impl/a/{name}" for name in names)).split("\n")
+    assert [line.split()[-1] for line in lines] == ["set", "set", "set", "unspecified", "unspecified"]

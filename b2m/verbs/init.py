@@ -24,6 +24,9 @@ from b2m.verbs.installation import installed_from
 from b2m.verbs.starters import ABOUT_THE_ROOT, PLACEHOLDER, gate_text, starter_for, suite_in, template
 
 UNION = f"{TOP.log} merge=union"
+# GitHub folds these away in a pull request. The records that people write or read stay in sight.
+_GENERATED = (TOP.submission_path("*/*"), TOP.waiting_tests_path("*"), TOP.completion_path("*"))
+_ATTRIBUTES = f"{UNION}\n" + "".join(f"{path} linguist-generated\n" for path in _GENERATED)
 
 _MANIFESTS = """
     pyproject.toml setup.py setup.cfg requirements.txt Pipfile manage.py package.json deno.json deno.jsonc Cargo.toml
@@ -174,7 +177,7 @@ def _choose_files(
     if layout == TOP or root is not None or stated:
         _add_root(files, root, stated)
     files.create(layout.log, template("deprecations.txt"))
-    files.append(f"{layout.prefix}.gitattributes", f"{UNION}\n".encode(), unless=UNION)
+    files.append(f"{layout.prefix}.gitattributes", _ATTRIBUTES.encode(), unless=UNION)
     if layout == TOP:
         _add_instructions(files)
     else:
