@@ -11,12 +11,13 @@ from b2m.core.map import Map
 from b2m.forge.github import closing_nothing
 from b2m.forge.work import Ticket, ticket_of
 from b2m.guard.change import Change, Known
-from b2m.guard.decide import UNJUDGED, Consent, Decision, decide
+from b2m.guard.decide import READING, UNJUDGED, Consent, Decision, decide
 from b2m.guard.rules import suite
 from b2m.guard.suite_runs import SuiteMemory
 from b2m.queue.history import CONTRACT, OF_A_LANDING, RUN, WORK, messages
 from b2m.queue.manner import Manner
 from b2m.system.errors import Refusal, listed
+from b2m.system.lazy import cached_property
 from b2m.system.text import inline, printable
 
 
@@ -66,9 +67,8 @@ class Cutter:
         return amendments
 
     def _decide(self, name: str, parent: str) -> tuple[list[str], list[str]]:
-        change = self._change(parent, head := self.commit(name, parent))
-        # No edit to a protected path has landed without a person's consent.
-        decision = decide(change, Consent(rules=frozenset(["protected"])), UNJUDGED)
+        consent, head = self._allowed, self.commit(name, parent)
+        decision = decide(change := self._change(parent, head), consent, UNJUDGED)
         if decision.is_refused:
             return decision.errors(), []
         if not (change.was_verified and name in change.verified.standing.done()):
@@ -77,6 +77,12 @@ class Cutter:
             return hidden, []
         amendments = [*map(str, decision.allowed), *(each.message for each in decision.obstacles)]
         return [], self._scratch.source.secrets().redact(amendments)
+
+    @cached_property
+    def _allowed(self) -> Consent:
+        """What the run's whole branch shows has had a person's consent. Any other amendment comes of the cutting."""
+        whole = decide(self._change(self.main, self._tip), rules=READING)
+        return Consent(findings=frozenset(each.key for each in whole.findings))
 
     def _hidden(self, change: Change, decision: Decision, since: str) -> list[str]:
         """The old tests that pass only beside new ones, of this ticket or of those below it as far as `since`.

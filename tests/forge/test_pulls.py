@@ -184,3 +184,15 @@ def test_a_reviewer_reads_the_problem_and_the_fix_first_and_the_commit_is_wrappe
     assert shown.index("It is not good") < shown.index("It was bad.") < shown.index("Not checked")
     assert all(words in folded and words not in shown for words in ("Cost", "grep -qx", "by itself"))
     assert [len(line) for line in box.git("log", "-1", "--format=%b", A).split("\n")[:2]] == [71, 47]
+
+
+def test_a_ticket_whose_revision_a_person_accepted_is_offered(box):
+    tickets(box, a={})
+    revise = "b2m revise a --set interface=Better --reason 'It was vague'"
+    agent = f"mkdir -p src; echo good > src/a; test $B2M_CONTRACT != a || {revise}"
+    box.run("run", "--onto", "night", "--agent", agent, exits=1)
+    box.run("review", "a", "--accept")
+    night(box, agent)
+    [pull] = box.data("pr", "--dry-run")["pulls"]
+    assert pull["ticket"] == "a-v2"
+    assert 'the root "a" was revised' in pull["amendments"][0]
