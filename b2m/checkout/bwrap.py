@@ -318,8 +318,8 @@ def take_back(top: Path, copies: Path, head: str) -> None:
 def _working_trees(top: Path) -> Iterator[Path]:
     """`top`, then the folder of each submodule at any depth."""
     yield top
-    if _is_real(git := top / ".git"):
-        for path in Repository(top, "", git, git).tracked().submodules:
+    if _is_real(top / ".git"):
+        for path in Repository.of_clone(top).tracked().submodules:
             if _is_real(folder := top / path) and folder.is_dir():
                 yield from _working_trees(folder)
 

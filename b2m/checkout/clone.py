@@ -13,7 +13,6 @@ from b2m.system import stamps
 from b2m.system.files import delete
 from b2m.system.git import GitFailed, Repository
 from b2m.system.porcelain import Porcelain
-from b2m.system.stamps import digest_of
 
 
 class Clone:
@@ -24,7 +23,7 @@ class Clone:
 
     def __init__(self, lender: Lender, top: Path, home: Path, links: Mapping[str, Path]) -> None:
         self.lender, self.top, self._home, self._links = lender, top, home, links
-        self.repository = Repository(top, "", top / ".git", top / ".git")
+        self.repository = Repository.of_clone(top)
         self.index = home / "index"  # Git's, as it was after the last checkout.
         self.spares = home / "spares"  # Copies of what `setup` has built.
         self.manifest = stamps.recall(home / "manifest", Manifest) or Manifest()
@@ -110,4 +109,4 @@ class Clone:
     def _settings_digest(self) -> str:
         """Of all that decides how git writes a file."""
         attributes = self.lender.repository.common_folder / "info/attributes"
-        return digest_of((self.lender.file_settings, attributes.is_file() and attributes.read_bytes()))
+        return stamps.digest_of((self.lender.file_settings, attributes.is_file() and attributes.read_bytes()))

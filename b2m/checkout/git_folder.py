@@ -83,7 +83,7 @@ class Lender:
         """Git for b2m's own commits in a clone. They are signed as the lender's are, and stored with the lender's."""
         common = self.repository.common_folder
         storage = common / (self.setting("lfs.storage") or "lfs")
-        git = Porcelain(top, *self._identity, f"lfs.storage={storage}", "i18n.commitEncoding=UTF-8")
+        git = Porcelain(top, *self._identity, f"lfs.storage={storage}")
         git.store_objects_in(common / "objects")
         return git
 

@@ -46,7 +46,7 @@ def other_moves(repository: Repository, old: str, new: str) -> list[tuple[str, s
     """The start and end of each stretch from `old` to `new` that is no landing, oldest first."""
     landed = _notes(repository, "landed")
     stretches = []
-    while commits := repository.run("rev-list", "--first-parent", new, f"^{old}", "--").decode().split():
+    while commits := repository.text("rev-list", "--first-parent", new, f"^{old}", "--").split():
         landing = next((commit for commit in commits if commit in landed), None)
         if landing != new:
             stretches.append((landing or old, new))

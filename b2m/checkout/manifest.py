@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from b2m.system.files import delete
-from b2m.system.stamps import opened
+from b2m.system.stamps import FACTS, opened
 
 Stamps = dict[bytes, int]
 
@@ -161,7 +161,7 @@ def _stamp(status: os.stat_result) -> int:
     """A folder's times change with its contents, which have stamps of their own."""
     if stat.S_ISDIR(status.st_mode):
         return status.st_mode
-    return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, status.st_mode))
+    return hash(FACTS(status))
 
 
 def _contents(top: Path, path: bytes, status: os.stat_result) -> bytes:

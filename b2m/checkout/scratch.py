@@ -101,7 +101,7 @@ class Scratch:
 
     def _as_source(self) -> Project:
         repository = self.source.require_repository()
-        head = repository.run("rev-parse", "HEAD").decode().strip()
+        head = repository.text("rev-parse", "HEAD")
         self.at(head)
         changes = changes_since(repository, head)
         if not self.clone.manifest.made.keys().isdisjoint(os.fsencode(self._prefix + path) for path in changes):
@@ -176,7 +176,7 @@ def scratch_checkout(project: Project, role: Role = "check") -> Iterator[Scratch
         if role == "check":
             links |= {CACHE: repository.common_folder / CACHE, MEMOS: slot / MEMOS}
         port = stack.enter_context(free_ports(str(slot)))
-        inside = Repository(top, repository.prefix, top / ".git", top / ".git")
+        inside = Repository.of_clone(top, repository.prefix)
         sandbox = Sandbox(policy, inside, slot, repository) if (policy := policy_for(source)) else None
         yield Scratch(Clone(lender, top, home, links), Isolation(source, role, slot, inside, port, sandbox))
 

@@ -56,8 +56,7 @@ def unpushed(repository: Repository, old: str | None, new: str) -> list[str]:
 
 def check_out_submodules(lender: Lender, top: Path, commit: str) -> None:
     """From the lender's copy where there is one: that needs no network, and has the commits that were never pushed."""
-    clone = Repository(top, "", top / ".git", top / ".git")
-    for path, _, id in pinned(clone, commit):
+    for path, _, id in pinned(Repository.of_clone(top), commit):
         delete(top / path)
         (top / path).mkdir()
         if inner := _lender_of(lender, path, id):

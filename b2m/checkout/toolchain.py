@@ -107,7 +107,7 @@ NODE_LOCKS = [
     Lock("package-lock.json", "npm ci"),
     Lock("npm-shrinkwrap.json", "npm ci"),
 ]
-PYTHON_SIGNS = ["pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "pytest.ini"]
+_PYTHON_FILES = ["pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "pytest.ini"]
 # For a Python package with no lock file.
 OWN_VENV = "python3 -m venv .venv && .venv/bin/pip install -e . pytest"
 
@@ -120,7 +120,7 @@ def detect(folder: Path) -> Toolchain:
 
     python, node = _first(folder, PYTHON_LOCKS), _first(folder, NODE_LOCKS)
     language: Language
-    if python or holds(*PYTHON_SIGNS):
+    if python or holds(*_PYTHON_FILES):
         language = "python"
     elif node or holds("package.json"):
         language = "node"

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from b2m.system.text import printable
+from b2m.system.text import inline, printable
 
 ASSUMED = "No gate was run, so Done is assumed and not proved."
 
@@ -50,7 +50,7 @@ def for_an_attempt(blocks: Iterable[Block], drafting: bool) -> Blocks:
 
 
 def one_line(text: str) -> str:
-    return " ".join(printable(text).split())
+    return inline(printable(text))
 
 
 def split(line: Line) -> tuple[str, str]:

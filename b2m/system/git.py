@@ -100,6 +100,11 @@ class Repository:
         self.top, self.prefix, self.own_folder, self.common_folder = top, prefix, own_folder, common_folder
 
     @classmethod
+    def of_clone(cls, top: Path, prefix: str = "") -> Self:
+        """One whose `.git` is known to lie at its top, so that git need not be asked."""
+        return cls(top, prefix, top / ".git", top / ".git")
+
+    @classmethod
     def find(cls, folder: Path) -> Self | None:
         """The working tree that a folder is in. None if git says that there is none, or is not installed."""
         if not os.access(f"{folder}/.", os.X_OK):

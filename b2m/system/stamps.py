@@ -29,7 +29,7 @@ WORTH_SAVING = 500
 MISSING, UNSETTLED = 0, 1
 
 T = TypeVar("T")
-_FACTS = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
+FACTS = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
 _taking = threading.Lock()
 
 
@@ -39,7 +39,7 @@ def take(root: str, paths: Iterable[str]) -> list[int]:
     with opened(root) as folder:
         for path in paths:
             try:
-                stamps.append(hash(_FACTS(os.lstat(path, dir_fd=folder))))
+                stamps.append(hash(FACTS(os.lstat(path, dir_fd=folder))))
             except OSError:
                 stamps.append(MISSING)
     return stamps
@@ -55,7 +55,7 @@ def before_reading(file: str) -> int:
     except OSError:
         return MISSING
     unsettled = stat.S_ISLNK(status.st_mode) or status.st_ctime_ns > time.time_ns() - SETTLE_NS
-    return UNSETTLED if unsettled else hash(_FACTS(status))
+    return UNSETTLED if unsettled else hash(FACTS(status))
 
 
 def is_worth_saving(read: int, total: int) -> bool:

@@ -43,5 +43,5 @@ def clipped(text: str, most: int) -> str:
 
 def markdown_text(text: str) -> str:
     """One line that Markdown shows as it is, also in a table."""
-    escaped = re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", " ".join(text.split()))
+    escaped = re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", inline(text))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
