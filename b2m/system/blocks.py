@@ -91,4 +91,5 @@ def as_json(report: object) -> bytes:
         return msgspec.json.encode(report)
     except UnicodeEncodeError:
         # A file name that is not UTF-8 holds surrogates, which only an ASCII escape can carry.
-        return json.dumps(msgspec.to_builtins(report)).encode()
+        # All else is spelt as above, since secrets are looked for in these bytes.
+        return json.dumps(msgspec.to_builtins(report), ensure_ascii=False).encode(errors="backslashreplace")

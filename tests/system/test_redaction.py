@@ -1,8 +1,11 @@
 """Which values are secrets, and what is left of a text without them."""
 
+import json
+
 import pytest
 
 from b2m.core.records import DeadEnd
+from b2m.system.blocks import as_json
 from b2m.system.redaction import Secrets, in_file, in_variables
 
 KEY = "dummy0123456789ABCDEFGHIJabcdefghij"
@@ -57,3 +60,9 @@ def test_a_secret_goes_even_if_it_is_cut_or_escaped():
     said = f"{KEY[:20]}...{KEY[-13:]} dummy " + r'dummy"é/123 dummy\"\u00e9/123 dummy%22%C3%A9%2F123'
     redacted = "[redacted A]...[redacted A] dummy [redacted B] [redacted B] [redacted B]"
     assert secrets.redact([DeadEnd(said, blocked=True)]) == [DeadEnd(redacted, blocked=True)]
+
+
+def test_a_secret_with_accents_goes_from_beside_a_file_name_that_is_not_utf8():
+    secrets, name = Secrets([("PASSWORD", "dümmy-123-é")]), "caf\udce9.txt"
+    assert secrets.redact(f"{name}: dümmy-123-é") == f"{name}: [redacted PASSWORD]"
+    assert json.loads(as_json([f"\\{name}", "ü"])) == [f"\\{name}", "ü"]
