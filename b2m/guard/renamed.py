@@ -41,10 +41,18 @@ def mentions(files: Texts, test: str) -> bool:
     )
 
 
-def _unnumbered(name: str, _files: Texts) -> str:
-    """pytest names a parameter that it cannot print by its row, as in `[args5-two]`. A new row renumbers the rest."""
+def _unnumbered(name: str, files: Texts) -> str:
+    """pytest names a parameter that it cannot print by its row, as in `[args5-two]`. A new row renumbers the rest.
+
+    A value may end in a number too, as `sha256` does. So the word must be an argument or a fixture in the `files`.
+    """
+
+    def without_row(part: re.Match[str]) -> str:
+        is_declared = any(re.search(rf"\bdef\b[^)]*\b{part[1]}\b", text) for text in files.values())
+        return part[1] if is_declared else part[0]
+
     test, bracket, parameters = name.partition("[")
-    return bracket and f"{test}[" + re.sub(r"(?:^|(?<=-))([^\W\d]\w*?)\d+(?=[-\]])", r"\1", parameters)
+    return bracket and f"{test}[" + re.sub(r"(?:^|(?<=-))([^\W\d]\w*?)\d+(?=[-\]])", without_row, parameters)
 
 
 def _body(name: str, files: Texts) -> str:

@@ -76,6 +76,7 @@ def test_a_test_may_gain_parameters_but_not_lose_a_case():
 
 
 def test_a_new_row_renumbers_the_cases_after_it_and_hides_no_loss():
-    gone = {"t::a[args1-two]", "t::a[args2-three]", "t::a[7-x]"}
-    new = {"t::a[args1-new]", "t::a[args2-two]", "t::b[args3-three]", "t::a[8-x]"}
-    assert renamed_tests(gone, new, {}, {}) == {"t::a[args1-two]": "t::a[args2-two]"}
+    gone = {"t::a[args1-two]", "t::a[args2-three]", "t::a[7-x]", "t::a[sha1-x]"}
+    new = {"t::a[args1-new]", "t::a[args2-two]", "t::b[args3-three]", "t::a[8-x]", "t::a[sha256-x]"}
+    files = {"t.py": "def a(\n    args: list[int],\n    word,\n):\n    assert sha(args)\n"}
+    assert renamed_tests(gone, new, files, files) == {"t::a[args1-two]": "t::a[args2-two]"}

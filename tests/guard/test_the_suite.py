@@ -1,6 +1,7 @@
 """The project's own suite at its edges. `acceptance/test_suite.py` has the main rules."""
 
 import shutil
+import sys
 
 import pytest
 from catalogue.projects import REAL_ENV
@@ -179,3 +180,14 @@ def test_an_edit_to_the_script_is_tried_though_setup_needs_the_code(library, run
     library.commit()
     library.branch("work")
     assert ("used to fail" in land(library, {"runner.sh": runner}, exits=exits)) == bool(exits)
+
+
+def test_a_new_row_is_free_and_a_case_swapped_for_one_with_another_number_is_not(box):
+    rows = '@pytest.mark.parametrize(("args", "word"), [%s([1], "one")])\ndef test_row(args, word): assert args\n'
+    tests = 'import pytest, hashes\n@pytest.mark.parametrize("name", hashes.ALL)\ndef test_hash(name): assert name\n'
+    box.put("hashes.py", 'ALL = ["sha1"]\n')
+    box.put("tests/test_it.py", tests + rows % "")
+    box.contract("root", "test -e feature", serves=None)
+    settle(box, f"{sys.executable} -Bm pytest -p no:cacheprovider --junitxml=$B2M_REPORT")
+    land(box, {"tests/test_it.py": tests + rows % '([2], "two"), '})
+    assert "test_hash[sha1]" in land(box, {"hashes.py": 'ALL = ["sha256"]\n'}, exits=1)
