@@ -166,6 +166,19 @@ def test_a_kept_branch_that_a_person_mends_and_lands_is_its_tickets_work(box):
     assert box.git("diff", "--name-only", "main", A, "--", ":!impl").split() == ["NEWS", "src/a", "tox.ini"]
 
 
+def test_so_is_one_that_a_person_has_only_rebased(box):
+    tickets(box, a={})
+    agent = f"{SOLVE}; echo '[tox]' > tox.ini; b2m submit a"
+    run = box.data("run", "--onto", "night", "--attempts", 1, "--agent", agent, exits=1)
+    kept = run["history"][0]["branch"]
+    box.git("rebase", "night", kept)
+    box.git("switch", "--quiet", "main")
+    box.run("land", kept, "--onto", "night", "--allow-amendments")
+    assert box.git("rev-parse", "night^2") == box.git("rev-parse", kept)
+    offer = box.data("pr", "--dry-run")
+    assert ([each["ticket"] for each in offer["pulls"]], offer["warnings"]) == (["a"], [])
+
+
 def test_an_edit_to_a_workflow_goes_from_its_ticket_through_review_to_a_branch(box):
     tickets(box, a={"interface": "Test 3.15 in .github/workflows/test.yml"})
     agent = f"{SOLVE}; mkdir -p .github/workflows; echo 3.15 > .github/workflows/test.yml"
