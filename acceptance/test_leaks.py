@@ -150,3 +150,14 @@ def test_a_checkout_that_cannot_be_written_whole_stays_as_it_was(sketch):
     assert not (sketch.root / "a/newer").exists()
     sketch.run("land", "work")
     assert len(sketch.get("notes")) == 400_000
+
+
+def test_an_edit_to_a_workflow_is_not_pushed_until_a_person_accepts_it(box):
+    box.contract("ci", "test -s done", interface="Add .github/workflows/ci.yml", serves=None)
+    box.commit()
+    with_remote(box)
+    agent = "echo yes > done; mkdir -p .github/workflows; echo 'on: push' > .github/workflows/ci.yml"
+    assert "with your secrets" in box.says("run", "--remote", "origin", "--agent", agent, exits=1)
+    assert "attempts/" not in box.git("ls-remote", "origin")
+    box.run("review", "ci", "--accept")
+    assert box.git("show", "origin/main:.github/workflows/ci.yml") == "on: push"
