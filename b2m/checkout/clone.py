@@ -47,6 +47,9 @@ class Clone:
             missing = manifest.sweep(top, self.spares)
         except PermissionError:  # Something was added to a folder that `setup` had made read-only.
             manifest, missing = self._empty(config), []
+        if manifest.tracked:
+            # Git reads again each file that is as new as its index. The sweep has just shown that they are unchanged.
+            os.utime(index)
         self.renew_git_folder(commit, index if manifest.tracked else None)
         changed = [] if commit == manifest.commit else self._differing(commit)
         # Git leaves a file alone when only the attributes that shape it have changed.
