@@ -123,7 +123,7 @@ class _Capture:
 
 
 class _Process:
-    def __init__(self, command: Command) -> None:
+    def __init__(self, command: Command, resets_signals: bool) -> None:
         self.started, self.is_stalled = time.monotonic(), command.is_stalled
         self.deadline = self.started + min(command.timeout, _LONGEST_SECONDS)
         self.signalled = False
@@ -132,8 +132,6 @@ class _Process:
         self.captures.append(_Capture(command.keep, command.on_output))
         # The shell changes folder, so that a missing one is the command's failure.
         script = f"cd {shlex.quote(str(command.cwd))} || exit; {command.script}"
-        # With a `preexec_fn`, Python forks, which is many times slower.
-        ignores_any = any(signal.getsignal(number) == signal.SIG_IGN for number in _RESET_SIGNALS)
         try:
             with open(command.stdin or os.devnull, "rb", buffering=0) as stdin:
                 self._shell = subprocess.Popen(
@@ -143,7 +141,7 @@ class _Process:
                     stdout=self.captures[0].inlet,
                     stderr=self.captures[-1].inlet,
                     start_new_session=True,
-                    preexec_fn=_reset_signals if ignores_any else None,
+                    preexec_fn=_reset_signals if resets_signals else None,
                 )
             self.pid = self._shell.pid
         except OSError:
@@ -224,6 +222,8 @@ class Pool:
 
     def __enter__(self) -> Self:
         self._groups = _groups_of(os.getpid()).watched()
+        # With a `preexec_fn`, Python forks, which is many times slower.
+        self._resets_signals = any(signal.getsignal(number) == signal.SIG_IGN for number in _RESET_SIGNALS)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -236,7 +236,7 @@ class Pool:
     def start(self, key: str, command: Command) -> None:
         with interrupts.deferred():
             try:
-                child = self._children[key] = _Process(command)
+                child = self._children[key] = _Process(command, self._resets_signals)
             except OSError as error:
                 self._finished[key] = Finished(None, False, 0.0, f"b2m: could not start the command: {error}\n")
                 return
