@@ -163,6 +163,7 @@ class _Wording:
     def __init__(self, title: str, text: str) -> None:
         self.title = folded(title)
         self.words = set(re.findall(r"\w+", self.title))
+        self.numbers = set(re.findall(r"\d+", self.title))
         text = _own_words(text)
         # A word or two, such as "TBD", may stand under any title.
         self.text = folded(text) if len(text.split()) > 2 else None
@@ -175,6 +176,9 @@ class _Wording:
 
     def likeness(self, other: Self) -> float:
         """How alike the titles are spelt. It is enough if one only gained words, or if the text is the same."""
+        # "Support Python 3.13" follows "Support Python 3.12", and is no rewording of it.
+        if self.numbers - other.numbers and other.numbers - self.numbers:
+            return 0
         fewer, more = sorted((self.words, other.words), key=len)
         is_enough = (self.text and self.text == other.text) or (len(fewer) > 1 and fewer <= more)
         return SequenceMatcher(None, self.title, other.title).ratio() + (_ALIKE if is_enough else 0)

@@ -158,6 +158,8 @@ def test_a_refusal_names_the_cause(data, cause):
         ("- [ ] Export\n  One row per line.", "- [ ] Download\n  One row per line.", [], 1),
         ("- [ ] Export to CSV", "- [ ] Export to JSON", ["export-to-json"], 0),
         ("- [ ] Export to CSV", "- [x] Export to CSV\n- [ ] Export to TSV", ["export-to-tsv"], 0),
+        ("- [ ] Support Python 3.12", "- [ ] Support Python 3.13", ["support-python-3-13"], 0),
+        ("- [ ] Export to CSV", "- [ ] Export to CSV (#12)", [], 1),
         ("- [ ] Test", "- [ ] Test\n- [ ] Test", ["test-2"], 0),
         ("- [ ] T001 A\n- [ ] T002 B", "- [ ] T001 New\n- [ ] T002 A\n- [ ] T003 B", ["new"], 0),
         ([{"number": 1, "title": "Bump"}], [{"number": 2, "title": "Bump"}], ["bump-2"], 0),
