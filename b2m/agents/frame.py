@@ -76,7 +76,7 @@ def framed(project: Project, name: str, budget: int = BUDGET, only: str | None =
     map_ = project.followed_map
     contract = map_.live_contract(name)
     guidance = skills(project, contract)
-    paths = project.files if gate_files(contract).globs else []
+    paths = project.files_matching(globs) if (globs := gate_files(contract).globs) else []
     if only:
         return frame_text(map_, structs.replace(contract, criteria=(only,)), Files(paths, guidance), None)
     pinned = reading_order(contract, paths)[:_MOST_GATE_FILES]

@@ -51,12 +51,12 @@ class Clone:
             # Git reads again each file that is as new as its index. The sweep has just shown that they are unchanged.
             os.utime(index)
         self.renew_git_folder(commit, index if manifest.tracked else None)
-        changed = [] if commit == manifest.commit else self._differing(commit)
+        changed = [] if commit == manifest.commit else self.differing(commit)
         # Git leaves a file alone when only the attributes that shape it have changed.
         if manifest.tracked and any(path.endswith(b".gitattributes") for path in changed):
             manifest = self._empty(config)
             self.renew_git_folder(commit)
-            changed = self._differing(commit)
+            changed = self.differing(commit)
         if changed and manifest.made:
             folders = self.repository.run("ls-tree", "-r", "-d", "-z", "--name-only", commit).split(b"\0")
             if manifest.is_in_the_way(changed, folders):
@@ -83,6 +83,11 @@ class Clone:
         if index:
             shutil.copy2(index, self.top / ".git/index")
 
+    def differing(self, commit: str) -> list[bytes]:
+        """The paths in which the index and a commit differ."""
+        plain = ("--cached", "--name-only", "--no-renames", "--ignore-submodules=none", "-z")
+        return self.repository.run("diff-index", *plain, commit).split(b"\0")[:-1]
+
     def save(self) -> None:
         stamps.remember(self._home / "manifest", self.manifest)
 
@@ -93,11 +98,6 @@ class Clone:
                 self.git().read_tree("-m", "-u", commit)
                 return
         self.git().read_tree("--reset", "-u", commit)
-
-    def _differing(self, commit: str) -> list[bytes]:
-        """The paths in which the index and a commit differ."""
-        plain = ("--cached", "--name-only", "--no-renames", "--ignore-submodules=none", "-z")
-        return self.repository.run("diff-index", *plain, commit).split(b"\0")[:-1]
 
     def _empty(self, config: str) -> Manifest:
         if self.top.is_dir() and not self.top.is_symlink():

@@ -137,10 +137,8 @@ def replay(clone: Clone, commit: str, base: str, message: str) -> str:
     return replayed
 
 
-def commit_all(
-    clone: Clone, parent: str, message: str, forced: Iterable[str] = (), left_out: Iterable[str] = ()
-) -> str:
-    """A commit of all the files on top of `parent`, or `parent` itself if they are alike. No ref moves.
+def commit_all(clone: Clone, parent: str, message: str, forced: Iterable[str], left_out: Sequence[str]) -> str:
+    """A commit of all the files on top of `parent`, which the index holds, or `parent` if they are alike. No ref moves.
 
     It has the ignored files that are `forced`, and not what is `left_out`. Submodules stay as `parent` has them.
     """
@@ -151,17 +149,20 @@ def commit_all(
     ]:
         for path in nested:
             delete(clone.top / path / ".git")
-    git.add("--all")
+    staged = git.add("--all", "--verbose")
     if present := [path for path in forced if os.path.isfile(clone.top / path)]:
-        git.add("--force", "--", *_literal(present))
-    git.reset("--quiet", "--no-refresh", parent, "--", ":(glob)**/__pycache__/**", *_literal(left_out))
+        staged += git.add("--force", "--verbose", "--", *_literal(present))
+    if left_out or "__pycache__" in staged:
+        git.reset("--quiet", "--no-refresh", parent, "--", ":(glob)**/__pycache__/**", *_literal(left_out))
     return _commit_index(clone, parent, message)
 
 
 def commit_files(clone: Clone, parent: str, message: str, paths: Iterable[str]) -> str:
     """A commit of some files, by their paths from the top, on top of `parent`. No ref moves."""
     git = clone.git()
-    git.reset("--quiet", "--no-refresh", parent, "--", ":/")
+    # To ask is cheaper than to write a large index.
+    if clone.differing(parent):
+        git.reset("--quiet", "--no-refresh", parent, "--", ":/")
     git.add("--force", "--", *_literal(paths))
     return _commit_index(clone, parent, message)
 

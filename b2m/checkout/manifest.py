@@ -52,17 +52,18 @@ class Manifest(Struct):
             strays.append(path)
             return False
 
-        _walk(top, is_kept)
+        found = _walk(top, is_kept, self.made | self.tracked)
+        found |= kept
         for path in strays:
             delete(top / os.fsdecode(path))
         # Python rewrites bytecode as it likes, and does as well without it.
-        lost = [path for path in self.made.keys() - kept if b"__pycache__" not in path.split(b"/")]
+        lost = [path for path in self.made.keys() - found if b"__pycache__" not in path.split(b"/")]
         try:
             _copy(spares, top, lost)
             self.made |= {path: _stamp(os.lstat(top / os.fsdecode(path))) for path in lost}
         except OSError:
             self.forget_setup(top)
-        return list(self.tracked.keys() - kept)
+        return list(self.tracked.keys() - found)
 
     def make_spares(self, top: Path, spares: Path, paths: Iterable[bytes]) -> None:
         """Keep a copy of some of the `paths` that `setup` has just made."""
@@ -131,20 +132,26 @@ def _statuses(top: Path) -> dict[bytes, os.stat_result]:
         found[path] = status
         return True
 
-    _walk(top, note)
+    _walk(top, note, {})
     return found
 
 
-def _walk(top: Path, visit: Callable[[bytes, os.stat_result], bool]) -> None:
-    """Visit all but the clone's own `.git`, folders before their contents. `visit` says whether to enter a folder."""
-    start, folders = bytes(top) + b"/", [b""]
+def _walk(top: Path, visit: Callable[[bytes, os.stat_result], bool], known: Stamps) -> set[bytes]:
+    """Visit all but the clone's own `.git`, folders before their contents. `visit` says whether to enter a folder.
+
+    The files that are as `known`, which is nearly all, are returned instead.
+    """
+    start, folders, same = bytes(top) + b"/", [b""], set()
     with opened(start) as descriptor:
         for folder in folders:
             for name in os.listdir(start + folder):
                 if (path := folder + name) != b".git":
                     status = os.lstat(path, dir_fd=descriptor)
-                    if visit(path, status) and stat.S_ISDIR(status.st_mode):
+                    if known.get(path) == hash(FACTS(status)):
+                        same.add(path)
+                    elif visit(path, status) and stat.S_ISDIR(status.st_mode):
                         folders.append(path + b"/")
+    return same
 
 
 def _copy(source: Path, target: Path, paths: Iterable[bytes]) -> None:

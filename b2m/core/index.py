@@ -64,8 +64,6 @@ def _refresh(root: str, path: str, index: Index) -> list[str]:
     index.stamps[path] = before_reading(file)
     try:
         if not (kind := layout.kind_at(path)):
-            if (meant := layout.meant_as(path)) and os.path.isfile(file):
-                index.records.faults[path] = [_miscased(meant)]
             inside = (f"{path}/{name}" for name in os.listdir(file) if name[0] != ".")
             return [child for child in inside if child not in index.stamps and _is_wanted(layout, child)]
         if kind in MESSAGES and os.path.realpath(file) != f"{os.path.realpath(root)}/{path}":
@@ -73,6 +71,8 @@ def _refresh(root: str, path: str, index: Index) -> list[str]:
             raise OSError(errno.ELOOP, "")
         index.records.put(path, read_file(file, MAX_LOG_BYTES if kind == "log" else MAX_BYTES))
     except (FileNotFoundError, NotADirectoryError):
+        if (meant := layout.meant_as(path)) and os.path.isfile(file):
+            index.records.faults[path] = [_miscased(meant)]
         if path not in layout.tops and index.stamps[path] == MISSING:
             del index.stamps[path]
     except OSError as error:
@@ -83,9 +83,8 @@ def _refresh(root: str, path: str, index: Index) -> list[str]:
 
 def _is_wanted(layout: Layout, path: str) -> bool:
     """A record, a file that is meant as one, or one of the two levels of folders under `impl/`."""
-    if layout.kind_at(path) or (path.startswith(f"{layout.impl}/") and len(layout.steps(path)) <= 2):
-        return True
-    return bool(layout.meant_as(path))
+    is_folder = path.startswith(f"{layout.impl}/") and len(layout.steps(path)) <= 2
+    return is_folder or bool(layout.kind_at(path) or layout.meant_as(path))
 
 
 def _miscased(meant: str) -> str:

@@ -141,13 +141,22 @@ class Project:
         """`files`, with the links that lead to a folder or to nothing. It needs a repository."""
         return self._listed(lambda path: os.path.isfile(path) or os.path.islink(path))
 
+    def files_matching(self, wanted: globs.Globs) -> list[str]:
+        """Some of `files`, without a look at the others."""
+        paths = self._unignored() if self.repository else self.files
+        return [path for path in globs.select(wanted, paths) if os.path.isfile(f"{self.root}/{path}")]
+
     def _listed(self, is_wanted: Callable[[str], bool]) -> list[str]:
         """The plain files, and whatever else `is_wanted`."""
+        inside = dict.fromkeys(self._unignored())
+        plain = _plain_files(self.root, {path[: path.rfind("/") + 1] for path in inside})
+        return [path for path in inside if path in plain or is_wanted(f"{self.root}/{path}")]
+
+    def _unignored(self) -> list[str]:
+        """The paths that git lists, in order. One may have no file, and one in conflict comes several times."""
         repository = self.require_repository()
         prefix = repository.prefix
-        inside = {path.removeprefix(prefix): None for path in Listing(repository).paths if path.startswith(prefix)}
-        plain = _plain_files(self.root, {path[: path.rfind("/") + 1] for path in inside})
-        return sorted(path for path in inside if path in plain or is_wanted(f"{self.root}/{path}"))
+        return sorted(path.removeprefix(prefix) for path in Listing(repository).paths if path.startswith(prefix))
 
     def text(self, path: str, most: int) -> str | None:
         """One of the project's files, or None. Of a long one, just enough to show that it is longer than `most`."""

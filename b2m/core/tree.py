@@ -133,8 +133,10 @@ def _seal(paths: list[str], stamps: list[int]) -> bytes:
 def _digest(file: str) -> tuple[str, int]:
     """A digest of a file's mode and contents, and its size. A link counts with its target, which a gate reads."""
     try:
-        target = os.readlink(file) if os.path.islink(file) else ""
-        status = os.stat(file) if not target or os.path.exists(file) else os.lstat(file)
+        status = os.lstat(file)
+        target = os.readlink(file) if stat.S_ISLNK(status.st_mode) else ""
+        if target and os.path.exists(file):
+            status = os.stat(file)
         if stat.S_ISDIR(status.st_mode):
             return f"{LINKED_FOLDER}{target!r}" if target else "", 0
         contents = ""

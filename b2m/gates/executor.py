@@ -22,6 +22,7 @@ from b2m.runners.base import Report, Run
 from b2m.runners.reports import convert, ran_no_test
 from b2m.system import globs, progress
 from b2m.system.errors import Refusal
+from b2m.system.git import python_folders
 from b2m.system.lazy import cached_property
 from b2m.system.processes import Command, Finished, Pool
 
@@ -54,7 +55,7 @@ class LocalExecutor:
         self.slots, self._pool = slots, Pool()
         self._root, self._env, self._fresh = root, env, fresh
         self._sandbox, self._reach, self._reports_home = sandbox, reach, reports
-        self._started: dict[str, tuple[Check, Path | None]] = {}
+        self._started: dict[str, tuple[Check, Path, Path | None]] = {}
         self._unmet_pins: dict[str, list[str]] = {}
         self._cleanup = ExitStack()
 
@@ -70,9 +71,9 @@ class LocalExecutor:
 
     def start(self, key: str, check: Check) -> None:
         report = self._reports / f"{os.urandom(8).hex()}.xml" if check.wants_report else None
-        self._started[key] = check, report
         env = {**self._env, REPORT: str(report)} if report else self._env
         folder = self._root / check.workdir if check.workdir else self._root
+        self._started[key] = check, folder, report
         script = check.command
         if check.workdir and not (folder.is_dir() and folder.resolve().is_relative_to(self._root)):
             env, folder = {"WORKDIR": check.workdir}, self._root
@@ -112,9 +113,9 @@ class LocalExecutor:
         folder = tempfile.TemporaryDirectory(prefix="b2m-reports-", dir=self._reports_home)
         return Path(self._cleanup.enter_context(folder))
 
-    def _result(self, check: Check, report_path: Path | None, outcome: Finished) -> GateResult:
+    def _result(self, check: Check, folder: Path, report_path: Path | None, outcome: Finished) -> GateResult:
         printed = outcome.output + (convert(report_path, self._root) if report_path else "")
-        run = Run(self._root / (check.workdir or ""), printed)
+        run = Run(folder, printed)
         report = junit.read(report_path, run) if report_path else None
         value = measure(outcome.stdout) if check.measures else None
         notes = list(_objections(check, report, outcome, run, value))
@@ -155,13 +156,14 @@ def discard_misleading(project: Project) -> None:
 
     Python trusts a .pyc while its source keeps its size and its mtime to the second. Agents edit faster than that.
     """
-    if repository := project.repository:
-        # In a scratch checkout, b2m has told git of every source before it runs a gate. That spares a search.
-        search = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", "*.py")
-        top, paths = repository.top, repository.tracked().paths if project.isolation else repository.fields(*search)
+    if not (repository := project.repository):
+        top, folders = project.root, python_folders(project.files)
+    elif project.isolation:  # There b2m has told git of every source before it runs a gate, which spares a search.
+        top, folders = repository.top, repository.tracked().python_folders
     else:
-        top, paths = project.root, project.files
-    for inside in {path.rpartition("/")[0] for path in paths if path.endswith(".py")}:
+        search = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", "*.py")
+        top, folders = repository.top, python_folders(repository.fields(*search))
+    for inside in folders:
         folder = f"{top}/{inside}"
         try:
             for name in _bytecode_in(f"{folder}/__pycache__"):

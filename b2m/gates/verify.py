@@ -56,7 +56,8 @@ def full_pass(project: Project, gates: Gates | None, names: Sequence[str] = (), 
             gates.try_early(*named)
             measured = {} if names else {id: gates.law(law) for id, law in map_.laws.items()}
             why = _why(project, gates) if explain else {}
-        may_lack_files = not (gates and gates.cache) or gates.cache.tree.lacks_a_file
+        # The cache has seen every file, unless no gate was due.
+        may_lack_files = not (gates and gates.cache and results) or gates.cache.tree.lacks_a_file
     for name, touched in gates.cache.unstored.items() if gates and gates.cache else ():
         if name in why:
             why[name] += f"; this pass was not stored, as {listed(sorted(touched), 5)} changed during the run"

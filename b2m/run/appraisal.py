@@ -34,7 +34,8 @@ def bare_submit(space: Workspace, job: Job) -> Ready | None:
     if job.contract in project.map.contracts and project.map.contracts[job.contract].chore:
         return None  # A chore must change something.
     try:
-        with tidy(project):
+        # Without these, a clone starts with nothing untracked, and git need not search it.
+        with tidy(project, None if project.records.settings.setup or space.scratch.carried else set()):
             unpacking.write_tests(space, job.contract, tests := unpacking.tests_for(project, job.contract))
             parent = space.scratch.commit_files(job.base, f"Tests of {job.contract}", tests) if tests else job.base
             commit = _submit(space, project, job, parent, {}, None)

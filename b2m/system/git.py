@@ -10,12 +10,12 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from hashlib import sha256
 from pathlib import Path
 from subprocess import PIPE, Popen
-from typing import NamedTuple, Self
+from typing import Self
 
 from b2m.system.errors import Refusal
+from b2m.system.lazy import cached_property
 
 # What a hook exports to tell git where its repository is. Passed on, it aims every git command at that repository.
 LOCATING_VARIABLES = frozenset(
@@ -86,11 +86,27 @@ def detached_head(git_folder: Path) -> str | None:
     return None
 
 
-class Tracked(NamedTuple):
-    """The paths in an index, from the top, and those of them that are links to other repositories' commits."""
+class Tracked:
+    """What the index of a working tree holds. Paths are from its `top`."""
 
-    paths: list[str]
-    submodules: list[str]
+    def __init__(self, top: Path) -> None:
+        self._listing = "\0" + os.fsdecode(Call(top, ["ls-files", "-z", "--stage"]).output())
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return re.findall(r"\t([^\0]*)", self._listing)
+
+    @cached_property
+    def submodules(self) -> list[str]:
+        return re.findall(rf"\x00{GITLINK} [^\t]*\t([^\0]*)", self._listing)
+
+    @cached_property
+    def python_folders(self) -> set[str]:
+        return python_folders(self.paths)
+
+
+def python_folders(paths: Iterable[str]) -> set[str]:
+    return {path.rpartition("/")[0] for path in paths if path.endswith(".py")}
 
 
 class Repository:
@@ -168,9 +184,9 @@ class Repository:
     def tracked(self) -> Tracked:
         """Git is asked again only once the index has changed."""
         try:
-            index = sha256((self.own_folder / "index").read_bytes()).digest()
+            index = hash((self.own_folder / "index").read_bytes())
         except (FileNotFoundError, NotADirectoryError):  # There is none yet, or `.git` is a file that leads to it.
-            return _tracked.__wrapped__(self.top, b"")
+            return Tracked(self.top)
         return _tracked(self.top, index)
 
     def added(self, old: str, new: str, folder: str) -> list[str]:
@@ -242,9 +258,8 @@ def _run_once(repository: Repository, arguments: tuple[str, ...]) -> bytes:
 
 
 @lru_cache(maxsize=16)
-def _tracked(top: Path, _index: bytes) -> Tracked:
-    listing = "\0" + os.fsdecode(Call(top, ["ls-files", "-z", "--stage"]).output())
-    return Tracked(re.findall(r"\t([^\0]*)", listing), re.findall(rf"\x00{GITLINK} [^\t]*\t([^\0]*)", listing))
+def _tracked(top: Path, _index: int) -> Tracked:
+    return Tracked(top)
 
 
 class Call:
