@@ -51,7 +51,7 @@ def frontier_of(
     When `drafting`, a placeholder does not wait: it can be stated before what it needs is built.
     """
     playing = {name: map_.in_play.get(name, []) for name, status in standing.status.items() if status == "open"}
-    blocked = {name for name in playing if map_.says_blocked(name)}
+    blocked = set(filter(map_.says_blocked, playing))
     reasons: dict[str, Reason] = {}
     waiting = []
     for name in playing:
@@ -63,16 +63,15 @@ def frontier_of(
                 reasons[name] = reason
 
     edges = {name: imports_of(attempts) for name, attempts in playing.items()}
-    order = graphs.top_down(edges)
-    if len(order) < len(edges):
+    depth = graphs.top_down(edges)
+    if len(depth) < len(edges):
         # Submissions that import something deprecated may form a cycle. The viable ones cannot, so those stay.
         for members, _ in list(graphs.knots(edges)):
             for name in members:
                 viable = imports_of([attempt for attempt in playing[name] if map_.is_viable(attempt)])
                 edges[name] = (*viable, *(child for child in edges[name] if child not in members))
-        order = graphs.top_down(edges)
-    closability = _closability(list(reasons), reversed(order), playing, standing)
-    depth = graphs.depths(order, edges)
+        depth = graphs.top_down(edges)
+    closability = _closability(list(reasons), reversed(depth), playing, standing)
     priority = priorities(map_)
 
     tasks = [

@@ -7,27 +7,19 @@ from itertools import chain
 Edges = Mapping[str, Sequence[str]]
 
 
-def top_down(edges: Edges) -> list[str]:
-    """The keys of `edges`, each before those that it points at. Those on or under a cycle are left out."""
+def top_down(edges: Edges) -> dict[str, int]:
+    """The keys of `edges`, each before those that it points at, with the length of the longest chain above it.
+
+    Those on or under a cycle are left out.
+    """
     pointers = dict(Counter(chain.from_iterable(edges.values())))
-    order = [name for name in edges if name not in pointers]
-    for name in order:
+    order = [(name, 0) for name in edges if name not in pointers]
+    for name, depth in order:
         for target in edges[name]:
             pointers[target] = left = pointers[target] - 1
             if not left and target in edges:
-                order.append(target)
-    return order
-
-
-def depths(order: Iterable[str], edges: Edges) -> dict[str, int]:
-    """The longest chain above each key of `edges`. `order` is what `top_down` gives."""
-    depth = dict.fromkeys(edges, 0)
-    for name in order:
-        below = depth[name] + 1
-        for target in edges[name]:
-            if depth.get(target, below) < below:
-                depth[target] = below
-    return depth
+                order.append((target, depth + 1))
+    return dict(order)
 
 
 def reach(starts: Iterable[str], step: Callable[[str], Iterable[str]]) -> set[str]:

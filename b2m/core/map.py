@@ -180,7 +180,7 @@ class Map(Struct, frozen=True, dict=True):
     @cached_property
     def depths(self) -> dict[str, int]:
         """The longest chain of dependents above each contract that has a submission in play."""
-        return graphs.depths(graphs.top_down(self.imports), self.imports)
+        return graphs.top_down(self.imports)
 
     def with_imports(self, names: Iterable[str]) -> set[str]:
         """The names and what they import, however indirectly."""
@@ -199,12 +199,15 @@ class Map(Struct, frozen=True, dict=True):
         """Whether an attempt could still be accepted: it imports nothing deprecated."""
         return self.deprecations.keys().isdisjoint(attempt.imports)
 
+    @cached_property
+    def _with_dead_ends(self) -> set[str]:
+        return {attempt.contract for attempts in self.attempts.values() for attempt in attempts if attempt.dead_end}
+
     def says_blocked(self, name: str) -> bool:
         """Whether a contract's newest attempt is a dead end that says it cannot be met, with no feedback since."""
-        attempts = self.attempts.get(name, ())
-        if not any(attempt.dead_end for attempt in attempts):
+        if name not in self._with_dead_ends:
             return False
-        newest = max(attempts, key=Attempt.last_touched)
+        newest = max(self.attempts[name], key=Attempt.last_touched)
         return bool(newest.dead_end and newest.dead_end.blocked) and self.is_since_last_feedback(newest)
 
     def is_since_last_feedback(self, attempt: Attempt) -> bool:

@@ -17,6 +17,7 @@ from b2m.core.link import link
 from b2m.core.map import Attempt, Map
 from b2m.core.record_set import RecordSet
 from b2m.core.records import MESSAGES, SETTINGS, UNSTATED
+from b2m.core.settings import Settings
 from b2m.core.tree import Listing
 from b2m.system import globs
 from b2m.system.errors import Refusal
@@ -272,6 +273,14 @@ def layout_at(root: "os.PathLike[str] | str") -> Layout:
         return layout_in(read_file(f"{root}/{SETTINGS}"))
     except OSError:
         return TOP  # There are no settings, or the map says why they cannot be read.
+
+
+def settings_at(root: Path) -> Settings:
+    """As `records` has them, for a caller that can start on something slow before the rest is read."""
+    try:
+        return RecordSet().having({SETTINGS: read_file(f"{root}/{SETTINGS}")}).settings
+    except OSError:
+        return Settings()  # There are none, or the map says why they cannot be read.
 
 
 def layout_of(repository: Repository, commit: str) -> Layout:

@@ -11,7 +11,7 @@ from b2m.core import codec
 from b2m.core.base import find_base, is_null, main_branch, tips
 from b2m.core.environment import refuse_agents, refuse_reentry
 from b2m.core.findings import Finding
-from b2m.core.project import Project, Role, Where
+from b2m.core.project import Project, Role, Where, settings_at
 from b2m.core.records import AGENT, SETTINGS
 from b2m.core.results import Audit, Checked, Comparison, Verification, WeakContract, Weakness
 from b2m.gates.gates import Gates
@@ -207,7 +207,7 @@ def _trusted_main(project: Project) -> str | None:
 
     A change could hide from the guard by naming its own branch as the main one.
     """
-    repository, configured = project.require_repository(), project.records.settings.main
+    repository, configured = project.require_repository(), settings_at(project.root).main
     if configured and configured == repository.branch():
         usual = main_branch(repository, None)
         folder = f"{repository.prefix}contracts"

@@ -81,10 +81,10 @@ def _gate_files(diff: Diff) -> Iterator[Problem]:
     """Gate files that were changed or deleted, or that were created along with a submission to their contract."""
     before, after = diff.before, diff.after
     live: list[Contract | Law] = [law for id, law in before.laws.items() if id in after.laws]
-    live += _staying(diff)
+    live += (staying := _staying(diff))
     owned = holders(live, diff.inside, diff.layout)
     # A script that the base lacks is not the check of a contract that the base has. It is the work.
-    for path, contracts in script_holders(before, _staying(diff), diff.edited).items():
+    for path, contracts in script_holders(before, staying, diff.edited).items():
         owned.setdefault(path, []).extend(contract for contract in contracts if contract not in owned[path])
     for path in (path for path, change in diff.changes.items() if change.opaque):
         if records := [record for record in live if _reaches_into(gate_files(record, diff.layout).globs, path)]:
