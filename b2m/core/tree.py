@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from b2m.system.git import Repository
 from b2m.system.lazy import cached_property
-from b2m.system.stamps import MISSING, UNSETTLED, before_reading, is_worth_saving, recall, remember, take
+from b2m.system.stamps import MISSING, UNSETTLED, before_reading, recall, remember, take
 
 LINKED_FOLDER = "folder at "
 
@@ -106,23 +106,20 @@ class Tree:
     def _updated(self, old: _Columns) -> tuple[_Columns, str]:
         """Each file's digest, and that of the whole. Only files whose stamps differ from `old` are read."""
         places = {path: place for place, path in enumerate(old.paths)}
-        new, effort = _Columns(self._paths, list(self._stamps), []), 0
+        new = _Columns(self._paths, list(self._stamps), [])
         for position, (path, stamp) in enumerate(zip(self._paths, self._stamps, strict=True)):
             if (place := places.get(path)) is not None and old.stamps[place] == stamp:
                 new.digests.append(old.digests[place])
                 continue
             file = f"{self._top}/{path}"
             new.stamps[position] = before_reading(file)
-            digest, size = _digest(file)
-            new.digests.append(digest)
-            effort += 1 + size // _SMALL_FILE
+            new.digests.append(_digest(file))
         # Sorted, because git lists a file in another place once it is tracked.
         rows = sorted(f"{path}\0{digest}" for path, digest in zip(new.paths, new.digests, strict=True) if digest)
         whole = sha256(os.fsencode("\0".join(rows))).hexdigest()[:32]
-        if is_worth_saving(effort, len(new.paths)):
-            with suppress(UnicodeEncodeError):  # A name that is not UTF-8 only costs the memo.
-                columns = msgspec.Raw(msgspec.msgpack.encode(new))
-                remember(self._file, _Memo(_seal(new.paths, new.stamps), whole, columns))
+        with suppress(UnicodeEncodeError):  # A name that is not UTF-8 only costs the memo.
+            columns = msgspec.Raw(msgspec.msgpack.encode(new))
+            remember(self._file, _Memo(_seal(new.paths, new.stamps), whole, columns))
         return new, whole
 
 
@@ -130,22 +127,22 @@ def _seal(paths: list[str], stamps: list[int]) -> bytes:
     return sha256(os.fsencode("\0".join(paths)) + msgspec.msgpack.encode(stamps)).digest()
 
 
-def _digest(file: str) -> tuple[str, int]:
-    """A digest of a file's mode and contents, and its size. A link counts with its target, which a gate reads."""
+def _digest(file: str) -> str:
+    """A digest of a file's mode and contents. A link counts with its target, which a gate reads."""
     try:
         status = os.lstat(file)
         target = os.readlink(file) if stat.S_ISLNK(status.st_mode) else ""
         if target and os.path.exists(file):
             status = os.stat(file)
         if stat.S_ISDIR(status.st_mode):
-            return f"{LINKED_FOLDER}{target!r}" if target else "", 0
+            return f"{LINKED_FOLDER}{target!r}" if target else ""
         contents = ""
         if stat.S_ISREG(status.st_mode):
             with open(file, "rb", buffering=0) as opened:
                 small = status.st_size < _SMALL_FILE
                 contents = (sha256(opened.read()) if small else file_digest(opened, "sha256")).hexdigest()[:32]
-        return f"{status.st_mode:o} {contents}" + (f" {target!r}" if target else ""), status.st_size
+        return f"{status.st_mode:o} {contents}" + (f" {target!r}" if target else "")
     except (FileNotFoundError, NotADirectoryError):
-        return "", 0
+        return ""
     except OSError:
-        return f"unreadable {take('/', [file])}", 0
+        return f"unreadable {take('/', [file])}"

@@ -96,7 +96,10 @@ def links_out(links: Mapping[str, str], changed: Collection[str]) -> Iterator[Pr
 def names_alike(kept: Iterable[str], added: Collection[str], deleted: Iterable[str]) -> Iterator[Problem]:
     """The `added` files whose name, or whose folder's, is the same as another's on macOS and Windows."""
     new, spellings = _with_folders(added), defaultdict(list)
-    old = _with_folders(kept)
+    # Only what lies under a like name can be alike, and that is seldom much of a large tree.
+    tops = {_folded(name) for name in new if "/" not in name}
+    is_near = cache(lambda top: _folded(top) in tops)
+    old = _with_folders(path for path in kept if is_near(path.partition("/")[0]))
     for name in old | new:
         spellings[_folded(name)].append(name)
     for name in sorted(new - old - _with_folders(deleted)):
@@ -156,7 +159,7 @@ def unwanted(repository: Repository, diff: Diff, base: str, secrets: Secrets | N
     max_mb = diff.before.settings.max_file_mb if secrets else None
     earlier = list(_stored(repository, _objects_since(repository, "HEAD", f"^{base}"))) if secrets else []
     found = [
-        *_in_names(repository, base, changes, bool(secrets)),
+        *_in_names(repository, changes, bool(secrets)),
         *_in_contents(repository, diff.layout, changes, earlier, max_mb),
     ]
     if secrets:
@@ -196,30 +199,20 @@ def _with_values(repository: Repository, files: Iterable[File], base: str, secre
     }
 
 
-def _in_names(
-    repository: Repository, base: str, changes: Mapping[str, FileChange], by_agent: bool
-) -> Iterator[Problem]:
+def _in_names(repository: Repository, changes: Mapping[str, FileChange], by_agent: bool) -> Iterator[Problem]:
     top = repository.top
     added = {path for path, change in changes.items() if change.exists and change.blob is None}
     deleted = {path for path, change in changes.items() if not change.exists}
     linked = {path for path, change in changes.items() if change.exists and os.path.islink(top / path)}
     if by_agent:
         yield from too_many(added, deleted)
-    if added:
-        yield from names_alike(_near(repository, base, added) - deleted, added, deleted)
+    if not added and not linked:
+        return
+    yield from names_alike(set(repository.tracked().paths) - added - deleted, added, deleted)
     if linked:
         entries = repository.fields("ls-files", "-z", "--stage")
         paths = linked.union(entry.partition("\t")[2] for entry in entries if entry.startswith(_LINK))
         yield from links_out({path: os.readlink(top / path) for path in paths if os.path.islink(top / path)}, linked)
-
-
-def _near(repository: Repository, commit: str, paths: Iterable[str]) -> set[str]:
-    """A commit's files that start with a name like one of some paths. That is seldom much of a large tree."""
-    listing = ("--literal-pathspecs", "ls-tree", "-z", "--name-only")
-    starts = {_folded(path.partition("/")[0]) for path in paths}
-    tops = os.fsdecode(repository.about([commit], *listing, commit)).split("\0")
-    near = [name for name in tops if _folded(name) in starts]
-    return set(repository.fields(*listing, "-r", commit, "--", *near) if near else ())
 
 
 def _in_contents(
