@@ -27,11 +27,6 @@ _NAMED = rf'(?<!>)(?<!> )(?:"{_VARIABLE}{_PATH}"|"{_VARIABLE}"{_PATH}|(?<=[\s=<]
 _BY_PRODUCTS = frozenset({".git", "__pycache__", ".pytest_cache"})
 
 
-def with_holdout(map_: Map) -> list[str]:
-    """The live contracts that have held-out tests."""
-    return [name for name, contract in map_.contracts.items() if contract.holdout and name not in map_.deprecations]
-
-
 def not_run(names: Iterable[str]) -> str:
     """The warning for contracts that are unchecked. Agents read it too, and must not go looking for the folder."""
     cause = f"{HOLDOUT} is not set. Only a person sets it"
@@ -86,13 +81,13 @@ def folder_for(project: Project) -> Path | None:
 
 def unchecked(project: Project) -> list[str]:
     """The contracts whose held-out tests cannot be run in this checkout."""
-    names = with_holdout(project.map)
+    names = project.map.with_holdout
     return [] if not names or folder_for(project) else names
 
 
 def uncheckable(project: Project, map_: Map) -> dict[str, str]:
     """Why work on some contracts of a map would be wasted: the held-out tests that it must pass cannot be run."""
-    if not (names := with_holdout(map_)):
+    if not (names := map_.with_holdout):
         return {}
     if not (folder := folder_for(project)):
         above = dict.fromkeys(map_.with_dependents(names), f"it rests on held-out tests, and {HOLDOUT} is not set")

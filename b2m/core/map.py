@@ -132,6 +132,11 @@ class Map(Struct, frozen=True, dict=True):
         return {name for name in self.in_play if self.contracts[name].chore and name not in self.completions}
 
     @cached_property
+    def with_holdout(self) -> list[str]:
+        """The live contracts that have held-out tests."""
+        return [name for name, each in self.contracts.items() if each.holdout and name not in self.deprecations]
+
+    @cached_property
     def has_exclusive(self) -> bool:
         return any(contract.exclusive for contract in self.contracts.values())
 

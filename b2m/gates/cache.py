@@ -239,7 +239,7 @@ class Environment:
 
     def __init__(self, project: Project) -> None:
         map_ = project.map
-        self._project, self._has_holdout = project, bool(holdout.with_holdout(map_))
+        self._project, self._has_holdout = project, bool(map_.with_holdout)
         self._pinned = sorted({contract.env for contract in map_.contracts.values()})
 
     def digest(self) -> str:

@@ -115,7 +115,7 @@ class Gates:
 
     def derive(self, map_: Map, scope: Container[str] | None = None) -> Standing:
         """Run each gate as it becomes due, and return the standing that results."""
-        if holdout.with_holdout(map_):
+        if map_.with_holdout:
             holdout.folder_for(self._project)  # A wrong one is refused now, before anyone is paid for work.
         self._run_together(map_, map_.contracts.values())
         cascade = Cascade(map_, scope)
@@ -224,7 +224,7 @@ class Gates:
         """Yield each result as it comes in. The caller may make more gates due each time."""
         project, outcomes = self._project, self._outcomes(map_, due, total)
         source = project.source.repository
-        if not (source and holdout.with_holdout(map_)):
+        if not (source and map_.with_holdout):
             yield from outcomes
         elif not self._private:
             failures = known_failures.known(project)

@@ -23,7 +23,7 @@ from b2m.system.stamps import digest_of
 
 def states(project: Project, map_: Map) -> dict[str, str]:
     """For each contract with held-out tests, a digest of its check and of its inputs as they are now."""
-    if not ((names := holdout.with_holdout(map_)) and (repository := project.repository)):
+    if not ((names := map_.with_holdout) and (repository := project.repository)):
         return {}
     tree = TreeInputs(map_, Tree(repository, Listing(repository).paths, {}), project)
     whole = tree.digest_without(project.layout.kind_at)

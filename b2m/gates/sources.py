@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from b2m.core import holdout, status
+from b2m.core import status
 from b2m.core.checks import GateResult
 from b2m.core.map import Map
 from b2m.core.project import Project
@@ -81,7 +81,7 @@ def source_for(project: Project, structural: bool) -> Source:
     """The source that a command uses. Held-out tests that are known to fail count even with `--structural`."""
     if not structural:
         return FromRunning(project)
-    if not holdout.with_holdout(project.map):
+    if not project.map.with_holdout:
         return FromFailures(project, {}, structural)
     from b2m.gates import known_failures
 

@@ -10,7 +10,6 @@ from msgspec import structs
 from b2m.core import codec
 from b2m.core.findings import Finding, about_files
 from b2m.core.gate_files import gate_files, holders, script_holders
-from b2m.core.holdout import with_holdout
 from b2m.core.map import history, is_an_agents
 from b2m.core.records import SETTINGS, Contract, Law
 from b2m.core.status import derive, structural
@@ -229,7 +228,7 @@ def _roots(diff: Diff) -> Iterator[Problem]:
 
 def _holdouts(diff: Diff) -> Iterator[Problem]:
     """Held-out tests that were shed, by retiring their contract or by editing a placeholder."""
-    for name in with_holdout(diff.before):
+    for name in diff.before.with_holdout:
         old, new = diff.before.contracts[name], diff.after.contracts.get(diff.after.live_version(name) or "")
         kept = new and (new.holdout, new.workdir) == (old.holdout, old.workdir)
         if not kept and (old.is_placeholder or name in diff.after.deprecations):

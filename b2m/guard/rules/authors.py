@@ -11,7 +11,6 @@ from collections.abc import Container, Iterator
 from b2m.core import graphs
 from b2m.core.findings import Finding, Key, about_files
 from b2m.core.gate_files import holders
-from b2m.core.holdout import with_holdout
 from b2m.core.layout import Layout
 from b2m.core.map import Attempt, depth, is_an_agents, may_be_revised_by_agents, parents, served
 from b2m.core.records import REPORT, Contract
@@ -55,8 +54,8 @@ def held_out_commands(change: Change) -> Iterator[Finding]:
     """Such a command reads the private folder, so an agent may bring only one that an earlier version had."""
     before, after = change.diff.before, change.diff.after
     if change.by_agents:
-        known = {(after.live_version(name), before.contracts[name].holdout) for name in with_holdout(before)}
-        for name in with_holdout(after):
+        known = {(after.live_version(name), before.contracts[name].holdout) for name in before.with_holdout}
+        for name in after.with_holdout:
             if (name, after.contracts[name].holdout) not in known:
                 message = f'It gives "{name}" a held-out command, which is a person\'s call.'
                 yield Finding("held-out-command", "amendment", name, message)
