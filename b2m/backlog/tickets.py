@@ -27,6 +27,7 @@ PART_OF = "Part of: "
 
 _ALIKE = 0.85
 _MOST_COMPARED = 10
+_ORDINAL = re.compile(r"^(?:\w+ [\d.]+[:.)]|[\d.]+[:)]?) ")
 
 MAX_TICKETS = 2_000
 _NAME_LENGTH, _LONG_NAME = 40, 64
@@ -162,8 +163,8 @@ class _Wording:
 
     def __init__(self, title: str, text: str) -> None:
         self.title = folded(title)
-        self.words = set(re.findall(r"\w+", self.title))
-        self.numbers = set(re.findall(r"\d+", self.title))
+        self.words = set(re.findall(r"\d+(?:\.\d+)+|\w+", self.title))
+        self.numbers = set(re.findall(r"\d+(?:\.\d+)*", _ORDINAL.sub("", self.title)))
         text = _own_words(text)
         # A word or two, such as "TBD", may stand under any title.
         self.text = folded(text) if len(text.split()) > 2 else None
@@ -176,11 +177,11 @@ class _Wording:
 
     def likeness(self, other: Self) -> float:
         """How alike the titles are spelt. It is enough if one only gained words, or if the text is the same."""
-        # "Support Python 3.13" follows "Support Python 3.12", and is no rewording of it.
-        if self.numbers - other.numbers and other.numbers - self.numbers:
-            return 0
         fewer, more = sorted((self.words, other.words), key=len)
         is_enough = (self.text and self.text == other.text) or (len(fewer) > 1 and fewer <= more)
+        # "Support Python 3.13" follows "Support Python 3.12", and is no rewording of it.
+        if not is_enough and self.numbers - other.numbers and other.numbers - self.numbers:
+            return 0
         return SequenceMatcher(None, self.title, other.title).ratio() + (_ALIKE if is_enough else 0)
 
 
