@@ -86,7 +86,7 @@ class Clone:
     def differing(self, commit: str) -> list[bytes]:
         """The paths in which the index and a commit differ."""
         plain = ("--cached", "--name-only", "--no-renames", "--ignore-submodules=none", "-z")
-        return self.repository.run("diff-index", *plain, commit).split(b"\0")[:-1]
+        return self.repository.run("diff-index", *plain, commit, "--").split(b"\0")[:-1]
 
     def save(self) -> None:
         stamps.remember(self._home / "manifest", self.manifest)

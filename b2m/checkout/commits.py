@@ -138,7 +138,7 @@ def replay(clone: Clone, commit: str, base: str, message: str) -> str:
 
 
 def commit_all(clone: Clone, parent: str, message: str, forced: Iterable[str], left_out: Sequence[str]) -> str:
-    """A commit of all the files on top of `parent`, which the index holds, or `parent` if they are alike. No ref moves.
+    """A commit of all the files on top of `parent`, or `parent` itself if they are alike. No ref moves.
 
     It has the ignored files that are `forced`, and not what is `left_out`. Submodules stay as `parent` has them.
     """
@@ -149,10 +149,10 @@ def commit_all(clone: Clone, parent: str, message: str, forced: Iterable[str], l
     ]:
         for path in nested:
             delete(clone.top / path / ".git")
-    staged = git.add("--all", "--verbose")
+    git.add("--all")
     if present := [path for path in forced if os.path.isfile(clone.top / path)]:
-        staged += git.add("--force", "--verbose", "--", *_literal(present))
-    if left_out or "__pycache__" in staged:
+        git.add("--force", "--", *_literal(present))
+    if left_out or any(b"__pycache__" in path for path in clone.differing(parent)):
         git.reset("--quiet", "--no-refresh", parent, "--", ":(glob)**/__pycache__/**", *_literal(left_out))
     return _commit_index(clone, parent, message)
 

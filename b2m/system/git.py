@@ -191,7 +191,7 @@ class Repository:
 
     def added(self, old: str, new: str, folder: str) -> list[str]:
         """The files that one commit or tree has and another lacks, in a `folder`. All paths are from the project."""
-        listing = self.about([old, new], "diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", old, new)
+        listing = self.about([old, new], "diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", old, new, "--")
         paths = os.fsdecode(listing).split("\0")
         return [path.removeprefix(self.prefix) for path in paths if path.startswith(f"{self.prefix}{folder}/")]
 
