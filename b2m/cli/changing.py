@@ -106,18 +106,18 @@ def asked(report: Asked) -> Blocks:
     yield Line("Next: stop work on this contract, and leave what you have. Outside a run, commit the question.", "hint")
 
 
-def told(report: Told, run: str, elsewhere: str | None) -> Blocks:
+def told(report: Told, project: Project) -> Blocks:
     yield Line(f"Recorded your feedback in {report.path}.", "good")
     if report.answers:
         yield Line(f"It answers:\n{report.answers}")
     if report.unblocked:
         yield Line("The contract is no longer blocked.")
-    if elsewhere:
+    if elsewhere := live_elsewhere(project):
         yield Line(
             f'The run that is going on "{elsewhere}" will not see a commit here. An answer in `b2m serve` reaches it.',
             "warning",
         )
-    effect = "reworks" if report.rework else "goes on with"
+    run, effect = next_run(project, draft=report.placeholder), "reworks" if report.rework else "goes on with"
     yield Line(f'Next: commit it. Then `{run}` {effect} "{report.name}".', "hint")
 
 
@@ -379,5 +379,4 @@ def tell(dir: str | None, json: bool, text: tuple[str, ...], **arguments: Any) -
     from b2m.verbs.writing import tell
 
     result = tell(project := Project.open(dir), text=" ".join(text), **arguments)
-    run = next_run(project, draft=result.placeholder)
-    output.report(result, lambda report: told(report, run, live_elsewhere(project)), json)
+    output.report(result, lambda _: told(result, project), json)

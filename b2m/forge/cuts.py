@@ -16,9 +16,9 @@ from b2m.guard.rules import suite
 from b2m.guard.suite_runs import SuiteMemory
 from b2m.queue.history import CONTRACT, OF_A_LANDING, RUN, WORK, messages
 from b2m.queue.manner import Manner
+from b2m.system.blocks import one_line
 from b2m.system.errors import Refusal, listed
 from b2m.system.lazy import cached_property
-from b2m.system.text import inline, printable
 
 
 class Unfit(Refusal):
@@ -132,6 +132,6 @@ class Cutter:
 
 def _message(ticket: Ticket) -> str:
     """The subject is that of the ticket's own first landing, which its agent wrote in the project's manner."""
-    subject = next((each.subject for each in ticket.root.commits if each.submits), inline(printable(ticket.root.title)))
+    subject = next((each.subject for each in ticket.root.commits if each.submits), one_line(ticket.root.title))
     notes = dict.fromkeys(each.notes for each in ticket.commits if each.submits and each.notes)
     return closing_nothing("\n\n".join([subject, *notes, f"{CONTRACT}: {ticket.root.name}"]))

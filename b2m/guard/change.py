@@ -155,8 +155,7 @@ class Change:
 
     def edited_drivers(self) -> list[str]:
         """The scripts that it changes, of those that the person's git runs as filters or drivers."""
-        project = self._project.isolation.source if self._project.isolation else self._project
-        repository = project.require_repository()
+        repository = self._project.source.require_repository()
         paths = (posixpath.relpath(f"/{path}", f"/{repository.prefix}") for path in drivers.scripts(repository))
         return sorted(path for path in paths if path in self.diff.changes)
 

@@ -15,7 +15,6 @@ from b2m.core.status import Standing, Status
 from b2m.gates.sources import source_for
 from b2m.guard.weakness import criterion_is_name_only
 from b2m.run import journal
-from b2m.run.ledger import Ledger
 
 MOST_FAILING = 10
 
@@ -73,7 +72,7 @@ def stats(dir: Where = None, *, structural: bool = False) -> Stats:
     runs = journal.runs_of(project.repository) if project.repository else {}
     calls, usage = 0, Usage()
     for run in runs:
-        ledger = Ledger(journal.read(run)[0])
+        ledger = journal.ledger_of(run)
         calls, usage = calls + ledger.calls, usage + ledger.usage
     map_, (judgements, warnings) = project.map, newest_judgements(project)
     tallies = [tally(map_, standing, judgements, name) for name in map_.contracts]

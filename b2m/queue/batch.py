@@ -113,17 +113,18 @@ class Line:
     def _merge(self, commit: str, title: str, work_on: str | None) -> list[str]:
         """The merge of a kept branch is worded as an attempt's landing is, and so counts among its ticket's commits."""
         clone, project = self._scratch.clone, self._scratch.project()
-        records = project.records if work_on else None
-        is_work = bool(work_on and records and records.layout.contract_path(work_on) in records.contracts)
+        origin = None
+        # This reads the records before the merge changes them.
+        if work_on and project.layout.contract_path(work_on) in project.records.contracts:
+            origin = Origin(work_on, self.head, None)
 
         def worded(message: str) -> str:
-            if is_work and work_on and records:
-                diff = staged_records(project, self.head, records)
-                message = of_work(clone.repository, Origin(work_on, self.head, None), diff, commit)
+            if origin:
+                message = of_work(clone.repository, origin, staged_records(project, self.head, project.records), commit)
             return self._worded(message)
 
         conflicts = commits.merge(clone, commit, title, worded)
-        if is_work and self.head != commit == commits.head_of(clone):
+        if origin and self.head != commit == commits.head_of(clone):
             # It was one commit on top of the branch, as after a rebase, and that does not name its contract.
             message = worded(title)
             commits.move_head(clone, self.head)

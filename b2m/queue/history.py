@@ -16,8 +16,9 @@ from b2m.core.map import Map
 from b2m.core.project import Project
 from b2m.core.records import Contract
 from b2m.guard.diff import Diff
+from b2m.system.blocks import one_line
 from b2m.system.git import Repository
-from b2m.system.text import clipped, inline, printable
+from b2m.system.text import clipped, printable
 
 CONTRACT, AGENT, WORK, RUN = "B2M-Contract", "B2M-Agent", "B2M-Work", "B2M-Run"
 # It names the branch of held work that a person has turned down.
@@ -68,7 +69,7 @@ def of_work(repository: Repository, origin: Origin, diff: Diff, work: str) -> st
     if diff.layout.log in diff.changes:
         notes += (diff.after.deprecations[each].reason for each in diff.retired)
     title = _title(old or new, name)
-    subjects = (inline(printable(each.subject)).strip() for each in reversed(own) if each.contract == name)
+    subjects = (one_line(each.subject) for each in reversed(own) if each.contract == name)
     title = next(filter(None, subjects), title)
     dead_ends = (diff.records.dead_ends.get(path) for path in diff.changed("dead-end"))
     if not diff.submitted and (reasons := [dead_end.reason for dead_end in dead_ends if dead_end]):
@@ -115,14 +116,14 @@ def _wrapped(notes: str) -> str:
 
 
 def _title(contract: Contract | None, name: str) -> str:
-    return (contract and inline(printable(contract.title))) or name
+    return (contract and one_line(contract.title)) or name
 
 
 def _message(title: str, notes: str, origin: Origin, work: str | None) -> str:
     subject = title if len(title) <= _MOST_SUBJECT else f"{title[: _MOST_SUBJECT - 3]}..."
     text = clipped(printable(notes).strip(), _MOST_BODY)
     values = {CONTRACT: origin.contract, AGENT: origin.agent, WORK: work, RUN: origin.run}
-    trailers = "\n".join(f"{key}: {inline(printable(value))}" for key, value in values.items() if value)
+    trailers = "\n".join(f"{key}: {one_line(value)}" for key, value in values.items() if value)
     paragraphs = _indented(_FOR_GIT, subject), _indented(f"{_FOR_GIT}|{_COMMENT_OR_TRAILER}", text), trailers
     return "\n\n".join(filter(None, paragraphs))
 

@@ -18,7 +18,7 @@ from b2m.gates.known_failures import known_at
 from b2m.gates.sources import FromFailures
 from b2m.queue.history import has_merged
 from b2m.run import journal
-from b2m.run.ledger import Entry, Ledger
+from b2m.run.ledger import Entry
 from b2m.run.status import Follower
 from b2m.serve.page_data import PageData, page_data, page_data_from
 from b2m.serve.run_data import Listed, RunData, run_data
@@ -123,7 +123,7 @@ def _is_as_verified(project: Project, tip: _Tip) -> bool:
 
 
 def _usage_so_far(run: Path) -> Usage:
-    return Ledger(journal.read(run)[0]).usage
+    return journal.ledger_of(run).usage
 
 
 _final_usage = cache(_usage_so_far)
