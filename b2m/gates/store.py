@@ -17,6 +17,7 @@ from b2m.system.git import CACHE
 MAX_PASSES = 200_000
 MAX_SNAPSHOTS = 12
 MAX_DAYS = 30
+_LOCK_SECONDS = 10
 
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;
@@ -97,7 +98,7 @@ class Store:
         """Forget every pass of some names."""
         if self.path.exists():
             chosen = msgspec.json.encode(names).decode()
-            self._write(("DELETE FROM passes WHERE name IN (SELECT value FROM json_each(?))", [(chosen,)]))
+            self._write(("DELETE FROM passes WHERE name IN (SELECT value FROM json_each(?))", [(chosen,)]), must=True)
 
     def clear(self) -> None:
         self.close()
@@ -110,7 +111,8 @@ class Store:
                 return self._connect().execute(query, values).fetchall()
         return []
 
-    def _write(self, *statements: tuple[str, list[Any]]) -> None:
+    def _write(self, *statements: tuple[str, list[Any]], must: bool = False) -> None:
+        """If the file stays locked, this gives up, unless it `must` be done. Then the cache starts anew."""
         for _ in range(2):
             try:
                 self.path.parent.mkdir(exist_ok=True)
@@ -120,14 +122,13 @@ class Store:
                         connection.executemany(query, rows)
                 return
             except (OSError, sqlite3.Error, UnicodeError, MemoryError) as error:
-                if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+                if not must and getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
                     return
-                # It is damaged, so start anew.
-                with suppress(OSError):
+                with suppress(OSError):  # It is damaged or stuck, so start anew. A read-only one stays as it is.
                     self.clear()
 
     def _connect(self) -> sqlite3.Connection:
-        self._connection = self._connection or sqlite3.connect(self.path, timeout=10, isolation_level=None)
+        self._connection = self._connection or sqlite3.connect(self.path, timeout=_LOCK_SECONDS, isolation_level=None)
         return self._connection
 
 

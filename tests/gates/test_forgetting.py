@@ -1,9 +1,12 @@
 """What makes the cache forget a pass, apart from the project's own files."""
 
 import errno
+import sqlite3
+from contextlib import closing
 
 import pytest
 
+from b2m.gates import store
 from b2m.system.errors import Refusal
 from b2m.system.git import CACHE
 from b2m.verbs import cache
@@ -41,3 +44,11 @@ def test_a_cache_that_stays_is_not_reported_as_cleared(cached, monkeypatch):
     monkeypatch.setattr(cache, "delete", refuse)
     with pytest.raises(Refusal, match="cannot be deleted: Read-only"):
         cache.clear_cache(cached.root)
+
+
+def test_a_pass_is_forgotten_though_the_cache_is_locked(cached, monkeypatch):
+    monkeypatch.setattr(store, "_LOCK_SECONDS", 0.01)
+    with closing(store.Store(cached.root / ".git")) as own, closing(sqlite3.connect(own.path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        own.evict(["job"])
+    assert not verify(cached.root).gates["job"].cached
