@@ -311,13 +311,15 @@ def on_the_map(run: RunStarted, agenda: Agenda) -> Iterator[Need]:
 
 
 def run_again(run: RunStarted, *words: str, draft: bool = False) -> str:
-    """With the same branch, agents, budgets and sandbox, so that nobody pastes a command that is less bounded."""
+    """With the same branch, agents, pace, budgets and sandbox, so that a pasted command is no less bounded."""
     limits, names = run.limits, None if run.agents == (UNNAMED,) else ",".join(run.agents)
     same = {"with": names, "max-cost": limits.max_cost, "max-tokens": limits.max_tokens, "max-hours": limits.max_hours}
     if limits.trust_drafts or limits.draft or draft:
         words += ("--trust-drafts" if limits.trust_drafts else "--draft",)
     if run.sandbox is not None:
         words += ("--sandbox" if run.sandbox else "--no-sandbox",)
+    if limits.jobs != Limits().jobs:
+        same["jobs"] = limits.jobs
     if limits.max_calls != Limits().max_calls:
         same["max-calls"] = limits.max_calls
     if limits.challenge is not None:

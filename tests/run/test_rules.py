@@ -114,7 +114,7 @@ def test_a_conversation_goes_on_after_a_limit_but_not_after_a_crash():
 def test_a_bad_key_stops_the_run_and_what_is_under_way_lands():
     _, report = night_of(["key"], contracts=3, jobs=2, max_cost=9, max_calls=5)
     assert (report.usage.calls, len(report.closed), report.dead_ends) == (2, 1, 0)
-    assert report.needs_you[0].command == "b2m run --max-cost=9 --max-calls=5"
+    assert report.needs_you[0].command == "b2m run --max-cost=9 --jobs=2 --max-calls=5"
 
 
 def test_a_question_costs_no_attempt_and_rests_what_is_above_it():
