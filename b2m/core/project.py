@@ -144,7 +144,7 @@ class Project:
 
     def files_matching(self, wanted: globs.Globs) -> list[str]:
         """Some of `files`, without a look at the others."""
-        paths = self._unignored() if self.repository else self.files
+        paths = self._unignored(globs.beginnings(wanted)) if self.repository else self.files
         return [path for path in globs.select(wanted, paths) if os.path.isfile(f"{self.root}/{path}")]
 
     def _listed(self, is_wanted: Callable[[str], bool]) -> list[str]:
@@ -153,11 +153,12 @@ class Project:
         plain = _plain_files(self.root, {path[: path.rfind("/") + 1] for path in inside})
         return [path for path in inside if path in plain or is_wanted(f"{self.root}/{path}")]
 
-    def _unignored(self) -> list[str]:
+    def _unignored(self, beginnings: Iterable[str] = ()) -> list[str]:
         """The paths that git lists, in order. One may have no file, and one in conflict comes several times."""
         repository = self.require_repository()
         prefix = repository.prefix
-        return sorted(path.removeprefix(prefix) for path in Listing(repository).paths if path.startswith(prefix))
+        listing = Listing(repository, (prefix + each for each in beginnings))
+        return sorted(path.removeprefix(prefix) for path in listing.paths if path.startswith(prefix))
 
     def text(self, path: str, most: int) -> str | None:
         """One of the project's files, or None. Of a long one, just enough to show that it is longer than `most`."""

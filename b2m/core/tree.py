@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from hashlib import file_digest, sha256
 from itertools import repeat
@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from b2m.system.git import Repository
 from b2m.system.lazy import cached_property
-from b2m.system.stamps import MISSING, UNSETTLED, before_reading, recall, remember, take
+from b2m.system.stamps import MISSING, ONE_AT_A_TIME, UNSETTLED, before_reading, recall, remember, take
 
 LINKED_FOLDER = "folder at "
 
@@ -22,11 +22,15 @@ _SMALL_FILE = 10_000
 
 
 class Listing:
-    """The paths of a working tree, its submodules' too. Git lists them in the background until they are needed."""
+    """The paths of a working tree, its submodules' too. Git lists them in the background until they are needed.
 
-    def __init__(self, repository: Repository) -> None:
+    With `beginnings`, it lists only the paths that begin with one of those.
+    """
+
+    def __init__(self, repository: Repository, beginnings: Iterable[str] = ()) -> None:
         self._top = repository.top
-        self._call = repository.start("ls-files", "-z", "--stage", "--others", "--exclude-standard")
+        patterns = (":(top)" + re.sub(r"[\\*?\[]", r"\\\g<0>", each) + "*" for each in beginnings)
+        self._call = repository.start("ls-files", "-z", "--stage", "--others", "--exclude-standard", "--", *patterns)
 
     @cached_property
     def paths(self) -> list[str]:
@@ -80,7 +84,8 @@ class Tree:
         if self._memo and self._memo.seal == _seal(paths, self._stamps):
             self.digest = self._memo.digest
         else:
-            self._columns, self.digest = self._updated(self._columns)
+            with ONE_AT_A_TIME:
+                self._columns, self.digest = self._updated(self._columns)
 
     @cached_property
     def files(self) -> dict[str, str]:

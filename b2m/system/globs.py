@@ -60,9 +60,7 @@ class Finder:
 
     def _candidates(self, glob: str) -> Sequence[str]:
         """The paths that start as the glob does: from the top if it is anchored, else from any folder."""
-        glob = _undotted(glob).rstrip()
-        anchored = "/" in glob.rstrip("/") and not glob.startswith("**/")
-        start = re.split(r"[\\*?\[\s]", glob.removeprefix("**/").lstrip("/"), maxsplit=1)[0]
+        start, anchored = _start(glob)
         if anchored or not start:
             return starting(self._paths, start)
         return [tail.partition("\0")[2] for tail in starting(self._tails, start)]
@@ -77,6 +75,12 @@ class Finder:
 def select(globs: Globs, paths: Sequence[str]) -> list[str]:
     """Those of the sorted `paths` that match."""
     return Finder(paths).select(globs)
+
+
+def beginnings(globs: Globs) -> set[str]:
+    """Texts with no slash, with one of which each path begins that the globs match."""
+    starts = (_start(glob) for glob in globs if not glob.startswith("!"))
+    return {start.partition("/")[0] if anchored else "" for start, anchored in starts}
 
 
 def includes(wider: Globs, narrower: Globs) -> bool:
@@ -98,6 +102,13 @@ def within(paths: Sequence[str], path: str) -> Sequence[str]:
         return paths
     place = bisect_left(paths, path)
     return [path] if place < len(paths) and paths[place] == path else starting(paths, path + "/")
+
+
+def _start(glob: str) -> tuple[str, bool]:
+    """The plain text that a glob starts with, and whether that is anchored at the top."""
+    glob = _undotted(glob).rstrip()
+    start = re.split(r"[\\*?\[\s]", glob.removeprefix("**/").lstrip("/"), maxsplit=1)[0]
+    return start, "/" in glob.rstrip("/") and not glob.startswith("**/")
 
 
 def _witnesses(glob: str) -> list[str]:

@@ -30,7 +30,8 @@ MISSING, UNSETTLED = 0, 1
 
 T = TypeVar("T")
 FACTS = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
-_taking = threading.Lock()
+# Held while looking at many files. Each call lets go of the interpreter, so two such threads mostly wake each other.
+ONE_AT_A_TIME = threading.RLock()
 
 
 def take(root: str, paths: Iterable[str]) -> list[int]:
@@ -88,13 +89,10 @@ def _checksum(data: memoryview) -> bytes:
 
 @contextmanager
 def opened(folder: str | bytes) -> Iterator[int]:
-    """A folder in which to take the status of many files.
-
-    One thread does that at a time. Each call lets go of the interpreter, and several would mostly wake each other.
-    """
+    """A folder in which to take the status of many files."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        with _taking:
+        with ONE_AT_A_TIME:
             yield descriptor
     finally:
         os.close(descriptor)
