@@ -273,7 +273,7 @@ def _shown_hold(project: Project, hold: Hold) -> Held:
         challenge_tests=hold.origin.challenge.tests if hold.origin and hold.origin.challenge else {},
     )
     # A draft is shown without its diff, so it is one only if all else that it does is to add files.
-    edited = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a", base, commit)
+    edited = repository.changed(base, commit, only="a")
     is_draft = edited == [repository.prefix + layout_of(repository, base).contract_path(name)]
     if is_draft and ticket and ticket.is_placeholder and (stated := _contract(repository, commit, name)):
         return _draft(project, structs.replace(held, tests=tests_of(hold)), base, ticket, stated)
@@ -284,7 +284,7 @@ def _shown_hold(project: Project, hold: Hold) -> Held:
 
 def _draft(project: Project, held: Held, base: str, ticket: Contract, stated: Contract) -> Held:
     repository, top = project.require_repository(), holdout.folder_for(project)
-    added = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", base, held.commit)
+    added = repository.changed(base, held.commit, only="A")
     paths = [path.removeprefix(repository.prefix) for path in added]
     gate = {path: _shown(repository.file_at(held.commit, path)) for path in paths}
     if (record := layout_of(repository, base).waiting_tests_path(stated.name)) in gate:
@@ -300,7 +300,7 @@ def _draft(project: Project, held: Held, base: str, ticket: Contract, stated: Co
         statement={name: value for name, value in codec.fields_of(stated).items() if name in drafts.STATED and value},
         gate=gate,
         held_out={path: _shown(file.read_bytes()) for path, file in private.items()},
-        read_back=repository.text("log", "-1", "--no-show-signature", "--format=%b", held.commit) or None,
+        read_back=repository.text("log", "-1", "--no-show-signature", "--format=%b", held.commit, "--") or None,
     )
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from b2m.system import stamps
 from b2m.system.files import delete
 from b2m.system.git import GitFailed, Repository
 from b2m.system.porcelain import Porcelain
+
+_MANY_FILES = 5000
 
 
 class Clone:
@@ -64,6 +67,8 @@ class Clone:
         if missing or changed or not manifest.tracked:
             self._write_files(commit, only_changed=set(changed).issuperset(missing))
             manifest.note_checkout(top, [*missing, *changed])
+            if len(missing) + len(changed) > _MANY_FILES:
+                _outlast_this_second(top / ".git/index")
             shutil.copy2(top / ".git/index", index)
         manifest.commit = commit
         if (top / ".gitmodules").is_file():
@@ -113,3 +118,9 @@ class Clone:
         """Of all that decides how git writes a file."""
         attributes = self.lender.repository.common_folder / "info/attributes"
         return stamps.digest_of((self.lender.file_settings, attributes.is_file() and attributes.read_bytes()))
+
+
+def _outlast_this_second(index: Path) -> None:
+    """In every command, git reads again each file that is from the same second as its index. To wait costs less."""
+    time.sleep(1.02 - time.time() % 1)  # The clock that dates files lags by a tick.
+    os.utime(index)

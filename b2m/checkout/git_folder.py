@@ -140,6 +140,7 @@ class Lender:
         # b2m copies the index, and trusts what it says of each file.
         yield from {"core.splitindex": "false", "core.ignorestat": "false", "core.sparsecheckout": "false"}.items()
         yield from {"core.trustctime": "true", "core.checkstat": "default"}.items()
+        yield "core.preloadindex", "false"  # Its threads take a third more CPU, which other clones are waiting for.
         # An agent's own commits never leave the clone, so they need no key.
         yield from {"commit.gpgsign": "false", "submodule.recurse": "false", "gc.auto": "0"}.items()
         yield "lfs.storage", "lfs"

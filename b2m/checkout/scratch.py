@@ -117,7 +117,7 @@ class Scratch:
                 shutil.copy(original, copy, follow_symlinks=False)
             elif (original / ".git").exists():
                 shutil.copytree(original, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"))
-        # Once git knows the new files, `tidy` can tell them from what a gate builds beside them.
+        # Once git knows the new files, `tidy` looks in their folders too.
         if changes:
             self.clone.git().add("--all", "--intent-to-add")
         return self.project()
@@ -199,20 +199,6 @@ def place_to_run(project: Project) -> AbstractContextManager[Project]:
 
 
 @contextmanager
-def tidy(project: Project, before: set[str] | None = None) -> Iterator[None]:
-    """Afterwards, delete what the block has built, so that no later gate can pass on it.
-
-    `before` is what `untracked` gave, if nothing has been built since.
-    """
-    before = untracked(project) if before is None else before
-    try:
-        yield
-    finally:
-        for path in untracked(project) - before:
-            delete(project.require_repository().top / path)
-
-
-@contextmanager
 def replaced(project: Project, contents: Mapping[str, bytes | None]) -> Iterator[None]:
     """For the length of the block, give files of a scratch checkout other contents, or take them out for None."""
     aside = project.require_repository().own_folder / "aside"
@@ -234,11 +220,6 @@ def replaced(project: Project, contents: Mapping[str, bytes | None]) -> Iterator
             shutil.move(place, file)
             # A tool that goes by times must not take what it built meanwhile for up to date.
             os.utime(file, follow_symlinks=False)
-
-
-def untracked(project: Project) -> set[str]:
-    """Ignored files too. A folder with nothing tracked in it is one entry."""
-    return set(project.require_repository().fields("ls-files", "-z", "--others", "--directory"))
 
 
 @contextmanager

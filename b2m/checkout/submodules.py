@@ -35,7 +35,7 @@ def pinned(repository: Repository, commit: str) -> Iterator[tuple[str, str, str]
 
 def undeclared(repository: Repository, old: str, new: str) -> list[str]:
     """The links to commits that a change adds or moves, and that `.gitmodules` does not list."""
-    fields = repository.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new)
+    fields = repository.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new, "--")
     links = [path for header, path in zip(fields[::2], fields[1::2], strict=True) if header.split()[1] == GITLINK]
     return [path for path in links if path not in declared(repository, new)]
 

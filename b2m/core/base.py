@@ -49,7 +49,7 @@ def find_base(repository: Repository, ref: str | None, configured_main: str | No
     head = repository.commit("HEAD")
     bases = {base for tip in ends if head and (base := repository.ask("merge-base", head, tip))}
     if len(bases) > 1:
-        return repository.run("rev-list", "--date-order", "--max-count=1", *bases).decode().strip()
+        return repository.run("rev-list", "--date-order", "--max-count=1", *bases, "--").decode().strip()
     if bases:
         return bases.pop()
     cause = f'"{ref}" shares no history with HEAD' if ends else f'there is no ref "{ref}"'

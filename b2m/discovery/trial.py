@@ -12,7 +12,8 @@ import msgspec
 from msgspec import Struct, field
 
 from b2m.checkout.sandbox import sandboxing
-from b2m.checkout.scratch import Scratch, scratch_checkout, tidy
+from b2m.checkout.scratch import Scratch, scratch_checkout
+from b2m.checkout.tidying import tidy
 from b2m.core import shell
 from b2m.core.checks import Check, GateResult
 from b2m.core.environment import gate_environment

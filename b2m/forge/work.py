@@ -186,7 +186,7 @@ def tickets_on(
 def _commits(repository: Repository, since: str, until: str, tip: str) -> Iterator[Commit]:
     """One is left out if `tip` and `since` agree in its records: it has been reverted, or merged by a squash."""
     layout, kinds = layout_of(repository, tip), ("contract", "submission", "log")
-    changed = map(repository.from_project, repository.fields("diff-tree", "-r", "-z", "--name-only", since, tip, "--"))
+    changed = map(repository.from_project, repository.changed(since, tip))
     new_records = {path for path in changed if layout.kind_at(path) in kinds}
     landed = messages(repository, WORK, until, f"^{since}")
     for id, lines in _lines_changed(repository, landed).items():

@@ -73,7 +73,7 @@ class Change:
     ) -> None:
         self.base, self.head, self.by_agents, self.suspected = base, head, by_agents, frozenset(suspected)
         self.challenges = {each.contract: each for each in challenges}
-        self._project, self._scratch, self._within, self._cluster = project, scratch, within, cluster
+        self._project, self._scratch, self._commit, self._cluster = project, scratch, head or within, cluster
         self._together, self.is_a_batch = together, is_a_batch
         self._known = known or Known(suites=SuiteMemory(project, landing=False))
         self._at_base: dict[str, GateResult] = {}
@@ -90,7 +90,7 @@ class Change:
 
     @cached_property
     def diff(self) -> Diff:
-        return diff_since(self._at_head(), self.base, self._within)
+        return diff_since(self._at_head(), self.base, self._commit)
 
     @cached_property
     def files(self) -> list[str]:
@@ -165,7 +165,7 @@ class Change:
             return []
         from b2m.checkout.submodules import undeclared
 
-        return list(undeclared(self._at_head().require_repository(), self.base, self.head or self._within or "HEAD"))
+        return list(undeclared(self._at_head().require_repository(), self.base, self._commit or "HEAD"))
 
     @cached_property
     def with_earlier(self) -> "Change | None":
@@ -177,7 +177,7 @@ class Change:
         known = structs.replace(self._known, base=None)
         whole = Change(self._project, start, self.head, by_agents=True, scratch=self._scratch, known=known)
         whole.diff, whole.verified, whole.suite_runs = (
-            diff_since(self._at_head(), start),
+            diff_since(self._at_head(), start, self._commit),
             self.verified,
             self.suite_runs,
         )

@@ -182,10 +182,13 @@ def _after_a_move(project: Project, base: str, former: Layout, changes: dict[str
 
 
 def _committed(repository: Repository, base: str, commit: str) -> dict[str, FileChange]:
-    """What a commit of the working tree changes, and what has changed inside its submodules, which it cannot hold."""
+    """What a commit of the working tree changes. For a submodule, that is the files that have changed inside it."""
     changes = changes_listed_by(repository, "diff-tree", "-r", base, commit)
     if (repository.top / ".gitmodules").exists():
-        changes |= {path: change for path, change in changes_since(repository, base).items() if change.submodule}
+        links = {path for path, change in changes.items() if change.opaque}
+        on_disk = changes_since(repository, base)
+        changes = {path: change for path, change in changes.items() if path not in links}
+        changes |= {path: change for path, change in on_disk.items() if change.submodule or path in links}
     return dict(sorted(changes.items()))
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from msgspec import structs
 
 from b2m.agents.usage import about
-from b2m.checkout.scratch import Scratch, replaced, tidy, untracked
+from b2m.checkout.scratch import Scratch, replaced
+from b2m.checkout.tidying import tidy
 from b2m.core.base import changes_since
 from b2m.core.checks import Check, GateResult
 from b2m.core.judgement import Judgement
@@ -36,10 +37,9 @@ class Prober:
 
     def __init__(self, scratch: Scratch, head: str | None, cluster: str | None) -> None:
         self._scratch, self._head, self._cluster = scratch, head, cluster
-        # The change as it is, while the checkout holds that; and its untracked paths, while it is fit for gates.
+        # The change as it is, while the checkout holds that, and whether it is fit for gates.
         self._held: Project | None = None
         self._is_ready = False
-        self._kept: set[str] | None = None
 
     def at_head(self) -> Project:
         """The change's files, to be read. Nothing may be set up yet."""
@@ -50,7 +50,7 @@ class Prober:
     def set_up(self, base: str) -> list[str]:
         """Make the change ready for its first run, or say why it keeps `setup` from working."""
         errors = self._scratch.set_up_change(self.at_head(), base, self._head)
-        self._is_ready, self._kept = not errors, None
+        self._is_ready = not errors
         return errors
 
     def run(
@@ -68,9 +68,8 @@ class Prober:
         with ExitStack() as stack:
             if keep_setup:
                 project = self._ready()
-                self._kept = untracked(project) if self._kept is None else self._kept
+                stack.enter_context(tidy(project))
                 stack.enter_context(replaced(project, edits.write))
-                stack.enter_context(tidy(project, self._kept))
             else:
                 project = self._edited(base, diff, edits, base if at_base else self._head)
             return _run(project, checks, cached, together)
@@ -99,7 +98,7 @@ class Prober:
         repository, changed = project.require_repository(), _edited_files(project)
         if not (base or self._head):
             changed = [path for path in changed if _differ(self._scratch.source.root / path, project.root / path)]
-        made = untracked(project).difference(self._scratch.carried)
+        made = set(repository.fields("ls-files", "-z", "--others", "--directory")).difference(self._scratch.carried)
         added = (repository.from_project(path) + ("/" if path[-1] == "/" else "") for path in made)
         programs = (posixpath.join(folder, program) for folder in workdirs for program in _STAND_INS)
         files = sorted([*changed, *(path for path in added if not globs.matches(_INSTALLED, path))])
@@ -129,7 +128,7 @@ class Prober:
     def _ready(self) -> Project:
         if not (self._held and self._is_ready):
             self._held = None
-            self._held, self._is_ready, self._kept = self._scratch.ready(self._head), True, None
+            self._held, self._is_ready = self._scratch.ready(self._head), True
         return self._held
 
     def _at(self, commit: str) -> Project:

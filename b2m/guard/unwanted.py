@@ -16,7 +16,7 @@ from b2m.core.layout import Layout
 from b2m.guard.diff import Diff
 from b2m.system import globs
 from b2m.system.errors import Problem
-from b2m.system.git import Repository
+from b2m.system.git import Repository, with_folders
 from b2m.system.redaction import Secrets
 
 # Git labels both ends of a conflict. A bare row of `=`, `<` or `>` may be an underline.
@@ -78,7 +78,7 @@ def _looks_secret(file: File) -> set[Flaw]:
 def too_many(added: Collection[str], deleted: Collection[str]) -> Iterator[Problem]:
     """So many new files are nearly always a build's, or a package manager's. A move adds none."""
     if len(added) - len(deleted) >= _TOO_MANY_FILES:
-        counts = Counter(folder for path in added for folder in _with_folders([posixpath.dirname(path)]))
+        counts = Counter(folder for path in added for folder in with_folders([posixpath.dirname(path)]))
         folder = max((folder for folder, count in counts.items() if count > len(added) / 2), key=len, default=".")
         yield Problem(folder, f"the change adds {len(added):,} files, most of them here.")
 
@@ -95,14 +95,10 @@ def links_out(links: Mapping[str, str], changed: Collection[str]) -> Iterator[Pr
 
 def names_alike(kept: Iterable[str], added: Collection[str], deleted: Iterable[str]) -> Iterator[Problem]:
     """The `added` files whose name, or whose folder's, is the same as another's on macOS and Windows."""
-    new, spellings = _with_folders(added), defaultdict(list)
-    # Only what lies under a like name can be alike, and that is seldom much of a large tree.
-    tops = {_folded(name) for name in new if "/" not in name}
-    is_near = cache(lambda top: _folded(top) in tops)
-    old = _with_folders(path for path in kept if is_near(path.partition("/")[0]))
+    old, new, spellings = with_folders(kept), with_folders(added), defaultdict(list)
     for name in old | new:
         spellings[_folded(name)].append(name)
-    for name in sorted(new - old - _with_folders(deleted)):
+    for name in sorted(new - old - with_folders(deleted)):
         if others := [other for other in spellings[_folded(name)] if other != name]:
             path = min(path for path in added if f"{path}/".startswith(f"{name}/"))
             yield Problem(path, f"{name} and {min(others)} differ only by case, so some systems cannot have both.")
@@ -129,15 +125,6 @@ def _way_out(path: str, links: Mapping[str, str]) -> list[str]:
     return []
 
 
-def _with_folders(paths: Iterable[str]) -> set[str]:
-    names: set[str] = set()
-    for path in paths:
-        while path and path not in names:
-            names.add(path)
-            path = path.rpartition("/")[0]
-    return names
-
-
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
@@ -159,7 +146,7 @@ def unwanted(repository: Repository, diff: Diff, base: str, secrets: Secrets | N
     max_mb = diff.before.settings.max_file_mb if secrets else None
     earlier = list(_stored(repository, _objects_since(repository, "HEAD", f"^{base}"))) if secrets else []
     found = [
-        *_in_names(repository, changes, bool(secrets)),
+        *_in_names(repository, base, changes, bool(secrets)),
         *_in_contents(repository, diff.layout, changes, earlier, max_mb),
     ]
     if secrets:
@@ -199,20 +186,29 @@ def _with_values(repository: Repository, files: Iterable[File], base: str, secre
     }
 
 
-def _in_names(repository: Repository, changes: Mapping[str, FileChange], by_agent: bool) -> Iterator[Problem]:
+def _in_names(
+    repository: Repository, base: str, changes: Mapping[str, FileChange], by_agent: bool
+) -> Iterator[Problem]:
     top = repository.top
     added = {path for path, change in changes.items() if change.exists and change.blob is None}
     deleted = {path for path, change in changes.items() if not change.exists}
     linked = {path for path, change in changes.items() if change.exists and os.path.islink(top / path)}
     if by_agent:
         yield from too_many(added, deleted)
-    if not added and not linked:
-        return
-    yield from names_alike(set(repository.tracked().paths) - added - deleted, added, deleted)
+    if added:
+        yield from names_alike(_tracked_near(repository, base, added) - added - deleted, added, deleted)
     if linked:
         entries = repository.fields("ls-files", "-z", "--stage")
         paths = linked.union(entry.partition("\t")[2] for entry in entries if entry.startswith(_LINK))
         yield from links_out({path: os.readlink(top / path) for path in paths if os.path.islink(top / path)}, linked)
+
+
+def _tracked_near(repository: Repository, base: str, paths: Iterable[str]) -> set[str]:
+    """The files whose first name is like that of one of some paths. That is seldom much of a large tree."""
+    wanted = {_folded(path.partition("/")[0]) for path in paths}
+    tops = os.fsdecode(repository.about([base], "ls-tree", "-z", "--name-only", base)).split("\0")
+    near = [f":(literal){top}" for top in tops if _folded(top) in wanted]
+    return set(repository.fields("ls-files", "-z", "--", *near)) if near else set()
 
 
 def _in_contents(

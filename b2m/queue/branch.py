@@ -307,7 +307,7 @@ def _with_landings(scratch: Scratch, fork: str, landings: list[str]) -> str:
     for commit in landings:
         parent = source.text("rev-parse", f"{commit}^")
         if conflicts := pick_alone(clone, parent, commit):
-            changed = source.fields("diff-tree", "-r", "-z", "--name-only", parent, commit)
+            changed = source.changed(parent, commit)
             pick_alone(clone, parent, part_of(clone, parent, commit, set(changed).difference(conflicts)))
         commit_staged(clone, "Compare")
     return head_of(clone)
@@ -342,12 +342,14 @@ def _joined(scratch: Scratch, commit: str, squashed: str | None) -> str:
 
 def _holds(scratch: Scratch, whole: str, part: str) -> bool:
     repository = scratch.at(whole).require_repository()
-    return not merge(scratch.clone, part, "Compare") and not repository.run("diff-tree", whole, "HEAD")
+    return not merge(scratch.clone, part, "Compare") and not repository.changed(whole, "HEAD")
 
 
 def _added_records(repository: Repository, since: str, until: str) -> dict[str, set[str]]:
     """The files that each commit adds under `impl/`, along first parents and oldest first."""
-    lines = repository.run("rev-list", "--first-parent", "--parents", "--reverse", f"{since}..{until}").splitlines()
+    lines = repository.run(
+        "rev-list", "--first-parent", "--parents", "--reverse", f"{since}..{until}", "--"
+    ).splitlines()
     added: dict[str, set[str]] = {line.split()[0].decode(): set() for line in lines}
     pairs = b"".join(b" ".join(line.split()[:2]) + b"\n" for line in lines)
     compare = ("diff-tree", "--stdin", "-r", "-z", "--name-only", "--diff-filter=A")

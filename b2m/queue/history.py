@@ -180,7 +180,7 @@ def has_merged(project: Project, holder: str, commit: str) -> bool:
     repository = project.require_repository()
 
     def records_added(since: str) -> set[str]:
-        paths = repository.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", since, commit, "--")
+        paths = repository.changed(since, commit, only="A")
         return {path for path in paths if project.layout.kind_at(repository.from_project(path))}
 
     if (fork := repository.ask("merge-base", holder, commit)) in (None, commit):

@@ -12,7 +12,8 @@ from msgspec import Struct, field, structs
 
 from b2m.checkout.landings import before_agents, deferral, note_agents
 from b2m.checkout.sandbox import sandboxing
-from b2m.checkout.scratch import Scratch, scratch_checkout, tidy
+from b2m.checkout.scratch import Scratch, scratch_checkout
+from b2m.checkout.tidying import tidy
 from b2m.core.base import BASE, BRANCHES
 from b2m.core.checks import label_of, lacking, suite_check
 from b2m.core.environment import refuse_agents, refuse_reentry
@@ -276,7 +277,7 @@ class Queue:
         (tip, red), base = self._red, candidate.origin.base
         repository = self._scratch.source.require_repository()
         kind_at = layout_of(repository, tip).kind_at
-        newer = repository.fields("diff-tree", "-r", "-z", "--name-only", base, tip)
+        newer = repository.changed(base, tip)
         if all(kind_at(path.removeprefix(repository.prefix)) in _REMARKS for path in newer):
             return False
         return self._sound_alone == candidate.commit or not self._on_own_base(candidate, red.checks)[1].obstacles

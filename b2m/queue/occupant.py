@@ -118,7 +118,7 @@ def _in_the_way(checkout: Repository, old: str, new: str) -> list[str]:
 def _changed(checkout: Repository, old: str, new: str) -> dict[str, str]:
     """Git's letter for each path in which two commits differ."""
     plain = ("-r", "-z", "--name-status", "--no-renames", "--ignore-submodules")
-    fields = os.fsdecode(checkout.about([old, new], "diff-tree", *plain, old, new)).split("\0")[:-1]
+    fields = os.fsdecode(checkout.about([old, new], "diff-tree", *plain, old, new, "--")).split("\0")[:-1]
     return dict(zip(fields[1::2], fields[::2], strict=True))
 
 

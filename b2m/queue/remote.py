@@ -17,7 +17,7 @@ from b2m.system.porcelain import Porcelain, is_ancestor
 
 _FETCHED = "refs/b2m/fetched"
 _NETWORK_SECONDS = 600
-_CHANGED, _WORKFLOWS = ("diff-tree", "-r", "-z", "--name-only"), ".github/workflows/"
+_WORKFLOWS = ".github/workflows/"
 
 
 class Unreachable(GitFailed):
@@ -52,7 +52,7 @@ class Remote:
         secrets, is_checked = known_secrets(self._repository), not branch.startswith(f"{BRANCHES}/")
         if found := leaks(self._repository, old, new, self.name, secrets, is_checked):
             raise Refusal(f"Nothing was pushed. {found[0]}", "Take it out of every commit, or push them yourself.")
-        if not is_checked and (paths := self._repository.fields(*_CHANGED, old, new, "--", _WORKFLOWS)):
+        if not is_checked and (paths := self._repository.changed(old, new, _WORKFLOWS)):
             cause = f"Nothing was pushed. GitHub would run {listed(paths)} with your secrets, and it is unread."
             raise Refusal(cause, "Review it in this clone.")
         if paths := unpushed(self._repository, old, new):

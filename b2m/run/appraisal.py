@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 
-from b2m.checkout.scratch import tidy
+from b2m.checkout.tidying import tidy
 from b2m.checkout.workspace import Workspace
 from b2m.core import codec
 from b2m.core.base import FileChange, changes_since
@@ -34,8 +34,7 @@ def bare_submit(space: Workspace, job: Job) -> Ready | None:
     if job.contract in project.map.contracts and project.map.contracts[job.contract].chore:
         return None  # A chore must change something.
     try:
-        # Without these, a clone starts with nothing untracked, and git need not search it.
-        with tidy(project, None if project.records.settings.setup or space.scratch.carried else set()):
+        with tidy(project):
             unpacking.write_tests(space, job.contract, tests := unpacking.tests_for(project, job.contract))
             parent = space.scratch.commit_files(job.base, f"Tests of {job.contract}", tests) if tests else job.base
             commit = _submit(space, project, job, parent, {}, None)

@@ -79,7 +79,7 @@ def question_in(space: Workspace, job: Job, commit: str) -> Asks | None:
         return None
     project = space.project()
     records = project.records
-    changed = project.require_repository().fields("diff-tree", "-r", "-z", "--name-only", job.base, commit)
+    changed = project.require_repository().changed(job.base, commit)
     submitted = [moment(records.submissions[path].created) for path in own if path in records.submissions]
     asked = (records.questions[path] for path in own if path in records.questions)
     texts = [each.text for each in asked if all(time <= moment(each.created) for time in submitted)]

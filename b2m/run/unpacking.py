@@ -26,7 +26,7 @@ def take_out_if_idle(space: Workspace, name: str, files: Mapping[str, bytes]) ->
     if not (files and space.has_files()):
         return
     repository, layout = space.untouched.require_repository(), space.untouched.layout
-    changed = repository.fields("diff-tree", "-r", "-z", "--name-only", space.base, space.tree())
+    changed = repository.changed(space.base, space.tree())
     kinds = {layout.kind_at(path) for each in changed if (path := each.removeprefix(repository.prefix)) not in files}
     project, tests = space.project(), space.untouched.map.waiting_tests[name]
     if kinds.isdisjoint([None, "submission"]) and waiting_tests.files_in(project, tests) == files:

@@ -114,7 +114,7 @@ def _is_as_verified(project: Project, tip: _Tip) -> bool:
     repository, layout = project.require_repository(), project.layout
     if not (tip.verified and repository.commit(tip.verified)):
         return False
-    changed = repository.fields("diff-tree", "-r", "-z", "--name-only", tip.verified, tip.commit)
+    changed = repository.changed(tip.verified, tip.commit)
     return all(
         (kind := layout.kind_at(path)) in MESSAGES
         or (kind == "contract" and layout.name_at(path) not in project.map.in_play)

@@ -153,7 +153,7 @@ def _work(part: Part, commits: list[Commit], usage: Usage, pull: Pull | None) ->
 def _merge(repository: Repository, branch: str, main: str) -> Merge:
     """Git merges in memory, so no file and no ref changes."""
     ours, theirs = f"refs/heads/{main}", f"refs/heads/{branch}"
-    behind = int(repository.text("rev-list", "--count", f"{theirs}..{ours}"))
+    behind = int(repository.text("rev-list", "--count", f"{theirs}..{ours}", "--"))
     flags = ("--write-tree", "--name-only", "--no-messages", "-z")
     code, said, complaint = Porcelain(repository.top).merge_tree(
         *flags, ours, theirs, with_extended_output=True, with_exceptions=False
@@ -181,7 +181,7 @@ def _diff(project: Project, commit: str, room: int) -> list[FileDiff]:
 
 def _file_diffs(repository: Repository, commit: str) -> Iterator[FileDiff]:
     flags = ("-r", "-z", "--no-commit-id", "--find-renames", "--numstat", "--patch")
-    counts, _, text = repository.run("diff-tree", *flags, OF_A_LANDING, commit).partition(b"\0\0")
+    counts, _, text = repository.run("diff-tree", *flags, OF_A_LANDING, commit, "--").partition(b"\0\0")
     pieces = re.split(r"(?m)^(?=diff --git )", text.decode(errors="replace"))[1:]
     # A file that becomes a link has two patches, under equal headers.
     patches = ("".join(same) for _, same in groupby(pieces, lambda piece: piece.partition("\n")[0]))

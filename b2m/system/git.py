@@ -101,12 +101,27 @@ class Tracked:
         return re.findall(rf"\x00{GITLINK} [^\t]*\t([^\0]*)", self._listing)
 
     @cached_property
+    def folders(self) -> set[str]:
+        """Each that holds a tracked file at any depth. The top is the empty path."""
+        return {"", *with_folders({path.rpartition("/")[0] for path in self.paths})}
+
+    @cached_property
     def python_folders(self) -> set[str]:
         return python_folders(self.paths)
 
 
 def python_folders(paths: Iterable[str]) -> set[str]:
     return {path.rpartition("/")[0] for path in paths if path.endswith(".py")}
+
+
+def with_folders(paths: Iterable[str]) -> set[str]:
+    """Some paths, and each folder on the way to one."""
+    names: set[str] = set()
+    for path in paths:
+        while path and path not in names:
+            names.add(path)
+            path = path.rpartition("/")[0]
+    return names
 
 
 class Repository:
@@ -189,10 +204,14 @@ class Repository:
             return Tracked(self.top)
         return _tracked(self.top, index)
 
+    def changed(self, old: str, new: str, *within: str, only: str = "") -> list[str]:
+        """The paths from the top in which two commits or trees differ. `only` is for git's `--diff-filter`."""
+        options = ("-r", "-z", "--name-only", *([f"--diff-filter={only}"] if only else []))
+        return os.fsdecode(self.about([old, new], "diff-tree", *options, old, new, "--", *within)).split("\0")[:-1]
+
     def added(self, old: str, new: str, folder: str) -> list[str]:
         """The files that one commit or tree has and another lacks, in a `folder`. All paths are from the project."""
-        listing = self.about([old, new], "diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", old, new, "--")
-        paths = os.fsdecode(listing).split("\0")
+        paths = self.changed(old, new, only="A")
         return [path.removeprefix(self.prefix) for path in paths if path.startswith(f"{self.prefix}{folder}/")]
 
     def commit(self, ref: str) -> str | None:
