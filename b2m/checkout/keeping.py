@@ -107,18 +107,12 @@ def _save(clone: Clone, work: Work) -> str | None:
             # An agent that went to an older commit has not thereby undone the newer ones.
             if detached_head(clone.top / ".git") != work.base:
                 start = clone.repository.ask("merge-base", "HEAD", work.base) or work.base
-            if start != work.base or _has_added(clone):
+            if start != work.base or clone.differing(work.base):
                 forced = clone.repository.fields("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
     with suppress(GitFailed, PermissionError):  # Git can fail once by chance, or on what the agent has locked.
         return _commit(clone, work, start, forced, clone.index if start == work.base and clone.index.exists() else None)
     open_up(clone.top)
     return _commit(clone, work, start, forced, None)
-
-
-def _has_added(clone: Clone) -> bool:
-    """Whether the index has a file that was not checked out."""
-    listed = os.fsencode("\0".join(clone.repository.tracked().paths)).split(b"\0")
-    return not all(map(clone.manifest.tracked.__contains__, listed))
 
 
 def _commit(clone: Clone, work: Work, start: str, forced: list[str], index: Path | None) -> str | None:
