@@ -256,12 +256,13 @@ class Pool:
 
     def _watch(self) -> None:
         told_of_exits = all(child.exit_signal is not None for child in self._children.values())
-        for descriptor, _ in self._poll.poll(self._milliseconds_to_sleep() if told_of_exits else 5):
+        ready = dict(self._poll.poll(self._milliseconds_to_sleep() if told_of_exits else 5))
+        for descriptor in ready:
             if (capture := self._watched[descriptor]) and capture.read() == b"":
                 self._unwatch(descriptor)
         now = time.monotonic()
         for key, child in list(self._children.items()):
-            if child.has_exited():
+            if (child.exit_signal in ready or not told_of_exits) and child.has_exited():
                 for descriptor in child.descriptors().keys() & self._watched.keys():
                     self._unwatch(descriptor)
                 self._finished[key] = self._children.pop(key).finish()
