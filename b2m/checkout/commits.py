@@ -1,8 +1,10 @@
 """b2m's own commits and merges in a clone. They are stored in the lender, so they outlast the clone."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -150,8 +152,11 @@ def commit_all(clone: Clone, parent: str, message: str, forced: Iterable[str], l
         for path in nested:
             delete(clone.top / path / ".git")
     git.add("--all")
-    if present := [path for path in forced if os.path.isfile(clone.top / path)]:
-        git.add("--force", "--", *_literal(present))
+    if present := [path for path in forced if _is_there(clone.top / path)]:
+        with tempfile.TemporaryFile() as listing:  # They can be too many for arguments.
+            listing.write(os.fsencode("".join(f"{path}\0" for path in present)))
+            listing.seek(0)
+            git.update_index("--add", "-z", "--stdin", istream=listing)
     if left_out or any(b"__pycache__" in path for path in clone.differing(parent)):
         git.reset("--quiet", "--no-refresh", parent, "--", ":(glob)**/__pycache__/**", *_literal(left_out))
     return _commit_index(clone, parent, message)
@@ -244,6 +249,11 @@ def _commit_index(clone: Clone, parent: str, message: str, git: Porcelain | None
 
 def _commit_tree(clone: Clone, tree: str, parents: Sequence[str], message: str) -> str:
     return clone.lender.commit_tree(clone.top, tree, parents, message)
+
+
+def _is_there(file: Path) -> bool:
+    """Whether it is a file or a link that git could take, so one that lies behind no link."""
+    return (os.path.isfile(file) or os.path.islink(file)) and os.path.realpath(file.parent) == str(file.parent)
 
 
 def _literal(paths: Iterable[str]) -> list[str]:

@@ -5,7 +5,10 @@ import resource
 import subprocess
 import sys
 
+import pytest
+
 from b2m.checkout.scratch import scratch_checkout
+from b2m.checkout.workspace import workspace
 from b2m.core.project import Project
 
 
@@ -78,3 +81,41 @@ def test_a_run_makes_room_for_its_open_files_or_says_that_it_cannot(box):
     if resource.getrlimit(resource.RLIMIT_NOFILE)[1] >= 6272:
         assert run("-Sn").returncode == 0
         assert box.get("a") == "6272\n"
+
+
+@pytest.mark.parametrize(
+    ("agent", "kept"),
+    [
+        ("echo 2 > build/x/old; git add -u", {"build/x/old"}),
+        ("touch build/new build/not; ln -s x build/link; git add -f build/new build/link", {"build/new", "build/link"}),
+        ("touch build/x/new; git add -f build; mv build/x moved; ln -s ../moved build/x", {"moved/new", "moved/old"}),
+        ("echo 1 > build/new; git add -fN build/new", {"build/new"}),
+        ("touch build/new; git add -f build/new; git commit -qm Mine; rm build/new", set()),
+    ],
+)
+def test_an_ignored_file_is_kept_if_the_agent_has_added_it(box, agent, kept):
+    box.put("build/x/old")
+    box.contract("a", "test -e a", serves=None)
+    box.commit()
+    box.put(".gitignore", "build/\n")
+    box.commit()
+    base = box.git("rev-parse", "HEAD")
+    with workspace(Project.open(box.root), base, "attempts/a/1", box.home) as space, space.keeping("Work"):
+        subprocess.run(["sh", "-ec", f"touch a; {agent}"], cwd=space.scratch.root, env=box.env, check=True)
+    assert set(box.git("diff", "--name-only", "--no-renames", "--diff-filter=d", base, space.kept).split()) == {
+        "a",
+        *kept,
+    }
+
+
+def test_any_number_of_added_files_is_kept(box):
+    box.put(".gitignore", "build/\n")
+    box.contract("a", "test -e a", serves=None)
+    box.commit()
+    base, folder = box.git("rev-parse", "HEAD"), "/".join(["build", *["x" * 200] * 3])
+    with workspace(Project.open(box.root), base, "attempts/a/1", box.home) as space, space.keeping("Work"):
+        inside = box.elsewhere(space.scratch.root)
+        for number in range(4000):
+            inside.put(f"{folder}/{number}")
+        inside.git("add", "--force", "build")
+    assert len(box.git("diff", "--name-only", base, space.kept).split()) == 4000
