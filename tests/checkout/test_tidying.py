@@ -51,6 +51,35 @@ def test_what_a_check_adds_is_deleted_each_time(project, script):
         assert found(project) == before
 
 
+@pytest.mark.parametrize(
+    ("script", "path"),
+    [
+        ("rm -r src/deep; ln -s . src/deep", "src/deep"),
+        ("rm -r src/deep; touch src/deep", "src/deep"),
+        ("rm src/deep/in/a.c; mkdir src/deep/in/a.c", "src/deep/in/a.c"),
+        ("rm src/deep/in/a.c; ln -s /dev/null src/deep/in/a.c", "src/deep/in/a.c"),
+    ],
+)
+def test_what_takes_the_place_of_something_tracked_is_deleted(project, script, path):
+    with tidy(project):
+        sh(project, script)
+    assert not os.path.lexists(project.root / path)
+
+
+def test_a_folder_that_a_check_empties_stays(project):
+    with tidy(project):
+        sh(project, "rm src/deep/in/a.c")
+    assert (project.root / "src/deep/in").is_dir()
+
+
+@pytest.mark.parametrize("mode", ["000", "311", "555"])
+def test_a_folder_that_a_check_locks_is_opened_and_tidied(project, mode):
+    before, unlocked = found(project), (project.root / "src/deep").stat().st_mode
+    with tidy(project):
+        sh(project, f"touch src/built src/deep/built; chmod {mode} src/deep src")
+    assert (found(project), (project.root / "src/deep").stat().st_mode) == (before, unlocked)
+
+
 def test_what_was_there_before_stays_with_all_that_it_gains(project):
     sh(project, "mkdir installed; touch src/made.o")
     before = found(project)
