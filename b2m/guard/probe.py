@@ -40,6 +40,7 @@ class Prober:
         # The change as it is, while the checkout holds that, and whether it is fit for gates.
         self._held: Project | None = None
         self._is_ready = False
+        self._is_spoilt_by_gates = False  # Whether they write to tracked files, so that each run needs a new checkout.
 
     def at_head(self) -> Project:
         """The change's files, to be read. Nothing may be set up yet."""
@@ -68,6 +69,7 @@ class Prober:
         with ExitStack() as stack:
             if keep_setup:
                 project = self._ready()
+                self._is_ready = not self._is_spoilt_by_gates
                 stack.enter_context(tidy(project))
                 stack.enter_context(replaced(project, edits.write))
             else:
@@ -81,6 +83,8 @@ class Prober:
         with _watching(project, diff.changes) as written, tidy(project):
             gates = Gates(project, caching=_caching(project), cluster=self._cluster, together=together)
             result = full_pass(project, gates)
+        self._is_spoilt_by_gates |= bool(written)
+        self._is_ready = not self._is_spoilt_by_gates
         return structs.replace(result, written=written)
 
     def written_by_gates(self, base: str, checks: Checks, paths: Iterable[str]) -> list[str]:

@@ -24,3 +24,29 @@ def test_a_broken_python_file_fails(tmp_path, source):
         return subprocess.run([sys.executable, "-IS", tmp_path / "test_a.py"], capture_output=True).returncode
 
     assert (exit_code(source), exit_code(broken("test_a.py", source))) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "spoils",
+    [
+        "rm data/in/file",
+        "grep -qx old data/in/file; echo new > data/in/file",
+        "rm -f data/in/file; mkdir data/in/file",
+        "test ! -L data/in; rm -rf data/in; ln -s . data/in",
+    ],
+)
+@pytest.mark.parametrize(
+    ("gate", "weakness"),
+    [("sh tests/a.sh; test -e work", None), ("sh tests/a.sh", "hollow"), ("sh tests/a.sh || :; test -e work", "deaf")],
+)
+def test_a_gate_that_spoils_tracked_files_is_tried_on_whole_ones(box, spoils, gate, weakness):
+    box.put("data/in/file", "old\n")
+    box.put("tests/a.sh", "true\n")
+    box.contract("a", f"set -e; {spoils}; {gate}", serves=None, gate=["/tests/a.sh"])
+    box.commit()
+    box.branch("work")
+    box.put("work")
+    box.submission("a", files=["work"])
+    box.commit()
+    report = box.data("land", exits=1 if weakness else 0)
+    assert [f'"a" is {weakness}' in error for error in report["errors"]] == ([True] if weakness else [])
