@@ -80,11 +80,14 @@ def busy_gates(bench: Bench) -> Iterator[Row]:
 
 @case("ninja")
 def trivial_gates(bench: Bench) -> Iterator[Row]:
-    """Many gates that do nothing."""
+    """Many gates that do nothing, and the least that they could cost."""
     project = bench.project(Shape(3000))
     work = f"`verify --no-cache`, {project.shape.size:,} trivial gates"
     ours, theirs = commands.verify_cold(project), commands.ninja_cold(project)
-    yield bench.compare(work, ours, "`ninja -j2`, cold", theirs, 1.5, 1.15)
+    reading = commands.b2m(project, "verify", "--no-cache", "--structural", is_right=lambda report: report["ok"])
+    whole, starts, start_up, ninja = in_turns(bench.rounds, ours, commands.bare_loop(project), reading, theirs)
+    yield Row(work, whole, "`ninja -j2`, cold", ninja, 1.5, 1.15)
+    yield Row("Only reading that map, and starting its shells in a bare loop", start_up + starts, "the same", ninja)
 
 
 @case("doit")

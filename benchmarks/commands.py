@@ -10,6 +10,21 @@ from benchmarks.projects import STAMPS, Project
 from benchmarks.timing import Command, execute, locate
 
 JOBS = "2"
+_BARE_LOOP = """
+import os, sys
+from subprocess import PIPE, Popen
+
+gates, jobs = map(int, sys.argv[1:])
+env, running = dict(os.environ), {}
+for number in range(gates + jobs):
+    if number >= jobs:
+        pid, status = os.wait()
+        running.pop(pid).returncode = status
+        assert status == 0
+    if number < gates:
+        shell = Popen("true", shell=True, env=env, stdout=PIPE, start_new_session=True)
+        running[shell.pid] = shell
+"""
 
 
 def b2m(project: Project, *arguments: str, is_right: Callable[[Any], bool]) -> Command:
@@ -55,6 +70,12 @@ def frontier_noop(project: Project) -> Command:
 
 def bare_python(project: Project) -> Command:
     return Command([sys.executable, "-c", "pass"], project.root, lambda output: not output)
+
+
+def bare_loop(project: Project) -> Command:
+    """Start a shell for each gate as b2m does, with its own session and environment, and do nothing else."""
+    words = [sys.executable, "-c", _BARE_LOOP, str(len(project.done)), JOBS]
+    return Command(words, project.root, lambda output: not output)
 
 
 def ninja_cold(project: Project) -> Command:
