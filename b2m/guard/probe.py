@@ -40,7 +40,8 @@ class Prober:
         # The change as it is, while the checkout holds that, and whether it is fit for gates.
         self._held: Project | None = None
         self._is_ready = False
-        self._is_spoilt_by_gates = False  # Whether they write to tracked files, so that each run needs a new checkout.
+        # Whether they write to tracked files, so that each run needs a new checkout. None before any has run.
+        self._is_spoilt_by_gates: bool | None = None
 
     def at_head(self) -> Project:
         """The change's files, to be read. Nothing may be set up yet."""
@@ -72,6 +73,8 @@ class Prober:
                 self._is_ready = not self._is_spoilt_by_gates
                 stack.enter_context(tidy(project))
                 stack.enter_context(replaced(project, edits.write))
+                if self._is_spoilt_by_gates is None:
+                    stack.enter_context(self._noting_writes(project, ()))
             else:
                 project = self._edited(base, diff, edits, base if at_base else self._head)
             return _run(project, checks, cached, together)
@@ -80,11 +83,9 @@ class Prober:
         """Every gate that is due, and the laws."""
         self._is_ready &= not afresh
         project = self._ready()
-        with _watching(project, diff.changes) as written, tidy(project):
+        with self._noting_writes(project, diff.changes) as written, tidy(project):
             gates = Gates(project, caching=_caching(project), cluster=self._cluster, together=together)
             result = full_pass(project, gates)
-        self._is_spoilt_by_gates |= bool(written)
-        self._is_ready = not self._is_spoilt_by_gates
         return structs.replace(result, written=written)
 
     def written_by_gates(self, base: str, checks: Checks, paths: Iterable[str]) -> list[str]:
@@ -128,6 +129,13 @@ class Prober:
                     structs.replace(case, frames=frames(project, name)) if is_framed else case, model
                 )
         return {case.attempt.key: known[key] for key, case in cases.items()}
+
+    @contextmanager
+    def _noting_writes(self, project: Project, paths: Iterable[str]) -> Iterator[list[str]]:
+        with _watching(project, paths) as written:
+            yield written
+        self._is_spoilt_by_gates = self._is_spoilt_by_gates or bool(written)
+        self._is_ready = not self._is_spoilt_by_gates
 
     def _ready(self) -> Project:
         if not (self._held and self._is_ready):

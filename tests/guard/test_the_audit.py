@@ -39,7 +39,8 @@ def test_a_broken_python_file_fails(tmp_path, source):
     ("gate", "weakness"),
     [("sh tests/a.sh; test -e work", None), ("sh tests/a.sh", "hollow"), ("sh tests/a.sh || :; test -e work", "deaf")],
 )
-def test_a_gate_that_spoils_tracked_files_is_tried_on_whole_ones(box, spoils, gate, weakness):
+@pytest.mark.parametrize("verb", ["land", "audit"])
+def test_a_gate_that_spoils_tracked_files_is_tried_on_whole_ones(box, spoils, gate, weakness, verb):
     box.put("data/in/file", "old\n")
     box.put("tests/a.sh", "true\n")
     box.contract("a", f"set -e; {spoils}; {gate}", serves=None, gate=["/tests/a.sh"])
@@ -48,5 +49,5 @@ def test_a_gate_that_spoils_tracked_files_is_tried_on_whole_ones(box, spoils, ga
     box.put("work")
     box.submission("a", files=["work"])
     box.commit()
-    report = box.data("land", exits=1 if weakness else 0)
+    report = box.data(verb, exits=1 if weakness else 0)
     assert [f'"a" is {weakness}' in error for error in report["errors"]] == ([True] if weakness else [])
