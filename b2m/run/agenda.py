@@ -311,7 +311,10 @@ def on_the_map(run: RunStarted, agenda: Agenda) -> Iterator[Need]:
 
 
 def run_again(run: RunStarted, *words: str, draft: bool = False) -> str:
-    """With the same branch, agents, pace, budgets and sandbox, so that a pasted command is no less bounded."""
+    """With the same branch, agents, pace, budgets and sandbox, so that a pasted command is no less bounded.
+
+    The command of `--agent` is left out, as it may hold a key and this is shown on pages and in notices.
+    """
     limits, names = run.limits, None if run.agents == (UNNAMED,) else ",".join(run.agents)
     same = {"with": names, "max-cost": limits.max_cost, "max-tokens": limits.max_tokens, "max-hours": limits.max_hours}
     if limits.trust_drafts or limits.draft or draft:
