@@ -36,3 +36,5 @@ def _view(published: Published) -> Blocks:
     yield from problems(published.warnings, published.errors)
     if not (published.changed or published.errors):
         yield Line("Nothing changed." if rows else "No Done ticket waits for a pull request.")
+    if not published.errors and any(each.state == "local" for each in published.pulls):
+        yield Line("The title of each is its commit's subject, and `b2m status --markdown NAME` is its text.", "hint")

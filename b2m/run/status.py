@@ -264,7 +264,10 @@ class Follower:
         since = _since(project, start, self.ledger, has_successor)
         seen = overview(self.ledger, since, is_live=is_live, now=time.time(), logs=str(folder))
         self._was_running = seen.state == "running"
-        rows = list(checked([*arrivals(self.ledger), *journal.acceptances(folder)]).values())
+        accepted = list(journal.acceptances(folder))
+        rows = list(checked([*arrivals(self.ledger), *accepted]).values())
+        closed_since = {name for landing in accepted for name in landing.closed}
+        seen = structs.replace(seen, open=[name for name in seen.open if name not in closed_since])
         return structs.replace(_reopened(project, seen), checked=rows, held_out=_held_out(project, start.time))
 
 

@@ -183,7 +183,10 @@ def test_an_edit_to_a_workflow_goes_from_its_ticket_through_review_to_a_branch(b
     tickets(box, a={"interface": "Test 3.15 in .github/workflows/test.yml"})
     agent = f"{SOLVE}; mkdir -p .github/workflows; echo 3.15 > .github/workflows/test.yml"
     box.run("run", "--onto", "night", "--agent", agent, exits=1)
+    assert box.data("status")["open"] == ["a"]
     box.run("review", "a", "--accept")
+    assert box.data("status")["open"] == []
+    assert "`b2m status --markdown NAME` is its text" in box.says("pr", "--dry-run")
     [pull] = box.data("pr", "--dry-run")["pulls"]
     assert pull["amendments"] == [".github/workflows/test.yml: this protected path was added."]
     assert box.git("show", f"{A}:.github/workflows/test.yml") == "3.15"
