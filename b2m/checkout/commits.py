@@ -1,6 +1,7 @@
 """b2m's own commits and merges in a clone. They are stored in the lender, so they outlast the clone."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -14,6 +15,8 @@ from b2m.system.files import delete
 from b2m.system.git import GitFailed, Repository, detached_head
 from b2m.system.merging import united, with_only
 from b2m.system.porcelain import Porcelain
+
+_OTHER_INDEX = ".git/other-index"
 
 
 def merge(clone: Clone, commit: str, message: str, worded: Callable[[str], str] = str) -> list[str]:
@@ -112,7 +115,10 @@ class LeftOut(Struct, frozen=True):
 
 
 def lay_over(clone: Clone, commit: str) -> LeftOut | None:
-    """Merge a commit into the files, uncommitted. Only the lines that clash stay as they are, or a file with none."""
+    """Merge a commit into the files, uncommitted. Only the lines that clash stay as they are, or a file with none.
+
+    Its ignored files are staged, or they would be no part of the next commit.
+    """
     git, head, left_out = clone.git(), head_of(clone), None
     if files := _merge_files(clone, commit):
         git.add("--", *_literal(files))
@@ -124,7 +130,9 @@ def lay_over(clone: Clone, commit: str) -> LeftOut | None:
         plain = ("--no-ext-diff", "--no-color", "--unified=3", "--submodule=short")
         diff = clone.repository.run("diff", *plain, git.write_tree(), marked).decode(errors="replace")
         left_out = LeftOut(files, diff, f"{head[:12]}...{commit[:12]}")
+    forced = added_by_force(clone, head)
     git.reset("--quiet")
+    _stage_ignored(clone, git, forced)
     return left_out
 
 
@@ -144,22 +152,26 @@ def commit_all(clone: Clone, parent: str, message: str, forced: Iterable[str], l
 
     It has the ignored files that are `forced`, and not what is `left_out`. Submodules stay as `parent` has them.
     """
-    git, repository = clone.git(), clone.repository
-    # Git would add a folder that has a `.git` as a link to a commit that nobody else has, and not as its files.
-    while nested := [
-        path for path in repository.fields("ls-files", "-z", "--others", "--exclude-standard") if path[-1] == "/"
-    ]:
-        for path in nested:
-            delete(clone.top / path / ".git")
-    git.add("--all")
-    if present := [path for path in forced if _is_there(clone.top / path)]:
-        with tempfile.TemporaryFile() as listing:  # They can be too many for arguments.
-            listing.write(os.fsencode("".join(f"{path}\0" for path in present)))
-            listing.seek(0)
-            git.update_index("--add", "-z", "--stdin", istream=listing)
+    _stage_all(clone, git := clone.git(), forced)
     if left_out or any(b"__pycache__" in path for path in clone.differing(parent)):
         git.reset("--quiet", "--no-refresh", parent, "--", ":(glob)**/__pycache__/**", *_literal(left_out))
     return _commit_index(clone, parent, message)
+
+
+def tree_of_files(clone: Clone, base: str) -> str:
+    """A tree of all the files in a checkout of `base`. The index, which says what ignored ones count, is kept."""
+    delete(index := clone.top / _OTHER_INDEX)
+    shutil.copy2(clone.index, index)
+    _stage_all(clone, git := _with_other_index(clone), added_by_force(clone, base))
+    return str(git.write_tree())
+
+
+def added_by_force(clone: Clone, start: str) -> list[str]:
+    """The ignored files that the index has, and the commit `start` lacks."""
+    repository, new = clone.repository, ("--cached", "--name-only", "--no-renames", "--diff-filter=AU", "-z")
+    added = set(repository.fields("diff-index", *new, start, "--"))
+    ignored = repository.fields("ls-files", "-z", "--cached", "--ignored", "--exclude-standard") if added else []
+    return [path for path in ignored if path in added]
 
 
 def commit_files(clone: Clone, parent: str, message: str, paths: Iterable[str]) -> str:
@@ -174,8 +186,7 @@ def commit_files(clone: Clone, parent: str, message: str, paths: Iterable[str]) 
 
 def commit_trees(clone: Clone, parent: str, message: str, trees: Iterable[str], left_out: Iterable[str]) -> str:
     """A commit of the files of some trees together, on top of `parent`. No ref moves, and the index stays as it is."""
-    git = clone.git()
-    git.update_environment(GIT_INDEX_FILE=str(clone.top / ".git/other-index"))
+    git = _with_other_index(clone)
     git.read_tree(*trees)
     git.reset("--quiet", "--no-refresh", parent, "--", ":(glob)**/__pycache__/**", *_literal(left_out))
     return _commit_index(clone, parent, message, git)
@@ -183,8 +194,7 @@ def commit_trees(clone: Clone, parent: str, message: str, trees: Iterable[str], 
 
 def part_of(clone: Clone, parent: str, commit: str, paths: Iterable[str]) -> str:
     """A commit on top of `parent` with some paths from the top as `commit` has them. No ref moves, nor the index."""
-    git = clone.git()
-    git.update_environment(GIT_INDEX_FILE=str(clone.top / ".git/other-index"))
+    git = _with_other_index(clone)
     git.read_tree(parent)
     if chosen := _literal(paths):
         git.reset("--quiet", "--no-refresh", commit, "--", *chosen)
@@ -239,6 +249,31 @@ def _conflicts(clone: Clone, merging: Callable[[], object]) -> list[str]:
             raise
         return list(dict.fromkeys(stage.partition("\t")[2] for stage in stages))
     return []
+
+
+def _with_other_index(clone: Clone) -> Porcelain:
+    git = clone.git()
+    git.update_environment(GIT_INDEX_FILE=str(clone.top / _OTHER_INDEX))
+    return git
+
+
+def _stage_all(clone: Clone, git: Porcelain, forced: Iterable[str]) -> None:
+    # Git would add a folder that has a `.git` as a link to a commit that nobody else has, and not as its files.
+    while nested := [
+        path for path in clone.repository.fields("ls-files", "-z", "--others", "--exclude-standard") if path[-1] == "/"
+    ]:
+        for path in nested:
+            delete(clone.top / path / ".git")
+    git.add("--all")
+    _stage_ignored(clone, git, forced)
+
+
+def _stage_ignored(clone: Clone, git: Porcelain, paths: Iterable[str]) -> None:
+    if present := [path for path in paths if _is_there(clone.top / path)]:
+        with tempfile.TemporaryFile() as listing:  # They can be too many for arguments.
+            listing.write(os.fsencode("".join(f"{path}\0" for path in present)))
+            listing.seek(0)
+            git.update_index("--add", "-z", "--stdin", istream=listing)
 
 
 def _commit_index(clone: Clone, parent: str, message: str, git: Porcelain | None = None) -> str:

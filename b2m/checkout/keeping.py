@@ -107,19 +107,11 @@ def _save(clone: Clone, work: Work) -> str | None:
             # An agent that went to an older commit has not thereby undone the newer ones.
             if detached_head(clone.top / ".git") != work.base:
                 start = clone.repository.ask("merge-base", "HEAD", work.base) or work.base
-            forced = _added_by_force(clone.repository, start)
+            forced = commits.added_by_force(clone, start)
     with suppress(GitFailed, PermissionError):  # Git can fail once by chance, or on what the agent has locked.
         return _commit(clone, work, start, forced, clone.index if start == work.base and clone.index.exists() else None)
     open_up(clone.top)
     return _commit(clone, work, start, forced, None)
-
-
-def _added_by_force(repository: Repository, start: str) -> list[str]:
-    """The ignored files that the index has, and the commit `start` lacks."""
-    new = ("--cached", "--name-only", "--no-renames", "--diff-filter=AU", "-z")
-    added = set(repository.fields("diff-index", *new, start, "--"))
-    ignored = repository.fields("ls-files", "-z", "--cached", "--ignored", "--exclude-standard") if added else []
-    return [path for path in ignored if path in added]
 
 
 def _commit(clone: Clone, work: Work, start: str, forced: list[str], index: Path | None) -> str | None:

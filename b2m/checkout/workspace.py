@@ -41,11 +41,7 @@ class Workspace:
 
     def tree(self) -> str:
         """A name for all the work so far, which is the same as long as that is."""
-        git = self.scratch.clone.git()
-        git.add("--all")
-        tree = str(git.write_tree())
-        git.reset("--quiet")
-        return tree
+        return commits.tree_of_files(self.scratch.clone, self.base)
 
     def tree_of(self, commit: str) -> str:
         return commits.tree_of(self.scratch.clone, commit)
