@@ -2,14 +2,14 @@
 
 import filecmp
 import posixpath
-from collections.abc import Container, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from msgspec import structs
 
 from b2m.agents.usage import about
 from b2m.checkout.scratch import Scratch, replaced
+from b2m.checkout.snapshot import Snapshot
 from b2m.checkout.tidying import tidy
 from b2m.core.base import changes_since
 from b2m.core.checks import Check, GateResult
@@ -37,22 +37,25 @@ class Prober:
 
     def __init__(self, scratch: Scratch, head: str | None, cluster: str | None) -> None:
         self._scratch, self._head, self._cluster = scratch, head, cluster
-        # The change as it is, while the checkout holds that, and whether it is fit for gates.
+        # The change as it is, while the checkout holds that.
         self._held: Project | None = None
-        self._is_ready = False
-        # Whether they write to tracked files, so that each run needs a new checkout. None before any has run.
-        self._is_spoilt_by_gates: bool | None = None
+        # Its files when they were set up, and whether a check may have touched them since the last look.
+        self._snapshot: Snapshot | None = None
+        self._is_used = False
 
     def at_head(self) -> Project:
         """The change's files, to be read. Nothing may be set up yet."""
         if self._held is None:
-            self._held, self._is_ready = self._scratch.at(self._head), False
+            self._held, self._snapshot = self._scratch.at(self._head), None
         return self._held
 
     def set_up(self, base: str) -> list[str]:
         """Make the change ready for its first run, or say why it keeps `setup` from working."""
-        errors = self._scratch.set_up_change(self.at_head(), base, self._head)
-        self._is_ready = not errors
+        project = self.at_head()
+        if self._snapshot:
+            return []
+        if not (errors := self._scratch.set_up_change(project, base, self._head)):
+            self._snapshot, self._is_used = Snapshot(project.require_repository()), False
         return errors
 
     def run(
@@ -67,39 +70,39 @@ class Prober:
         together: Container[str],
     ) -> dict[str, GateResult]:
         """See `Change.probe`."""
-        with ExitStack() as stack:
-            if keep_setup:
-                project = self._ready()
-                self._is_ready = not self._is_spoilt_by_gates
-                stack.enter_context(tidy(project))
-                stack.enter_context(replaced(project, edits.write))
-                if self._is_spoilt_by_gates is None:
-                    stack.enter_context(self._noting_writes(project, ()))
-            else:
-                project = self._edited(base, diff, edits, base if at_base else self._head)
-            return _run(project, checks, cached, together)
+        if not keep_setup:
+            return _run(self._edited(base, diff, edits, base if at_base else self._head), checks, cached, together)
+        project, snapshot = self._ready()
+        self._is_used = True
+        with tidy(project), replaced(project, edits.write):
+            results = _run(project, checks, cached, together)
+        snapshot.overlook(edits.write)
+        return results
 
     def full_pass(self, diff: Diff, afresh: bool, together: Container[str] = ()) -> Pass:
         """Every gate that is due, and the laws."""
-        self._is_ready &= not afresh
-        project = self._ready()
-        with self._noting_writes(project, diff.changes) as written, tidy(project):
+        if afresh:
+            self._held = None
+        project, snapshot = self._ready()
+        self._is_used = True
+        with tidy(project):
             gates = Gates(project, caching=_caching(project), cluster=self._cluster, together=together)
             result = full_pass(project, gates)
-        return structs.replace(result, written=written)
+        self._is_used = bool(touched := snapshot.touched())
+        return structs.replace(result, written=_written(project, touched, diff.changes))
 
     def written_by_gates(self, base: str, checks: Checks, paths: Iterable[str]) -> list[str]:
         project = self._at(base)
-        with _watching(project, paths) as written:
-            _run(project, checks, cached=False)
-        return written
+        snapshot = Snapshot(project.require_repository())
+        _run(project, checks, cached=False)
+        return _written(project, snapshot.touched(), paths)
 
     def written_by_setup(self, base: str | None, workdirs: Iterable[str]) -> tuple[list[str], list[str]]:
         """The files that `setup` changes or makes, at a `base` or with the change, and any stand-ins for a runner.
 
         Ignored files count, though not those inside a folder that is new as a whole.
         """
-        project = self._at(base) if base else self._ready()
+        project = self._at(base) if base else self._ready()[0]
         repository, changed = project.require_repository(), _edited_files(project)
         if not (base or self._head):
             changed = [path for path in changed if _differ(self._scratch.source.root / path, project.root / path)]
@@ -114,10 +117,10 @@ class Prober:
     ) -> dict[str, Judgement]:
         """The model and its frames come from the base, so a change cannot brief its own judge."""
         self._held = None
-        head = self._ready() if settings.file_checks else self.at_head()
+        head = self._ready()[0] if settings.file_checks else self.at_head()
         prepared = [prepare(head, name, settings.file_checks, gate_passes=True, base=base) for name in names]
         cases = {(case.attempt.contract, case.work, case.failed_checks): case for case in prepared}
-        self._is_ready = False
+        self._is_used = True
         if new := {key: case for key, case in cases.items() if key not in known}:
             project = self._at(base)
             model = models.choose(settings.model, None, project)
@@ -130,18 +133,14 @@ class Prober:
                 )
         return {case.attempt.key: known[key] for key, case in cases.items()}
 
-    @contextmanager
-    def _noting_writes(self, project: Project, paths: Iterable[str]) -> Iterator[list[str]]:
-        with _watching(project, paths) as written:
-            yield written
-        self._is_spoilt_by_gates = self._is_spoilt_by_gates or bool(written)
-        self._is_ready = not self._is_spoilt_by_gates
-
-    def _ready(self) -> Project:
-        if not (self._held and self._is_ready):
+    def _ready(self) -> tuple[Project, Snapshot]:
+        """The change as `setup` left it. A gate that failed on what another run did would seem to need its work."""
+        if not (self._held and self._snapshot) or (self._is_used and self._snapshot.touched()):
             self._held = None
-            self._held, self._is_ready = self._scratch.ready(self._head), True
-        return self._held
+            self._held = self._scratch.ready(self._head)
+            self._snapshot = Snapshot(self._held.require_repository())
+        self._is_used = False
+        return self._held, self._snapshot
 
     def _at(self, commit: str) -> Project:
         self._held = None
@@ -169,21 +168,9 @@ def _caching(project: Project) -> Caching:
     return "landing" if project.isolation and project.isolation.source.remembers else "untouched"
 
 
-@contextmanager
-def _watching(project: Project, paths: Iterable[str]) -> Iterator[list[str]]:
-    """Afterwards the list has the tracked files that the block wrote to.
-
-    It may write the very bytes that a file has, so these `paths`, and files that differ already, go by their times.
-    """
-
-    def times(paths: Iterable[str]) -> dict[str, int | None]:
-        files = {path: project.root / path for path in (*paths, *_edited_files(project))}
-        return {path: file.stat().st_ctime_ns if file.exists() else None for path, file in files.items()}
-
-    written: list[str] = []
-    before = times(paths)
-    yield written
-    written += sorted(path for path, time in times(before).items() if path not in before or time != before[path])
+def _written(project: Project, touched: set[str], paths: Iterable[str]) -> list[str]:
+    """Those `touched` that now differ from HEAD's, or are among some `paths`, which count whatever they hold."""
+    return sorted(touched.intersection([*paths, *_edited_files(project)])) if touched else []
 
 
 def _edited_files(project: Project) -> list[str]:

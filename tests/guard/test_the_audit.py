@@ -1,5 +1,6 @@
 """How the audit breaks a gate's files, to see whether the gate notices."""
 
+import json
 import subprocess
 import sys
 
@@ -33,6 +34,9 @@ def test_a_broken_python_file_fails(tmp_path, source):
         "grep -qx old data/in/file; echo new > data/in/file",
         "rm -f data/in/file; mkdir data/in/file",
         "test ! -L data/in; rm -rf data/in; ln -s . data/in",
+        'test -n "$(find data/in/file -perm -444)"; chmod 600 data/in/file',
+        "mkdir build/out",
+        "test ! -s build/made; echo used > build/made",
     ],
 )
 @pytest.mark.parametrize(
@@ -40,8 +44,10 @@ def test_a_broken_python_file_fails(tmp_path, source):
     [("sh tests/a.sh; test -e work", None), ("sh tests/a.sh", "hollow"), ("sh tests/a.sh || :; test -e work", "deaf")],
 )
 @pytest.mark.parametrize("verb", ["land", "audit"])
-def test_a_gate_that_spoils_tracked_files_is_tried_on_whole_ones(box, spoils, gate, weakness, verb):
+def test_a_gate_that_spoils_files_is_tried_on_whole_ones(box, spoils, gate, weakness, verb):
     box.put("data/in/file", "old\n")
+    box.put(".gitignore", "build/\n")
+    box.put("b2m.toml", 'setup = "mkdir build; touch build/made"\nsetup_inputs = []\n')
     box.put("tests/a.sh", "true\n")
     box.contract("a", f"set -e; {spoils}; {gate}", serves=None, gate=["/tests/a.sh"])
     box.commit()
@@ -51,3 +57,29 @@ def test_a_gate_that_spoils_tracked_files_is_tried_on_whole_ones(box, spoils, ga
     box.commit()
     report = box.data(verb, exits=1 if weakness else 0)
     assert [f'"a" is {weakness}' in error for error in report["errors"]] == ([True] if weakness else [])
+
+
+@pytest.mark.parametrize("verb", ["land", "audit"])
+def test_what_one_gate_spoils_without_its_work_does_not_excuse_the_next(box, verb):
+    box.put("table", "1\n")
+    box.contract("a", "cat a > new; mv new table; grep -q 1 table", serves=None)
+    box.contract("b", "grep -q 1 table", serves=None)
+    box.commit()
+    box.branch("work")
+    for name in "ab":
+        box.put(name, "1\n")
+        box.submission(name, files=[name])
+    box.commit()
+    assert ['"b" is hollow' in error for error in box.data(verb, exits=1)["errors"]] == [True]
+
+
+@pytest.mark.parametrize("builds", ["touch built", "mkdir -p build/__pycache__"])
+def test_a_gate_that_spoils_nothing_needs_no_further_setup(box, builds):
+    box.put("tests/a.sh", "true\n")
+    box.put(".gitignore", "build/\n")
+    box.put("b2m.toml", f"setup = {json.dumps(box.tally('setup') + '; mkdir build')}\n")
+    box.contract("a", f"{builds}; sh tests/a.sh && test -e work", serves=None, gate=["/tests/a.sh"])
+    box.put("work")
+    box.submission("a", files=["work"])
+    box.commit()
+    assert (box.data("audit", "--repeat", 3)["errors"], box.count("setup")) == ([], 1)
