@@ -3,7 +3,9 @@
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
+from operator import attrgetter
 
 from b2m.agents.usage import Usage, dollars
 from b2m.core.project import Committed, Project, Where
@@ -12,6 +14,7 @@ from b2m.forge.offers import Offer, offered
 from b2m.forge.work import Commit, Part, Ticket, ticket_of, tickets_on
 from b2m.queue.branch import Branch
 from b2m.run import checked, journal
+from b2m.run.events import RunStarted
 from b2m.system.blocks import counted, one_line
 from b2m.system.errors import Refusal, listed
 from b2m.system.text import clipped, fenced, markdown_text, printable, size
@@ -32,7 +35,19 @@ def markdown(dir: Where = None, *, run: str | None = None, name: str | None = No
     runs = journal.runs_of(project.repository) if project.repository else {}
     if not (folder := journal.chosen(list(runs), run)):
         raise Refusal("This project has had no run yet, so there is nothing to tell of.", "`b2m run` starts one.")
-    repository, start = project.require_repository(), runs[folder]
+    try:
+        return _of_run(project, runs[folder], name)
+    except Refusal:
+        # With no run named, a ticket may as well lie on the branch of an earlier one.
+        newest = {start.branch: start for start in runs.values()} if name and not run else {}
+        for start in sorted(newest.values(), key=attrgetter("time"), reverse=True):
+            with suppress(Refusal):  # The first refusal is the one to report.
+                return _of_run(project, start, name)
+        raise
+
+
+def _of_run(project: Project, start: RunStarted, name: str | None) -> str:
+    repository = project.require_repository()
     if not (tip := repository.commit(f"refs/heads/{start.branch}")):
         raise Refusal(f'There is no branch "{start.branch}", so there is nothing to tell of.')
     map_ = Committed(project).at(tip).map

@@ -264,11 +264,19 @@ class Follower:
         since = _since(project, start, self.ledger, has_successor)
         seen = overview(self.ledger, since, is_live=is_live, now=time.time(), logs=str(folder))
         self._was_running = seen.state == "running"
-        accepted = list(journal.acceptances(folder))
-        rows = list(checked([*arrivals(self.ledger), *accepted]).values())
-        closed_since = {name for landing in accepted for name in landing.closed}
-        seen = structs.replace(seen, open=[name for name in seen.open if name not in closed_since])
-        return structs.replace(_reopened(project, seen), checked=rows, held_out=_held_out(project, start.time))
+        rows = list(checked([*arrivals(self.ledger), *journal.acceptances(folder)]).values())
+        seen = _reopened(project, _with_accepted(seen, start, runs))
+        return structs.replace(seen, checked=rows, held_out=_held_out(project, start.time))
+
+
+def _with_accepted(seen: Overview, start: RunStarted, runs: Mapping[Path, RunStarted]) -> Overview:
+    """What the run left Open is closed if a person has since accepted its work, which any run may have held."""
+    folders = (folder for folder, other in runs.items() if seen.open and other.branch == start.branch)
+    landings = (each for folder in folders for each in journal.acceptances(folder) if each.time > start.time)
+    done = {name for each in landings for name in each.closed if name in seen.open}
+    return structs.replace(
+        seen, closed=[*seen.closed, *sorted(done)], open=[name for name in seen.open if name not in done]
+    )
 
 
 def _reopened(project: Project, seen: Overview) -> Overview:

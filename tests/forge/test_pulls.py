@@ -183,10 +183,7 @@ def test_an_edit_to_a_workflow_goes_from_its_ticket_through_review_to_a_branch(b
     tickets(box, a={"interface": "Test 3.15 in .github/workflows/test.yml"})
     agent = f"{SOLVE}; mkdir -p .github/workflows; echo 3.15 > .github/workflows/test.yml"
     box.run("run", "--onto", "night", "--agent", agent, exits=1)
-    assert box.data("status")["open"] == ["a"]
     box.run("review", "a", "--accept")
-    assert box.data("status")["open"] == []
-    assert "`b2m status --markdown NAME` is its text" in box.says("pr", "--dry-run")
     [pull] = box.data("pr", "--dry-run")["pulls"]
     assert pull["amendments"] == [".github/workflows/test.yml: this protected path was added."]
     assert box.git("show", f"{A}:.github/workflows/test.yml") == "3.15"
@@ -212,3 +209,26 @@ def test_a_ticket_whose_revision_a_person_accepted_is_offered(box):
     [pull] = box.data("pr", "--dry-run")["pulls"]
     assert pull["ticket"] == "a-v2"
     assert 'the root "a" was revised' in pull["amendments"][0]
+
+
+@pytest.mark.parametrize("nights", [1, 2])
+def test_status_calls_accepted_work_closed_whichever_run_held_it(box, nights):
+    tickets(box, a={"interface": "Test 3.15 in .github/workflows/test.yml"})
+    agent = f"{SOLVE}; mkdir -p .github/workflows; echo 3.15 > .github/workflows/test.yml"
+    for _ in range(nights):
+        box.run("run", "--onto", "night", "--agent", agent, exits=1)
+    before = box.data("status")
+    box.run("review", "a", "--accept")
+    assert [(each["open"], each["closed"]) for each in (before, box.data("status"))] == [(["a"], []), ([], ["a"])]
+
+
+def test_the_text_of_a_branch_is_found_after_a_run_on_another(box):
+    tickets(box, a={})
+    night(box)
+    assert "`b2m status --markdown NAME` is its text" in box.says("pr", "--dry-run")
+    text = box.says("status", "--markdown", "a")
+    tickets(box, b={})
+    box.run("run", "--under", "b", "--agent", SOLVE)
+    later = box.data("status")["run"]
+    assert box.says("status", "--markdown", "a") == text
+    assert 'no work on "a"' in box.says("status", "--markdown", "a", "--run", later, exits=1)
