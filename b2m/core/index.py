@@ -33,6 +33,9 @@ def load_index(root: str, layout: Layout, memo: Path | None) -> Index:
     now = take(root, index.stamps)
     stale = [path for (path, then), stamp in zip(index.stamps.items(), now, strict=True) if stamp != then]
     for path in stale:
+        if path in index.stamps:
+            index.records.drop(path)
+        index.stamps[path] = before_reading(f"{root}/{path}") if memo else UNSETTLED  # Only a memo needs it.
         stale += _refresh(root, path, index)
     if memo and is_worth_saving(len(stale), len(index.stamps)):
         remember(memo, index)
@@ -59,9 +62,6 @@ def read_file(file: str, limit: int = MAX_BYTES) -> bytes:
 def _refresh(root: str, path: str, index: Index) -> list[str]:
     """Read a record or list a folder again. Returns the paths in the folder that the index has yet to see."""
     file, layout = f"{root}/{path}", index.records.layout
-    if path in index.stamps:
-        index.records.drop(path)
-    index.stamps[path] = before_reading(file)
     try:
         if not (kind := layout.kind_at(path)):
             inside = (f"{path}/{name}" for name in os.listdir(file) if name[0] != ".")
