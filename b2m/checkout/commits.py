@@ -269,7 +269,9 @@ def _stage_all(clone: Clone, git: Porcelain, forced: Iterable[str]) -> None:
 
 
 def _stage_ignored(clone: Clone, git: Porcelain, paths: Iterable[str]) -> None:
-    if present := [path for path in paths if _is_there(clone.top / path)]:
+    """What `setup` made is nobody's work, even if it was added by force."""
+    there = (path for path in paths if _is_there(clone.top / path))
+    if present := [path for path in there if not clone.manifest.is_as_made(clone.top, os.fsencode(path))]:
         with tempfile.TemporaryFile() as listing:  # They can be too many for arguments.
             listing.write(os.fsencode("".join(f"{path}\0" for path in present)))
             listing.seek(0)

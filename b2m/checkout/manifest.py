@@ -83,6 +83,13 @@ class Manifest(Struct):
         """Whether `setup` made one of these paths, or a folder on the way to one."""
         return any(folder in self.made for path in paths for folder in _with_folders(path))
 
+    def is_as_made(self, top: Path, path: bytes) -> bool:
+        """Whether `setup` made a file that is there, and nobody has written to it since."""
+        if path not in self.made:
+            return False
+        status = os.lstat(top / os.fsdecode(path))
+        return _stamp(status) == self.made[path] or self._is_relinked(top, path, status)
+
     def note_checkout(self, top: Path, paths: Iterable[bytes]) -> None:
         """Git has just written or removed these tracked paths."""
         touched = {folder for path in paths for folder in _with_folders(path)}

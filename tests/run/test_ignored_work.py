@@ -41,3 +41,12 @@ def test_it_stays_in_work_that_is_resumed(box, clashes):
             pass
         assert space.tree_of(space.kept) == tree
     assert box.git("ls-tree", "-r", "--name-only", space.kept, "build") == "build/data"
+
+
+def test_what_setup_made_stays_out_unless_the_agent_has_written_to_it(box):
+    box.put(".gitignore", "build/\n")
+    box.put("b2m.toml", 'setup = "mkdir build; touch build/made build/edited"\nsetup_inputs = []\n')
+    box.contract("a", "test -e a", serves=None)
+    box.commit()
+    box.run("run", "--agent", "touch a build/new; echo more > build/edited; git add -f .")
+    assert box.git("ls-files", "build").split() == ["build/edited", "build/new"]
