@@ -39,7 +39,7 @@ def markdown(dir: Where = None, *, run: str | None = None, name: str | None = No
         return _of_run(project, runs[folder], name)
     except Refusal:
         # With no run named, a ticket may as well lie on the branch of an earlier one.
-        newest = {start.branch: start for start in runs.values()} if name and not run else {}
+        newest = {start.branch: start for start in runs.values() if start.onto and name and not run}
         for start in sorted(newest.values(), key=attrgetter("time"), reverse=True):
             with suppress(Refusal):  # The first refusal is the one to report.
                 return _of_run(project, start, name)
