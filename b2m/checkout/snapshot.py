@@ -4,11 +4,10 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 
+from b2m.core.holdout import BY_PRODUCTS
 from b2m.system import stamps
+from b2m.system.files import delete
 from b2m.system.git import Repository
-
-# Git and Python write there as a matter of course.
-_UNWATCHED = frozenset({".git", "__pycache__"})
 
 
 class Snapshot:
@@ -24,23 +23,36 @@ class Snapshot:
         differing = () if now == self._stamps else now.items() ^ self._stamps.items()
         return {self._repository.from_project(path) for path, _ in differing}
 
+    def restore(self) -> bool:
+        """Delete what has since been added, if that is all that has happened. Returns whether it was."""
+        now = self._take()
+        if not self._stamps.items() <= now.items():
+            return False
+        try:
+            for path in sorted(now.keys() - self._stamps.keys()):
+                delete(self._repository.top / path)
+        except OSError:
+            return False
+        return True
+
     def overlook(self, paths: Iterable[str]) -> None:
         """b2m itself has just put these files back."""
         known = self._stamps.keys() & (os.path.normpath(self._repository.prefix + path) for path in paths)
         self._stamps |= zip(known, stamps.take(str(self._repository.top), known), strict=True)
 
     def _take(self) -> dict[str, int]:
-        """A folder's times say nothing that its entries do not."""
-        top, folders, files = str(self._repository.top), [""], list[str]()
+        """A folder has its mode for a stamp, as its times say nothing that its entries do not."""
+        top, folders, files, modes = str(self._repository.top), [""], list[str](), dict[str, int]()
         with stamps.ONE_AT_A_TIME:
             for folder in folders:
-                # The files of one that is locked or gone then count as deleted.
+                # One that is locked then counts as deleted.
                 with suppress(OSError), os.scandir(f"{top}/{folder}") as entries:
+                    modes[folder] = os.stat(f"{top}/{folder}").st_mode
                     for each in entries:
-                        if each.name in _UNWATCHED:
+                        if each.name in BY_PRODUCTS:
                             continue
                         if each.is_dir(follow_symlinks=False):
                             folders.append(f"{folder}{each.name}/")
                         else:
                             files.append(folder + each.name)
-            return dict.fromkeys(folders, 0) | dict(zip(files, stamps.take(top, files), strict=True))
+            return modes | dict(zip(files, stamps.take(top, files), strict=True))

@@ -24,7 +24,7 @@ _VARIABLE = rf"\$(?:{HOLDOUT}|\{{{HOLDOUT}\}})"
 _NAMED = rf'(?<!>)(?<!> )(?:"{_VARIABLE}{_PATH}"|"{_VARIABLE}"{_PATH}|(?<=[\s=<]){_VARIABLE}{_PATH})(?=[\s;&|)]|$)'
 
 # Git and the runners write these as they go, and they change no test.
-_BY_PRODUCTS = frozenset({".git", "__pycache__", ".pytest_cache"})
+BY_PRODUCTS = frozenset({".git", "__pycache__", ".pytest_cache"})
 
 
 def not_run(names: Iterable[str]) -> str:
@@ -106,7 +106,7 @@ def digest(folder: Path) -> str:
     try:
         for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
             real = os.path.realpath(parent)
-            folders[:] = [] if real in seen else sorted(set(folders) - _BY_PRODUCTS)
+            folders[:] = [] if real in seen else sorted(set(folders) - BY_PRODUCTS)
             seen.add(real)
             for path in filter(Path.is_file, (Path(parent, name) for name in sorted(names))):
                 with path.open("rb") as file:

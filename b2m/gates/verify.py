@@ -22,9 +22,9 @@ class Pass(Struct, frozen=True):
     """One pass over the gates and laws. `breaches` says how each violated law is violated.
 
     `unchecked` are the contracts whose held-out tests could not run. `earned` are the passes that a landing stores
-    once it has landed, and `written` the tracked files that the checks wrote to, if that was watched.
-    `suite` is the run that answered for finished tickets, if one was needed. `joint` are the gates that have passed
-    only in a process that they shared.
+    once it has landed, and `written` the tracked files that the checks wrote to, if that was watched. It
+    `has_built` if they touched any file at all. `suite` is the run that answered for finished tickets, if one was
+    needed. `joint` are the gates that have passed only in a process that they shared.
     """
 
     standing: Standing
@@ -36,6 +36,7 @@ class Pass(Struct, frozen=True):
     why: dict[str, str]
     earned: Earned | None
     written: Sequence[str] = ()
+    has_built: bool = False
     suite: GateResult | None = None
     joint: frozenset[str] = frozenset()
 

@@ -88,8 +88,9 @@ class Prober:
         with tidy(project):
             gates = Gates(project, caching=_caching(project), cluster=self._cluster, together=together)
             result = full_pass(project, gates)
-        self._is_used = bool(touched := snapshot.touched())
-        return structs.replace(result, written=_written(project, touched, diff.changes))
+            touched = snapshot.touched()
+        self._is_used = bool(touched)
+        return structs.replace(result, written=_written(project, touched, diff.changes), has_built=bool(touched))
 
     def written_by_gates(self, base: str, checks: Checks, paths: Iterable[str]) -> list[str]:
         project = self._at(base)
@@ -135,7 +136,7 @@ class Prober:
 
     def _ready(self) -> tuple[Project, Snapshot]:
         """The change as `setup` left it. A gate that failed on what another run did would seem to need its work."""
-        if not (self._held and self._snapshot) or (self._is_used and self._snapshot.touched()):
+        if not (self._held and self._snapshot) or (self._is_used and not self._snapshot.restore()):
             self._held = None
             self._held = self._scratch.ready(self._head)
             self._snapshot = Snapshot(self._held.require_repository())

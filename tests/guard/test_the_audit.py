@@ -36,6 +36,7 @@ def test_a_broken_python_file_fails(tmp_path, source):
         "test ! -L data/in; rm -rf data/in; ln -s . data/in",
         'test -n "$(find data/in/file -perm -444)"; chmod 600 data/in/file',
         "mkdir build/out",
+        'test -n "$(find build -prune -perm -555)"; chmod 700 build',
         "test ! -s build/made; echo used > build/made",
     ],
 )
@@ -73,7 +74,7 @@ def test_what_one_gate_spoils_without_its_work_does_not_excuse_the_next(box, ver
     assert ['"b" is hollow' in error for error in box.data(verb, exits=1)["errors"]] == [True]
 
 
-@pytest.mark.parametrize("builds", ["touch built", "mkdir -p build/__pycache__"])
+@pytest.mark.parametrize("builds", ["touch built", "mkdir -p build/__pycache__", "mkdir build/cache"])
 def test_a_gate_that_spoils_nothing_needs_no_further_setup(box, builds):
     box.put("tests/a.sh", "true\n")
     box.put(".gitignore", "build/\n")
@@ -83,3 +84,25 @@ def test_a_gate_that_spoils_nothing_needs_no_further_setup(box, builds):
     box.submission("a", files=["work"])
     box.commit()
     assert (box.data("audit", "--repeat", 3)["errors"], box.count("setup")) == ([], 1)
+
+
+@pytest.mark.parametrize("folder", ["build", "."])
+@pytest.mark.parametrize(
+    ("gate", "weakness"),
+    [("sh tests/a.sh; test -e work", None), ("sh tests/a.sh", "hollow"), ("sh tests/a.sh || :; test -e work", "deaf")],
+)
+def test_a_gate_that_needs_what_another_builds_is_tried_after_it(box, folder, gate, weakness):
+    box.put("tests/a.sh", "true\n")
+    box.put(".gitignore", "build/\nout\n")
+    box.put("b2m.toml", 'setup = "mkdir build"\n')
+    box.contract("a", f"set -e; test -e {folder}/out; {gate}", serves=None, gate=["/tests/a.sh"])
+    box.contract("b", f"cp source {folder}/out", serves="a")
+    box.put("source")
+    box.submission("b", files=["source"])
+    box.commit()
+    box.branch("work")
+    box.put("work")
+    box.submission("a", files=["work"], imports=["b"], kind="implementation")
+    box.commit()
+    report = box.data("land", exits=1 if weakness else 0)
+    assert [f'"a" is {weakness}' in error for error in report["errors"]] == ([True] if weakness else [])

@@ -1,6 +1,7 @@
 """A gate must need the work, and hear its tests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from b2m.core.checks import check_of
 from b2m.core.findings import Finding
@@ -12,11 +13,16 @@ from b2m.guard.diff import Edits
 from b2m.guard.weakness import broken, finding, possible_work, without_checks, work_of
 from b2m.system.errors import SetupFailed, listed
 
+# Whether one gate passes with some edits made.
+_Passes = Callable[..., bool]
+
 
 def new_submissions(change: Change) -> Iterator[Finding]:
     """The gates of sketches were not due, so they have yet to be tried as they are."""
-    attempts, results = _having_a_gate(change, change.diff.new_attempts()), change.verified.gates
-    yield from _by_breaking(change, [each for each in attempts if each.contract in results])
+    attempts, done = _having_a_gate(change, change.diff.new_attempts()), change.verified
+    results = done.gates
+    builders = [name for name, each in results.items() if done.has_built and not (each.cached or name in done.joint)]
+    yield from _by_breaking(change, [each for each in attempts if each.contract in results], builders)
     sketches = audited(change, [each for each in attempts if each.contract not in results])
     yield from (found for found in sketches if found.level == "error")
 
@@ -41,7 +47,7 @@ def audited(change: Change, attempts: Sequence[Attempt], repeat: int = 1) -> Ite
             yield finding(name, "inconclusive", "Its gate is red in a scratch checkout.", rounds[0][name].output)
         else:
             yield finding(name, "inconclusive", "Its gate is red while its imports are Open. Audit it once they close.")
-    yield from _by_breaking(change, [each for each in attempts if each.contract in green])
+    yield from _by_breaking(change, [each for each in attempts if each.contract in green], list(gates))
 
 
 def _having_a_gate(change: Change, attempts: Sequence[Attempt]) -> list[Attempt]:
@@ -61,31 +67,42 @@ def listed_work(change: Change, attempts: Sequence[Attempt]) -> dict[str, list[s
     return {key: [path for path in paths if path in work] for key, paths in files.items()}
 
 
-def _by_breaking(change: Change, attempts: Sequence[Attempt]) -> Iterator[Finding]:
-    work = listed_work(change, attempts)
+def _by_breaking(change: Change, attempts: Sequence[Attempt], builders: Sequence[str]) -> Iterator[Finding]:
+    """The gates have passed in one checkout with the `builders`, which may have left files there."""
+    work, names = listed_work(change, attempts), dict.fromkeys(attempt.contract for attempt in attempts)
+    passes = {name: partial(_passes, change, name, _needed(change, name, builders)) for name in names}
     for attempt in attempts:
-        yield from _hollow(change, attempt, work[attempt.key])
-    for name in dict.fromkeys(attempt.contract for attempt in attempts):
-        yield from _deaf(change, name)
+        yield from _hollow(change, attempt, work[attempt.key], passes[attempt.contract])
+    for name in names:
+        yield from _deaf(change, name, passes[name])
 
 
-def _hollow(change: Change, attempt: Attempt, own: list[str]) -> Iterator[Finding]:
+def _needed(change: Change, name: str, builders: Sequence[str]) -> list[str]:
+    """The gates to run before one that fails without them, and would so seem to mind whatever is broken."""
+    map_ = change.diff.after
+    others = [each for each in builders if each != name and each not in change.diff.before.completions]
+    if not others or map_.contracts[name].holdout or _passes(change, name, (), Edits(), keep_setup=True):
+        return []
+    return others
+
+
+def _hollow(change: Change, attempt: Attempt, own: list[str], passes: _Passes) -> Iterator[Finding]:
     """The gate passes both without the work's `own` files, and with them as the base has them."""
     name, map_, remedy = attempt.contract, change.diff.after, "List the files that do the work, or revise the gate."
     # Where it lists none, the work could be any file.
     work = own or possible_work(map_, change.files_and_links)
     no_work = f"{attempt.key} lists no work (tests and their settings do not count)."
-    if not _passes(change, name, Edits(write=dict.fromkeys(work)), keep_setup=True):
+    if not passes(Edits(write=dict.fromkeys(work)), keep_setup=True):
         if not own:
             yield finding(name, "inconclusive", f"{no_work} Its gate needs some file, but which is not known.")
-    elif _passes_as_it_was(change, name, work):
+    elif _passes_as_it_was(change, work, passes):
         cause = f"Its gate still passes without the files of {attempt.key} ({listed(work)})."
         if not own:
             cause = f"{no_work} Its gate still passes without any of the project's code."
         yield finding(name, "hollow", f"{cause} {remedy}")
 
 
-def _passes_as_it_was(change: Change, name: str, work: list[str]) -> bool:
+def _passes_as_it_was(change: Change, work: list[str], passes: _Passes) -> bool:
     """Work can be to take a line out or to delete a file, or can act through `setup`, as a new lock file does."""
     diff = change.diff
     deleted = possible_work(diff.after, [path for path in diff.inside if not diff.changes[path].exists])
@@ -94,26 +111,27 @@ def _passes_as_it_was(change: Change, name: str, work: list[str]) -> bool:
     if not any(diff.changes[path].blob or diff.after.settings.setup for path in restore):
         return True
     try:
-        return _passes(change, name, Edits(restore))
+        return passes(Edits(restore))
     except SetupFailed:
         return True  # That shows nothing about the gate.
 
 
-def _deaf(change: Change, name: str) -> Iterator[Finding]:
+def _deaf(change: Change, name: str, passes: _Passes) -> Iterator[Finding]:
     gate = gate_files(change.diff.records.contracts[change.diff.layout.contract_path(name)])
     programs = listed_as_work(change.diff.after).intersection(gate.scripts) if gate.scripts else set()
     files = change.new(
         path for path in gate.among(change.files) if path not in programs or path in change.diff.test_side
     )
     edits = Edits(write={path: broken(path, content) for path, content in files.items()})
-    if files and _passes(change, name, edits, keep_setup=True):
+    if files and passes(edits, keep_setup=True):
         cause = f"Its gate still passes once its tests are made to fail ({listed(files)})."
         remedy = "If the work silences them, undo that. If the command does not run or heed them, revise the gate."
         yield finding(name, "deaf", f"{cause} {remedy}")
 
 
-def _passes(change: Change, name: str, edits: Edits, keep_setup: bool = False) -> bool:
+def _passes(change: Change, name: str, needed: Sequence[str], edits: Edits, keep_setup: bool = False) -> bool:
     """A ticket's own gate is tried, also where the change brings its completion."""
     map_ = change.diff.after
-    gate = check_of(map_.contracts[name], map_.settings) if name in map_.completions else map_.contracts[name]
-    return change.probe({name: gate}, edits, keep_setup=keep_setup)[name].ok
+    first = {each: check_of(map_.contracts[each], map_.settings) for each in needed}
+    gate = check_of(map_.contracts[name], map_.settings) if first or name in map_.completions else map_.contracts[name]
+    return change.probe({**first, name: gate}, edits, keep_setup=keep_setup)[name].ok
