@@ -45,8 +45,7 @@ class Manifest(Struct):
         kept, strays = set(), []
 
         def is_kept(path: bytes, status: os.stat_result) -> bool:
-            stamp = _stamp(status)
-            if stamp == self.tracked.get(path) or stamp == self.made.get(path) or self._is_relinked(top, path, status):
+            if _stamp(status) == self.tracked.get(path) or self._is_as_made(top, path, status):
                 kept.add(path)
                 return True
             strays.append(path)
@@ -85,10 +84,7 @@ class Manifest(Struct):
 
     def is_as_made(self, top: Path, path: bytes) -> bool:
         """Whether `setup` made a file that is there, and nobody has written to it since."""
-        if path not in self.made:
-            return False
-        status = os.lstat(top / os.fsdecode(path))
-        return _stamp(status) == self.made[path] or self._is_relinked(top, path, status)
+        return path in self.made and self._is_as_made(top, path, os.lstat(top / os.fsdecode(path)))
 
     def note_checkout(self, top: Path, paths: Iterable[bytes]) -> None:
         """Git has just written or removed these tracked paths."""
@@ -118,7 +114,9 @@ class Manifest(Struct):
                 delete(file)
         self.key, self.made, self.linked, self.unignored, self.sources = None, {}, {}, [], []
 
-    def _is_relinked(self, top: Path, path: bytes, status: os.stat_result) -> bool:
+    def _is_as_made(self, top: Path, path: bytes, status: os.stat_result) -> bool:
+        if _stamp(status) == self.made.get(path):
+            return True
         if (
             same := path in self.linked
             and stat.S_ISREG(status.st_mode)
